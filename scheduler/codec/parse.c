@@ -97,10 +97,17 @@ snug_result snug_doc_parse_optional(snug_bytes input, snug_arena *arena, const s
     /* The `source` of a map points into the text. */
     if (storage.data != NULL)
         SNUG_KEEP(text.data, snug_arena_copy(arena, text.data, text.length));
-    snug_tree tree = { arena,
-                       { .document = keep_only_filled_document, .context = doc },
-                       error,
-                       snug_allowance_for(text.length, arena) };
+    const snug_allowance allowance = snug_allowance_for(text.length, arena);
+    /* Nothing is visited here, so what is likely to be JSON needs no check ahead of reading. */
+    const snug_arena mark = *arena;
+    if (first_character(text, "") == '{' &&
+        parse_json(text, allowance, arena, doc, &(snug_error){ 0 }) == SNUG_OK)
+        return SNUG_OK;
+    snug_arena_rewind(arena, mark);
+    *doc = NULL;
+    snug_tree tree = {
+        arena, { .document = keep_only_filled_document, .context = doc }, error, allowance
+    };
     return read_text(text, &tree);
 }
 

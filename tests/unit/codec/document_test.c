@@ -108,6 +108,29 @@ Test(document, one_document_means_one)
     cr_expect_null(doc);
 }
 
+Test(document, one_that_starts_like_json_may_turn_out_otherwise)
+{
+    const char *const rows[][2] = {
+        { "{\"a\": [1]}", "{a:[1]}" },
+        { "{\"a\": [1], b: x}", "{a:[1],b:'x'}" },
+        { "{\"a\": 1} # b", "{a:1}" },
+        { "{\"a\": 1}\nnull", "{a:1}" },
+        { "{\"a\": 1}\n{}", "line 2: found a second document, expected one" },
+        { "{\"a\": [1,\n", "line 1: invalid JSON: it ends in the middle of a value" },
+    };
+    for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
+        SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+        SNUG_SCOPED(snug_text_release) snug_text got = { 0 };
+        snug_error error = { 0 };
+        const snug_doc *doc;
+        const snug_result result = snug_doc_parse(snug_bytes_of(rows[i][0]), &arena, &doc, &error);
+        if (result == SNUG_OK)
+            show_doc(&got, doc);
+        show_failure(&got, result, &error);
+        cr_expect_str_eq(got.data, rows[i][1], "%s: %s", rows[i][0], got.data);
+    }
+}
+
 Test(document, paths_find_values_and_lines)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
