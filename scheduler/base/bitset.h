@@ -35,11 +35,17 @@ static inline bool snug_bitset_has(const snug_bitset *set, size_t id)
     return id < set->size && (set->words[id / 64] >> id % 64 & 1);
 }
 
-/* The other set of these two is at least as large. */
+/* The other set of these three is at least as large. */
 static inline void snug_bitset_subtract(snug_bitset *set, const snug_bitset *other)
 {
     for (size_t i = 0; i <= set->size / 64; i++)
         set->words[i] &= ~other->words[i];
+}
+
+static inline void snug_bitset_intersect(snug_bitset *set, const snug_bitset *other)
+{
+    for (size_t i = 0; i <= set->size / 64; i++)
+        set->words[i] &= other->words[i];
 }
 
 static inline void snug_bitset_unite(snug_bitset *set, const snug_bitset *other)

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "scheduler/model/handout.h"
-#include "scheduler/model/names.h"
 
 /* Grows a zeroed array. A failure leaves it as it was. */
 static snug_result extend(void *array, size_t old_count, size_t count, size_t size)
@@ -22,16 +21,17 @@ snug_result snug_columns_reserve(snug_columns *columns, size_t capacity)
     if (capacity <= old)
         return SNUG_OK;
     const size_t old_words = old ? old / 64 + 1 : 0, words = capacity / 64 + 1;
-    snug_bitset *const sets[] = { &columns->known, &columns->nominated, &columns->stateless,
-                                  &columns->exact };
+    snug_bitset *const sets[] = { &columns->known, &columns->nominated, &columns->tainted,
+                                  &columns->amd,   &columns->stateless, &columns->exact };
     for (size_t i = 0; i < SNUG_COUNT(sets); i++)
         SNUG_TRY(extend(&sets[i]->words, old_words, words, sizeof(uint64_t)));
     for (snug_demand demand = 0; demand < SNUG_DEMANDS; demand++)
         SNUG_TRY(extend(&columns->largest_set[demand], old_words, words, 64));
+    for (size_t slot = 0; slot < SNUG_FIXED_SLOTS; slot++)
+        SNUG_TRY(extend(&columns->room[slot], old_words, words, 64 * sizeof(snug_rough)));
     SNUG_TRY(extend(&columns->sort, old, capacity, sizeof *columns->sort));
     SNUG_TRY(extend(&columns->gpu_kind, old, capacity, sizeof *columns->gpu_kind));
     SNUG_TRY(extend(&columns->gpu_state, old, capacity, sizeof *columns->gpu_state));
-    SNUG_TRY(extend(&columns->room, old, capacity, sizeof *columns->room));
     for (size_t i = 0; i < SNUG_COUNT(sets); i++)
         sets[i]->size = capacity;
     return SNUG_OK;
@@ -68,10 +68,19 @@ static void drop_row(snug_columns *columns, snug_machine_row row)
         snug_label_cell_drop(&columns->labels, row.cells[i]);
 }
 
+static void note_links(snug_columns *columns, const snug_topology *topology)
+{
+    for (size_t a = 0; topology != NULL && a < topology->count; a++)
+        for (size_t b = 0; b < topology->count; b++)
+            if (topology->link[a][b] > columns->strongest_link)
+                columns->strongest_link = topology->link[a][b];
+}
+
 snug_result snug_columns_hold(snug_columns *columns, const snug_machine *machine, uint32_t id,
                               snug_arena *arena, snug_machine_row *row)
 {
     *row = (snug_machine_row){ 0 };
+    note_links(columns, machine->gpus.topology);
     SNUG_NEW(arena, row->cells, machine->labels.count);
     row->sort = hold_sort(columns, machine);
     SNUG_ENSURE(row->sort != 0, SNUG_ERR_NO_MEMORY);
@@ -112,8 +121,7 @@ static bool claims_matter(const snug_node *node)
 static bool has_second_vendor(const snug_machine *machine)
 {
     for (size_t slot = SNUG_FIXED_SLOTS; slot < machine->allocatable.count; slot++)
-        if (slot != machine->gpus.slot &&
-            snug_equal(machine->allocatable.items[slot].resource->text, SNUG_RESOURCE_AMD))
+        if (slot != machine->gpus.slot && snug_is_amd(machine->allocatable.items[slot].resource))
             return true;
     return false;
 }
@@ -197,27 +205,42 @@ void snug_columns_update(snug_columns *columns, const snug_node *node)
     snug_dictionary_drop(&columns->gpu_kinds, old_kind);
     if (node->machine == NULL)
         return;
+    put_bit(&columns->tainted, id, node->machine->cordoned || node->machine->taints.count > 0);
+    put_bit(&columns->amd, id, snug_is_amd(node->machine->gpus.resource));
     put_bit(&columns->stateless, id, columns->gpu_state[id] == 0);
     if (columns->gpu_state[id] == 0 || columns->gpu_state[id] != old_state)
         measure_sets(columns, node);
     for (size_t slot = 0; slot < SNUG_FIXED_SLOTS; slot++)
-        columns->room[id].of[slot] = snug_node_room(node, slot);
+        columns->room[slot][id] = snug_roughly(snug_node_room(node, slot));
 }
 
 uint64_t snug_columns_with_set(const snug_columns *columns, size_t word, snug_demand demand,
-                               uint8_t size)
+                               int64_t size)
 {
+    const uint8_t least = size < SNUG_ANY_SIZE ? (uint8_t)size : SNUG_ANY_SIZE;
     const uint8_t *largest = columns->largest_set[demand] + 64 * word;
     uint8_t has_set[64];
     for (size_t bit = 0; bit < 64; bit++)
-        has_set[bit] = largest[bit] >= size;
+        has_set[bit] = largest[bit] >= least;
     return snug_word_of_flags(has_set);
+}
+
+uint64_t snug_columns_with_room(const snug_columns *columns, size_t word, snug_rough_room above)
+{
+    uint8_t has_room[64];
+    for (size_t bit = 0, id = 64 * word; bit < 64; bit++, id++)
+        has_room[bit] = (columns->room[SNUG_SLOT_CPU][id] > above.of[SNUG_SLOT_CPU]) &
+                        (columns->room[SNUG_SLOT_MEMORY][id] > above.of[SNUG_SLOT_MEMORY]) &
+                        (columns->room[SNUG_SLOT_PODS][id] > above.of[SNUG_SLOT_PODS]);
+    return snug_word_of_flags(has_room);
 }
 
 void snug_columns_release(snug_columns *columns)
 {
     free(columns->known.words);
     free(columns->nominated.words);
+    free(columns->tainted.words);
+    free(columns->amd.words);
     free(columns->stateless.words);
     free(columns->exact.words);
     for (snug_demand demand = 0; demand < SNUG_DEMANDS; demand++)
@@ -225,5 +248,6 @@ void snug_columns_release(snug_columns *columns)
     free(columns->sort);
     free(columns->gpu_kind);
     free(columns->gpu_state);
-    free(columns->room);
+    for (size_t slot = 0; slot < SNUG_FIXED_SLOTS; slot++)
+        free(columns->room[slot]);
 }

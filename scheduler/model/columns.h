@@ -5,12 +5,13 @@
 #pragma once
 
 #include "scheduler/base/bitset.h"
+#include "scheduler/base/rough.h"
 #include "scheduler/model/label_column.h"
 #include "scheduler/model/node.h"
 
-typedef struct snug_free_room {
-    int64_t of[SNUG_FIXED_SLOTS];
-} snug_free_room;
+typedef struct snug_rough_room {
+    snug_rough of[SNUG_FIXED_SLOTS];
+} snug_rough_room;
 
 /* In `largest_set`: so many or more, or GPUs that snug does not count. */
 enum {
@@ -21,6 +22,8 @@ enum {
 typedef struct snug_columns {
     snug_bitset known;     /* the nodes that have a machine, and so a row in the rest */
     snug_bitset nominated; /* those with nominees */
+    snug_bitset tainted;   /* or cordoned */
+    snug_bitset amd;       /* those on which the GPUs that snug places are AMD's */
     /* Equal for equal allocatable amounts, GPUs, links, taints and cordon. */
     uint32_t *sort;
     /* Equal where the working GPUs are alike, whatever their use. It is 0 for two vendors. */
@@ -30,8 +33,9 @@ typedef struct snug_columns {
     snug_bitset stateless; /* the nodes for which that is 0 */
     /* By demand: no pod gets more whole GPUs than this. It is as long as the bitsets' words. */
     uint8_t *largest_set[SNUG_DEMANDS];
-    snug_bitset exact; /* the nodes on which a pod can also get as many */
-    snug_free_room *room;
+    snug_bitset exact;                  /* the nodes on which a pod can also get as many */
+    snug_rough *room[SNUG_FIXED_SLOTS]; /* as long as the bitsets' words too */
+    uint8_t strongest_link;             /* that any machine has had */
     snug_dictionary sorts, gpu_kinds, gpu_states;
     snug_table labels; /* of snug_label_column */
 } snug_columns;
@@ -59,7 +63,10 @@ void snug_columns_update(snug_columns *columns, const snug_node *node);
 
 /* Of the nodes in one word of a bitset, those whose `largest_set` is of this size or more. */
 uint64_t snug_columns_with_set(const snug_columns *columns, size_t word, snug_demand demand,
-                               uint8_t size);
+                               int64_t size);
+
+/* The same for those whose `room` is above the mark in every slot. */
+uint64_t snug_columns_with_room(const snug_columns *columns, size_t word, snug_rough_room above);
 
 /* Once no node is left. */
 void snug_columns_release(snug_columns *columns);

@@ -1,6 +1,7 @@
 #include "scheduler/model/label_column.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const snug_label_column *snug_label_column_find(const snug_table *columns, snug_symbol key)
 {
@@ -10,6 +11,16 @@ const snug_label_column *snug_label_column_find(const snug_table *columns, snug_
 uint32_t snug_label_column_number(const snug_label_column *column, snug_symbol value)
 {
     return column ? snug_dictionary_find(&column->values, &value, sizeof(snug_symbol)) : 0;
+}
+
+void snug_label_column_copy(const snug_label_column *column, uint32_t *numbers, size_t count)
+{
+    for (size_t page = 0, id = 0; page < column->page_count && id < count;
+         page++, id += SNUG_LABEL_PAGE) {
+        const size_t length = count - id < SNUG_LABEL_PAGE ? count - id : SNUG_LABEL_PAGE;
+        if (column->pages[page] != NULL)
+            memcpy(numbers + id, column->pages[page], length * sizeof *numbers);
+    }
 }
 
 static snug_label_column *open_column(snug_table *columns, snug_symbol key)

@@ -35,6 +35,9 @@ static inline uint32_t snug_label_column_get(const snug_label_column *column, si
     return column->pages[page][id % SNUG_LABEL_PAGE];
 }
 
+/* The same for the ids below `count`, into a zeroed array. */
+void snug_label_column_copy(const snug_label_column *column, uint32_t *numbers, size_t count);
+
 /* Every number that the column gives, 0 included, is below this. */
 static inline uint32_t snug_label_column_range(const snug_label_column *column)
 {

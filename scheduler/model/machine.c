@@ -10,6 +10,11 @@ static const char *label_or_empty(const Snug__K8s__ObjectMeta *meta, const char 
     return value ? value : "";
 }
 
+bool snug_is_amd(snug_symbol resource)
+{
+    return resource != NULL && snug_equal(resource->text, SNUG_RESOURCE_AMD);
+}
+
 /* By the labels of GPU Feature Discovery and of GKE. */
 bool snug_is_labelled_as_sliced(const Snug__K8s__ObjectMeta *meta)
 {

@@ -47,6 +47,9 @@ typedef struct snug_machine {
     snug_machine_life life;
 } snug_machine;
 
+/* Whether a resource, which may be NULL, is AMD's GPU. */
+bool snug_is_amd(snug_symbol resource);
+
 /* Whether its labels say that its GPUs are time-sliced or split by MIG. */
 bool snug_is_labelled_as_sliced(const Snug__K8s__ObjectMeta *meta);
 

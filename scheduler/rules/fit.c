@@ -212,25 +212,12 @@ snug_result snug_fit_plain(const snug_fit *fit, const snug_bitset *nodes, snug_b
     return SNUG_OK;
 }
 
-/* The rules' order only settles which reason is given. Without reasons, the cheapest go first. */
-static snug_result sieve_by_all(const snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals)
-{
-    for (int round = 0; round < 2; round++) {
-        for (size_t i = 0; i < fit->active_count; i++) {
-            const snug_rule *rule = fit->active[i].rule;
-            if ((refusals == NULL && rule->glance == NULL) == round)
-                SNUG_TRY(snug_sieve(&fit->question, rule, fit->active[i].state, nodes, refusals));
-        }
-    }
-    return SNUG_OK;
-}
-
 snug_result snug_fit_narrow(snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals)
 {
     snug_bitset plain;
     SNUG_TRY(snug_fit_plain(fit, nodes, &plain));
     snug_bitset_subtract(nodes, &plain);
-    SNUG_TRY(sieve_by_all(fit, &plain, refusals));
+    SNUG_TRY(snug_sieve(&fit->question, fit->active, fit->active_count, &plain, refusals));
     SNUG_EACH_BIT (id, nodes) {
         snug_refusal refusal;
         SNUG_TRY(snug_fit_check(fit, fit->question.view->nodes[id], &refusal));

@@ -15,10 +15,7 @@ typedef struct snug_fit_options {
 
 typedef struct snug_fit {
     snug_question question;
-    struct {
-        const snug_rule *rule;
-        void *state;
-    } active[SNUG_MAX_RULES];
+    snug_active_rule active[SNUG_MAX_RULES];
     size_t active_count;
 } snug_fit;
 

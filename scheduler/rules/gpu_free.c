@@ -39,8 +39,7 @@ static snug_glance glance(const void *state, const snug_columns *columns, size_t
                           uint64_t among)
 {
     const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
-    const uint8_t need = ask->count < SNUG_ANY_SIZE ? (uint8_t)ask->count : SNUG_ANY_SIZE;
-    const uint64_t enough = among & snug_columns_with_set(columns, word, ask->demand, need);
+    const uint64_t enough = among & snug_columns_with_set(columns, word, ask->demand, ask->count);
     return (snug_glance){ enough & columns->exact.words[word], ~enough };
 }
 

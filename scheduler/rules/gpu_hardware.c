@@ -42,6 +42,16 @@ static snug_refusal check(const void *state, const snug_node *node)
     return (snug_refusal){ SNUG_LINKS_ABSENT, .need = ask->count };
 }
 
+/* A set that is free now would be free on the empty node too. */
+static snug_glance glance(const void *state, const snug_columns *columns, size_t word,
+                          uint64_t among)
+{
+    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
+    const uint64_t amd = columns->amd.words[word];
+    among &= columns->exact.words[word] & (snug_is_amd(ask->resource) ? amd : ~amd);
+    return (snug_glance){ among & snug_columns_with_set(columns, word, ask->demand, ask->count) };
+}
+
 /* Names what the node has instead, such as nvidia.com/gpu.shared or a MIG profile. */
 static void mention_other_gpus(const snug_machine *machine, snug_symbol asked, snug_text *out)
 {
@@ -116,5 +126,6 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 const snug_rule snug_rule_gpu_hardware = { .beyond_kube_scheduler = true,
                                            .prepare = prepare,
                                            .check = check,
+                                           .glance = glance,
                                            .group = snug_group_by_gpu_kind,
                                            .describe = describe };

@@ -53,9 +53,10 @@ snug_result snug_groups_split(snug_groups *groups, snug_symbol key)
         return SNUG_OK;
     uint32_t *of;
     SNUG_NEW(groups->arena, of, groups->nodes->size);
-    SNUG_EACH_BIT (id, groups->nodes)
-        of[id] =
-            1 + (groups->of ? groups->of[id] - 1 : 0) * values + snug_label_column_get(column, id);
+    /* For every node, since that is vector code and picking some out is not. */
+    snug_label_column_copy(column, of, groups->nodes->size);
+    for (size_t id = 0, size = groups->nodes->size; id < size; id++)
+        of[id] += 1 + (groups->of ? groups->of[id] - 1 : 0) * values;
     groups->of = of;
     groups->range = (uint32_t)range;
     return SNUG_OK;

@@ -33,6 +33,6 @@ snug_result snug_group_by_sort(const void *state, snug_groups *groups);
 snug_result snug_group_by_gpu_kind(const void *state, snug_groups *groups);
 snug_result snug_group_by_gpu_state(const void *state, snug_groups *groups);
 
-/* Splits the groups by a label's value, or by all that a selector reads. */
+/* In place of those: splits the groups by a label's value, or by all that a selector reads. */
 snug_result snug_groups_split(snug_groups *groups, snug_symbol key);
 snug_result snug_groups_split_for(snug_groups *groups, const snug_selector *selector);

@@ -8,7 +8,8 @@
 
 struct state {
     snug_amounts request;
-    snug_free_room need; /* of the fixed slots, which are all that the columns hold */
+    /* Above these, the room in the fixed slots is surely enough, and may be. */
+    snug_rough_room surely, maybe;
     bool needs_more;
 };
 
@@ -20,13 +21,14 @@ static snug_result prepare(snug_question *question, void **result)
     SNUG_NEW(question->scope->arena, state->request.items, pod->request.count);
     for (size_t i = 0; i < pod->request.count; i++) {
         const snug_amount amount = pod->request.items[i];
+        if (i < SNUG_FIXED_SLOTS) {
+            state->surely.of[i] = snug_roughly(amount.value - 1);
+            state->maybe.of[i] = (snug_rough)(snug_roughly(amount.value) - 1);
+        }
         if (amount.value <= 0 || amount.resource == pod->gpu.resource)
             continue;
         state->request.items[state->request.count++] = amount;
-        if (i < SNUG_FIXED_SLOTS)
-            state->need.of[i] = amount.value;
-        else
-            state->needs_more = true;
+        state->needs_more |= i >= SNUG_FIXED_SLOTS;
     }
     *result = state;
     return SNUG_OK;
@@ -60,20 +62,24 @@ static snug_refusal check_room(const void *state, const snug_node *node)
     return SNUG_NO_REFUSAL;
 }
 
-static snug_glance glance(const void *prepared, const snug_columns *columns, size_t word,
-                          uint64_t among)
+/* A node that has the room is large enough. */
+static snug_glance glance_at_size(const void *prepared, const snug_columns *columns, size_t word,
+                                  uint64_t among)
 {
     const struct state *state = prepared;
-    const int64_t *need = state->need.of;
-    uint64_t enough = 0;
-    SNUG_EACH_BIT_OF (bit, among) {
-        const int64_t *room = columns->room[64 * word + bit].of;
-        enough |= (uint64_t)((room[SNUG_SLOT_CPU] >= need[SNUG_SLOT_CPU]) &
-                             (room[SNUG_SLOT_MEMORY] >= need[SNUG_SLOT_MEMORY]) &
-                             (room[SNUG_SLOT_PODS] >= need[SNUG_SLOT_PODS]))
-                  << bit;
-    }
-    return (snug_glance){ state->needs_more ? 0 : enough, ~enough };
+    if (state->needs_more)
+        return (snug_glance){ 0 };
+    return (snug_glance){ among & snug_columns_with_room(columns, word, state->surely) };
+}
+
+static snug_glance glance_at_room(const void *prepared, const snug_columns *columns, size_t word,
+                                  uint64_t among)
+{
+    const struct state *state = prepared;
+    snug_glance seen = glance_at_size(state, columns, word, among);
+    if (seen.pass != among)
+        seen.fail = ~snug_columns_with_room(columns, word, state->maybe);
+    return seen;
 }
 
 /* Grouped wording says what is needed, and not what each node has. */
@@ -113,12 +119,14 @@ static void describe(const snug_question *question, const snug_node *node, snug_
     snug_text_puts(out, busy ? " free" : " allocatable");
 }
 
-const snug_rule snug_rule_node_size = {
-    .prepare = prepare, .check = check_size, .group = snug_group_by_sort, .describe = describe
-};
+const snug_rule snug_rule_node_size = { .prepare = prepare,
+                                        .check = check_size,
+                                        .glance = glance_at_size,
+                                        .group = snug_group_by_sort,
+                                        .describe = describe };
 const snug_rule snug_rule_resources = { .prepare = prepare,
                                         .check = check_room,
-                                        .glance = glance,
+                                        .glance = glance_at_room,
                                         .relief = relief,
                                         .generalise = generalise,
                                         .describe = describe };

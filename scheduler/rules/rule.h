@@ -63,6 +63,12 @@ typedef struct snug_rule {
                      snug_wording wording, snug_text *out);
 } snug_rule;
 
+/* A rule that bears on a pod, with what it has prepared. */
+typedef struct snug_active_rule {
+    const snug_rule *rule;
+    void *state;
+} snug_active_rule;
+
 extern const snug_rule snug_rule_unchecked, snug_rule_gates, snug_rule_demand, snug_rule_node_name,
     snug_rule_taints, snug_rule_node_labels, snug_rule_volumes, snug_rule_gpu_hardware,
     snug_rule_node_size, snug_rule_gpu_free, snug_rule_resources, snug_rule_host_ports,

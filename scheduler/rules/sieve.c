@@ -17,6 +17,7 @@ struct sieve {
     const snug_rule *rule;
     const void *state;
     snug_refusals *refusals;
+    snug_bitset passed; /* at a glance */
 };
 
 static uint32_t judge(const struct sieve *sieve, size_t id)
@@ -99,32 +100,45 @@ static snug_result judge_all(const struct sieve *sieve, snug_arena *scratch, snu
     return SNUG_OK;
 }
 
-/* Moves the nodes that are sure to pass out of the way. A failure's reason still needs `check`. */
-static void take_a_glance(const struct sieve *sieve, snug_bitset *nodes, snug_bitset *passed)
+/* Notes the nodes that are sure to pass, and drops those sure to fail unless a reason is wanted. */
+static snug_result take_a_glance(struct sieve *sieve, snug_arena *scratch, snug_bitset *nodes)
 {
     const snug_columns *columns = &sieve->view->cluster->columns;
-    for (size_t word = 0; word <= nodes->size / 64; word++) {
+    SNUG_TRY(snug_bitset_init(&sieve->passed, scratch, nodes->size));
+    for (size_t word = 0; sieve->rule->glance != NULL && word <= nodes->size / 64; word++) {
         if (nodes->words[word] == 0)
             continue;
         const snug_glance seen =
             sieve->rule->glance(sieve->state, columns, word, nodes->words[word]);
-        passed->words[word] = nodes->words[word] & seen.pass;
-        nodes->words[word] &= ~(seen.pass | (sieve->refusals ? 0 : seen.fail));
+        sieve->passed.words[word] = seen.pass;
+        nodes->words[word] &= ~(sieve->refusals ? 0 : seen.fail);
     }
+    return SNUG_OK;
 }
 
-snug_result snug_sieve(const snug_question *question, const snug_rule *rule, const void *state,
+static snug_result judge_the_rest(struct sieve *sieve, snug_bitset *nodes)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    snug_bitset_intersect(&sieve->passed, nodes);
+    snug_bitset_subtract(nodes, &sieve->passed);
+    SNUG_TRY(judge_all(sieve, &scratch, nodes));
+    snug_bitset_unite(nodes, &sieve->passed);
+    return SNUG_OK;
+}
+
+snug_result snug_sieve(const snug_question *question, const snug_active_rule *rules, size_t count,
                        snug_bitset *nodes, snug_refusals *refusals)
 {
-    const struct sieve sieve = { question->view, rule, state, refusals };
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
-    if (rule->glance == NULL)
-        return judge_all(&sieve, &scratch, nodes);
-    snug_bitset passed;
-    SNUG_TRY(snug_bitset_init(&passed, &scratch, nodes->size));
-    take_a_glance(&sieve, nodes, &passed);
-    SNUG_TRY(judge_all(&sieve, &scratch, nodes));
-    snug_bitset_unite(nodes, &passed);
+    struct sieve *sieves;
+    SNUG_NEW(&scratch, sieves, count);
+    /* Every glance comes first, since any node that one drops is spared all the checks. */
+    for (size_t i = 0; i < count; i++) {
+        sieves[i] = (struct sieve){ question->view, rules[i].rule, rules[i].state, refusals };
+        SNUG_TRY(take_a_glance(&sieves[i], &scratch, nodes));
+    }
+    for (size_t i = 0; i < count; i++)
+        SNUG_TRY(judge_the_rest(&sieves[i], nodes));
     return SNUG_OK;
 }
 
@@ -138,7 +152,7 @@ snug_result snug_sieve_machines(snug_question *question, const snug_rule *rule, 
     SNUG_TRY(snug_view_live(question->view, nodes, question->scope->arena, &live));
     snug_bitset_subtract(nodes, &live);
     judge_each(&(struct sieve){ question->view, rule, state }, nodes);
-    SNUG_TRY(snug_sieve(question, rule, state, &live, NULL));
+    SNUG_TRY(snug_sieve(question, &(snug_active_rule){ rule, state }, 1, &live, NULL));
     snug_bitset_unite(nodes, &live);
     return SNUG_OK;
 }

@@ -27,6 +27,13 @@ static snug_refusal check(const void *prepared, const snug_node *node)
     return (snug_refusal){ taint ? SNUG_TAINT : SNUG_FITS, .subject = taint };
 }
 
+static snug_glance glance(const void *state, const snug_columns *columns, size_t word,
+                          uint64_t among)
+{
+    (void)state;
+    return (snug_glance){ .pass = among & ~columns->tainted.words[word] };
+}
+
 static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
                      snug_wording wording, snug_text *out)
 {
@@ -42,6 +49,8 @@ static void describe(const snug_question *question, const snug_node *node, snug_
     snug_text_puts(out, grouped ? " (add a toleration)" : ", which the pod does not tolerate");
 }
 
-const snug_rule snug_rule_taints = {
-    .prepare = prepare, .check = check, .group = snug_group_by_sort, .describe = describe
-};
+const snug_rule snug_rule_taints = { .prepare = prepare,
+                                     .check = check,
+                                     .glance = glance,
+                                     .group = snug_group_by_sort,
+                                     .describe = describe };

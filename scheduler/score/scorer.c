@@ -128,7 +128,6 @@ static struct merits best_case(const snug_pod *pod, const snug_stock *stock)
     return (struct merits){
         .grade = pod->gpu.resource == NULL,
         .left = (int64_t)SNUG_WHOLE_GPU * stock->whole + stock->remainder - taken,
-        .slack = pod->gpu.count == 1 && pod->gpu.percent == 0 ? NO_LINK : 0,
     };
 }
 
@@ -222,7 +221,7 @@ uint64_t snug_may_reach_grade(const snug_scorer *scorer, size_t word, uint64_t a
         return among;
     uint64_t reaching = 0;
     for (unsigned better = 0; better <= grade; better++)
-        reaching |= snug_columns_with_set(columns, word, by_grade[better], (uint8_t)count);
+        reaching |= snug_columns_with_set(columns, word, by_grade[better], count);
     return among & reaching;
 }
 
@@ -233,7 +232,12 @@ bool snug_may_join_a_gpu(const snug_scorer *scorer, const snug_stock *stock)
 
 uint64_t snug_floor_of_stock(const snug_scorer *scorer, const snug_stock *stock)
 {
-    return stock->has_gpus ? rank_of(best_case(scorer->pod, stock)) : 0;
+    const snug_gpu_ask *ask = &scorer->pod->gpu;
+    struct merits merits = best_case(scorer->pod, stock);
+    const uint8_t strongest = scorer->question->view->cluster->columns.strongest_link;
+    if (ask->resource != NULL && ask->percent == 0)
+        merits.slack = ask->count > 1 ? NO_LINK - strongest : NO_LINK;
+    return stock->has_gpus ? rank_of(merits) : 0;
 }
 
 uint64_t snug_floor_of_gpus(const snug_scorer *scorer, const snug_node *met,

@@ -19,32 +19,39 @@ enum {
     "SYS\\tSYS\\nGPU1\\tNV1\\tX\\tSYS\\tSYS\\nGPU2\\tSYS\\tSYS\\tX\\tNV1\\nGPU3\\tSYS\\tSYS\\tNV1" \
     "\\tX\\n\""
 
+#define OBSERVED                                                                               \
+    ", snug.scheduler/agent: '{\"mode\": \"observe\", \"expires\": \"2999-01-01T00:00:00Z\", " \
+    "\"failed\": \"3\"}'"
+
 static void write_node(test_random *random, unsigned index, snug_text *out)
 {
     snug_text_printf(out, "--- {kind: Node, metadata: {name: n%u, labels: {host: n%u, %s", index,
                      index, PICK(random, "zone: a, ", "zone: b, ", "zone: c, ", ""));
     snug_text_printf(out, "%s}, ", PICK(random, "size: '1'", "size: '5'", ""));
-    snug_text_printf(out, "annotations: {%s}}, ",
-                     PICK(random, PAIRS, PAIRS, PAIRS, "snug.scheduler/topology: bad", ""));
+    snug_text_printf(
+        out, "annotations: {%s}}, ",
+        PICK(random, PAIRS, PAIRS, PAIRS OBSERVED, "snug.scheduler/topology: bad", ""));
     snug_text_printf(out, "spec: {%s}, ",
                      PICK(random, "", "", "", "", "", "unschedulable: true",
                           "taints: [{key: t, effect: NoSchedule}]",
                           "taints: [{key: t, effect: PreferNoSchedule}]"));
     snug_text_printf(out, "status: {allocatable: {pods: 5, cpu: %s, %s}}}\n",
-                     PICK(random, "2", "8", "8, ephemeral-storage: 4"),
+                     PICK(random, "2", "3", "8", "8, ephemeral-storage: 4"),
                      PICK(random, "nvidia.com/gpu: 4", "nvidia.com/gpu: 4", "nvidia.com/gpu: 3",
                           "nvidia.com/gpu: 4, snug.scheduler/gpu-percent: 400",
                           "nvidia.com/gpu: 4, snug.scheduler/gpu-percent: 400",
-                          "nvidia.com/gpu: 4, amd.com/gpu: 1", ""));
+                          "nvidia.com/gpu: 4, amd.com/gpu: 1", "amd.com/gpu: 4", ""));
 }
 
+/* Some amounts of cpu are too close for the columns to tell apart. */
 static void write_containers(test_random *random, snug_text *out)
 {
-    snug_text_printf(out, "containers: [{name: c, resources: {limits: {cpu: %s, ",
-                     PICK(random, "0", "1", "3", "1, ephemeral-storage: 3"));
+    snug_text_printf(
+        out, "containers: [{name: c, resources: {limits: {cpu: %s, ",
+        PICK(random, "0", "1", "1001m", "2999m", "3", "3001m", "1, ephemeral-storage: 3"));
     snug_text_printf(out, "%s}}}], ",
                      PICK(random, "", "nvidia.com/gpu: 1", "nvidia.com/gpu: 2", "nvidia.com/gpu: 2",
-                          "amd.com/gpu: 1", "snug.scheduler/gpu-percent: 30",
+                          "amd.com/gpu: 1", "amd.com/gpu: 2", "snug.scheduler/gpu-percent: 30",
                           "snug.scheduler/gpu-percent: 80"));
 }
 

@@ -42,6 +42,9 @@ static const char *standings(fixture *world, const char *pod)
     snug_fit *fit = narrowed(world, pod, &nodes);
     snug_ranking ranking;
     fixture_ok(snug_rank(fit, &nodes, 0, &ranking), NULL);
+    snug_ranking best;
+    fixture_ok(snug_rank(fit, &nodes, 1, &best), NULL);
+    cr_expect(ranking.count == 0 || best.items[0].node == ranking.items[0].node, "%s", pod);
     const uint8_t *scores = scores_of(world, fit, &nodes);
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     for (size_t i = 0; i < ranking.count; i++)
