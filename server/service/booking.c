@@ -32,14 +32,20 @@ snug_result snug_book(snug_service *service, const snug_caller *caller, Snug__K8
     return snug_ledger_book(&service->cluster, pod, booking, error);
 }
 
-snug_result snug_prefer_recorded(const snug_record *record, snug_arena *arena, Snug__K8s__Pod **pod)
+bool snug_is_recorded(const snug_record *record, const Snug__K8s__Pod *pod)
 {
     if (record == NULL || record->pending == NULL)
-        return SNUG_OK;
+        return false;
+    if (pod == NULL)
+        return true;
     const char *recorded = snug_meta(&record->pending->base)->resourceversion;
-    if (*pod != NULL &&
-        (snug_is_empty(recorded) ||
-         snug_version_is_later(snug_meta(&(*pod)->base)->resourceversion, recorded)))
+    return !snug_is_empty(recorded) &&
+           !snug_version_is_later(snug_meta(&pod->base)->resourceversion, recorded);
+}
+
+snug_result snug_prefer_recorded(const snug_record *record, snug_arena *arena, Snug__K8s__Pod **pod)
+{
+    if (!snug_is_recorded(record, *pod))
         return SNUG_OK;
     return snug_message_copy(&record->pending->base, arena, pod);
 }

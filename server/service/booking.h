@@ -17,3 +17,6 @@ snug_result snug_book(snug_service *service, const snug_caller *caller, Snug__K8
 /* A copy of the record's pod if that is at least as new as `*pod`, which may be NULL. */
 snug_result snug_prefer_recorded(const snug_record *record, snug_arena *arena,
                                  Snug__K8s__Pod **pod);
+
+/* Whether the record, which may be NULL, has the pod whole, in this version or a later one. */
+bool snug_is_recorded(const snug_record *record, const Snug__K8s__Pod *pod);

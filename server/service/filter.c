@@ -19,6 +19,7 @@ struct filtering {
     bool was_reserved;
     uint64_t reasons;  /* a bit for each that a rejection gives */
     bool is_uncounted; /* a GPU pod that only this call can bring to the census */
+    bool is_recorded;  /* by the watch, in this version or a later one */
     const char *key;
 };
 
@@ -182,6 +183,8 @@ static snug_result judge(struct filtering *filtering, snug_offer offer, snug_err
     filtering->is_uncounted = inquiry->service->kube == NULL &&
                               inquiry->candidate.pod.gpu.resource != NULL &&
                               snug_census_find(inquiry->view.cluster, filtering->key).class == NULL;
+    const snug_record *record = snug_ledger_find(inquiry->view.cluster, filtering->key);
+    filtering->is_recorded = snug_is_recorded(record, inquiry->pod) && record->reported;
     filtering->response->unchecked = question->unchecked.items;
     filtering->response->n_unchecked = question->unchecked.count;
 
@@ -239,7 +242,9 @@ snug_result snug_filter(snug_service *service, const snug_caller *caller,
     const Snug__K8s__Pod *pod = filtering.inquiry.pod;
     if (!caller->may_write || (service->kube != NULL && !snug_pod_is_stored(pod)))
         return SNUG_OK;
-    SNUG_TRY(snug_recent_pods_put(&service->recent, pod));
+    /* A bind may overtake the watch, and without an API server there is no watch. */
+    if (service->kube == NULL || !filtering.is_recorded)
+        SNUG_TRY(snug_recent_pods_put(&service->recent, pod));
     if (is_for_a_scheduler(&filtering) && filtering.is_uncounted && filtering.to_reserve == NULL)
         SNUG_TRY(count_as_pending(service, pod, error));
     const bool reserves =

@@ -1,6 +1,7 @@
 """Bind against a real API server, behind a network that misbehaves."""
 
 import contextlib
+import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -77,6 +78,25 @@ def test_a_pod_that_was_never_filtered(api, proxy, daemon, watched):
         assert daemon.bind(created, "n1") == FIRST_SIX
     assert where(api, "six") == ("n1", FIRST_SIX["GPUs"])
     assert len(proxy.seen(lambda request: request.resource == "six")) == (0 if watched else 1)
+
+
+def test_a_scheduler_that_overtakes_the_watch_costs_no_read(api, proxy, daemon):
+    with proxy.holding_events("pods"):
+        created = api.create(pod("six", 6))
+        assert daemon.fits(created, ["n1"]) == {"n1"}
+        assert daemon.bind(created, "n1") == FIRST_SIX
+    assert not proxy.seen(lambda request: request.resource == "six")
+
+
+def test_nor_does_another_client_that_overtakes_it(api, proxy, daemon, grpcurl):
+    with proxy.holding_events("pods"):
+        created = api.create(pod("six", 6))
+        reply = daemon.grpc("snug.v1.Extender/Filter", {"manifest": json.dumps(created)})
+        assert set(reply["nodeNames"]) == set(MACHINES)
+        request = {"podName": "six", "podUid": created["metadata"]["uid"], "node": "n1"}
+        assert daemon.grpc("snug.v1.Extender/Bind", request)["error"] == ""
+    assert not proxy.seen(lambda request: request.resource == "six")
+    assert where(api, "six") == ("n1", FIRST_SIX["GPUs"])
 
 
 def test_a_pod_written_to_since_its_filter_is_judged_anew(api, proxy, daemon, six):
