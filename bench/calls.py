@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import itertools
-import statistics
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from cluster import Cluster
 from harness.snugd import Snugd
 from harness.support import ROOT, Json, wait_for
 from load import GrpcLoad
+from loading import cpu_to_load_both
 from meters import Timings, cpu_seconds, p99, resident_mib, total
 from scenarios import GRPC_BIND, Scenario, Scenarios
 from standin import StandIn, serving
@@ -28,7 +28,6 @@ WARM_UP = 2  # calls; the first opens the connection
 MOST_BINDS = 1000
 PODS_A_WAVE = 5000
 MEMORY_SAMPLES = 20
-MOST_SMALL_LOADS = 12
 PATIENCE = 600
 
 
@@ -268,32 +267,12 @@ def churn(cluster: Cluster, pods: int) -> Json:
         return {"curve": curve, "cpu": (cpu_seconds(rig.pid) - rig.startup_cpu) / done}
 
 
-def _cpu_to_load_both(small: Path, large: Path) -> tuple[float, float]:
-    """The small one is loaded over and over meanwhile, so that drift falls on both alike.
-
-    Every snugd stays until the end. Or else the small ones would reuse each other's pages, while
-    the large one paid for fresh ones, which a virtual machine is slow to get.
-    """
-    with contextlib.ExitStack() as running, ThreadPoolExecutor(1) as pool:
-
-        def load(folder: Path) -> float:
-            daemon = running.enter_context(Snugd("--cluster", folder).start(wait=False))
-            daemon.wait_until_ready(PATIENCE)
-            return cpu_seconds(daemon.process.pid)
-
-        loading = pool.submit(load, large)
-        smalls = [load(small)]
-        while not loading.done() and len(smalls) < MOST_SMALL_LOADS:
-            smalls.append(load(small))
-        return statistics.mean(smalls), loading.result()
-
-
 def scaling(nodes: int, seed: int, rounds: int) -> Json:
     """The sizes take turns in each round."""
     with contextlib.ExitStack() as stack:
         clusters = [Cluster(size, seed) for size in (max(nodes // 10, 1), nodes, nodes * 10)]
         folders = [stack.enter_context(written(cluster)) for cluster in clusters]
-        loads = [_cpu_to_load_both(*pair) for pair in itertools.pairwise(folders)]
+        loads = [cpu_to_load_both(*pair, PATIENCE) for pair in itertools.pairwise(folders)]
         sizes: Json = {}
         turns: list[tuple[Rig, list[Scenario], dict[str, Timings]]] = []
         for cluster, folder, load in zip(clusters, folders, [None, *loads], strict=True):
