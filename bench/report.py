@@ -93,7 +93,8 @@ def _sweep_rows(sweep: Json) -> Iterator[Row]:
 def _throughput_targets(legs: Json) -> Iterator[Target]:
     def target(measure: str, ours: str, theirs: str, at_least: float) -> Target:
         ratios = _ratios(legs, ours, theirs)
-        spread = f"{min(ratios):.2f} to {max(ratios):.2f} in {len(ratios)} rounds"
+        met = f"{sum(ratio >= at_least for ratio in ratios)} of {len(ratios)} rounds meet it"
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}; {met}"
         return Target(measure, statistics.median(ratios), at_least, detail=spread)
 
     for key, words in SAMPLINGS.items():
