@@ -143,6 +143,14 @@ def test_grpc_searches_the_whole_cluster_or_says_what_is_spared(start, grpcurl):
     assert "belongs to scheduler default-scheduler" in reply["notes"][0]
 
 
+@pytest.mark.parametrize(("keep", "kept"), [(False, []), (True, ["a-1", "a-0"])])
+def test_grpc_keeps_the_callers_victims_when_told_to(start, grpcurl, keep, kept):
+    candidates = [{"node": "a", "victimUids": ["a-0", "a-1"]}]
+    request = {"manifest": json.dumps(URGENT), "candidates": candidates, "keepVictims": keep}
+    (option,) = start(full("a", MIXED)).grpc("snug.v1.Extender/Preempt", request)["options"]
+    assert [each["uid"] for each in option["pods"]] == ["a-6", "a-4", *kept]
+
+
 def test_explain_shows_every_option_with_its_price(tmp_path):
     objects = [*full("a", MIXED), *full("c", [50] * 8), budget("guard", {"node": "a"}, allowed=1)]
     arguments = ["explain", "--cluster", write_cluster(tmp_path / "cluster.yaml", *objects)]
