@@ -16,7 +16,8 @@ def run(tmp_path):
     def start(script):
         prelude = f"set -uo pipefail; REPORTS=.; source '{ROOT}/tests/runner.sh'; {UNTIL}"
         return subprocess.run(
-            ["bash", "-c", f"{prelude}\n{script}"],
+            # Under nohup, bash would inherit an ignored SIGHUP, which no trap can catch.
+            ["env", "--default-signal", "bash", "-c", f"{prelude}\n{script}"],
             cwd=tmp_path,
             env={**os.environ, "CI": "true"},
             capture_output=True,
