@@ -9,13 +9,16 @@ from pathlib import Path
 import pytest
 
 from harness.agent import GpuNode, gpu_node
+from harness.api import Api
 from harness.chart import grant_accounts
 from harness.controlplane import PROGRAMS, ControlPlane, control_plane
 from harness.driver import Driver, build_nvml
+from harness.provisioner import COUNTER, Provisioner, documented_rules
 from harness.proxy import Proxy
 from harness.replicas import Replicas
 from harness.snugd import Snugd
 from harness.support import find_tool
+from harness.training_pool import placeholder
 
 MARKERS = {
     "cluster": "needs etcd, kube-apiserver, kube-scheduler and helm",
@@ -134,3 +137,31 @@ def host(cluster: ControlPlane, driver: Driver) -> Iterator[GpuNode]:
     """A machine for snug-agent to run on, with a stand-in kubelet."""
     with gpu_node(cluster, driver) as made:
         yield made
+
+
+@pytest.fixture
+def training_api(cluster: ControlPlane) -> Iterator[Api]:
+    """The cluster's API, with a placeholder DaemonSet on the training pool."""
+    idle = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": -10}
+    cluster.api.create({**idle, "metadata": {"name": "idle"}})
+    cluster.api.create(placeholder())
+    yield cluster.api
+    cluster.api.delete(COUNTER)
+
+
+@pytest.fixture
+def provisioner(
+    training_api: Api, cluster: ControlPlane, snugd: Callable[..., Snugd], tmp_path: Path
+) -> Iterator[Callable[[], Provisioner]]:
+    """Makes provisioners, which are stopped before any snugd."""
+    token = cluster.service_account_token("snug-provisioner", documented_rules())
+    with contextlib.ExitStack() as cleanup:
+
+        def make() -> Provisioner:
+            proxy = cleanup.enter_context(contextlib.closing(Proxy(cluster)))
+            kubeconfig = cluster.write_kubeconfig(server=proxy.url, token=token)
+            made = Provisioner(proxy, kubeconfig, tmp_path / f"provisioner-{kubeconfig.name}")
+            cleanup.callback(made.close)
+            return made
+
+        yield make
