@@ -4,3 +4,6 @@
 gpuRulesOnly: true
 # Spares kube-scheduler from scoring nodes that would lose, and reserves the winner's GPUs.
 shortlist: 1
+# kube-scheduler does not preempt where it counts enough free GPUs, however badly they are linked.
+# This needs the right to create pods/eviction.
+evict: true

@@ -16,7 +16,7 @@ userId: 65532
 snugd:
   replicas: 2
   # Keys of snugd's configuration file, but for those that the chart sets itself. For the extender,
-  # the defaults are gpuRulesOnly: true and shortlist: 1.
+  # the defaults are gpuRulesOnly: true, shortlist: 1 and evict: true.
   config: {}
   # Objects that the API server does not have: a Catalog, or an eksctl ClusterConfig, say.
   manifests: []

@@ -39,6 +39,11 @@ namespace: {{ include "snug.namespace" . | quote }}
 {{ include "snug.name" (list . "snugd") }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
+{{/* Not empty if snugd evicts pods itself. The plugin preempts through its own scheduler. */}}
+{{- define "snug.evicts" -}}
+{{- if dig "evict" (eq .Values.scheduler.mode "extender") .Values.snugd.config }}true{{ end }}
+{{- end }}
+
 {{/* Takes (list IMAGE DEFAULT_TAG). */}}
 {{- define "snug.imageName" -}}
 {{- $image := first . -}}

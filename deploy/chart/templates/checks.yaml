@@ -18,7 +18,7 @@
   "snugd.config.gpuRulesOnly does nothing with scheduler.mode plugin"
     (and $isPlugin (hasKey $v.snugd.config "gpuRulesOnly"))
   "snugd.config.evictRate does nothing without snugd.config.evict"
-    (and (hasKey $v.snugd.config "evictRate") (not $v.snugd.config.evict))
+    (and (hasKey $v.snugd.config "evictRate") (not (include "snug.evicts" .)))
   "schedulerName default-scheduler would have two schedulers place the same pods"
     (eq $v.schedulerName "default-scheduler")
   "admission.port is one of snugd's other ports"

@@ -3,9 +3,12 @@
   {{- include "snug.clusterRules" "[list, watch]" | nindent 2 }}
   - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
   - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
-  {{- if .Values.snugd.config.evict }}
+  {{- if include "snug.evicts" . }}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   {{- end }}
+  # To tell whether a client's token may list pods.
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   # There is no such resource: the rule marks snugd for the annotation policy.
   - {apiGroups: [snug.scheduler], resources: [annotations], verbs: [write]}
 ---
