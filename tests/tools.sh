@@ -190,15 +190,18 @@ provide_llvm() {
     PATH=$PWD/build/llvm:$PATH
 }
 
-# A virtual environment cannot be moved, so its place is part of what it is checked against.
+fetch_python() {
+    require_packages python3-venv && python3 -m venv "$1" &&
+        "$1/bin/python" -m pip install --quiet --disable-pip-version-check \
+            --requirement tests/requirements.txt
+}
+
+# One virtual environment serves every checkout with the same Python and requirements.
 provide_python() {
-    local venv=$PWD/build/venv wanted
-    wanted=$(echo "$venv" && cat tests/requirements.txt)
-    if [[ ! -x $venv/bin/python || $(cat "$venv/installed" 2>/dev/null) != "$wanted" ]]; then
-        require_packages python3-venv && python3 -m venv --clear "$venv" &&
-            "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-                --requirement tests/requirements.txt &&
-            echo "$wanted" >"$venv/installed" || return
-    fi
-    PATH=$venv/bin:$PATH
+    local key
+    has_command python3 || require_packages python3-venv || return
+    key=$(python3 -c 'import sys; print(sys.base_prefix, sys.version)' |
+        cat - tests/requirements.txt | sha256sum | cut -c -12)
+    cached "python-$key" fetch_python && mkdir -p build && rm -rf build/venv &&
+        ln -s "$CACHE/python-$key" build/venv
 }
