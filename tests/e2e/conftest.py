@@ -17,8 +17,9 @@ from harness.provisioner import COUNTER, Provisioner, documented_rules
 from harness.proxy import Proxy
 from harness.replicas import Replicas
 from harness.snugd import Snugd
-from harness.support import find_tool
+from harness.support import find_tool, releasing_ports
 from harness.training_pool import placeholder
+from harness.watches import SCHEDULER_FLAGS
 
 MARKERS = {
     "cluster": "needs etcd, kube-apiserver, kube-scheduler and helm",
@@ -28,6 +29,7 @@ MARKERS = {
     "limits": "needs the optimised programs, since a sanitizer cannot run under a memory cap",
     "package": "needs the optimised build, helm, dpkg-dev, mandoc, zsh and fish",
     "tsan": "needs snugd built with ThreadSanitizer",
+    "node": "needs root, for a real kubelet and containerd",
 }
 
 
@@ -60,17 +62,25 @@ def _need(*programs: str) -> None:
         pytest.skip(str(error))
 
 
+@pytest.fixture(autouse=True)
+def ports() -> Iterator[None]:
+    """A test's ports are its own until it ends."""
+    with releasing_ports():
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared_cluster() -> Iterator[ControlPlane]:
     _need(*PROGRAMS, "helm")
-    with control_plane() as plane:
+    with control_plane(SCHEDULER_FLAGS) as plane:
         grant_accounts(plane)
+        plane.wait_for_roles()
         yield plane
 
 
 @pytest.fixture
 def cluster(shared_cluster: ControlPlane) -> Iterator[ControlPlane]:
-    """The one control plane, without nodes, pods or a scheduler."""
+    """This worker's control plane, without nodes, pods or a scheduler."""
     yield shared_cluster
     shared_cluster.reset()
 

@@ -14,6 +14,7 @@ from harness.machines import BRIDGED_PAIRS_8, MACHINES, NVSWITCH_8, PCIE_SWITCHE
 from harness.objects import REQUIRE, TOPOLOGY, gpus_of, holder, node, pod
 from harness.proxy import is_binding
 from harness.support import HOST, ROOT, snug_program, wait_for
+from harness.watches import catch_up
 
 pytestmark = pytest.mark.go
 
@@ -166,10 +167,10 @@ def test_gpus_are_held_while_a_volume_is_awaited_and_let_go_if_it_fails(api, sta
     assert bound(api, "second") == ("n0", [5, 7])
 
 
-def test_scores_pack_and_soft_preferences_are_weighed_within_the_gpu_rules(api, start):
+def test_scores_pack_and_soft_preferences_are_weighed_within_the_gpu_rules(cluster, api, start):
     machines = {"a": NVSWITCH_8, "b": NVSWITCH_8, "c": NVSWITCH_8, "pcie": PCIE_SWITCHES_8}
     create_all(api, (node(name, kind, labels={"zone": name}) for name, kind in machines.items()))
-    start(shortlist=2)
+    daemon = start(shortlist=2)
     for i in range(4):
         api.create(pod(f"p{i}", 2, "nvlink", requests={"cpu": "8", "memory": "64Gi"}))
         bound(api, f"p{i}")
@@ -178,6 +179,7 @@ def test_scores_pack_and_soft_preferences_are_weighed_within_the_gpu_rules(api, 
 
     # Three equal nodes are empty, and a shortlist would hold only the first two.
     api.create(node("d", NVSWITCH_8, labels={"zone": "d"}))
+    catch_up(cluster, daemon)
     wishes = [{"weight": w, "preference": in_zone(zone)} for w, zone in ((100, "pcie"), (50, "d"))]
     affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": wishes}}
     api.create(pod("fussy", 2, "nvlink", spec={"affinity": affinity}))

@@ -2,12 +2,13 @@
 
 import http.client
 import json
+import secrets
 import ssl
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.support import HOST, Json
+from harness.support import HOST, Json, wait_for
 
 _CLUSTER_SCOPED = {
     "ClusterPolicy",
@@ -136,12 +137,38 @@ class Api:
         return self._json("PATCH", path, body, "application/merge-patch+json")
 
     def create(self, obj: Json) -> Json:
-        """Create an object, with its status if it has one."""
+        """Create an object, with its status if it has one. Pods can name a PriorityClass at once."""
         created = self.post(collection_path(obj), obj)
         self.created.append(object_path(created))
+        if obj["kind"] == "PriorityClass":
+            self.wait_for_priority_classes()
         if "status" in obj and obj["kind"] != "Node":  # only a Node keeps its status on POST
             return self.patch(f"{object_path(created)}/status", {"status": obj["status"]})
         return created
+
+    def objection_to_pod(self, metadata: Json, spec: Json) -> str:
+        """Why admission would refuse a minimal pod with these fields; empty if it would not."""
+        probe = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"generateName": "probe-", **metadata},
+            "spec": {"containers": [{"name": "main", "image": "none"}], **spec},
+        }
+        return refusal(self.request, "POST", f"{collection_path(probe)}?dryRun=All", probe)
+
+    def wait_for_priority_classes(self) -> None:
+        """Admission reads them from a watch. Once it has seen a later one, it has seen them all."""
+        name = f"marker-{secrets.token_hex(4)}"
+        kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+        marker = {**kind, "metadata": {"name": name}, "value": 0}
+        self.post(collection_path(marker), marker)
+        wait_for(
+            lambda: (
+                "no PriorityClass" not in self.objection_to_pod({}, {"priorityClassName": name})
+            ),
+            "admission to see the priority classes",
+        )
+        self.delete(object_path(marker))
 
     def delete(self, path: str) -> None:
         """Remove an object or a collection at once. One that is already gone is no error."""

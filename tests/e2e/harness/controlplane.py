@@ -21,12 +21,16 @@ from pathlib import Path
 
 import yaml
 
-from harness.api import Api, ApiError
+from harness.api import Api, ApiError, refusal
+from harness.objects import GPUS
 from harness.support import HOST, ROOT, Json, as_account, find_tool, free_ports, wait_for
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler")
 SHIPPED_SCHEDULER_CONFIG = ROOT / "deploy" / "scheduler-config.yaml"
 SERVER_NAME = "kubernetes.test"  # in the serving certificate, beside the loopback addresses
+_POD_AUTHOR = (
+    "system:serviceaccount:kube-system:replicaset-controller"  # may create pods, as shipped
+)
 
 
 def kubeconfig(cluster: Json, user: Json) -> Json:
@@ -61,13 +65,26 @@ class Component:
 class ControlPlane:
     """etcd and kube-apiserver, and on request the scheduler and controllers."""
 
-    def __init__(self, directory: Path, cleanup: contextlib.ExitStack) -> None:
+    _addresses: Sequence[str] = (HOST, "::1")  # in the serving certificate
+    _network_flags: Sequence[str] = (
+        f"--advertise-address={HOST}",
+        "--endpoint-reconciler-type=none",
+    )
+    # Each of these leaves work for a controller that does not run here.
+    _disabled_admission = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
+
+    def __init__(
+        self, directory: Path, cleanup: contextlib.ExitStack, scheduler_flags: Sequence[str] = ()
+    ) -> None:
         self.directory = directory
         self.ca_file = directory / "tls.crt"  # self-signed, and the authority for clients too
         self.key_file = directory / "tls.key"
         self.token = secrets.token_hex(16)
         self._cleanup = cleanup
-        self._extras: list[Component] = []
+        self._author_token = secrets.token_hex(16)
+        self._scheduler_flags = scheduler_flags
+        self._schedulers: list[Component] = []
+        self._controllers: list[Component] = []
         self._accounts: Mapping[str, str] = {}
 
         self.port, self.etcd_port, peer_port = free_ports(3)
@@ -76,6 +93,8 @@ class ControlPlane:
         self.kubeconfig = self.write_kubeconfig()
         self.api = Api(self.port, self.token, self.ca_file)
         cleanup.callback(self.api.close)
+        self._author = Api(self.port, self._author_token, self.ca_file)
+        cleanup.callback(self._author.close)
         self._start_etcd(peer_port)
         self.start_api_server()
 
@@ -83,8 +102,7 @@ class ControlPlane:
         flags = [
             *more_flags,
             f"--etcd-servers=http://{HOST}:{self.etcd_port}",
-            f"--advertise-address={HOST}",
-            "--endpoint-reconciler-type=none",
+            *self._network_flags,
             f"--token-auth-file={self.directory / 'tokens.csv'}",
             f"--client-ca-file={self.ca_file}",
             "--authorization-mode=RBAC",
@@ -93,9 +111,7 @@ class ControlPlane:
             f"--service-account-signing-key-file={self.key_file}",
             "--allow-privileged",
             "--service-cluster-ip-range=10.96.0.0/24",
-            # Each of these leaves work for a controller that does not run here.
-            "--disable-admission-plugins="
-            "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+            f"--disable-admission-plugins={self._disabled_admission}",
         ]
         ready = ["/readyz", "/api/v1/namespaces/default"]
         self.api_server = self._serve("kube-apiserver", self.port, ready, flags)
@@ -104,6 +120,7 @@ class ControlPlane:
         """Kill it. etcd keeps the cluster for start_api_server()."""
         self.api_server.stop()
         self.api.close()
+        self._author.close()
 
     def restart_api_server(self) -> None:
         self.stop_api_server()
@@ -146,19 +163,25 @@ class ControlPlane:
             f"--controllers={','.join(controllers)}",
             "--leader-elect=false",
         ]
-        self._extras.append(
+        self._controllers.append(
             self._serve("kube-controller-manager", free_ports(1)[0], ["/healthz"], flags)
         )
-        return self._extras[-1]
+        return self._controllers[-1]
+
+    def schedulers(self) -> list[Component]:
+        """Those that are running."""
+        return [each for each in self._schedulers if each.process.poll() is None]
 
     def reset(self) -> None:
         """Stop schedulers and controllers, and delete what was created, namespaces apart."""
-        while self._extras:
-            self._extras.pop().stop()
+        for components in (self._controllers, self._schedulers):
+            while components:
+                components.pop().stop()
         if self.api_server.process.poll() is not None:
             self.start_api_server()
         # With no controller to finish its deletion, a namespace would stay Terminating for ever.
         in_bulk_or_never = ("pods", "nodes", "namespaces")
+        definitions = [path for path in self.api.created if "/customresourcedefinitions/" in path]
         while self.api.created:
             path = self.api.created.pop()
             if path.split("/")[-2] not in in_bulk_or_never:
@@ -169,6 +192,13 @@ class ControlPlane:
             for namespace in {item["metadata"]["namespace"] for item in items}:
                 self.api.delete(f"{group}/namespaces/{namespace}/{name}")
         self.api.delete("/api/v1/nodes")
+
+        # Both of these outlast their deletion, and the next test must not meet them.
+        wait_for(lambda: all(refusal(self.api.get, path) for path in definitions), "CRDs to go")
+        wait_for(
+            lambda: not self._author.objection_to_pod({"annotations": {GPUS: "0"}}, {}),
+            "the policy on snug's annotations to be lifted",
+        )
 
     def ensure_namespace(self, name: str) -> None:
         try:
@@ -205,15 +235,23 @@ class ControlPlane:
 
     def service_account_token(self, name: str, rules: Sequence[Json]) -> str:
         """The token of a new service account, and a ClusterRole of its name with these rules."""
-        rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
         self.api.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})
-        self.api.create({**rbac, "kind": "ClusterRole", "rules": list(rules)})
-        subjects = [{"kind": "ServiceAccount", "name": name, "namespace": "default"}]
-        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
-        self.api.create(
-            {**rbac, "kind": "ClusterRoleBinding", "subjects": subjects, "roleRef": role}
-        )
+        self._grant({"kind": "ServiceAccount", "name": name, "namespace": "default"}, rules)
+        self.wait_for_roles()
         return self.token_of(name)
+
+    def wait_for_roles(self) -> None:
+        """The API server reads ClusterRoles and their bindings from watches, which keep order."""
+        name = f"marker-{secrets.token_hex(4)}"
+        rule = {"nonResourceURLs": [f"/{name}"], "verbs": ["get"]}
+        self._grant({"kind": "User", "name": name}, [rule])
+        spec = {"user": name, "nonResourceAttributes": {"path": f"/{name}", "verb": "get"}}
+        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview"}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        wait_for(
+            lambda: self.api.post(path, {**review, "spec": spec})["status"]["allowed"],
+            "the roles to take effect",
+        )
 
     def token_of(self, account: str, namespace: str = "default", pod: str = "") -> str:
         """A token of an existing service account. With a pod, as the kubelet would mount it."""
@@ -233,13 +271,25 @@ class ControlPlane:
         ]
         return subprocess.check_output(command, text=True, timeout=120)
 
+    def _grant(self, subject: Json, rules: Sequence[Json]) -> None:
+        name = subject["name"]
+        rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
+        self.api.create({**rbac, "kind": "ClusterRole", "rules": list(rules)})
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
+        self.api.create(
+            {**rbac, "kind": "ClusterRoleBinding", "subjects": [subject], "roleRef": role}
+        )
+
     def _write_credentials(self) -> None:
+        addresses = "".join(f"IP:{address}," for address in self._addresses)
         _openssl(
             *("req", "-x509", "-nodes", "-days", "2", "-subj", "/CN=control-plane"),
             *("-newkey", "rsa:2048", "-keyout", self.key_file, "-out", self.ca_file),
-            *("-addext", f"subjectAltName=IP:{HOST},IP:::1,DNS:{SERVER_NAME}"),
+            *("-addext", f"subjectAltName={addresses}DNS:{SERVER_NAME}"),
         )
-        (self.directory / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        (self.directory / "tokens.csv").write_text(
+            f"{self.token},admin,admin,system:masters\n{self._author_token},{_POD_AUTHOR},author\n"
+        )
 
     def _start_etcd(self, peer_port: int) -> None:
         url, peer_url = f"http://{HOST}:{self.etcd_port}", f"http://{HOST}:{peer_port}"
@@ -265,8 +315,9 @@ class ControlPlane:
         path = self.directory / f"kube-scheduler-{port}.json"
         path.write_text(json.dumps({**config, "clientConnection": connection}))
         name = str(program or "kube-scheduler")
-        self._extras.append(self._serve(name, port, ["/readyz"], [f"--config={path}", *flags]))
-        return self._extras[-1]
+        flags = [f"--config={path}", *self._scheduler_flags, *flags]
+        self._schedulers.append(self._serve(name, port, ["/readyz"], flags))
+        return self._schedulers[-1]
 
     def _spawn(self, name: str, port: int, flags: Sequence[str]) -> Component:
         log = self.directory / f"{Path(name).name}-{port}.log"
@@ -306,8 +357,8 @@ class ControlPlane:
 
 
 @contextlib.contextmanager
-def control_plane() -> Iterator[ControlPlane]:
+def control_plane(scheduler_flags: Sequence[str] = ()) -> Iterator[ControlPlane]:
     """Run a control plane in a temporary folder; stop and remove it all on exit."""
     with contextlib.ExitStack() as cleanup:
         directory = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="controlplane-"))
-        yield ControlPlane(Path(directory), cleanup)
+        yield ControlPlane(Path(directory), cleanup, scheduler_flags)

@@ -162,6 +162,18 @@ class Snugd:
         assert status == 200, f"{path} answered {status}: {reply[:500]!r}"
         return json.loads(reply)
 
+    def knows_node(self, name: str) -> bool:
+        return self._finds("/v1/nodes", {"nodeNames": [name]})
+
+    def knows_pod(self, name: str) -> bool:
+        """By "name" or "namespace/name"."""
+        return self._finds("/v1/explain", {"podNames": [name], "brief": True})
+
+    def _finds(self, path: str, body: Json) -> bool:
+        status, reply = self.request("POST", path, json.dumps(body).encode())
+        assert status in (200, 404), f"{path} answered {status}: {reply[:500]!r}"
+        return status == 200
+
     def filter(self, pod: Json, nodes: Sequence[str]) -> Json:
         return dict(self.post("/filter", {"Pod": pod, "Nodes": None, "NodeNames": list(nodes)}))
 

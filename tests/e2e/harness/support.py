@@ -5,7 +5,7 @@ import os
 import shutil
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[3]
 
 Json = dict[str, Any]
 T = TypeVar("T")
+
+_reserved_ports: list[socket.socket] = []
 
 
 def find_tool(name: str) -> str:
@@ -46,10 +48,28 @@ def as_account(program: str, arguments: Sequence[str | Path]) -> list[str | Path
 
 
 def free_ports(count: int) -> list[int]:
-    """Distinct loopback ports that were free a moment ago."""
-    with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
-        return [s.getsockname()[1] for s in sockets]
+    """Loopback ports on which nothing listens, and which no other process will be given.
+
+    A socket stays bound to each, so the kernel picks it neither for a server nor for a client.
+    That socket never listens, so a server that sets SO_REUSEADDR can, as often as it restarts.
+    """
+    sockets = [socket.socket() for _ in range(count)]
+    for each in sockets:
+        each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        each.bind((HOST, 0))
+    _reserved_ports.extend(sockets)
+    return [each.getsockname()[1] for each in sockets]
+
+
+@contextlib.contextmanager
+def releasing_ports() -> Iterator[None]:
+    """Gives back the ports that free_ports() reserves within the block."""
+    earlier = len(_reserved_ports)
+    try:
+        yield
+    finally:
+        while len(_reserved_ports) > earlier:
+            _reserved_ports.pop().close()
 
 
 def wait_for(
