@@ -137,7 +137,7 @@ class Api:
         return self._json("PATCH", path, body, "application/merge-patch+json")
 
     def create(self, obj: Json) -> Json:
-        """Create an object, with its status if it has one. Pods can name a PriorityClass at once."""
+        """Create an object, with its status if it has one. A PriorityClass is usable at once."""
         created = self.post(collection_path(obj), obj)
         self.created.append(object_path(created))
         if obj["kind"] == "PriorityClass":

@@ -84,7 +84,7 @@ class ControlPlane:
         self._author_token = secrets.token_hex(16)
         self._scheduler_flags = scheduler_flags
         self._schedulers: list[Component] = []
-        self._controllers: list[Component] = []
+        self._extras: list[Component] = []  # whatever else a test has started
         self._accounts: Mapping[str, str] = {}
 
         self.port, self.etcd_port, peer_port = free_ports(3)
@@ -163,10 +163,10 @@ class ControlPlane:
             f"--controllers={','.join(controllers)}",
             "--leader-elect=false",
         ]
-        self._controllers.append(
+        self._extras.append(
             self._serve("kube-controller-manager", free_ports(1)[0], ["/healthz"], flags)
         )
-        return self._controllers[-1]
+        return self._extras[-1]
 
     def schedulers(self) -> list[Component]:
         """Those that are running."""
@@ -174,7 +174,7 @@ class ControlPlane:
 
     def reset(self) -> None:
         """Stop schedulers and controllers, and delete what was created, namespaces apart."""
-        for components in (self._controllers, self._schedulers):
+        for components in (self._extras, self._schedulers):
             while components:
                 components.pop().stop()
         if self.api_server.process.poll() is not None:
