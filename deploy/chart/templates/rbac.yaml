@@ -2,6 +2,8 @@
 {{ include "snug.accountWithRules" $snugd }}
   {{- include "snug.clusterRules" "[list, watch]" | nindent 2 }}
   - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+  # To clear a nomination that waits for a pod which is stuck in Terminating.
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
   {{- if include "snug.evicts" . }}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
