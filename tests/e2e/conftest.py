@@ -13,6 +13,7 @@ from harness.api import Api
 from harness.chart import grant_accounts
 from harness.controlplane import PROGRAMS, ControlPlane, control_plane
 from harness.driver import Driver, build_nvml
+from harness.node_fixtures import real_node, shared_node  # noqa: F401
 from harness.provisioner import COUNTER, Provisioner, documented_rules
 from harness.proxy import Proxy
 from harness.replicas import Replicas
@@ -44,6 +45,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         fixtures = getattr(item, "fixturenames", ())
         if "shared_cluster" in fixtures:
             item.add_marker("cluster")
+        if "shared_node" in fixtures:
+            item.add_marker("node")
         if "grpcurl" in fixtures:
             item.add_marker("grpcurl")
         if "promtool" in fixtures:

@@ -24,6 +24,7 @@ def shared_node() -> Iterator[RealNode]:
         directory = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="node-"))
         node = RealNode(Path(directory), cleanup)
         grant_accounts(node)
+        node.wait_for_roles()
         yield node
 
 
