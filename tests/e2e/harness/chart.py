@@ -31,7 +31,7 @@ def helm(*arguments: str, values: Json | None = None, cluster: ControlPlane | No
             env={**kept, "HOME": home, "KUBECONFIG": str(cluster.kubeconfig) if cluster else ""},
             capture_output=True,
             text=True,
-            timeout=180,
+            timeout=900,
             check=False,
         )
     if done.returncode != 0:

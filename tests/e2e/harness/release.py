@@ -1,4 +1,4 @@
-"""An installed chart, whose containers run as processes since there is no kubelet.
+"""An installed chart. Where there is no kubelet, run() starts its containers as processes.
 
 A process gets its container's command, arguments, environment, volumes and service account. Only
 what a container runtime would hide differs: where volumes lie, and that ports are on loopback.
@@ -78,10 +78,13 @@ class Release:
         cluster.api.patch(f"/api/v1/namespaces/{NAMESPACE}", {"metadata": {"labels": restricted}})
         cleanup.callback(self.uninstall)
 
-    def install(self, values: Json) -> str:
+    def install(self, values: Json, *flags: str) -> str:
         """Or upgrade."""
         command = "upgrade", "--install", NAME, str(CHART), f"--namespace={NAMESPACE}"
-        return helm(*command, values={**IMAGE, **values}, cluster=self._cluster)
+        notes = helm(*command, *flags, values={**IMAGE, **values}, cluster=self._cluster)
+        self._cluster.wait_for_roles()
+        self._cluster.api.wait_for_priority_classes()
+        return notes
 
     def uninstall(self) -> None:
         command = "uninstall", NAME, f"--namespace={NAMESPACE}", "--ignore-not-found"
@@ -90,6 +93,10 @@ class Release:
     def get(self, resource: str, name: str, namespace: str = NAMESPACE) -> Json:
         group = "apis/apps" if resource in ("deployments", "daemonsets") else "api"
         return self._cluster.api.get(f"/{group}/v1/namespaces/{namespace}/{resource}/{name}")
+
+    def leases(self) -> set[str]:
+        path = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"
+        return {each["metadata"]["name"] for each in self._cluster.api.get(path)["items"]}
 
     def pod_of(self, workload: Json) -> Json:
         template = workload["spec"]["template"]
@@ -122,6 +129,7 @@ class Release:
         folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="pod-")))
         container = Container(pod["containers"][0], folder)
         token = self._cluster.token_of(pod["serviceAccountName"], NAMESPACE)
+        (folder / "token").write_text(token)
         volumes = {volume["name"]: volume for volume in pod["volumes"]}
         for mount in container.spec["volumeMounts"]:
             self._mount(volumes[mount["name"]], Path(f"{folder}{mount['mountPath']}"), container)
@@ -129,7 +137,7 @@ class Release:
         env = {key: value for key, value in os.environ.items() if not key.startswith("KUBE")}
         arguments = [self._localise(each, container) for each in container.spec["args"]]
         if program == "snugd":
-            env.update(self._in_cluster(folder, token))
+            env.update(self._in_cluster(folder))
         else:
             arguments += self._go_flags(program, folder, token)
         (command,) = container.spec["command"]
@@ -152,6 +160,7 @@ class Release:
         for port in container.spec.get("ports", []):
             own = str(container.ports[port["name"]])
             text = re.sub(rf"(?<=[:=]){port['containerPort']}$", own, text)
+        text = text.replace("/var/run/secrets/kubernetes.io/serviceaccount", str(container.folder))
         return text.replace("=:", f"={HOST}:").replace("/etc/snug", f"{container.folder}/etc/snug")
 
     def _mount(self, volume: Json, folder: Path, container: Container) -> None:
@@ -166,8 +175,7 @@ class Release:
         for name, text in files.items():
             (folder / name).write_text(text)
 
-    def _in_cluster(self, folder: Path, token: str) -> Mapping[str, str]:
-        (folder / "token").write_text(token)
+    def _in_cluster(self, folder: Path) -> Mapping[str, str]:
         (folder / "ca.crt").symlink_to(self._cluster.ca_file)
         return {
             "KUBERNETES_SERVICE_HOST": HOST,
