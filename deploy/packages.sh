@@ -35,6 +35,7 @@ has_package() {
     libssl-dev) has_library openssl ;;
     libyajl-dev) has_library yajl ;;
     libyaml-dev) has_library yaml-0.1 ;;
+    iproute2) has_command ip ;;
     ninja-build) has_command ninja ;;
     protobuf-c-compiler) has_command protoc-gen-c ;;
     protobuf-compiler) has_command protoc ;;

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Runs every check, or the one tier named. See docs/testing.md.
+# Runs the usual tiers, all of them with --all, or the one named. See docs/testing.md.
 set -uo pipefail
 
 TIERS=(format lint release unit allocation fuzz limits package e2e grpcurl cluster promtool tsan go gocluster tidy)
+ON_REQUEST=(node) # These need root, or a long build of a peer.
+CHOICES=(--all "${TIERS[@]}" "${ON_REQUEST[@]}")
 
-if (($# > 1)) || [[ $# == 1 && ($1 == *' '* || " ${TIERS[*]} " != *" $1 "*) ]]; then
-    echo "usage: $0 [$(IFS='|' && echo "${TIERS[*]}")]" >&2
+if (($# > 1)) || [[ $# == 1 && ($1 == *' '* || " ${CHOICES[*]} " != *" $1 "*) ]]; then
+    echo "usage: $0 [$(IFS='|' && echo "${CHOICES[*]}")]" >&2
     [[ $1 == -h || $1 == --help ]] && exit 0
     exit 2
 fi
@@ -17,8 +19,11 @@ cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.." || exit
 source deploy/packages.sh
 source tests/runner.sh
 source tests/tools.sh
+source tests/node/tier.sh
 
 JOBS=${JOBS:-$(nproc)}
+# End-to-end tests often wait on their servers, so more of them run than there are cores.
+WORKERS=${WORKERS:-$((JOBS < 4 ? 2 * JOBS : 8))}
 REPORTS=$PWD/build/reports
 FUZZ_RUNS=${FUZZ_RUNS:-20000}
 FUZZ_SEED=${FUZZ_SEED:-1}
@@ -27,6 +32,8 @@ declare -A built
 # Without abort_on_error, a Criterion test that leaks still passes.
 export ASAN_OPTIONS=abort_on_error=1${ASAN_OPTIONS:+:$ASAN_OPTIONS}
 export UBSAN_OPTIONS=print_stacktrace=1${UBSAN_OPTIONS:+:$UBSAN_OPTIONS}
+# With this, and the prefix map in configure(), ccache finds what another clone has compiled.
+export CCACHE_BASEDIR=$PWD
 
 # Fills the array `files` with the project's files that match find's tests. It needs no git.
 find_files() {
@@ -34,15 +41,20 @@ find_files() {
         -type f \( "$@" \) -printf '%P\n' | sort)
 }
 
+configure() {
+    cmake --preset "$1" -DSNUG_WERROR=ON -DCMAKE_C_COMPILER_LAUNCHER=ccache \
+        -DCMAKE_C_FLAGS="${CFLAGS-} \"-fdebug-prefix-map=$PWD=.\""
+}
+
 # build PRESET. A build that fails is a failure, not a skip.
 build() {
-    local packages=("${BUILD_PACKAGES[@]}") log=$REPORTS/build-$1.log
+    local packages=("${BUILD_PACKAGES[@]}" ccache) log=$REPORTS/build-$1.log
     [[ ${built[$1]-} ]] && return
     [[ $1 != sanitize ]] || packages+=(libcriterion-dev)
     [[ $1 != fuzz ]] || packages+=("clang-$LLVM_VERSION" "libclang-rt-$LLVM_VERSION-dev")
     need "the build's packages" require_packages "${packages[@]}" || return
     echo "Building the $1 preset"
-    { cmake --preset "$1" -DSNUG_WERROR=ON && cmake --build --preset "$1" --parallel "$JOBS"; } \
+    { configure "$1" && cmake --build --preset "$1" --parallel "$JOBS"; } \
         &>"$log" && built[$1]=yes && return
     cat "$log"
     failed=$((failed + 1))
@@ -112,13 +124,20 @@ junit_count() {
     grep -soP "<testsuite [^>]*\b$2=\"\K\d+" "$1" || echo 0
 }
 
-# run_pytest PRESET MARKS: runs the tests that pytest's mark expression selects, on those programs.
+# Each worker starts its own control plane. A file's tests stay in one worker and in their order, so
+# that they may share a folder or a port, and the heavy ones of test_faults.py never run together.
+in_parallel() {
+    "$@" --numprocesses="$WORKERS" --dist=loadfile
+}
+
+# run_pytest PRESET MARKS [WRAPPER]: runs the tests that pytest's mark expression selects, on those
+# programs. The wrapper is given pytest's command line.
 run_pytest() {
     local report=$REPORTS/$tier.xml programs=$PWD/build/$1/bin status bad
     [[ $1 != release ]] || programs=$PWD/build/bin
     need Python provide_python && need "jq and curl" require_packages jq curl && build "$1" || return
     rm -f "$report"
-    SNUG_BIN=$programs pytest tests/e2e -m "$2" --junit-xml="$report"
+    SNUG_BIN=$programs "${3:-in_parallel}" pytest tests/e2e -m "$2" --junit-xml="$report"
     status=$?
     bad=$(($(junit_count "$report" failures) + $(junit_count "$report" errors)))
     tally "$status" $(($(junit_count "$report" tests) - $(junit_count "$report" skipped) - bad)) "$bad"
@@ -126,7 +145,7 @@ run_pytest() {
 
 # end_to_end MARKS: the same on the sanitized programs.
 end_to_end() {
-    run_pytest sanitize "($1) and not limits and not package and not tsan"
+    run_pytest sanitize "($1) and not limits and not package and not tsan and not node"
 }
 
 tier_limits() {
@@ -227,36 +246,26 @@ tier_gocluster() {
     end_to_end go
 }
 
-# tidy_file CONTEXT FILE: runs clang-tidy unless the file has passed before in the same context.
-tidy_file() {
-    local mark output budget=(-Xclang -analyzer-config -Xclang "max-nodes=$TIDY_NODES")
-    mark=build/tidy/$({ echo "$1 $2" && cat "$2"; } | sha256sum | cut -c -64)
-    [[ -e $mark ]] && return
-    output=$(clang-tidy --quiet -p build/sanitize "${budget[@]/#/--extra-arg=}" "$2" 2>&1) &&
-        touch "$mark" && return
-    echo "$output"
-    return 1
-}
-
 tidy_all() {
-    local context
-    find_files -name '*.h' -o -name '*.proto' -o -name 'CMake*' -o -name '*.cmake'
-    context=$({ clang-tidy --version && echo "$TIDY_NODES" && cat .clang-tidy "${files[@]}"; } | sha256sum)
     find_files -name '*.c'
-    mkdir -p build/tidy
-    export TIDY_NODES
-    export -f tidy_file
-    xargs -d '\n' -n 1 -P "$JOBS" bash -c 'tidy_file "$@"' tidy "$context" \
-        < <(printf '%s\n' "${files[@]}")
+    python3 tests/tidy.py --build build/sanitize --cache "$CACHE/tidy" --jobs "$JOBS" \
+        --max-nodes "$TIDY_NODES" "${files[@]}"
 }
 
 tier_tidy() {
-    need clang-tidy provide_llvm clang-tidy && build sanitize || return
+    need clang-tidy provide_llvm clang-tidy && need Python provide_python && build sanitize || return
     check tidy_all
 }
 
 warm_tidy() {
     tidy_all
+}
+
+# The image needs the network, so it is built outside the sandbox. The tests share one node.
+tier_node() {
+    need "a real node" provide_node && need Go provide_go || return
+    check in_module . build_image
+    run_pytest sanitize node tests/node/sandbox.sh
 }
 
 # Tools are fetched here, since only one package manager can run at a time and sudo may ask.
@@ -268,8 +277,8 @@ warm_what_can_be() {
 }
 
 mkdir -p "$REPORTS" || exit
-if (($# == 0)); then
-    set -- "${TIERS[@]}"
+if [[ $# == 0 || $1 == --all ]]; then
+    set -- "${TIERS[@]}" ${1:+"${ON_REQUEST[@]}"}
     # shellcheck disable=SC2317  # run_tiers calls it
     before_allocation() { warm_what_can_be; }
 fi
