@@ -66,7 +66,7 @@ def _need(*programs: str) -> None:
 
 
 @pytest.fixture(autouse=True)
-def ports() -> Iterator[None]:
+def reserved_ports() -> Iterator[None]:
     """A test's ports are its own until it ends."""
     with releasing_ports():
         yield

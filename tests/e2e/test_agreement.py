@@ -224,20 +224,12 @@ def scheduler_fits(cluster, probes):
     return {name: offered.get(name, []) for name in names}
 
 
-def wait_for_classes(cluster, priority_class):
-    """Admission reads classes from a cache, which lags a little."""
-    spec = {"containers": [{"name": "main", "image": "none"}], "runtimeClassName": "kata"}
-    pod = make("v1", "Pod", "p", spec={**spec, "priorityClassName": priority_class})
-    wait_for(lambda: objection(cluster, pod) is None, "admission to see the classes")
-
-
 @pytest.mark.parametrize("seed", [1, 2])
 def test_fits_are_kube_schedulers(cluster, seed):
     world = World(seed)
     cluster.ensure_namespace("ranged")
     for obj in [*world.classes(), *world.volumes(), *map(world.node, range(NODES))]:
         cluster.api.create(obj)
-    wait_for_classes(cluster, "nominee")
     for pod in [*map(world.bound_pod, range(BOUND_PODS)), *map(world.nominee, range(NOMINEES))]:
         cluster.api.create(pod)
     probes = [world.probe(index) for index in range(PROBES)]
@@ -263,7 +255,6 @@ def test_refusals_are_the_api_servers(cluster, tmp_path):
     for obj in yaml.safe_load((ADMISSION / "cluster.yaml").read_text()):
         if obj["kind"] != "Namespace":
             cluster.api.create(obj)
-    wait_for_classes(cluster, "high")
 
     nodes = write_cluster(tmp_path / "nodes.yaml", node("n0"))
     files = ("--cluster", ADMISSION / "cluster.yaml", "--cluster", nodes)

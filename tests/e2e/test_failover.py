@@ -17,6 +17,7 @@ from harness.proxy import is_binding, is_list, is_patch
 from harness.replicas import LEASE
 from harness.snugd import GrpcError
 from harness.support import HOST, snug_program, wait_for
+from harness.watches import catch_up
 
 FIRST_SIX = {"Error": "", "GPUs": [0, 1, 2, 3, 4, 5]}
 DEPOSED = "this snugd is no longer the leader"
@@ -340,7 +341,7 @@ def test_a_deposed_leader_forgets_its_reservations(api, replicas):
 
 
 @pytest.mark.parametrize("sent", [True, False], ids=["on its way", "not sent yet"])
-def test_a_deposed_leader_evicts_nobody(api, replicas, sent):
+def test_a_deposed_leader_evicts_nobody(cluster, api, replicas, sent):
     api.create(node("n", BRIDGED_PAIRS_8))
     kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
     api.create({**kind, "metadata": {"name": "high"}, "value": 100})
@@ -353,6 +354,7 @@ def test_a_deposed_leader_evicts_nobody(api, replicas, sent):
 
     late = leader.proxy.hold(is_eviction)
     urgent = api.create(pod("urgent", 2, "nvlink", spec={"priorityClassName": "high"}))
+    catch_up(cluster, leader, follower)
     assert follower.fits(urgent, ["n"]) == set()
     late.wait_until_reached()
     assert not follower.proxy.seen(is_write)

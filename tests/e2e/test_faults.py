@@ -20,6 +20,7 @@ from harness.objects import TOPOLOGY, node, pod
 from harness.proxy import is_binding, is_list
 from harness.service import Service
 from harness.support import HOST, ROOT, wait_for
+from harness.watches import catch_up
 
 RECOVERY_SECONDS = 15
 SEED = int(os.environ.get("SNUG_SEED", "1"))
@@ -326,6 +327,7 @@ def test_nodes_deleted_mid_bind(storm):
     storm.wait_until_bound(25)
     held.open()
     wait_for(lambda: all(binding.status for binding in bindings), "the API server's answers")
+    catch_up(storm.cluster, daemon)
     # As Kubernetes' pod collector would.
     for each in storm.bound():
         if each["spec"]["nodeName"] == gone:
@@ -343,6 +345,5 @@ def test_nodes_annotated_anew_mid_bind(storm):
         for name, machine in storm.machines.items():
             change = {"metadata": {"annotations": {TOPOLOGY: machine.printout()}}}
             storm.api.patch(f"/api/v1/nodes/{name}", change)
-        storm.api.create(node("marker"))
-        wait_for(lambda: metric(daemon, "snug_nodes") == len(kinds) + 1, "snugd to see the changes")
+        catch_up(storm.cluster, daemon)
     storm.recovers()

@@ -8,7 +8,6 @@ import yaml
 from harness.cli import snug
 from harness.custom import custom, define
 from harness.objects import PERCENT, REQUIRE, pod, write_cluster
-from harness.support import wait_for
 
 LABELS = {"app": "x"}
 IN_TEMPLATE = "spec.template.spec.schedulerName"
@@ -234,7 +233,8 @@ def test_every_kind_is_listed_from_an_api_server(cluster, orphans):
 
     rule = {"apiGroups": ["", "apps"], "resources": ["pods", "daemonsets"], "verbs": ["list"]}
     limited = cluster.write_kubeconfig(token=cluster.service_account_token("limited", [rule]))
-    run = wait_for(lambda: (run := live(limited)).code == 1 and run, "the role to take effect")
+    run = live(limited)
+    assert run.code == 1
     assert (names(run.json()["workloads"]), run.json()["complete"]) == (["DaemonSet/a"], False)
     assert "you may not list deployments, replicasets," in run.json()["warnings"][0]
     run = snug("orphans", "--kubeconfig", limited, "--scheduler-name", "unused")

@@ -115,13 +115,14 @@ def churn(cluster):
     return chore
 
 
-def live(cluster, made, bind):
-    """A pod from its creation to its deletion."""
+def live(cluster, daemons, made, bind):
+    """A pod from its creation until snugd has its GPUs back."""
     name = made["metadata"]["name"]
     bind(cluster.api.create(made))
     wait_for(lambda: cluster.api.pod(name)["spec"].get("nodeName"), f"{name} to be bound", 60)
     taken_gpus(cluster.api.pods(), {**MACHINES, "full": BRIDGED_PAIRS_8})
     cluster.api.delete_pod(name)
+    wait_for(lambda: not any(each.knows_pod(name) for each in daemons), f"{name} to be forgotten")
 
 
 def test_every_call_at_once(cluster, snugd, tmp_path):
@@ -130,6 +131,10 @@ def test_every_call_at_once(cluster, snugd, tmp_path):
         cluster.api.create(node(name, machine, labels={"pool": name}))
     kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
     cluster.api.create({**kind, "metadata": {"name": "high"}, "value": 1000})
+    # Four GPUs are free and no two of them are linked, so snugd itself has to evict.
+    for gpu in (0, 1, 4, 5):
+        spec = {"terminationGracePeriodSeconds": 0}
+        cluster.api.create(holder(f"victim{gpu}", "full", [gpu], spec=spec))
     daemon = snugd(
         *("--config", ROOT / "deploy" / "snugd.yaml", "--kubeconfig", cluster.kubeconfig),
         *("--cluster", catalog, "--evict"),
@@ -138,7 +143,7 @@ def test_every_call_at_once(cluster, snugd, tmp_path):
 
     def by_kube_scheduler(number):
         made = pod(f"k{number}", 2, "nvlink", spec={"nodeSelector": {"pool": f"n{number % 6}"}})
-        live(cluster, made, lambda _: None)
+        live(cluster, [daemon], made, lambda _: None)
 
     def by_grpc(number):
         def bind(made):
@@ -146,24 +151,19 @@ def test_every_call_at_once(cluster, snugd, tmp_path):
             request = {"podName": meta["name"], "podNamespace": "default", "podUid": meta["uid"]}
             assert daemon.grpc("snug.v1.Extender/Bind", {**request, "node": "n7"})["error"] == ""
 
-        live(cluster, pod(f"g{number}", 1, spec={"schedulerName": "none"}), bind)
+        live(cluster, [daemon], pod(f"g{number}", 1, spec={"schedulerName": "none"}), bind)
 
     def by_http(number):
         def bind(made):
             assert daemon.fits(made, ["n7"]) == {"n7"}
             assert daemon.bind(made, "n7")["Error"] == ""
 
-        live(cluster, pod(f"h{number}", 2, spec={"schedulerName": "none"}), bind)
-
-    # Four GPUs are free and no two of them are linked, so snugd itself has to evict.
-    for gpu in (0, 1, 4, 5):
-        spec = {"terminationGracePeriodSeconds": 0}
-        cluster.api.create(holder(f"victim{gpu}", "full", [gpu], spec=spec))
+        live(cluster, [daemon], pod(f"h{number}", 2, spec={"schedulerName": "none"}), bind)
 
     def by_eviction(number):
         spec = {"priorityClassName": "high", "nodeSelector": {"pool": "full"}}
         if number == 2:
-            live(cluster, pod("evictor", 2, "nvlink", spec=spec), lambda _: None)
+            live(cluster, [daemon], pod("evictor", 2, "nvlink", spec=spec), lambda _: None)
 
     writers = [by_kube_scheduler, by_grpc, by_http, by_eviction, churn(cluster)]
     run_together(readers(daemon) + writers)
@@ -199,7 +199,7 @@ def test_the_lease_changes_hands_under_calls(cluster, replicas):
 
                 wait_for(is_bound, "a leader to bind", 60, interval=0.1)
 
-            live(cluster, pod(f"{name}{number}", 2), bind)
+            live(cluster, pair, pod(f"{name}{number}", 2), bind)
 
         return chore
 

@@ -46,6 +46,7 @@ def test_changes_arrive_without_another_list(cluster, either_proxy, snugd):
     assert watch.headers["accept"].startswith("application/vnd.kubernetes.protobuf")
     assert watch.query["allowWatchBookmarks"] == "true"
     assert watch.query["timeoutSeconds"] == "4"
+    either_proxy.wait_for_watch("namespaces")
     leisurely = either_proxy.seen(is_watch("namespaces"))[0]
     assert 300 <= int(leisurely.query["timeoutSeconds"]) <= 600
 

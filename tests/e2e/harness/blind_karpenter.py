@@ -5,7 +5,6 @@ pass: an instance, a Node without GPUs, then the GPUs.
 """
 
 import contextlib
-import functools
 import itertools
 import threading
 from collections.abc import Collection, Iterator
@@ -26,21 +25,13 @@ GPUS_OF_TYPE = {"g5.12xlarge": 4, "g5.48xlarge": 8, "p4d.24xlarge": 8, "p4de.24x
 
 
 def install_crds(api: Api) -> None:
-    def installed(crd: Json) -> bool:
-        try:
-            return bool(api.create(crd))
-        except ApiError as error:
-            if error.status != 409:  # an earlier test's may still be going
-                raise
-            return False
-
     def served() -> bool:
         with contextlib.suppress(ApiError):
             return "items" in api.get(POOLS) and "items" in api.get(CLAIMS)
         return False
 
     for crd in yaml.safe_load_all(CRDS.read_text()):
-        wait_for(functools.partial(installed, crd), "a CRD")
+        api.create(crd)
     wait_for(served, "the CRDs to be served")
 
 

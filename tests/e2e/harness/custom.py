@@ -1,6 +1,6 @@
 """Custom resources, under definitions that accept anything."""
 
-from harness.api import Api, ApiError, is_namespaced, plural
+from harness.api import Api, is_namespaced, plural, refusal
 from harness.support import Json, wait_for
 
 
@@ -20,17 +20,20 @@ def define(api: Api, api_version: str, kind: str) -> None:
             "versions": [{"name": version, "schema": schema, **served}],
         },
     }
+    api.create(definition)
+    path = f"/apis/{api_version}/{plural(kind)}"
+    wait_for(lambda: not refusal(api.get, path), f"{kind} to be served")
+    # Clients find a kind through discovery, which a controller of its own brings up to date.
+    wait_for(lambda: _is_discovered(api, api_version, kind), f"{kind} to be discovered")
 
-    def attempt(path: str | None) -> Json | None:
-        try:
-            return api.get(path) if path else api.create(definition)
-        except ApiError as error:
-            if error.status not in (404, 409):  # an earlier test's may still be going
-                raise
-            return None
 
-    wait_for(lambda: attempt(None), f"room for {kind}")
-    wait_for(lambda: attempt(f"/apis/{api_version}/{plural(kind)}"), f"{kind} to be served")
+def _is_discovered(api: Api, api_version: str, kind: str) -> bool:
+    groups = api.get("/apis")["groups"]
+    return (
+        any(each["groupVersion"] == api_version for group in groups for each in group["versions"])
+        and not refusal(api.get, f"/apis/{api_version}")
+        and any(each["kind"] == kind for each in api.get(f"/apis/{api_version}")["resources"])
+    )
 
 
 def custom(api_version: str, kind: str, name: str, **members: Json) -> Json:
