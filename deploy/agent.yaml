@@ -1,4 +1,5 @@
-# snug-agent on every node labelled snug.scheduler/agent=true. See docs/agent.md.
+# snug-agent on every node whose labels show NVIDIA GPUs. The label snug.scheduler/agent=true adds a
+# node, and snug.scheduler/agent=false leaves one out. See docs/agent.md.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -73,6 +74,9 @@ metadata:
   name: snug-agent
   namespace: kube-system
 spec:
+  # One at a time, a rollout would take long, and one dead node would stop it.
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
   selector:
     matchLabels: {app.kubernetes.io/name: snug-agent}
   template:
@@ -81,7 +85,58 @@ spec:
     spec:
       serviceAccountName: snug-agent
       priorityClassName: system-node-critical
-      nodeSelector: {snug.scheduler/agent: "true"}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              # To enforce, keep only this term, and label the nodes that have no other device plugin.
+              - matchExpressions:
+                  - {key: snug.scheduler/agent, operator: In, values: ["true"]}
+                  - &wanted {key: snug.scheduler/agent, operator: NotIn, values: ["false"]}
+                  - &linux {key: kubernetes.io/os, operator: NotIn, values: [windows]}
+              # GPU Operator, and EKS's NVIDIA images
+              - matchExpressions:
+                  - {key: nvidia.com/gpu.present, operator: In, values: ["true"]}
+                  - *wanted
+                  - *linux
+              # Node Feature Discovery, by PCI vendor or by class and vendor
+              - matchExpressions:
+                  - {key: feature.node.kubernetes.io/pci-10de.present, operator: In, values: ["true"]}
+                  - *wanted
+                  - *linux
+              - matchExpressions:
+                  - {key: feature.node.kubernetes.io/pci-0300_10de.present, operator: In, values: ["true"]}
+                  - *wanted
+                  - *linux
+              - matchExpressions:
+                  - {key: feature.node.kubernetes.io/pci-0302_10de.present, operator: In, values: ["true"]}
+                  - *wanted
+                  - *linux
+              # GKE
+              - matchExpressions:
+                  - {key: cloud.google.com/gke-accelerator, operator: Exists}
+                  - *wanted
+                  - *linux
+              # Karpenter on AWS, and EKS Auto Mode
+              - matchExpressions:
+                  - {key: karpenter.k8s.aws/instance-gpu-manufacturer, operator: In, values: [nvidia]}
+                  - *wanted
+                  - *linux
+              - matchExpressions:
+                  - {key: eks.amazonaws.com/instance-gpu-manufacturer, operator: In, values: [nvidia]}
+                  - *wanted
+                  - *linux
+              # AKS, and Karpenter on Azure
+              - matchExpressions:
+                  - {key: kubernetes.azure.com/accelerator, operator: In, values: [nvidia]}
+                  - *wanted
+                  - *linux
+              - matchExpressions:
+                  - {key: karpenter.azure.com/sku-gpu-manufacturer, operator: In, values: [nvidia]}
+                  - *wanted
+                  - *linux
+      # The kubelet's process shows the Topology Manager's policy.
+      hostPID: true
       tolerations:
         - operator: Exists
       containers:
@@ -99,6 +154,7 @@ spec:
             - --nvml=/host/usr/lib/x86_64-linux-gnu/libnvidia-ml.so.1
             - --nvml=/host/usr/lib/aarch64-linux-gnu/libnvidia-ml.so.1
             - --nvml=/host/usr/lib64/libnvidia-ml.so.1
+            - --nvml=/host/home/kubernetes/bin/nvidia/lib64/libnvidia-ml.so.1
           env:
             - name: NODE_NAME
               valueFrom:
@@ -113,17 +169,19 @@ spec:
           volumeMounts:
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
-            - {name: usr, mountPath: /host/usr, readOnly: true}
-            - name: driver
-              mountPath: /host/run/nvidia
-              readOnly: true
-              mountPropagation: HostToContainer
+            # A mount for each place of a driver would create the missing ones, or fail to.
+            - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
             # A privileged container's own /dev lacks devices that appear after it starts.
             - {name: dev, mountPath: /dev}
+            # Only enforce uses these two.
+            - {name: cdi, mountPath: /host/run/cdi}
+            - {name: plugins-registry, mountPath: /var/lib/kubelet/plugins_registry, readOnly: true}
           terminationMessagePath: /tmp/termination-log
+          terminationMessagePolicy: FallbackToLogsOnError
       volumes:
         - {name: pod-resources, hostPath: {path: /var/lib/kubelet/pod-resources}}
         - {name: device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins}}
-        - {name: usr, hostPath: {path: /usr}}
-        - {name: driver, hostPath: {path: /run/nvidia, type: DirectoryOrCreate}}
+        - {name: host, hostPath: {path: /}}
         - {name: dev, hostPath: {path: /dev}}
+        - {name: cdi, hostPath: {path: /run/cdi, type: DirectoryOrCreate}}
+        - {name: plugins-registry, hostPath: {path: /var/lib/kubelet/plugins_registry}}

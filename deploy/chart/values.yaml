@@ -16,7 +16,8 @@ userId: 65532
 snugd:
   replicas: 2
   # Keys of snugd's configuration file, but for those that the chart sets itself. For the extender,
-  # the defaults are gpuRulesOnly: true, shortlist: 1 and evict: true.
+  # the defaults are gpuRulesOnly: true, shortlist: 1 and evict: true. With evict, snugd evicts pods
+  # of lower priority where enough GPUs are free but not linked. With false, it loses that right too.
   config: {}
   # Objects that the API server does not have: a Catalog, or an eksctl ClusterConfig, say.
   manifests: []
@@ -92,19 +93,25 @@ monitoring:
   prometheusRule: false
   dashboard: false # a ConfigMap for Grafana's sidecar
 
+# Tells snugd how each node's GPUs are linked, and which pod holds which.
 agent:
-  enabled: false
-  namespace: "" # default: the release's. It must allow privileged pods
+  enabled: true
+  # It must allow privileged pods. Default: the release's, or kube-system if that one's Pod Security
+  # label forbids them.
+  namespace: ""
   mode: observe # discover, observe or enforce
   cdiKind: "" # with enforce, hand GPUs over as CDI devices of this kind, such as nvidia.com/gpu
   kubeletRoot: /var/lib/kubelet # the kubelet's --root-dir
-  driverRoot: "" # a host folder with libnvidia-ml.so.1, if not under /usr or /run/nvidia/driver
+  driverRoot: "" # a host folder with libnvidia-ml.so.1, if not the system's, GPU Operator's or GKE's
   logLevel: info
 
   resources:
     requests: {cpu: 10m, memory: 64Mi}
-  priorityClassName: ""
-  nodeSelector: {} # with neither this nor an affinity: snug.scheduler/agent=true
+  priorityClassName: "" # default: as high as snugd's, but it preempts no pod unless it enforces
+  # With neither of these two, it runs on nodes labelled snug.scheduler/agent=true and, unless it
+  # enforces, on those whose labels show NVIDIA GPUs. snug.scheduler/agent=false leaves a node out,
+  # unless there is an affinity.
+  nodeSelector: {}
   affinity: {}
   tolerations:
     - operator: Exists

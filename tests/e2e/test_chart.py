@@ -20,7 +20,7 @@ WORKLOADS = {
     "agent": "DaemonSet/snug-agent",
 }
 PROMETHEUS = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}}
-OPTIONS = {"agent": {"enabled": True}, "provisioner": {"enabled": True}}
+OPTIONS = {"provisioner": {"enabled": True}}
 SECRETS = {"snugd": "server", "scheduler": "client"}
 PEM = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
 
@@ -72,7 +72,8 @@ def test_lint_and_version():
 
 @pytest.mark.parametrize("mode", ["extender", "plugin"])
 def test_with_every_option_off_only_the_core_is_left(mode):
-    off = {key: {"enabled": False} for key in ("admission", "annotationPolicy", "networkPolicy")}
+    parts = ("admission", "agent", "annotationPolicy", "networkPolicy")
+    off = {key: {"enabled": False} for key in parts}
     objects = render(
         off
         | nested(
@@ -85,7 +86,7 @@ def test_with_every_option_off_only_the_core_is_left(mode):
         )
     )
     kinds = {each["kind"] for each in objects.values() if "Role" not in each["kind"]}
-    assert kinds == {"ServiceAccount", "ConfigMap", "Service", "Deployment"}
+    assert kinds == {"ServiceAccount", "ConfigMap", "Service", "Deployment", "Lease"}
     assert not re.search("admission|agent|provisioner|runAsUser", json.dumps(objects))
 
 
@@ -247,16 +248,19 @@ def test_it_agrees_with_the_plain_files_in_deploy(everything):
     plain |= {f"{o['kind']}/{o['metadata']['name']}": o for o in shipped("annotation-policy.yaml")}
     for key in (key for key in plain if key.startswith("Validating")):
         assert everything[key]["spec"] == plain[key]["spec"]
-    for key in ("volumes", "tolerations", "nodeSelector"):
+    for key in ("affinity", "tolerations", "hostPID"):
         assert pod_spec(everything, "agent")[key] == pod_spec(plain, "agent")[key]
+    # The plain file needs only another --mode to enforce.
+    enforcing = render(nested(agent__mode="enforce"))
+    assert pod_spec(enforcing, "agent")["volumes"] == pod_spec(plain, "agent")["volumes"]
     for key in ("securityContext", "volumeMounts", "env"):
-        assert container(everything, "agent")[key] == container(plain, "agent")[key]
+        assert container(enforcing, "agent")[key] == container(plain, "agent")[key]
     assert {*container(plain, "agent")["args"]} <= {*container(everything, "agent")["args"]}
 
 
 def test_the_agent_takes_its_rendered_flags():
     paths = {"kubeletRoot": "/data/kubelet", "driverRoot": "/opt/nvidia/lib64"}
-    agent = {"enabled": True, "mode": "enforce", "cdiKind": "nvidia.com/gpu", **paths}
+    agent = {"mode": "enforce", "cdiKind": "nvidia.com/gpu", **paths}
     objects = render({"agent": agent})
     arguments = container(objects, "agent")["args"]
     subprocess.run([snug_program("snug-agent"), *arguments, "--version"], check=True)
@@ -265,8 +269,40 @@ def test_the_agent_takes_its_rendered_flags():
     }
     mounts = {hosts[m["name"]]: m["mountPath"] for m in container(objects, "agent")["volumeMounts"]}
     assert mounts["/data/kubelet/pod-resources"] == "/var/lib/kubelet/pod-resources"
+    assert mounts["/data/kubelet/plugins_registry"] == "/var/lib/kubelet/plugins_registry"
     assert mounts["/var/lib/kubelet/device-plugins"] == "/var/lib/kubelet/device-plugins"
     assert f"--nvml={mounts['/opt/nvidia/lib64']}/libnvidia-ml.so.1" in arguments
+
+
+def test_the_agent_finds_the_usual_drivers_and_creates_no_folder_on_the_host(everything):
+    hosts = [each["hostPath"] for each in pod_spec(everything, "agent")["volumes"]]
+    assert {"path": "/"} in hosts
+    assert all(each["path"] in ("/", "/dev") or "/kubelet/" in each["path"] for each in hosts)
+    for folder in (
+        "/usr/lib64",
+        "/run/nvidia/driver/usr/lib64",
+        "/home/kubernetes/bin/nvidia/lib64",
+    ):
+        assert f"--nvml=/host{folder}/libnvidia-ml.so.1" in container(everything, "agent")["args"]
+
+
+@pytest.mark.parametrize(("mode", "preempts"), [("observe", False), ("enforce", True)])
+def test_only_an_agent_that_serves_the_gpus_may_preempt(mode, preempts):
+    objects = render(nested(agent__mode=mode))
+    for component, wanted in (("agent", preempts), ("snugd", True), ("scheduler", True)):
+        chosen = objects[f"PriorityClass/{pod_spec(objects, component)['priorityClassName']}"]
+        assert (chosen.get("preemptionPolicy") != "Never") == wanted
+
+
+@pytest.mark.parametrize(
+    ("paths", "evicts"),
+    [({}, True), ({"snugd__config__evict": False}, False), ({"scheduler__mode": "plugin"}, False)],
+)
+def test_snugd_may_evict_only_where_it_does(paths, evicts):
+    objects = render(nested(**paths))
+    rules = objects["ClusterRole/snug-system:snugd"]["rules"]
+    assert any("pods/eviction" in rule["resources"] for rule in rules) == evicts
+    assert config(objects, "snugd").get("evict", False) == evicts
 
 
 def test_each_setting_of_snugd_is_a_value_or_the_charts_own():
@@ -302,7 +338,7 @@ def test_each_setting_of_snugd_is_a_value_or_the_charts_own():
         ({"image__repository": ""}, "image.repository is required"),
         ({"schedulerName": "default-scheduler"}, "two schedulers"),
         ({"admission__port": 8888}, "other ports"),
-        ({"snugd__config__evictRate": 5}, "evictRate does nothing"),
+        ({"snugd__config": {"evict": False, "evictRate": 5}}, "evictRate does nothing"),
         ({"scheduler__mode": "plugin", "snugd__config__evict": True}, "evict does nothing"),
         ({"scheduler__mode": "plugin", "scheduler__image__tag": "v1"}, "image does nothing"),
         ({"tls__caBundle": PEM}, "caBundle does nothing"),

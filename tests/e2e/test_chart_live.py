@@ -113,6 +113,23 @@ def test_the_plugin_places_routed_pods_and_the_provisioner_adds_a_node(release, 
     assert place(cluster.api, "eight", 8)["spec"]["nodeName"].startswith("snug-")
     assert_had_its_rights(provisioner)
 
+    assert "snug-provisioner" in release.leases()
+    release.install({**values, "provisioner": {"enabled": False}})
+    assert release.leases() == {f"{NAME}-snugd", f"{NAME}-snug-scheduler"}
+
+
+def test_replicas_that_outlast_the_release_cannot_bring_their_leases_back(release, cluster):
+    release.install({})
+    leader, _, scheduler = start(release, cluster)
+    wait_for(lambda: len(release.leases()) == 2, "both Leases")
+    release.install({"snugd": {"replicas": 3}})  # Helm does not own them, and must not mind
+    assert len(release.leases()) == 2
+    release.uninstall()
+    assert not release.leases()
+    wait_for(lambda: "\nsnug_leader 0" in leader.get("/metrics")[1], "the leader to give up")
+    wait_for(lambda: scheduler.process.poll() is not None, "the scheduler to give up", 60)
+    assert not release.leases()
+
 
 def test_pod_security_and_what_each_account_may_not_do(release, cluster):
     api = cluster.api
@@ -120,7 +137,7 @@ def test_pod_security_and_what_each_account_may_not_do(release, cluster):
     researchers = {"kind": "Group", "name": "researchers"}
     release.install(
         {
-            "agent": {"enabled": True, "namespace": "agents"},
+            "agent": {"namespace": "agents"},
             "provisioner": {"enabled": True},
             "reader": {"subjects": [researchers]},
         }
@@ -144,7 +161,8 @@ def test_pod_security_and_what_each_account_may_not_do(release, cluster):
     snugd = {"user": f"system:serviceaccount:{NAMESPACE}:{NAME}-snugd"}
     lease = {"group": "coordination.k8s.io", "namespace": NAMESPACE}
     assert may(snugd, "create", "pods/binding")
-    assert not may(snugd, "create", "pods/eviction")
+    assert may(snugd, "create", "pods/eviction")
+    assert may(snugd, "create", "tokenreviews", group="authentication.k8s.io")
     assert not may(snugd, "delete", "pods")
     assert not may(snugd, "get", "secrets", namespace=NAMESPACE)
     assert not may(snugd, "update", "leases", name=f"{NAME}-snug-scheduler", **lease)
@@ -165,6 +183,76 @@ def test_pod_security_and_what_each_account_may_not_do(release, cluster):
     with contextlib.closing(Api(cluster.port, token, cluster.ca_file)) as client:
         forged = pod("forged", 1, annotations={GPUS: "0"})
         wait_for(lambda: "only snugd may" in refusal(try_out, client, forged), "a policy")
+
+
+NVIDIA_LABELS = {
+    "operator": {"nvidia.com/gpu.present": "true"},
+    "nfd-vendor": {"feature.node.kubernetes.io/pci-10de.present": "true"},
+    "nfd-vga": {"feature.node.kubernetes.io/pci-0300_10de.present": "true"},
+    "nfd-3d": {"feature.node.kubernetes.io/pci-0302_10de.present": "true"},
+    "gke": {"cloud.google.com/gke-accelerator": "nvidia-h100-80gb"},
+    "karpenter": {"karpenter.k8s.aws/instance-gpu-manufacturer": "nvidia"},
+    "eks-auto": {"eks.amazonaws.com/instance-gpu-manufacturer": "nvidia"},
+    "aks": {"kubernetes.azure.com/accelerator": "nvidia"},
+    "aks-karpenter": {"karpenter.azure.com/sku-gpu-manufacturer": "nvidia"},
+}
+OTHER_LABELS = {
+    "plain": {},
+    "chosen": {"snug.scheduler/agent": "true"},
+    "ours": {"pool": "ours"},
+    "left-out": {"snug.scheduler/agent": "false", "pool": "ours", **NVIDIA_LABELS["gke"]},
+    "amd": {"karpenter.k8s.aws/instance-gpu-manufacturer": "amd"},
+    "gpu-removed": {"nvidia.com/gpu.present": "false"},
+    "windows": {"kubernetes.io/os": "windows", **NVIDIA_LABELS["aks"]},
+}
+
+
+@pytest.mark.parametrize(
+    ("agent", "wanted"),
+    [
+        ({}, {*NVIDIA_LABELS, "chosen"}),
+        ({"mode": "enforce"}, {"chosen"}),
+        ({"mode": "enforce", "nodeSelector": {"pool": "ours"}}, {"ours"}),
+    ],
+    ids=["as-shipped", "enforce", "selector"],
+)
+def test_the_agents_nodes(release, cluster, agent, wanted):
+    taint = {"taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]}
+    for name, labels in {**NVIDIA_LABELS, **OTHER_LABELS}.items():
+        cluster.api.create(node(name, labels=labels, spec=taint))
+    release.install({"agent": agent})
+    cluster.start_controller_manager(["daemonset"])
+    cluster.start_scheduler()
+
+    def placed():
+        status = release.get("daemonsets", f"{NAME}-snug-agent", "kube-system")["status"]
+        nodes = {each["spec"].get("nodeName") for each in cluster.api.pods()} - {None}
+        return len(nodes) == status["desiredNumberScheduled"] and nodes
+
+    assert wait_for(placed, "the agent's pods to be bound", 60) == wanted
+
+
+def test_the_agent_runs_where_pod_security_lets_it(release, cluster):
+    def namespaces():
+        return [o["metadata"]["namespace"] for o in api.get("/apis/apps/v1/daemonsets")["items"]]
+
+    api = cluster.api
+    with pytest.raises(HelmError, match=f"{NAMESPACE} enforces Pod Security level restricted"):
+        release.install({"agent": {"namespace": NAMESPACE}})
+    private = {"imagePullSecrets": [{"name": "pull"}]}
+    with pytest.raises(HelmError, match="copy the image pull secret pull there"):
+        release.install(private)
+    metadata = {"name": "pull", "namespace": "kube-system"}
+    api.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+    notes = release.install(private)
+    assert "The agent runs in namespace kube-system." in notes
+    assert "snugd.config.evict=false" in notes
+    assert namespaces() == ["kube-system"]
+
+    lifted = {"pod-security.kubernetes.io/enforce": None}
+    api.patch(f"/api/v1/namespaces/{NAMESPACE}", {"metadata": {"labels": lifted}})
+    release.install(private)
+    assert namespaces() == [NAMESPACE]
 
 
 def test_certificates_last_through_upgrades_and_can_be_ones_own(release, cluster, tmp_path):

@@ -21,7 +21,7 @@ app.kubernetes.io/managed-by: {{ $.Release.Service }}
 
 {{- define "snug.namespace" -}}
 {{- $ := first . -}}
-{{ eq (last .) "snug-agent" | ternary $.Values.agent.namespace "" | default $.Release.Namespace }}
+{{ if eq (last .) "snug-agent" }}{{ include "snug.agentNamespace" $ }}{{ else }}{{ $.Release.Namespace }}{{ end }}
 {{- end }}
 
 {{- define "snug.clusterMetadata" -}}
@@ -63,12 +63,17 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{/* Which of the chart's classes a pod gets by default. Takes (list $ PROGRAM ITS_VALUES). */}}
+{{- define "snug.priorityClass" -}}
+{{ if and (eq (index . 1) "snug-agent") (ne (last .).mode "enforce") }}snug-non-preempting{{ else }}snug-critical{{ end }}
+{{- end }}
+
 {{/* What every pod has. Takes (list $ PROGRAM ITS_VALUES). */}}
 {{- define "snug.podSpec" -}}
 {{- $ := first . -}}
 {{- $own := last . -}}
 serviceAccountName: {{ include "snug.name" (slice . 0 2) }}
-priorityClassName: {{ $own.priorityClassName | default (include "snug.name" (list $ "snug-critical")) | quote }}
+priorityClassName: {{ $own.priorityClassName | default (include "snug.name" (list $ (include "snug.priorityClass" .))) | quote }}
 enableServiceLinks: false
 {{- with $.Values.imagePullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}

@@ -1,15 +1,23 @@
 {{- $v := .Values }}
-{{- $isWanted := or (not $v.snugd.priorityClassName) (not $v.scheduler.priorityClassName) }}
-{{- range list $v.agent $v.provisioner }}
-{{- $isWanted = or $isWanted (and .enabled (not .priorityClassName)) }}
+{{- $classes := dict }}
+{{- range $program, $own := dict "snugd" $v.snugd "snug-scheduler" $v.scheduler "snug-agent" $v.agent "snug-provisioner" $v.provisioner }}
+{{- if and (dig "enabled" true $own) (not $own.priorityClassName) }}
+{{- $_ := set $classes (include "snug.priorityClass" (list $ $program $own)) true }}
+{{- end }}
 {{- end }}
 {{- /* Not system-cluster-critical, which some clouds admit only to kube-system. */}}
-{{- if $isWanted }}
+{{- range $class, $_ := $classes }}
+---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
-metadata: {{- include "snug.clusterMetadata" (list . "snug-critical") | nindent 2 }}
+metadata: {{- include "snug.clusterMetadata" (list $ $class) | nindent 2 }}
 value: 1000000000
+{{- if eq $class "snug-critical" }}
 description: For snug's own pods, without which no GPU pod is scheduled.
+{{- else }}
+preemptionPolicy: Never
+description: For an agent that only reports, which is not worth a running pod.
+{{- end }}
 {{- end }}
 
 {{- if $v.disruptionBudget.enabled }}

@@ -41,3 +41,18 @@
 {{- range $message, $isSo := $faults }}
 {{- if $isSo }}{{ fail $message }}{{ end }}
 {{- end }}
+
+{{- /* Otherwise the install would succeed, and no pod of the agent would ever start. */}}
+{{- if $v.agent.enabled }}
+{{- $namespace := include "snug.agentNamespace" . }}
+{{- with include "snug.podSecurityLimit" $namespace }}
+{{- fail (printf "the agent is privileged, and namespace %s enforces Pod Security level %s: set agent.namespace to one that does not, or agent.enabled to false" $namespace .) }}
+{{- end }}
+{{- if and (not $v.agent.namespace) (ne $namespace .Release.Namespace) }}
+{{- range $v.imagePullSecrets }}
+{{- if not (lookup "v1" "Secret" $namespace .name) }}
+{{- fail (printf "Pod Security keeps the agent out of namespace %s, so it runs in %s: copy the image pull secret %s there, or set agent.namespace" $.Release.Namespace $namespace .name) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -58,11 +58,7 @@ def render(
 def grant_accounts(cluster: ControlPlane) -> None:
     """Makes the chart's accounts and roles for good, and has the programs run as them."""
     reader = {"kind": "ServiceAccount", "name": "snug-reader", "namespace": "default"}
-    values = {
-        "snugd": {"config": {"evict": True}},
-        "agent": {"enabled": True},
-        "reader": {"subjects": [reader]},
-    }
+    values = {"reader": {"subjects": [reader]}}
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": reader["name"]}}
     for each in (*render(values, namespace="default").values(), account):
         if each["kind"] in _RBAC:
