@@ -122,12 +122,12 @@ class RealNode(ControlPlane):
         }
         path = self.directory / "kube-proxy.json"
         path.write_text(json.dumps(config))
-        self._controllers.append(self._spawn("kube-proxy", 0, [f"--config={path}"]))
+        self._extras.append(self._spawn("kube-proxy", 0, [f"--config={path}"]))
 
         def routes() -> bool:
             return _API_SERVICE_IP in subprocess.check_output(["nft", "list", "ruleset"], text=True)
 
-        self._wait_on(self._controllers[-1], routes, "kube-proxy's rules")
+        self._wait_on(self._extras[-1], routes, "kube-proxy's rules")
 
     def node(self) -> Json:
         return self.api.get(NODE_PATH)
