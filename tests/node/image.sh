@@ -1,24 +1,26 @@
 #!/usr/bin/env bash
-# Builds deploy/Dockerfile, unchanged, into an archive that containerd can import:
+# Builds deploy/Dockerfile, unchanged, and an image of the stock kube-scheduler. Each goes into an
+# archive that containerd can import:
 #
-#     tests/node/image.sh CACHE_FOLDER ARCHIVE
+#     tests/node/image.sh CACHE_FOLDER OUTPUT_FOLDER
 #
 # It asks no image registry. The base images are made from a debootstrap root and this machine's Go.
 # Layers and compiler caches are kept, so a second build costs only what has changed.
 set -euo pipefail
 
 if (($# != 2)); then
-    echo "usage: $0 CACHE_FOLDER ARCHIVE" >&2
+    echo "usage: $0 CACHE_FOLDER OUTPUT_FOLDER" >&2
     exit 2
 fi
 # No mount outlives an interrupted build.
-[[ ${SNUG_OWN_MOUNTS-} ]] || SNUG_OWN_MOUNTS=1 exec unshare --mount "$0" "$@"
+[[ ${SNUG_NODE_SANDBOX-} ]] || exec "$(dirname "$0")/sandbox.sh" --online "$0" "$@"
 
-cache=$(realpath -m "$1") archive=$(realpath -m "$2")
+cache=$(realpath -m "$1") output=$(realpath -m "$2")
 cd "$(dirname "$(realpath "$0")")/../.."
-mkdir -p "$cache"/{ccache,tmp} "${archive%/*}" "$(go env GOCACHE)"
+mkdir -p "$cache"/{ccache,tmp} "$output" "$(go env GOCACHE)"
 exec 9>"$cache/lock"
 flock 9
+rm -f "$output"/{snug,kube-scheduler}.tar # Or a failed build would leave old ones to be tested.
 export BUILDAH_ISOLATION=chroot TMPDIR=$cache/tmp
 
 buildah() {
@@ -70,6 +72,14 @@ build=(
 "${build[@]}" --target c --tag snug-c .
 "${build[@]}" --target go --tag snug-go .
 "${build[@]}" --tag snug:test .
+
+scheduler=$(realpath "$(command -v kube-scheduler)")
+derive kube-scheduler:test "${scheduler%/*}" <<END
+FROM $final_base
+COPY ${scheduler##*/} /usr/bin/kube-scheduler
+END
+
 buildah rmi --prune >/dev/null
-rm -f "$archive"
-buildah push --quiet snug:test "docker-archive:$archive:localhost/snug:test"
+for name in snug kube-scheduler; do
+    buildah push --quiet "$name:test" "docker-archive:$output/$name.tar:localhost/$name:test"
+done

@@ -6,9 +6,11 @@
 # The command gets new network, mount, PID, UTS, IPC and cgroup namespaces, with no route out.
 # /dev, /run, /var/lib and /var/log are private there, and the machine's sysctls are read-only.
 # Every process, mount, cgroup and file of the node goes when the command ends.
+#
+# With --online the command keeps the machine's network and /run, which building an image needs.
 set -euo pipefail
 
-NAMESPACES=(--net --mount --pid --uts --ipc --cgroup)
+NAMESPACES=(--mount --pid --uts --ipc --cgroup)
 CGROUPS=/sys/fs/cgroup
 NEEDED_CONTROLLERS=(cpu cpuset memory pids)
 NUMA_NODES=2
@@ -77,14 +79,12 @@ clean_up() {
     rm -rf --one-file-system "$state"
 }
 
-check_rights() {
-    ((EUID == 0)) || cannot "it needs root"
-    unshare "${NAMESPACES[@]}" --fork true || cannot "new namespaces are not allowed"
-}
-
+# outside online|offline COMMAND...
 outside() {
     local group status=0
-    check_rights
+    ((EUID == 0)) || cannot "it needs root"
+    unshare --net "${NAMESPACES[@]}" --fork true || cannot "new namespaces are not allowed"
+    [[ $1 == online ]] || NAMESPACES+=(--net)
     state=$(mktemp -d -t snug-node-XXXXXX)
     name=${state##*/} groups=() enabled=() child=''
     trap clean_up EXIT
@@ -163,7 +163,6 @@ mount_numa_nodes() {
 
 protect_sysctls() {
     local key shown
-    mount_on /proc/sys/net --bind /proc/sys/net # This namespace's own, so it stays writable.
     mount_on /proc/sys --rbind /proc/sys
     mount_on /proc/sys -o remount,bind,ro
     for key in "${!SYSCTLS[@]}"; do
@@ -173,13 +172,28 @@ protect_sysctls() {
     done
 }
 
+# Containers' layers lie there. Inside a container, that folder is often an overlay itself.
+check_overlays() {
+    local at=$state/overlay
+    mkdir -p "$at"/{lower,upper,work}
+    mount_on "$at/merged" -t overlay -o "lowerdir=$at/lower,upperdir=$at/upper,workdir=$at/work" overlay ||
+        cannot "${state%/*} cannot hold an overlay file system: set TMPDIR to a folder on ext4 or XFS"
+    umount --no-mtab "$at/merged"
+}
+
 # This is PID 1. It stays to reap orphans, and its end is the end of every process inside.
 inside() {
     (($$ == 1)) || cannot "--inside is for this script's own use"
+    local network=$2
     state=$1
     mkdir "$state"/{lib,log,tmp}
     chmod 1777 "$state/tmp"
-    mount_on /run -t tmpfs -o mode=755 run
+    check_overlays
+    if [[ $network == offline ]]; then
+        mount_on /run -t tmpfs -o mode=755 run
+        mount_on /proc/sys/net --bind /proc/sys/net # This namespace's own, so it stays writable.
+        ip link set lo up
+    fi
     mount_on /var/lib --bind "$state/lib"
     mount_on /var/log --bind "$state/log"
     [[ -d $PWD && -d $state ]] || cannot "the node would hide $PWD or $state"
@@ -188,17 +202,17 @@ inside() {
     mount_numa_nodes
     protect_sysctls
     mount --no-mtab --make-rshared / # New peer groups, so nothing propagates to the machine.
-    ip link set lo up
-    SNUG_NODE_SANDBOX=1 TMPDIR=$state/tmp "${@:2}"
+    SNUG_NODE_SANDBOX=$network TMPDIR=$state/tmp "${@:3}"
     exit
 }
 
 case ${1-} in
 '' | -h | --help)
-    echo "usage: $0 COMMAND... | --check" >&2
+    echo "usage: $0 [--online] COMMAND... | --check" >&2
     exit 2
     ;;
---check) check_rights ;;
+--check) outside online true ;;
 --inside) inside "${@:2}" ;;
-*) outside "$@" ;;
+--online) outside online "${@:2}" ;;
+*) outside offline "$@" ;;
 esac

@@ -56,5 +56,5 @@ fetch_kubelet() {
 }
 
 build_image() {
-    tests/node/image.sh "$CACHE/image" build/image.tar
+    tests/node/image.sh "$CACHE/image" build/images
 }

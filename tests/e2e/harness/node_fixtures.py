@@ -15,7 +15,7 @@ from harness.realnode import RealNode
 
 @pytest.fixture(scope="session")
 def shared_node() -> Iterator[RealNode]:
-    if "SNUG_NODE_SANDBOX" not in os.environ:
+    if os.environ.get("SNUG_NODE_SANDBOX") != "offline":
         reason = "a real kubelet needs root and tests/node/sandbox.sh: run `tests/run.sh node`"
         if os.environ.get("CI") == "true":
             pytest.fail(reason)
