@@ -10,7 +10,7 @@
 # With --online the command keeps the machine's network and /run, which building an image needs.
 set -euo pipefail
 
-NAMESPACES=(--mount --pid --uts --ipc --cgroup)
+NAMESPACES=(--mount --pid --uts --ipc)
 CGROUPS=/sys/fs/cgroup
 NEEDED_CONTROLLERS=(cpu cpuset memory pids)
 NUMA_NODES=2
@@ -81,23 +81,28 @@ clean_up() {
 
 # outside online|offline COMMAND...
 outside() {
-    local group status=0
+    local status=0
     ((EUID == 0)) || cannot "it needs root"
-    unshare --net "${NAMESPACES[@]}" --fork true || cannot "new namespaces are not allowed"
+    unshare --net --cgroup "${NAMESPACES[@]}" --fork true || cannot "new namespaces are not allowed"
     [[ $1 == online ]] || NAMESPACES+=(--net)
     state=$(mktemp -d -t snug-node-XXXXXX)
     name=${state##*/} groups=() enabled=() child=''
     trap clean_up EXIT
     if is_cgroup_v2; then make_v2_cgroup; else make_v1_cgroups; fi
-    (
-        for group in "${groups[@]}"; do echo 0 >"$group/cgroup.procs"; done
-        exec setpriv --pdeathsig KILL unshare "${NAMESPACES[@]}" --fork --kill-child --mount-proc \
-            --propagation private "$0" --inside "$state" "$@"
-    ) <&0 &
+    printf '%s\n' "${groups[@]}" >"$state/cgroups"
+    setpriv --pdeathsig KILL unshare "${NAMESPACES[@]}" --fork --kill-child --mount-proc \
+        --propagation private "$0" --enter "$state" "$@" <&0 &
     child=$!
     wait "$child" || status=$?
     child=''
-    exit "$status"
+    return "$status"
+}
+
+# Only PID 1 enters the cgroups. In v2, its parent would keep them from having children with limits.
+enter() {
+    local group
+    while read -r group; do echo 0 >"$group/cgroup.procs"; done <"$1/cgroups"
+    exec unshare --cgroup "$0" --inside "$@"
 }
 
 # mount_on FOLDER ARGUMENT...
@@ -212,6 +217,7 @@ case ${1-} in
     exit 2
     ;;
 --check) outside online true ;;
+--enter) enter "${@:2}" ;;
 --inside) inside "${@:2}" ;;
 --online) outside online "${@:2}" ;;
 *) outside offline "$@" ;;
