@@ -21,12 +21,13 @@
 typedef enum SNUG_MUST_USE snug_result {
     SNUG_OK,
     SNUG_ERR_NO_MEMORY,
-    SNUG_ERR_INVALID,     /* the input is wrong */
-    SNUG_ERR_LIMIT,       /* the input is too large or too deep */
-    SNUG_ERR_NOT_FOUND,   /* the input names something that does not exist */
-    SNUG_ERR_DENIED,      /* the caller, or snug itself, lacks permission */
-    SNUG_ERR_UNAVAILABLE, /* trying again later may work */
-    SNUG_ERR_SYSTEM,      /* the operating system or a library refused */
+    SNUG_ERR_INVALID,         /* the input is wrong */
+    SNUG_ERR_LIMIT,           /* the input is too large or too deep */
+    SNUG_ERR_NOT_FOUND,       /* the input names something that does not exist */
+    SNUG_ERR_DENIED,          /* the caller, or snug itself, lacks permission */
+    SNUG_ERR_UNAVAILABLE,     /* trying again later may work */
+    SNUG_ERR_SYSTEM,          /* the operating system or a library refused */
+    SNUG_ERR_UNAUTHENTICATED, /* the caller has not shown who it is */
 } snug_result;
 
 /*

@@ -110,7 +110,6 @@ snug_result snug_admission_hook_start(snug_admission_hook *hook, const snug_conf
     port.routes = &hook->route;
     port.route_count = 1;
     port.tls = hook->tls;
-    port.tls_only = true;
     return snug_http_start(&port, &hook->server, error);
 }
 

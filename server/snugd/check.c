@@ -72,9 +72,10 @@ static snug_result check_addresses(const snug_config *config, snug_text *notes, 
                          error, each->flag, "%s has the same address", earlier->flag);
         if (each->binds && config->tls_client_ca == NULL &&
             !snug_port_lets_anybody_write(config, each->text, snug_config_has_api_server(config)))
-            snug_text_printf(
-                notes, "note: bind is off on %s, which is not loopback; see --tls-client-ca\n",
-                each->flag);
+            snug_text_printf(notes,
+                             "note: bind is off on %s, which is not loopback, and reading needs a "
+                             "token; see --tls-client-ca\n",
+                             each->flag);
     }
     return SNUG_OK;
 }

@@ -41,7 +41,8 @@ static const snug_flag settings[] = {
       "its private key; all TLS files are read again when they change", .placeholder = "FILE",
       .key = "tlsKey", .is_path = true },
     { "tls-client-ca", SNUG_FLAG_TEXT, AT(tls_client_ca),
-      "only a client with a certificate from these PEM authorities may bind or reserve",
+      "only a client with a certificate from these PEM authorities may bind or reserve, or read "
+      "without a token",
       .placeholder = "FILE", .key = "tlsClientCa", .is_path = true },
     { "tls-client-name", SNUG_FLAG_LIST, AT(tls_client_names),
       "and only if that has this common name, DNS name or URI", .placeholder = "NAME",
@@ -78,8 +79,8 @@ static const snug_flag settings[] = {
       "a plan takes a node for broken once it has been starting for this long",
       .placeholder = "DURATION", .initial = "15m", .key = "startupTimeout" },
     { "insecure-bind", SNUG_FLAG_SWITCH, AT(insecure_bind),
-      "serve bind beyond loopback without authentication, so that whoever reaches the port can "
-      "place any pod anywhere",
+      "serve every call beyond loopback without authentication, so that whoever reaches the port "
+      "can read the cluster and place any pod anywhere",
       .key = "insecureBind" },
     { "leader-elect", SNUG_FLAG_SWITCH, AT(leader_elect),
       "run as one of several replicas, of which only the holder of a Lease binds",

@@ -13,6 +13,7 @@
 #include "server/snugd/ports.h"
 #include "server/snugd/replica.h"
 #include "server/snugd/routes.h"
+#include "server/snugd/token_reviewer.h"
 #include "server/system/clock.h"
 
 enum {
@@ -126,7 +127,9 @@ static bool may_write_on(snug_daemon *daemon, const snug_config *config, const c
     if (allowed || config->tls_client_ca != NULL)
         daemon->binds = true;
     else
-        SNUG_LOG(WARNING, "bind is off on an address that is not loopback; see --tls-client-ca",
+        SNUG_LOG(WARNING,
+                 "bind is off, and reading needs a token, on an address that is not loopback; "
+                 "see --tls-client-ca",
                  { "address", address });
     return allowed;
 }
@@ -140,13 +143,16 @@ static snug_result listen_for_calls(snug_daemon *daemon, const snug_config *conf
     SNUG_TRY(snug_admission_hook_start(&daemon->admission, config, &port, &daemon->service.metrics,
                                        error));
     SNUG_TRY(snug_pool_start("slow", SLOW_WORKERS, SLOW_QUEUE, &daemon->slow_calls, error));
+    if (daemon->service.kube != NULL)
+        SNUG_TRY(snug_token_reviewer_start(daemon->service.kube, &daemon->token_reviewer, error));
     snug_listener listener = { .is_http = true,
                                .may_write = may_write_on(daemon, config, config->http),
                                .gpu_rules_only = config->gpu_rules_only,
                                .service = &daemon->service,
                                .slow_calls = daemon->slow_calls,
                                .forwarder = daemon->forwarder,
-                               .tls = daemon->tls };
+                               .tls = daemon->tls,
+                               .token_reviewer = daemon->token_reviewer };
     SNUG_TRY(snug_routes_for(listener, &daemon->arena, &port));
     port.address = config->http;
     SNUG_TRY(snug_http_start(&port, &daemon->http, error));
@@ -206,6 +212,7 @@ void snug_daemon_stop(snug_daemon *daemon)
         snug_http_stop(daemon->http);
     if (daemon->grpc != NULL)
         snug_grpc_stop(daemon->grpc);
+    snug_token_reviewer_stop(daemon->token_reviewer);
     snug_forwarder_stop(daemon->forwarder);
     /* Only now, since the binds that were in flight had to confirm the term. */
     snug_election_close(daemon->service.election);

@@ -14,6 +14,7 @@ typedef struct snug_daemon {
     snug_mirror mirror;
     snug_pool *slow_calls, *upkeep;
     struct snug_forwarder *forwarder;
+    struct snug_token_reviewer *token_reviewer;
     snug_http_server *http;
     snug_grpc_server *grpc;
     snug_tls *tls;

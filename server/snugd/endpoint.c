@@ -5,7 +5,10 @@
 #include "scheduler/codec/wire.h"
 #include "server/service/leadership.h"
 #include "server/snugd/forwarder.h"
+#include "server/snugd/permission.h"
+#include "server/snugd/token_reviewer.h"
 #include "server/system/log.h"
+#include "server/transport/complaint.h"
 
 struct slow_call {
     const snug_endpoint *endpoint;
@@ -37,22 +40,9 @@ static void run_slow_call(void *argument)
     snug_endpoint_answer(slow->endpoint, slow->call);
 }
 
-static snug_result deny(snug_peer peer, snug_error *error)
-{
-    if (peer == SNUG_PEER_UNLISTED)
-        return SNUG_FAIL(error, SNUG_ERR_DENIED,
-                         "the client's certificate has none of the names in --tls-client-name");
-    return SNUG_FAIL(error, SNUG_ERR_DENIED,
-                     "whoever can bind can place any pod anywhere, so this call needs a client "
-                     "certificate from --tls-client-ca; without that flag, it needs a loopback "
-                     "address or --insecure-bind");
-}
-
 static snug_result dispatch(const snug_endpoint *endpoint, snug_call *call, snug_error *error)
 {
     const snug_endpoint_spec *spec = endpoint->spec;
-    if ((spec->writes || endpoint->is_forwarded) && !endpoint->caller.may_write)
-        return deny(call->peer, error);
     if (!spec->before_ready && !atomic_load(&endpoint->service->ready))
         return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "snugd is still reading the cluster");
     /* Whoever may not write changes nothing, and must not come to borrow this replica's rights. */
@@ -75,6 +65,31 @@ static snug_result dispatch(const snug_endpoint *endpoint, snug_call *call, snug
     return SNUG_OK;
 }
 
+/* Anybody can be refused, at any rate, so not every refusal is logged. */
+static void refuse_client(const snug_endpoint *endpoint, snug_call *call, snug_result result,
+                          const snug_error *error)
+{
+    snug_error located = *error;
+    snug_error_text text;
+    snug_error_within(&located, "%s", endpoint->spec->path);
+    snug_complain(SNUG_COMPLAINT_CREDENTIALS, snug_error_format(result, &located, &text));
+    snug_call_fail(call, result, error);
+}
+
+static void serve_if_allowed(const void *context, snug_call *call, snug_result permission,
+                             const snug_error *refusal)
+{
+    const snug_endpoint *endpoint = context;
+    if (permission != SNUG_OK) {
+        refuse_client(endpoint, call, permission, refusal);
+        return;
+    }
+    snug_error error = { 0 };
+    const snug_result result = dispatch(endpoint, call, &error);
+    if (result != SNUG_OK)
+        snug_endpoint_refuse(endpoint, call, result, &error);
+}
+
 void snug_endpoint_handle(void *context, snug_call *call)
 {
     const snug_endpoint *endpoint = context;
@@ -84,9 +99,15 @@ void snug_endpoint_handle(void *context, snug_call *call)
     if (endpoint->spec->verb != SNUG_VERB_NONE && !endpoint->is_forwarded)
         snug_call_time(call, &endpoint->service->metrics.verbs[endpoint->spec->verb]);
     snug_error error = { 0 };
-    const snug_result result = dispatch(endpoint, call, &error);
-    if (result != SNUG_OK)
-        snug_endpoint_refuse(endpoint, call, result, &error);
+    bool needs_review;
+    snug_result result = snug_permission_check(endpoint, call, &needs_review, &error);
+    if (result == SNUG_OK && needs_review) {
+        result =
+            snug_token_review(endpoint->token_reviewer, call, serve_if_allowed, endpoint, &error);
+        if (result == SNUG_OK)
+            return;
+    }
+    serve_if_allowed(endpoint, call, result, &error);
 }
 
 snug_result snug_endpoint_read(const snug_endpoint *endpoint, snug_call *call,

@@ -18,6 +18,7 @@ typedef struct snug_endpoint_spec {
     const char *content_type; /* NULL for JSON */
     bool for_kube_scheduler;
     bool writes;
+    bool is_public;    /* it needs no credentials, so its answers must name no pod */
     bool slow;         /* it would hold up a transport thread, and with it every filter */
     bool before_ready; /* it is served while the cluster is still being read */
     bool binds;
@@ -29,9 +30,10 @@ struct snug_endpoint {
     snug_service *service;
     snug_caller caller;
     snug_pool *slow_calls;
-    struct snug_forwarder *forwarder; /* NULL without replicas */
-    bool is_forwarded;                /* its calls come from a follower */
-    struct snug_tls *tls;             /* NULL without a certificate */
+    struct snug_forwarder *forwarder;           /* NULL without replicas */
+    bool is_forwarded;                          /* its calls come from a follower */
+    struct snug_tls *tls;                       /* NULL without a certificate */
+    struct snug_token_reviewer *token_reviewer; /* NULL without an API server */
     const snug_endpoint *for_trusted; /* the same, for a client with a trusted certificate */
 };
 

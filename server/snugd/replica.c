@@ -55,12 +55,14 @@ static snug_result read_address(const snug_config *config, const char **address,
 static snug_result read_tls(const snug_config *config, snug_relay_tls *tls, snug_error *error)
 {
     const char *authority = config->tls_leader_ca ? config->tls_leader_ca : config->tls_client_ca;
-    if (authority == NULL && config->tls_leader_name == NULL)
+    if (config->tls_cert == NULL && authority == NULL && config->tls_leader_name == NULL)
         return SNUG_OK;
-    if (config->tls_cert == NULL || authority == NULL)
-        return SNUG_FAIL(
-            error, SNUG_ERR_INVALID,
-            "forwarding under TLS needs --tls-cert, and --tls-client-ca or --tls-leader-ca");
+    if (config->tls_cert == NULL)
+        return SNUG_FAIL(error, SNUG_ERR_INVALID, "forwarding under TLS needs --tls-cert");
+    if (authority == NULL)
+        return SNUG_FAIL(error, SNUG_ERR_INVALID,
+                         "with --tls-cert, replicas forward calls under TLS, so --leader-elect "
+                         "needs --tls-leader-ca or --tls-client-ca to check the leader");
     *tls =
         (snug_relay_tls){ config->tls_cert, config->tls_key, authority, config->tls_leader_name };
     /* Or a mistake would show only at the first forwarded call. */

@@ -31,13 +31,15 @@ static const snug_endpoint_spec specs[] = {
     { "POST", "/v1/plan", snug_api_plan, SNUG_VERB_PLAN, .slow = true },
     { "POST", "/v1/nodes", snug_api_list_nodes, SNUG_VERB_NODES, .slow = true },
 
+    /* Cluster Autoscaler can show no credentials. */
     { NULL, "/grpcplugin.Expander/BestOptions", snug_api_best_options, SNUG_VERB_EXPANDER,
-      .slow = true },
+      .is_public = true, .slow = true },
 
-    { "GET", "/healthz", snug_status_ok, .content_type = "text/plain", .before_ready = true },
-    { "GET", "/readyz", snug_status_ok, .content_type = "text/plain" },
-    { "GET", "/metrics", snug_status_metrics, .content_type = "text/plain; version=0.0.4",
+    { "GET", "/healthz", snug_status_ok, .content_type = "text/plain", .is_public = true,
       .before_ready = true },
+    { "GET", "/readyz", snug_status_ok, .content_type = "text/plain", .is_public = true },
+    { "GET", "/metrics", snug_status_metrics, .content_type = "text/plain; version=0.0.4",
+      .is_public = true, .before_ready = true },
 };
 
 static snug_result make_route(const snug_listener *listener, const snug_endpoint_spec *spec,
@@ -50,10 +52,14 @@ static snug_result make_route(const snug_listener *listener, const snug_endpoint
     };
     snug_endpoint *endpoint;
     SNUG_NEW(arena, endpoint, 2);
-    *endpoint = (snug_endpoint){
-        spec,         listener->service, caller, listener->slow_calls, listener->forwarder,
-        is_forwarded, listener->tls
-    };
+    *endpoint = (snug_endpoint){ spec,
+                                 listener->service,
+                                 caller,
+                                 listener->slow_calls,
+                                 listener->forwarder,
+                                 is_forwarded,
+                                 listener->tls,
+                                 listener->token_reviewer };
     endpoint->for_trusted = &endpoint[1];
     endpoint[1] = *endpoint;
     endpoint[1].caller.may_write = true;

@@ -10,8 +10,9 @@ typedef struct snug_listener {
     bool gpu_rules_only; /* for kube-scheduler's calls */
     snug_service *service;
     snug_pool *slow_calls;
-    struct snug_forwarder *forwarder; /* NULL without replicas */
-    snug_tls *tls;                    /* NULL without a certificate */
+    struct snug_forwarder *forwarder;           /* NULL without replicas */
+    snug_tls *tls;                              /* NULL without a certificate */
+    struct snug_token_reviewer *token_reviewer; /* NULL without an API server */
 } snug_listener;
 
 /* Fills in the port's routes. */

@@ -149,13 +149,22 @@ snug_result snug_address_listen(snug_address *address, int *listener, snug_error
                      snug_address_format(address, &text), cause);
 }
 
+bool snug_address_is_loopback(const snug_address *address)
+{
+    if (address->any.sa_family == AF_INET)
+        return ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+    if (address->any.sa_family != AF_INET6)
+        return address->any.sa_family == AF_UNIX;
+    /* A socket for both families sees an IPv4 client as ::ffff:127.0.0.1. */
+    const struct in6_addr *v6 = &address->v6.sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(v6) ||
+           (IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == IN_LOOPBACKNET);
+}
+
 bool snug_address_is_local(const char *address)
 {
     snug_address resolved;
     snug_error unused;
-    if (snug_address_resolve(address, &resolved, &unused) != SNUG_OK)
-        return false;
-    if (resolved.any.sa_family == AF_INET)
-        return ntohl(resolved.v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-    return resolved.any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&resolved.v6.sin6_addr);
+    return snug_address_resolve(address, &resolved, &unused) == SNUG_OK &&
+           snug_address_is_loopback(&resolved);
 }

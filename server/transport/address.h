@@ -30,5 +30,8 @@ const char *snug_address_format(const snug_address *address, snug_address_text *
  */
 snug_result snug_address_listen(snug_address *address, int *listener, snug_error *error);
 
-/* Whether only this machine can reach it: a loopback address, localhost, or a Unix socket. */
+/* Whether only this machine can reach it: a loopback address or a Unix socket. */
+bool snug_address_is_loopback(const snug_address *address);
+
+/* The same for an address as it is written, such as localhost:8888. */
 bool snug_address_is_local(const char *address);

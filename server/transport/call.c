@@ -1,11 +1,32 @@
 #include "server/transport/call.h"
 
+#include <ctype.h>
+#include <strings.h>
+
 #include "server/system/clock.h"
 
 void snug_call_open(snug_call *call, snug_call_memory *memory)
 {
     call->account = snug_account_open(memory);
     call->arena.meter = &call->account.meter;
+}
+
+bool snug_call_take_token(snug_call *call, snug_bytes authorization)
+{
+    const snug_bytes scheme = snug_bytes_of("Bearer ");
+    call->token = NULL;
+    if (authorization.length < scheme.length ||
+        strncasecmp(authorization.data, scheme.data, scheme.length) != 0)
+        return true;
+    const char *start = authorization.data + scheme.length;
+    const char *end = authorization.data + authorization.length;
+    while (start < end && isblank((unsigned char)start[0]))
+        start++;
+    while (start < end && isblank((unsigned char)end[-1]))
+        end--;
+    if (start < end)
+        call->token = snug_arena_copy(&call->arena, start, (size_t)(end - start));
+    return start == end || call->token != NULL;
 }
 
 void snug_call_time(snug_call *call, snug_timing *timing)

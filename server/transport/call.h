@@ -18,8 +18,10 @@ struct snug_call {
     snug_arena arena; /* for the handler; released once the call is answered */
     snug_bytes body;  /* lasts as long as the arena */
     snug_peer peer;
-    snug_account account; /* pays for the body, the arena and the reply */
-    snug_timing *timing;  /* NULL unless it is being timed */
+    const char *token;      /* its bearer token, or NULL; lasts as long as the arena */
+    bool token_was_exposed; /* it came in plain text from another machine */
+    snug_account account;   /* pays for the body, the arena and the reply */
+    snug_timing *timing;    /* NULL unless it is being timed */
     int64_t began_ns;
     /* The transport's. With a failure, `reply` is its NUL-terminated text. */
     void (*finish)(snug_call *call, snug_result result, snug_bytes reply);
@@ -27,6 +29,12 @@ struct snug_call {
 
 /* For a transport: ties the arena to the memory, if any. The call must not move afterwards. */
 void snug_call_open(snug_call *call, snug_call_memory *memory);
+
+/*
+ * For a transport: takes the token from the value of an Authorization header, if that has one.
+ * False when memory runs out.
+ */
+bool snug_call_take_token(snug_call *call, snug_bytes authorization);
 
 /* For a handler: the time from now to the answer, and any failure, count there. */
 void snug_call_time(snug_call *call, snug_timing *timing);

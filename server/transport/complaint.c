@@ -16,6 +16,7 @@ static const char *const messages[SNUG_COMPLAINT_COUNT] = {
     [SNUG_COMPLAINT_CALLS] = "too many calls",
     [SNUG_COMPLAINT_SLOW] = "slow client cut off",
     [SNUG_COMPLAINT_MEMORY] = "call refused for memory",
+    [SNUG_COMPLAINT_CREDENTIALS] = "client refused",
 };
 
 static struct {

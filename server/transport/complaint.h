@@ -8,6 +8,7 @@ typedef enum snug_complaint {
     SNUG_COMPLAINT_CALLS,
     SNUG_COMPLAINT_SLOW,
     SNUG_COMPLAINT_MEMORY,
+    SNUG_COMPLAINT_CREDENTIALS,
     SNUG_COMPLAINT_COUNT,
 } snug_complaint;
 

@@ -1,5 +1,6 @@
 /* One gRPC call, as a chain of steps that the completion queue drives. */
 #include <grpc/byte_buffer_reader.h>
+#include <grpc/support/alloc.h>
 #include <stdlib.h>
 
 #include "server/system/clock.h"
@@ -31,6 +32,8 @@ static grpc_status_code status_of(snug_result result)
         return GRPC_STATUS_RESOURCE_EXHAUSTED;
     case SNUG_ERR_NOT_FOUND:
         return GRPC_STATUS_NOT_FOUND;
+    case SNUG_ERR_UNAUTHENTICATED:
+        return GRPC_STATUS_UNAUTHENTICATED;
     case SNUG_ERR_DENIED:
         return GRPC_STATUS_PERMISSION_DENIED;
     case SNUG_ERR_UNAVAILABLE:
@@ -200,6 +203,34 @@ static void finish(snug_call *call, snug_result result, snug_bytes reply)
     let_go(rpc);
 }
 
+/* The core tells the peer only as a URI, whose brackets newer versions escape. */
+static bool is_from_loopback(grpc_call *call)
+{
+    static const char *const loopback[] = { "unix:", "ipv4:127.",
+                                            "ipv6:[::1]:", "ipv6:%5B::1%5D:" };
+    char *peer = grpc_call_get_peer(call);
+    bool found = false;
+    for (size_t i = 0; i < SNUG_COUNT(loopback); i++)
+        found |= snug_starts_with(peer, loopback[i]);
+    gpr_free(peer);
+    return found;
+}
+
+/* False when memory runs out. */
+static bool take_token(snug_rpc *rpc)
+{
+    for (size_t i = 0; i < rpc->metadata.count; i++) {
+        const grpc_metadata *header = &rpc->metadata.metadata[i];
+        if (grpc_slice_str_cmp(header->key, "authorization") != 0)
+            continue;
+        const snug_bytes value = { (const char *)GRPC_SLICE_START_PTR(header->value),
+                                   GRPC_SLICE_LENGTH(header->value) };
+        rpc->call.token_was_exposed = rpc->server->port.tls == NULL && !is_from_loopback(rpc->core);
+        return snug_call_take_token(&rpc->call, value);
+    }
+    return true;
+}
+
 static void on_request(snug_rpc *rpc, bool succeeded)
 {
     if (!succeeded || !snug_rpc_take_message(rpc))
@@ -214,7 +245,10 @@ static void on_request(snug_rpc *rpc, bool succeeded)
         return;
     }
     rpc->holders++;
-    rpc->route->handle(rpc->route->context, &rpc->call);
+    if (take_token(rpc))
+        rpc->route->handle(rpc->route->context, &rpc->call);
+    else
+        snug_call_fail(&rpc->call, SNUG_ERR_NO_MEMORY, &(snug_error){ 0 });
 }
 
 static bool is_for(const snug_rpc *rpc, const char *path)

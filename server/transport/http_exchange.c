@@ -19,6 +19,8 @@ static enum http_status status_of(snug_result result)
         return HTTP_STATUS_PAYLOAD_TOO_LARGE;
     case SNUG_ERR_NOT_FOUND:
         return HTTP_STATUS_NOT_FOUND;
+    case SNUG_ERR_UNAUTHENTICATED:
+        return HTTP_STATUS_UNAUTHORIZED;
     case SNUG_ERR_DENIED:
         return HTTP_STATUS_FORBIDDEN;
     case SNUG_ERR_UNAVAILABLE:
@@ -41,6 +43,8 @@ static void compose(snug_http_connection *connection, enum http_status status, c
                      status == HTTP_STATUS_OK ? connection->content_type : JSON, body.length);
     if (allow != NULL)
         snug_text_printf(reply, "Allow: %s\r\n", allow);
+    if (status == HTTP_STATUS_UNAUTHORIZED)
+        snug_text_puts(reply, "WWW-Authenticate: Bearer\r\n");
     if (connection->closes || is_old)
         snug_text_printf(reply, "Connection: %s\r\n", connection->closes ? "close" : "keep-alive");
     snug_text_puts(reply, "\r\n");
@@ -105,11 +109,17 @@ static bool hand_over(snug_http_connection *connection, const snug_route *route)
 {
     snug_http_server *server = connection->server;
     const snug_http_request *request = &connection->request;
-    connection->call.body = (snug_bytes){ request->body ? request->body : "", request->length };
-    connection->call.finish = finish;
+    snug_call *call = &connection->call;
+    call->body = (snug_bytes){ request->body ? request->body : "", request->length };
+    call->finish = finish;
     connection->content_type = route->content_type ? route->content_type : JSON;
     server->in_handler = connection;
-    route->handle(route->context, &connection->call);
+    if (snug_call_take_token(call, snug_text_bytes(&request->authorization))) {
+        call->token_was_exposed = call->token && snug_socket_is_exposed(&connection->socket);
+        route->handle(route->context, call);
+    } else {
+        snug_call_fail(call, SNUG_ERR_NO_MEMORY, &(snug_error){ 0 });
+    }
     const bool is_answered = server->in_handler == NULL;
     server->in_handler = NULL;
     return is_answered;
@@ -160,9 +170,8 @@ bool snug_http_dispatch(snug_http_connection *connection)
         snug_error_set(&error, "%s takes only %s", path, route->method);
         compose_error(connection, HTTP_STATUS_METHOD_NOT_ALLOWED, route->method, error.message);
     } else if (method == HTTP_POST && connection->socket.session == NULL &&
-               (server->port.tls_only || snug_tls_checks_clients(server->port.tls))) {
-        snug_error_set(&error, "%s%s is served only under TLS",
-                       server->port.tls_only ? "" : "with --tls-client-ca, ", path);
+               server->port.tls != NULL) {
+        snug_error_set(&error, "with --tls-cert, %s is served only under TLS; use https://", path);
         snug_complain(SNUG_COMPLAINT_REQUEST, error.message);
         compose_error(connection, HTTP_STATUS_FORBIDDEN, NULL, error.message);
     } else {

@@ -52,10 +52,15 @@ static void add_to_header(snug_http_request *request, const char *bytes, size_t 
     request->header.length += length < room ? length : room;
 }
 
-static void end_header(snug_http_request *request)
+static bool header_is(snug_http_request *request, const char *text)
 {
     request->header.text[request->header.length] = '\0';
-    if (!request->has_head && strcasecmp(request->header.text, "expect:100-continue") == 0)
+    return strcasecmp(request->header.text, text) == 0;
+}
+
+static void end_header(snug_http_request *request)
+{
+    if (!request->has_head && header_is(request, "expect:100-continue"))
         request->awaits_leave = request->parser.http_minor > 0;
     request->header.length = 0;
     request->header.in_value = false;
@@ -73,11 +78,17 @@ static int on_name(http_parser *parser, const char *bytes, size_t length)
 static int on_value(http_parser *parser, const char *bytes, size_t length)
 {
     snug_http_request *request = parser->data;
-    if (!request->header.in_value)
+    if (!request->header.in_value) {
         add_to_header(request, ":", 1);
+        request->header.is_authorization = !request->has_head &&
+                                           request->authorization.length == 0 &&
+                                           header_is(request, "authorization:");
+    }
     request->header.in_value = true;
     add_to_header(request, bytes, length);
-    return GO_ON;
+    if (request->header.is_authorization)
+        snug_text_append(&request->authorization, bytes, length);
+    return request->authorization.failed ? refuse_memory(request) : GO_ON;
 }
 
 static int on_head(http_parser *parser)
@@ -196,6 +207,7 @@ const char *snug_http_request_path(snug_http_request *request)
 void snug_http_request_release(snug_http_request *request)
 {
     snug_text_release(&request->target);
+    snug_text_release(&request->authorization);
     free(request->body);
     request->body = NULL;
 }

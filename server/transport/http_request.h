@@ -10,13 +10,14 @@ typedef struct snug_http_request {
     http_parser parser;
     snug_account *account; /* pays for the body */
     snug_text target;
+    snug_text authorization; /* the value of the first such header */
     char *body;
     size_t length, capacity;
     size_t declared; /* by Content-Length; 0 without one */
     struct {
-        char text[24]; /* the start of "name:value", for the one header that matters */
+        char text[24]; /* the start of "name:value", to know the headers that matter */
         size_t length;
-        bool in_value;
+        bool in_value, is_authorization;
     } header;
     bool has_head, is_complete, keeps_alive;
     bool awaits_leave; /* to send its body: Expect: 100-continue */

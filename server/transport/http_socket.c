@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "server/transport/address.h"
 #include "server/transport/complaint.h"
 
 static snug_flow plain_flow(ssize_t moved, snug_flow when_blocked, size_t *count)
@@ -106,6 +107,14 @@ snug_peer snug_socket_peer(const snug_socket *socket)
     const snug_peer peer = snug_tls_judge(socket->tls, certificate);
     X509_free(certificate);
     return peer;
+}
+
+bool snug_socket_is_exposed(const snug_socket *socket)
+{
+    snug_address peer = { 0 };
+    socklen_t size = sizeof peer;
+    return socket->session == NULL &&
+           (getpeername(socket->fd, &peer.any, &size) != 0 || !snug_address_is_loopback(&peer));
 }
 
 static void end_session(snug_socket *socket)

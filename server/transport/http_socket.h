@@ -26,6 +26,9 @@ bool snug_socket_has_pending(const snug_socket *socket);
 
 snug_peer snug_socket_peer(const snug_socket *socket);
 
+/* Whether its bytes cross a network in plain text. */
+bool snug_socket_is_exposed(const snug_socket *socket);
+
 /* Says that nothing more will be written. Later reads give bytes that are only fit to discard. */
 void snug_socket_finish(snug_socket *socket);
 

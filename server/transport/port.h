@@ -17,8 +17,7 @@ typedef struct snug_port {
     const char *address;
     const snug_route *routes;
     size_t route_count;
-    snug_tls *tls; /* NULL for plain text */
-    bool tls_only; /* HTTP only: no POST is served in plain text */
+    snug_tls *tls; /* NULL for plain text; with it, HTTP still serves GET in plain text */
     snug_call_memory *memory;
     unsigned max_connections;
     unsigned client_timeout; /* seconds to shake hands, to send a request or to read a reply */

@@ -26,6 +26,7 @@ static void read_request(snug_bytes input, size_t piece, snug_text *transcript)
         return;
     snug_text_printf(transcript, "%zu %u %d %s ", at, request.parser.method, request.keeps_alive,
                      snug_http_request_path(&request));
+    snug_text_printf(transcript, "%s ", snug_text_bytes(&request.authorization).data);
     snug_text_append(transcript, request.body ? request.body : "", request.length);
 }
 

@@ -14,6 +14,8 @@ Test(address, only_loopback_and_socket_files_are_local)
         { "[::1]:80", "[::1]:80", true },
         { "unix:run/a:b", "unix:run/a:b", true },
         { "unix:///run/snug", "unix:/run/snug", true },
+        { "[::ffff:127.0.0.1]:80", "[::ffff:127.0.0.1]:80", true },
+        { "[::ffff:192.0.2.127]:80", "[::ffff:192.0.2.127]:80", false },
         { "0.0.0.0:80", "0.0.0.0:80", false },
         { "[::]:80", "[::]:80", false },
         { "192.0.2.127:80", "192.0.2.127:80", false },
