@@ -1,10 +1,14 @@
 /* The client's channel and its one kind of call. It depends on nothing else in snug. */
 #include "snug/client.h"
 
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <errno.h>
 #include <grpc/byte_buffer_reader.h>
 #include <grpc/grpc.h>
 #include <grpc/grpc_security.h>
 #include <grpc/support/time.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,11 +20,14 @@ enum {
     DEFAULT_TIMEOUT_MS = 30000,
     /* gRPC's own limit is two minutes, during which calls fail though snugd is back. */
     LONGEST_BACKOFF_MS = 2000,
+    LONGEST_TOKEN = 48 * 1024,
 };
 
 struct snug_client {
     grpc_channel *channel;
     unsigned timeout_ms;
+    grpc_slice authorization; /* the header's value; empty without a fixed token */
+    char *token_file;         /* or NULL */
 };
 
 /* What the server sent. */
@@ -50,6 +57,77 @@ static snug_client_code fail_with(snug_client_code code, grpc_slice text, snug_c
 static snug_client_code fail(snug_client_code code, const char *text, snug_client_error *error)
 {
     return fail_with(code, grpc_slice_from_static_string(text), error);
+}
+
+/* Of names only localhost counts, since any other may come to mean another machine. */
+static bool is_loopback(const char *address)
+{
+    if (strncmp(address, "unix:", strlen("unix:")) == 0)
+        return true;
+    char host[INET6_ADDRSTRLEN];
+    snprintf(host, sizeof host, "%.*s", (int)(strrchr(address, ':') - address), address);
+    struct in_addr v4;
+    if (inet_pton(AF_INET, host, &v4) == 1)
+        return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+    return strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
+}
+
+/* Makes the value of an Authorization header, without the space around the token. */
+static snug_client_code format_token(const char *token, size_t length, grpc_slice *authorization,
+                                     snug_client_error *error)
+{
+    static const char scheme[] = "Bearer ";
+    bool is_word = length <= LONGEST_TOKEN;
+    for (; length > 0 && isspace((unsigned char)token[0]); length--)
+        token++;
+    while (length > 0 && isspace((unsigned char)token[length - 1]))
+        length--;
+    for (size_t i = 0; i < length; i++)
+        is_word &= token[i] > ' ' && token[i] <= '~';
+    if (length == 0 || !is_word)
+        return fail(SNUG_CLIENT_INVALID_ARGUMENT,
+                    length == 0 ? "the token is empty"
+                                : "a token is one word of visible ASCII, of at most 48 KiB",
+                    error);
+    *authorization = grpc_slice_malloc(sizeof scheme - 1 + length);
+    memcpy(GRPC_SLICE_START_PTR(*authorization), scheme, sizeof scheme - 1);
+    memcpy(GRPC_SLICE_START_PTR(*authorization) + sizeof scheme - 1, token, length);
+    return SNUG_CLIENT_OK;
+}
+
+static snug_client_code read_token(const char *path, grpc_slice *authorization,
+                                   snug_client_error *error)
+{
+    char *text = malloc(LONGEST_TOKEN + 1);
+    FILE *file = text ? fopen(path, "re") : NULL;
+    const size_t length = file ? fread(text, 1, LONGEST_TOKEN + 1, file) : 0;
+    snug_client_code code = SNUG_CLIENT_INVALID_ARGUMENT;
+    if (file != NULL && !ferror(file))
+        code = format_token(text, length, authorization, error);
+    else if (error != NULL)
+        snprintf(error->message, sizeof error->message, "the token cannot be read from %s: %s",
+                 path, strerror(errno)); /* NOLINT(concurrency-mt-unsafe): glibc's is safe */
+    if (file != NULL)
+        fclose(file);
+    free(text);
+    return code;
+}
+
+/* A file is read here too, so that a mistake shows before the first call. */
+static snug_client_code keep_token(snug_client *client, const snug_client_options *options,
+                                   snug_client_error *error)
+{
+    if (options->token != NULL)
+        return format_token(options->token, strlen(options->token), &client->authorization, error);
+    if (options->token_file == NULL)
+        return SNUG_CLIENT_OK;
+    client->token_file = strdup(options->token_file);
+    if (client->token_file == NULL)
+        return fail(SNUG_CLIENT_RESOURCE_EXHAUSTED, "out of memory", error);
+    grpc_slice unused = grpc_empty_slice();
+    const snug_client_code code = read_token(client->token_file, &unused, error);
+    grpc_slice_unref(unused);
+    return code;
 }
 
 static grpc_channel *open_channel(const char *address, const snug_client_options *options)
@@ -94,13 +172,25 @@ snug_client_code snug_client_open(const char *address, const snug_client_options
     if (given.ca_pem == NULL && (given.key_pem != NULL || given.server_name != NULL))
         return fail(SNUG_CLIENT_INVALID_ARGUMENT,
                     "a certificate or a server_name needs ca_pem, which turns TLS on", error);
+    if (given.token != NULL && given.token_file != NULL)
+        return fail(SNUG_CLIENT_INVALID_ARGUMENT, "give token or token_file, not both", error);
+    if ((given.token || given.token_file) && given.ca_pem == NULL && !is_loopback(address))
+        return fail(SNUG_CLIENT_INVALID_ARGUMENT,
+                    "beyond loopback a token is sent only under TLS; give snugd's authority",
+                    error);
     *client = malloc(sizeof **client);
     if (*client == NULL)
         return fail(SNUG_CLIENT_RESOURCE_EXHAUSTED, "out of memory", error);
     grpc_init();
-    (*client)->channel = open_channel(address, &given);
-    (*client)->timeout_ms = given.timeout_ms > 0 ? given.timeout_ms : DEFAULT_TIMEOUT_MS;
-    return SNUG_CLIENT_OK;
+    **client = (snug_client){ open_channel(address, &given),
+                              given.timeout_ms > 0 ? given.timeout_ms : DEFAULT_TIMEOUT_MS,
+                              grpc_empty_slice() };
+    const snug_client_code code = keep_token(*client, &given, error);
+    if (code != SNUG_CLIENT_OK) {
+        snug_client_close(*client);
+        *client = NULL;
+    }
+    return code;
 }
 
 void snug_client_close(snug_client *client)
@@ -108,7 +198,9 @@ void snug_client_close(snug_client *client)
     if (client == NULL)
         return;
     grpc_channel_destroy(client->channel);
+    grpc_slice_unref(client->authorization);
     grpc_shutdown_blocking();
+    free(client->token_file);
     free(client);
 }
 
@@ -135,11 +227,13 @@ static ProtobufCMessage *unpack(grpc_byte_buffer *buffer, const ProtobufCMessage
 }
 
 /* Sends the request and waits for the outcome, which stays as it was if gRPC cannot start. */
-static void exchange(const snug_client *client, const char *method, grpc_byte_buffer *request,
-                     struct outcome *outcome)
+static void exchange(const snug_client *client, const char *method, grpc_slice authorization,
+                     grpc_byte_buffer *request, struct outcome *outcome)
 {
+    grpc_metadata header = { grpc_slice_from_static_string("authorization"), authorization };
     const grpc_op ops[] = {
-        { GRPC_OP_SEND_INITIAL_METADATA },
+        { GRPC_OP_SEND_INITIAL_METADATA,
+          .data.send_initial_metadata = { !GRPC_SLICE_IS_EMPTY(authorization), &header } },
         { GRPC_OP_SEND_MESSAGE, .data.send_message.send_message = request },
         { GRPC_OP_SEND_CLOSE_FROM_CLIENT },
         { GRPC_OP_RECV_INITIAL_METADATA, .data.recv_initial_metadata = { &outcome->headers } },
@@ -166,21 +260,29 @@ snug_client_code snug_client_call(snug_client *client, const char *method,
                                   const ProtobufCMessageDescriptor *response_type, void *response,
                                   snug_client_error *error)
 {
+    ProtobufCMessage *message = NULL;
+    memcpy(response, &message, sizeof message);
+    grpc_slice authorization;
+    snug_client_code code = SNUG_CLIENT_OK;
+    if (client->token_file == NULL)
+        authorization = grpc_slice_ref(client->authorization);
+    else if ((code = read_token(client->token_file, &authorization, error)) != SNUG_CLIENT_OK)
+        return code;
+
     struct outcome outcome = {
         .status = GRPC_STATUS_INTERNAL,
         .status_text = grpc_slice_from_static_string("gRPC could not start the call"),
     };
     grpc_byte_buffer *packed = pack(request);
-    exchange(client, method, packed, &outcome);
+    exchange(client, method, authorization, packed, &outcome);
 
-    snug_client_code code = SNUG_CLIENT_OK;
-    ProtobufCMessage *message = NULL;
     if (outcome.status != GRPC_STATUS_OK)
         code = fail_with((snug_client_code)outcome.status, outcome.status_text, error);
     else if ((message = unpack(outcome.message, response_type)) == NULL)
         code = fail(SNUG_CLIENT_INTERNAL, "the response cannot be read", error);
     memcpy(response, &message, sizeof message);
 
+    grpc_slice_unref(authorization);
     grpc_byte_buffer_destroy(packed);
     grpc_byte_buffer_destroy(outcome.message);
     grpc_slice_unref(outcome.status_text);

@@ -144,6 +144,10 @@ snug_result snug_backend_receive(const snug_backend *backend, snug_cli *cli, snu
     if (code == SNUG_CLIENT_INVALID_ARGUMENT || code == SNUG_CLIENT_NOT_FOUND ||
         code == SNUG_CLIENT_RESOURCE_EXHAUSTED)
         return SNUG_FAIL(error, SNUG_ERR_INVALID, "%s", message);
+    if (code == SNUG_CLIENT_UNAUTHENTICATED || code == SNUG_CLIENT_PERMISSION_DENIED)
+        return SNUG_FAIL(error, SNUG_ERR_DENIED, "snugd at %s refuses: %s%s", cli->options->server,
+                         message,
+                         cli->options->token_file ? "" : " (see --token-file and --client-cert)");
     if (code != SNUG_CLIENT_OK)
         return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE,
                          "no answer from snugd's gRPC API at %s: %s (%s)", cli->options->server,

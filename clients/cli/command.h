@@ -16,7 +16,7 @@ typedef struct snug_cli_options {
     const char **clusters;
     size_t cluster_count;
     const char *kubeconfig, *context, *now;
-    const char *server, *server_ca, *server_name, *client_cert, *client_key;
+    const char *server, *server_ca, *server_name, *client_cert, *client_key, *token_file;
 } snug_cli_options;
 
 extern const char *const snug_output_names[];
@@ -49,7 +49,9 @@ extern const char *const snug_output_names[];
     { "client-cert", SNUG_FLAG_TEXT, offsetof(snug_cli_options, client_cert), \
       "show snugd this PEM certificate", .placeholder = "FILE" }, \
     { "client-key", SNUG_FLAG_TEXT, offsetof(snug_cli_options, client_key), \
-      "its private key", .placeholder = "FILE" }
+      "its private key", .placeholder = "FILE" }, \
+    { "token-file", SNUG_FLAG_TEXT, offsetof(snug_cli_options, token_file), \
+      "show snugd the Kubernetes bearer token in this file", .placeholder = "FILE" }
 /* clang-format on */
 
 /* One run of one command. */

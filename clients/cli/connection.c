@@ -26,6 +26,7 @@ static snug_result check_flags(const snug_cli_options *options, snug_error *erro
         { "--client-cert", options->client_cert, "--server-ca", options->server_ca },
         { "--client-cert", options->client_cert, "--client-key", options->client_key },
         { "--client-key", options->client_key, "--client-cert", options->client_cert },
+        { "--token-file", options->token_file, "--server", options->server },
     };
     for (size_t i = 0; i < SNUG_COUNT(rows); i++)
         SNUG_REQUIRE(rows[i].value == NULL || rows[i].needed_value != NULL, error, rows[i].flag,
@@ -50,12 +51,17 @@ snug_result snug_cli_connect(const snug_cli_options *options, snug_client **clie
         SNUG_TRY(snug_pem_read(options->server_ca, &ca, error));
         SNUG_TRY(check_files(options, &ca, &certificate, &key, error));
     }
-    const snug_client_options tls = { .ca_pem = ca.data,
-                                      .certificate_pem = certificate.data,
-                                      .key_pem = key.data,
-                                      .server_name = options->server_name };
+    /* Read once and here, so that it may be a pipe, and saved in any encoding. */
+    SNUG_SCOPED(snug_pem_release) snug_text token = { 0 };
+    if (options->token_file != NULL)
+        SNUG_TRY(snug_pem_read(options->token_file, &token, error));
+    const snug_client_options given = { .ca_pem = ca.data,
+                                        .certificate_pem = certificate.data,
+                                        .key_pem = key.data,
+                                        .server_name = options->server_name,
+                                        .token = token.data };
     snug_client_error refusal;
-    SNUG_REQUIRE(snug_client_open(options->server, &tls, client, &refusal) == SNUG_CLIENT_OK, error,
-                 "--server", "%s", refusal.message);
+    SNUG_REQUIRE(snug_client_open(options->server, &given, client, &refusal) == SNUG_CLIENT_OK,
+                 error, "--server", "%s", refusal.message);
     return SNUG_OK;
 }

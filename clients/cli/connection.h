@@ -1,4 +1,4 @@
-/* From --server and its TLS flags to a client of that snugd. */
+/* From --server and the flags that go with it to a client of that snugd. */
 #pragma once
 
 #include <snug/client.h>

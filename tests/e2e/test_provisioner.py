@@ -125,6 +125,21 @@ def test_it_shows_snugd_its_certificate(api, cluster, snugd, provisioner, tmp_pa
     wait_for(lambda: nodes(api), "a launch")
 
 
+def test_it_shows_snugd_its_token_as_that_rotates(api, cluster, snugd, provisioner, tmp_path):
+    ours = Authority(tmp_path, "ours")
+    served = Secret(tmp_path / "snugd", ours.issue("snugd"), ours)
+    catalog = write_cluster(tmp_path / "catalog.yaml", CATALOG)
+    daemon = snugd("--kubeconfig", cluster.kubeconfig, "--cluster", catalog, *served.flags)
+    leave_pending(api, job("first"))
+    token = tmp_path / "token"
+    token.write_text("expired")
+    running = provisioner().start(daemon, *SIMULATOR, "--tls-ca", ours.file, "--token-file", token)
+    running.says("round failed", "does not accept the token")
+    assert not nodes(api)
+    token.write_text(cluster.token_of("snug-provisioner"))
+    wait_for(lambda: nodes(api), "a launch")
+
+
 def test_a_launch_that_lands_late_buys_nothing(api, daemon, provisioner):
     leave_pending(api, *jobs(2))
     running = provisioner()

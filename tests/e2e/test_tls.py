@@ -48,7 +48,7 @@ def files(tmp_path):
 
 def http_standing(client):
     try:
-        return {200: "writes", 403: "reads"}[client.request("POST", "/bind", ABSENT_POD)[0]]
+        return {200: "writes", 403: "refused"}[client.request("POST", "/bind", ABSENT_POD)[0]]
     except OSError:
         return "shut out"
 
@@ -60,13 +60,15 @@ def grpc_standing(client):
     except (OSError, EOFError):
         return "shut out"
     assert ending == http2.ANSWERED or b"--tls-client-" in ending
-    return "writes" if ending == http2.ANSWERED else "reads"
+    return "writes" if ending == http2.ANSWERED else "refused"
 
 
 def standing(client):
-    """What the client may do, which is the same on both ports."""
+    """What the client may do without a token, which is the same on both ports."""
     over_http = http_standing(client)
     assert grpc_standing(client) == over_http
+    if over_http != "shut out":
+        assert (client.request("POST", "/v1/nodes", b"{}")[0] == 200) == (over_http == "writes")
     return over_http
 
 
@@ -89,7 +91,7 @@ def test_only_a_good_certificate_may_write(snugd, files, secret, ours, tmp_path)
     namesake = Authority(tmp_path, "ours")
     for identity, want in [
         (ours.issue("scheduler"), "writes"),
-        (None, "reads"),
+        (None, "refused"),
         (namesake.issue("scheduler"), "shut out"),
         (ours.issue_expired("scheduler"), "shut out"),
         (ours.issue("scheduler", usage="serverAuth"), "shut out"),
@@ -105,21 +107,20 @@ def test_names_narrow_who_may_write(snugd, files, secret, ours):
         (ours.issue(names[0]), "writes"),
         (ours.issue("x", f"DNS:other.test,DNS:{names[1]}"), "writes"),
         (ours.issue("x", f"URI:{names[2]}"), "writes"),
-        (ours.issue(f"x/O={names[0]}", f"email:{names[1]},DNS:*.test"), "reads"),
-        (ours.issue(f"{names[0]}-2", "DNS:plugin"), "reads"),
+        (ours.issue(f"x/O={names[0]}", f"email:{names[1]},DNS:*.test"), "refused"),
+        (ours.issue(f"{names[0]}-2", "DNS:plugin"), "refused"),
     ]:
         client = daemon.under_tls(ours, identity)
         assert standing(client) == want, identity
     assert b"--tls-client-name" in client.request("POST", "/bind", ABSENT_POD)[1]
 
 
-def test_without_a_certificate_questions_are_answered_and_change_nothing(
+def test_without_credentials_only_health_metrics_and_the_expander_answer(
     snugd, files, secret, ours, grpcurl
 ):
     daemon = snugd(*files, *secret.flags, "--shortlist", "1")
     anybody, asking = daemon.under_tls(ours), pod("p", 8, uid="p")
-    assert anybody.fits(asking, ["n1"]) == {"n1"}
-    assert anybody.post("/v1/nodes", {})["nodes"][0]["name"] == "n1"
+    assert anybody.request("POST", "/filter", json.dumps({"Pod": asking}).encode())[0] == 401
     assert anybody.grpc("grpc.health.v1.Health/Check", {}) == {"status": "SERVING"}
     assert anybody.grpc("grpcplugin.Expander/BestOptions", {"options": [{"nodeGroupId": "a"}]})
     for method in ("Reserve", "Bind"):
@@ -131,18 +132,27 @@ def test_without_a_certificate_questions_are_answered_and_change_nothing(
     assert metric(daemon, "snug_tentative_claims") == 1
 
 
-def test_plain_text_is_for_probes_once_clients_are_checked(snugd, files, secret, ours):
-    checking = snugd(*files, *secret.flags)
-    assert {checking.request("GET", path)[0] for path in ("/readyz", "/metrics")} == {200}
-    status, reply = checking.request("POST", "/v1/nodes", b"{}")
-    assert (status, b"only under TLS" in reply) == (403, True)
+@pytest.mark.parametrize("checks_clients", [True, False])
+def test_plain_text_serves_only_health_and_metrics(snugd, files, secret, ours, checks_clients):
+    daemon = snugd(*files, *(secret.flags if checks_clients else secret.flags[:4]))
+    for path in ("/healthz", "/readyz", "/metrics"):
+        assert daemon.request("GET", path)[0] == 200
+    for path in ("filter", "prioritize", "preempt", "bind", "v1/explain", "v1/plan", "v1/nodes"):
+        status, reply = daemon.request("POST", f"/{path}", b"{}")
+        assert (status, b"only under TLS" in reply) == (403, True)
+    assert grpc_standing(daemon) == "shut out"
+    assert standing(daemon.under_tls(ours)) == ("refused" if checks_clients else "writes")
 
-    open_to_all = snugd(*files, *secret.flags[:4])
-    assert http_standing(open_to_all) == http_standing(open_to_all.under_tls(ours)) == "writes"
+
+def test_replicas_with_a_certificate_forward_under_tls(cluster, replicas, secret, ours):
+    cluster.api.create(node("n1", NVSWITCH_8))
+    _, follower = replicas.pair(*secret.flags[:4], "--tls-leader-ca", ours.file)
+    assert follower.under_tls(ours).bind(cluster.api.create(pod("p", 2)), "n1")["Error"] == ""
+    assert metric(follower, 'snug_forwards_total{result="answered"}') == 1
 
 
 def test_large_and_pipelined_requests_under_tls(snugd, files, secret, ours):
-    client = snugd(*files, *secret.flags).under_tls(ours)
+    client = snugd(*files, *secret.flags).under_tls(ours, ours.issue("scheduler"))
     heavy = node("n1", annotations={"padding": "x" * 8_000_000})
     reply = client.post("/filter", {"Pod": pod("p"), "Nodes": {"items": [heavy]}})
     assert reply["Nodes"]["items"] == [heavy]
@@ -269,13 +279,15 @@ def test_the_cli_shows_its_certificate(snugd, files, secret, ours, theirs):
     daemon = snugd(*files, *secret.flags)
     server = ("nodes", "--server", daemon.grpc_address, "--server-ca", ours.file)
     good, bad = ours.issue("person"), theirs.issue("person")
+    shown = ("--client-cert", good.certificate, "--client-key", good.key)
     for flags, code, want in [
-        (("--client-cert", good.certificate, "--client-key", good.key), 0, "n1"),
+        (shown, 0, "n1"),
+        ((), 2, "needs a client certificate"),
         (("--client-cert", bad.certificate, "--client-key", bad.key), 2, "UNAVAILABLE"),
         (("--client-cert", good.certificate, "--client-key", bad.key), 2, "not the certificate's"),
         (("--client-cert", good.certificate), 2, "goes with --client-key"),
-        (("--server-name", "snugd.test"), 0, "n1"),
-        (("--server-name", "other.test"), 2, "UNAVAILABLE"),
+        ((*shown, "--server-name", "snugd.test"), 0, "n1"),
+        ((*shown, "--server-name", "other.test"), 2, "UNAVAILABLE"),
     ]:
         run = snug(*server, *flags)
         assert (run.code, want in run.out + run.err) == (code, True), run
@@ -300,7 +312,7 @@ def test_kube_scheduler_binds_through_its_tls_config(cluster, snugd, secret, our
     )
     cluster.start_scheduler({**config, "podMaxBackoffSeconds": 1})
     api.create(pod("first", 2, "nvlink"))
-    wait_for(lambda: daemon.records("none of the names"), "a refused bind")
+    wait_for(lambda: daemon.records("none of the names"), "a refused filter")
     assert "nodeName" not in api.pod("first")["spec"]
 
     # Neither end restarts: both get new certificates, and the clients a new authority.

@@ -45,6 +45,10 @@ type Options struct {
 	Timeout time.Duration
 	// TLS secures the connection; see TLSFiles. Nil means plain text.
 	TLS *tls.Config
+	// Token is a Kubernetes bearer token, which lets the client read. Beyond loopback it needs TLS.
+	Token string
+	// TokenFile holds such a token. It is read again for each call, so the token may rotate.
+	TokenFile string
 }
 
 // Client calls one snugd. Any number of goroutines may use it at once.
@@ -70,7 +74,12 @@ func New(address string, options Options) (*Client, error) {
 	if options.TLS != nil {
 		transport = credentials.NewTLS(options.TLS)
 	}
+	token, err := tokenOption(address, options)
+	if err != nil {
+		return nil, err
+	}
 	conn, err := grpc.NewClient(address,
+		token,
 		grpc.WithTransportCredentials(transport),
 		grpc.WithConnectParams(reconnection),
 		grpc.WithUnaryInterceptor(withDeadline(options.Timeout)),

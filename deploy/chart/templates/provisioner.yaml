@@ -22,6 +22,7 @@ spec:
             - --snugd={{ include "snug.host" . }}:50051
             - --tls-ca=/etc/snug/tls/ca.crt
             - --tls-server-name={{ include "snug.host" . }}
+            - --token-file=/var/run/secrets/kubernetes.io/serviceaccount/token
             {{- range $key, $value := $own.config }}
             - {{ printf "--%s=%s" (kebabcase $key) (kindIs "slice" $value | ternary $value (list $value) | join ",") | quote }}
             {{- end }}
@@ -29,7 +30,7 @@ spec:
           volumeMounts:
             - {name: tls, mountPath: /etc/snug/tls, readOnly: true}
       volumes:
-        # It only asks questions, so it gets no key.
+        # It only asks questions, for which its token is enough, so it gets no key.
         - name: tls
           secret:
             secretName: {{ include "snug.secretName" (list . "snugd") | quote }}

@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <snug/client.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "server/system/log.h"
@@ -44,7 +45,16 @@ static void block(void *unused, snug_call *call)
     echo_or_fail(unused, call);
 }
 
+static void tell_token(void *unused, snug_call *call)
+{
+    (void)unused;
+    snug_error error;
+    snug_error_set(&error, "%s", call->token ? call->token : "no token");
+    snug_call_fail(call, SNUG_ERR_DENIED, &error);
+}
+
 static const snug_route routes[] = {
+    { "POST", "/test.Calls/Token", "text/plain", tell_token },
     { "POST", "/test.Calls/Blocking", "text/plain", block },
     { "POST", "/test.Calls/Now", "text/plain", echo_or_fail },
     { "POST", "/test.Calls/Later", "text/plain", hold },
@@ -145,6 +155,7 @@ Test(call, each_result_has_a_status_in_both_protocols)
         const char *grpc;
     } rows[] = {
         { SNUG_ERR_INVALID, 400, "INVALID_ARGUMENT" },
+        { SNUG_ERR_UNAUTHENTICATED, 401, "UNAUTHENTICATED" },
         { SNUG_ERR_DENIED, 403, "PERMISSION_DENIED" },
         { SNUG_ERR_NOT_FOUND, 404, "NOT_FOUND" },
         { SNUG_ERR_LIMIT, 413, "RESOURCE_EXHAUSTED" },
@@ -160,6 +171,80 @@ Test(call, each_result_has_a_status_in_both_protocols)
         cr_expect_str_eq(error.message, "spec: é \"100%\"");
     }
     cr_expect_eq(ask("/test.Calls/Never", "ping", 0, NULL), SNUG_CLIENT_UNIMPLEMENTED);
+    stop_servers(NULL);
+}
+
+static void expect_token(snug_client *client, snug_client_code code, const char *text)
+{
+    Snug__V1__FilterRequest request = SNUG__V1__FILTER_REQUEST__INIT, *reply = &request;
+    snug_client_error error;
+    cr_expect_eq(snug_client_call(client, "/test.Calls/Token", &request.base,
+                                  request.base.descriptor, &reply, &error),
+                 code);
+    cr_expect_null(reply);
+    cr_expect(snug_ends_with(error.message, text), "%s", error.message);
+}
+
+static snug_client *open_with(snug_client_options options)
+{
+    snug_client *client;
+    cr_assert_eq(snug_client_open(grpc_address.text, &options, &client, NULL), SNUG_CLIENT_OK);
+    return client;
+}
+
+Test(call, each_call_carries_the_current_token)
+{
+    char path[] = "/tmp/snug-token-XXXXXX";
+    const int file = mkstemp(path);
+    dprintf(file, "first");
+    snug_client *without = open_with((snug_client_options){ 0 });
+    snug_client *fixed = open_with((snug_client_options){ .token = "fixed\n" });
+    snug_client *rotating = open_with((snug_client_options){ .token_file = path });
+    expect_token(without, SNUG_CLIENT_PERMISSION_DENIED, "no token");
+    expect_token(fixed, SNUG_CLIENT_PERMISSION_DENIED, "fixed");
+    expect_token(rotating, SNUG_CLIENT_PERMISSION_DENIED, "first");
+    dprintf(file, "-and-second\r\n");
+    close(file);
+    expect_token(rotating, SNUG_CLIENT_PERMISSION_DENIED, "first-and-second");
+    unlink(path);
+    expect_token(rotating, SNUG_CLIENT_INVALID_ARGUMENT, "No such file or directory");
+    snug_client_close(without);
+    snug_client_close(fixed);
+    snug_client_close(rotating);
+    stop_servers(NULL);
+}
+
+/* Opening connects to nothing, so these addresses are never dialled. */
+Test(call, a_client_refuses_a_token_that_is_bad_or_would_be_exposed)
+{
+    const struct {
+        const char *address;
+        snug_client_options options;
+        const char *refusal;
+    } rows[] = {
+        { "127.9.9.9:1", { .token = "t" }, NULL },
+        { "[::1]:1", { .token = "t" }, NULL },
+        { "localhost:1", { .token = "t" }, NULL },
+        { "unix:grpc", { .token = "t" }, NULL },
+        { "192.0.2.1:1", { .token = "t" }, "only under TLS" },
+        { "0.0.0.0:1", { .token_file = "token" }, "only under TLS" },
+        { "127.0.0.1.invalid:1", { .token = "t" }, "only under TLS" },
+        { "localhost:1", { .token = "t", .token_file = "token" }, "not both" },
+        { "localhost:1", { .token = "a\r\nb" }, "one word" },
+        { "localhost:1", { .token_file = "/dev/null" }, "empty" },
+        { "localhost:1", { .token_file = "/dev/zero" }, "at most" },
+        { "localhost:1", { .token_file = "/" }, "Is a directory" },
+    };
+    for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
+        snug_client *client;
+        snug_client_error error = { 0 };
+        const snug_client_code code =
+            snug_client_open(rows[i].address, &rows[i].options, &client, &error);
+        cr_expect_eq(code, rows[i].refusal ? SNUG_CLIENT_INVALID_ARGUMENT : SNUG_CLIENT_OK);
+        cr_expect(rows[i].refusal ? strstr(error.message, rows[i].refusal) && !client : !!client,
+                  "row %zu: %s", i, error.message);
+        snug_client_close(client);
+    }
     stop_servers(NULL);
 }
 

@@ -51,6 +51,11 @@ typedef struct snug_client_options {
     /* These go with `ca_pem`. The client shows the certificate, as a call that writes requires. */
     const char *certificate_pem, *key_pem;
     const char *server_name; /* in snugd's certificate, where that is not the host of the address */
+    /*
+     * A Kubernetes bearer token, which lets the client read; or its file, which is read again for
+     * each call so that the token may rotate. Beyond loopback, either needs `ca_pem`.
+     */
+    const char *token, *token_file;
 } snug_client_options;
 
 /* Any number of threads may call through one client at once. */

@@ -25,6 +25,7 @@ type settings struct {
 	provider, kubeconfig, snugd string
 	tls                         bool
 	tlsFiles                    snug.TLSFiles
+	tokenFile                   string
 	leaderElect                 bool
 	gpuDelay                    time.Duration
 	soldOut                     []string
@@ -41,6 +42,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.StringVar(&s.tlsFiles.CertFile, "tls-cert", "", "the client certificate's `file`")
 	f.StringVar(&s.tlsFiles.KeyFile, "tls-key", "", "its key's `file`")
 	f.StringVar(&s.tlsFiles.ServerName, "tls-server-name", "", "the `name` in snugd's certificate")
+	f.StringVar(&s.tokenFile, "token-file", "", "the `file` of a bearer token to show snugd; it is read again for each call")
 	f.BoolVar(&s.AllPods, "all-pods", false, "launch for every unschedulable pod, not only those that Karpenter would leave")
 	f.BoolVar(&s.DryRun, "dry-run", false, "log what would be launched, and write nothing")
 	f.Func("max-hourly-spend", "the most that the launched machines may cost together, as a `price` per hour", s.setCap)

@@ -100,7 +100,7 @@ func clusterConfig(kubeconfig string) (config *rest.Config, err error) {
 }
 
 func connect(s *settings) (*snug.Client, error) {
-	var options snug.Options
+	options := snug.Options{TokenFile: s.tokenFile}
 	if s.tls || s.tlsFiles != (snug.TLSFiles{}) {
 		var err error
 		if options.TLS, err = s.tlsFiles.Load(); err != nil {
