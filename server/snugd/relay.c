@@ -139,7 +139,12 @@ static snug_result set_tls(struct transfer *transfer, const snug_relay_tls *tls,
     SET(CURLOPT_SSL_SESSIONID_CACHE, 0L);
     SET(CURLOPT_CAINFO, NULL);
     SET(CURLOPT_CAPATH, NULL);
-    SNUG_TRY(set_pem(transfer, CURLOPT_CAINFO_BLOB, tls->authority, error));
+    if (tls->authority != NULL) {
+        SNUG_TRY(set_pem(transfer, CURLOPT_CAINFO_BLOB, tls->authority, error));
+    } else {
+        SET(CURLOPT_SSL_VERIFYPEER, 0L);
+        SET(CURLOPT_SSL_VERIFYHOST, 0L);
+    }
     SNUG_TRY(set_pem(transfer, CURLOPT_SSLCERT_BLOB, tls->certificate, error));
     return set_pem(transfer, CURLOPT_SSLKEY_BLOB, tls->key, error);
 }

@@ -8,7 +8,7 @@ typedef struct snug_relay snug_relay;
 /* All NULL for plain HTTP. The files are read again for each call. */
 typedef struct snug_relay_tls {
     const char *certificate, *key; /* to present */
-    const char *authority;         /* to trust */
+    const char *authority;         /* to trust; NULL leaves the peer unchecked */
     const char *name;              /* to expect in a peer's certificate; NULL for its host */
 } snug_relay_tls;
 

@@ -59,12 +59,14 @@ static snug_result read_tls(const snug_config *config, snug_relay_tls *tls, snug
         return SNUG_OK;
     if (config->tls_cert == NULL)
         return SNUG_FAIL(error, SNUG_ERR_INVALID, "forwarding under TLS needs --tls-cert");
-    if (authority == NULL)
-        return SNUG_FAIL(error, SNUG_ERR_INVALID,
-                         "with --tls-cert, replicas forward calls under TLS, so --leader-elect "
-                         "needs --tls-leader-ca or --tls-client-ca to check the leader");
+    SNUG_REQUIRE(authority != NULL || config->tls_leader_name == NULL, error, "--tls-leader-name",
+                 "it needs --tls-leader-ca or --tls-client-ca");
     *tls =
         (snug_relay_tls){ config->tls_cert, config->tls_key, authority, config->tls_leader_name };
+    /* Then whoever reaches the port may read and bind, and gains nothing by posing as the leader.
+     */
+    if (authority == NULL)
+        return SNUG_OK;
     /* Or a mistake would show only at the first forwarded call. */
     SNUG_SCOPED(snug_pem_release) snug_text unused = { 0 };
     return snug_pem_read(authority, &unused, error);

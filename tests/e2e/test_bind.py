@@ -305,11 +305,11 @@ def test_bind_is_off_beyond_loopback_unless_allowed(cluster, api, snugd, grpcurl
     assert (status, b"--insecure-bind" in reply) == (403, True)
     with pytest.raises(GrpcError, match="PermissionDenied"):
         daemon.grpc("snug.v1.Extender/Bind", {"podName": "six", "node": "n1"})
-    assert daemon.fits(created, ["n1"]) == {"n1"}
-    assert metric(daemon, "snug_tentative_claims") == 0
+    assert daemon.request("POST", "/filter", b"{}")[0] == 401
     assert where(api, "six") == (None, [])
 
     daemon.flags.append("--insecure-bind")
     daemon.restart()
+    assert daemon.fits(created, ["n1"]) == {"n1"}
     assert daemon.grpc("snug.v1.Extender/Bind", {"podName": "six", "node": "n1"})["error"] == ""
     assert where(api, "six") == ("n1", FIRST_SIX["GPUs"])

@@ -78,6 +78,11 @@ def test_it_notes_an_address_that_cannot_bind(folder):
         ("--kubeconfig kubeconfig --leader-elect --lease-duration 1s", "--lease-duration"),
         ("--leader-elect", "needs an API server"),
         ("--tls-cert tls/tls.crt --tls-key other/tls.key", "other/tls.key"),
+        (
+            "--kubeconfig kubeconfig --leader-elect --advertise [::1]:1 --tls-leader-name snugd "
+            "--tls-cert tls/tls.crt --tls-key tls/tls.key",
+            "--tls-leader-name: it needs --tls-leader-ca",
+        ),
         ("--max-connections 0", "--max-connections"),
         ("--bind-delay-ms 1001", "expected 1000 or less"),
         (f"--admission {HOST}:0", "--admission"),

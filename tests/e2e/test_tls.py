@@ -144,11 +144,27 @@ def test_plain_text_serves_only_health_and_metrics(snugd, files, secret, ours, c
     assert standing(daemon.under_tls(ours)) == ("refused" if checks_clients else "writes")
 
 
-def test_replicas_with_a_certificate_forward_under_tls(cluster, replicas, secret, ours):
+@pytest.mark.parametrize("checks_leader", [True, False])
+def test_replicas_with_a_certificate_forward_under_tls(
+    cluster, replicas, secret, ours, checks_leader
+):
     cluster.api.create(node("n1", NVSWITCH_8))
-    _, follower = replicas.pair(*secret.flags[:4], "--tls-leader-ca", ours.file)
+    authority = ["--tls-leader-ca", ours.file] if checks_leader else []
+    _, follower = replicas.pair(*secret.flags[:4], *authority)
     assert follower.under_tls(ours).bind(cluster.api.create(pod("p", 2)), "n1")["Error"] == ""
     assert metric(follower, 'snug_forwards_total{result="answered"}') == 1
+
+
+def test_a_follower_forwards_nothing_to_a_leader_of_another_authority(
+    cluster, replicas, secret, ours, theirs
+):
+    cluster.api.create(node("n1", NVSWITCH_8))
+    _, follower = replicas.pair(*secret.flags[:4], "--tls-leader-ca", theirs.file)
+    cluster.api.create(pod("p", 2))
+    binding = b'{"PodName":"p","Node":"n1"}'
+    status, reply = follower.under_tls(ours).request("POST", "/bind", binding)
+    assert (status, b"certificate" in reply) == (503, True), reply
+    assert "nodeName" not in cluster.api.pod("p")["spec"]
 
 
 def test_large_and_pipelined_requests_under_tls(snugd, files, secret, ours):
