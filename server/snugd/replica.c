@@ -63,8 +63,7 @@ static snug_result read_tls(const snug_config *config, snug_relay_tls *tls, snug
                  "it needs --tls-leader-ca or --tls-client-ca");
     *tls =
         (snug_relay_tls){ config->tls_cert, config->tls_key, authority, config->tls_leader_name };
-    /* Then whoever reaches the port may read and bind, and gains nothing by posing as the leader.
-     */
+    /* Then anybody who reaches the port may bind, and gains nothing by posing as the leader. */
     if (authority == NULL)
         return SNUG_OK;
     /* Or a mistake would show only at the first forwarded call. */

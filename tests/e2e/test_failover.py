@@ -427,8 +427,9 @@ def test_forwarding_under_tls_lends_nobody_its_rights(api, replicas, tmp_path, g
     six, one, two = (api.create(pod(*ask)) for ask in (("six", 6), ("one", 1), ("two", 1)))
 
     body = b'{"PodName":"six","Node":"n1"}'
-    for identity in (None, ours.issue("tenant")):
-        assert follower.under_tls(ours, identity).fits(six, ["n1"]) == {"n1"}
+    asked = json.dumps({"Pod": six, "NodeNames": ["n1"]}).encode()
+    for identity, refusal in ((None, 401), (ours.issue("tenant"), 403)):
+        assert follower.under_tls(ours, identity).request("POST", "/filter", asked)[0] == refusal
         assert follower.under_tls(ours, identity).request("POST", "/bind", body)[0] == 403
         for path in ("/forwarded/bind", "/forwarded/filter"):
             assert leader.under_tls(ours, identity).request("POST", path, body)[0] == 403

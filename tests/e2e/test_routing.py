@@ -218,6 +218,8 @@ def test_with_two_schedulers_an_8_gpu_pod_displaces_the_placeholder(snugd, hook,
     config = ROOT / "deploy" / "snugd.yaml"
     daemon = snugd("--config", config, "--kubeconfig", cluster.kubeconfig, *hook.flags)
     extender = daemon.extender(("filter", "prioritize", "preempt", "bind"))
+    extender["urlPrefix"] = f"https://{daemon.http_address}"
+    extender |= {"enableHTTPS": True, "tlsConfig": {"caFile": str(hook.authority.file)}}
     cluster.start_scheduler()
     cluster.start_scheduler({"profiles": [{"schedulerName": "snug"}], "extenders": [extender]})
     cluster.start_controller_manager(["daemonset"])
