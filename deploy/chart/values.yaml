@@ -58,11 +58,12 @@ scheduler:
   podLabels: {}
   podAnnotations: {}
 
-# Gives schedulerName to the GPU pods of namespaces labelled snug.scheduler/route=enabled.
+# Gives schedulerName to the GPU pods of namespaces labelled snug.scheduler/route=enabled,
+# and warns, in any namespace, of annotations for snug that will have no effect.
 admission:
   enabled: true
   port: 10250 # of snugd's pods. Firewalls let an API server reach this one, for the kubelet's sake
-  annotations: {} # of the MutatingWebhookConfiguration, such as cert-manager.io/inject-ca-from
+  annotations: {} # of both webhook configurations, such as cert-manager.io/inject-ca-from
 
 # Without existingSecrets, the chart makes an authority and certificates, and keeps them on upgrade.
 tls:

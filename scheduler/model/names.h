@@ -7,6 +7,9 @@
 #define SNUG_ANNOTATION_GPUS "snug.scheduler/gpus"
 #define SNUG_ANNOTATION_HOLD "snug.scheduler/hold"
 #define SNUG_ANNOTATION_FENCE "snug.scheduler/fence"
+#define SNUG_ANNOTATION_CHECKSUM "snug.scheduler/checksum" /* on the chart's own pods */
+
+#define SNUG_LABEL_ROUTE "snug.scheduler/route"
 
 #define SNUG_RESOURCE_NVIDIA "nvidia.com/gpu"
 #define SNUG_RESOURCE_AMD "amd.com/gpu"

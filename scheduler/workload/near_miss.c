@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "scheduler/admission/containers.h"
+#include "scheduler/admission/ignored.h"
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/spelling.h"
 #include "scheduler/model/names.h"
@@ -212,32 +213,17 @@ static snug_result check_sidecars(const snug_reading *reading)
     return SNUG_OK;
 }
 
-static bool means_require(const char *key)
-{
-    static const char *const require = SNUG_ANNOTATION_REQUIRE;
-    return snug_closest_word(key, &require, 1) != NULL ||
-           (snug_starts_with(key, "snug") && strstr(key, "/require") != NULL);
-}
-
 static snug_result check_annotations(const snug_reading *reading)
 {
-    const Snug__K8s__Pod *pod = reading->template.pod;
-    for (size_t i = 0; i < pod->metadata->n_annotations; i++) {
-        const char *key = pod->metadata->annotations[i]->key;
-        /* snugd writes others of its own, but only on stored pods. */
-        const bool ours = snug_starts_with(key, "snug.scheduler/") && !snug_pod_is_stored(pod);
-        if (!(ours || means_require(key)) || snug_equal(key, SNUG_ANNOTATION_REQUIRE) ||
-            snug_equal(key, SNUG_ANNOTATION_GPUS))
-            continue;
+    snug_ignored ignored = { 0 };
+    SNUG_TRY(snug_find_ignored_keys(reading->template.pod, reading->arena, &ignored));
+    for (size_t i = 0; i < ignored.count; i++) {
         snug_error where = { 0 };
-        snug_error_within(&where, "metadata.annotations[%s]", key);
-        SNUG_TRY(suggest(reading, &where, "snug does not read this annotation",
-                         SNUG_ANNOTATION_REQUIRE));
+        snug_error_within(&where, "%s", ignored.items[i].path);
+        snug_template_locate(&reading->template, &where);
+        SNUG_TRY(snug_warn(reading, where.path, "%s", ignored.items[i].why));
     }
-    if (snug_meta_label(pod->metadata, SNUG_ANNOTATION_REQUIRE) == NULL)
-        return SNUG_OK;
-    snug_error where = { .path = "metadata.labels[" SNUG_ANNOTATION_REQUIRE "]" };
-    return suggest(reading, &where, "has no effect as a label", "an annotation");
+    return SNUG_OK;
 }
 
 static snug_result check_demand_reaches_pods(const snug_reading *reading)

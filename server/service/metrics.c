@@ -47,7 +47,7 @@ static const char *const verb_labels[SNUG_VERB_COUNT] = {
     [SNUG_VERB_RESERVE] = "verb=\"reserve\"", [SNUG_VERB_UNRESERVE] = "verb=\"unreserve\"",
     [SNUG_VERB_EXPLAIN] = "verb=\"explain\"", [SNUG_VERB_PLAN] = "verb=\"plan\"",
     [SNUG_VERB_NODES] = "verb=\"nodes\"",     [SNUG_VERB_EXPANDER] = "verb=\"expander\"",
-    [SNUG_VERB_MUTATE] = "verb=\"mutate\"",
+    [SNUG_VERB_MUTATE] = "verb=\"mutate\"",   [SNUG_VERB_VALIDATE] = "verb=\"validate\"",
 };
 
 void snug_metrics_count_refusal(snug_metrics *metrics, uint64_t reasons)

@@ -42,6 +42,7 @@ typedef enum snug_verb {
     SNUG_VERB_NODES,
     SNUG_VERB_EXPANDER,
     SNUG_VERB_MUTATE,
+    SNUG_VERB_VALIDATE,
     SNUG_VERB_COUNT,
 } snug_verb;
 

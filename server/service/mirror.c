@@ -23,8 +23,10 @@ static const char *link_problem(const snug_cluster *cluster, snug_kind kind, con
 static snug_result put(snug_service *service, snug_kind kind, const ProtobufCMessage *object)
 {
     snug_cluster *cluster = &service->cluster;
-    if (kind == SNUG_KIND_POD)
+    if (kind == SNUG_KIND_POD) {
+        SNUG_TRY(snug_queue_pod_warnings(service, (const Snug__K8s__Pod *)object));
         SNUG_TRY(snug_keep_room_of_lost_nomination(service, (const Snug__K8s__Pod *)object));
+    }
     const Snug__K8s__ObjectMeta *meta = snug_meta(object);
     const bool had_problem = link_problem(cluster, kind, meta->name) != NULL;
     snug_error error = { 0 };

@@ -16,6 +16,7 @@ snug_result snug_service_init(snug_service *service, snug_error *error)
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&service->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
+    pthread_mutex_init(&service->pod_warnings.lock, NULL);
     pthread_mutex_init(&service->recent.lock, NULL);
     pthread_mutex_init(&service->refused.lock, NULL);
     pthread_mutex_init(&service->wishes.lock, NULL);
@@ -38,6 +39,7 @@ void snug_service_release(snug_service *service)
     snug_wishes_release(&service->wishes);
     snug_refused_pods_release(&service->refused);
     snug_recent_pods_release(&service->recent);
+    snug_pod_warnings_release(&service->pod_warnings);
     snug_cluster_release(&service->cluster);
     pthread_rwlock_destroy(&service->lock);
 }

@@ -10,6 +10,7 @@
 #include "server/kube/client.h"
 #include "server/service/last_preemption.h"
 #include "server/service/metrics.h"
+#include "server/service/pod_warnings.h"
 #include "server/service/recent_pods.h"
 #include "server/service/refused_pods.h"
 #include "server/service/wishes.h"
@@ -18,6 +19,7 @@
 
 typedef struct snug_service {
     /* Set these before snug_service_init, and leave the rest zero. */
+    const char *scheduler_name; /* of the scheduler that calls snug; NULL if that is not known */
     unsigned shortlist;
     unsigned bind_delay_ms;
     unsigned startup_timeout; /* seconds */
@@ -34,6 +36,7 @@ typedef struct snug_service {
     snug_refused_pods refused;
     snug_wishes wishes;
     snug_last_preemption last_preemption;
+    snug_pod_warnings pod_warnings;
     snug_pool *api_workers; /* for whatever waits on the API server */
     /* A burst's Bindings cost the API server and etcd much less when they come together. */
     snug_convoy bindings;

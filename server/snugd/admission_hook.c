@@ -1,8 +1,10 @@
 #include "server/snugd/admission_hook.h"
 
+#include "scheduler/admission/ignored.h"
 #include "scheduler/admission/routing.h"
 #include "scheduler/admission/syntax.h"
 #include "scheduler/codec/base64.h"
+#include "scheduler/codec/decode.h"
 #include "scheduler/codec/encode.h"
 #include "server/snugd/endpoint.h"
 
@@ -51,7 +53,53 @@ static snug_result write_patch(snug_text *out, const char *scheduler)
     return snug_text_result(&patch);
 }
 
-static snug_result review(const snug_admission_hook *hook, snug_call *call, snug_error *error)
+static snug_result find_ignored(const snug_admission_hook *hook, const snug_doc *object,
+                                bool is_routed, snug_arena *arena, snug_ignored *ignored)
+{
+    Snug__K8s__Pod *pod;
+    snug_error unused = { 0 };
+    SNUG_TRY(snug_decode(object, &snug__k8s__pod__descriptor, NULL, arena, &pod, &unused));
+    if (!is_routed)
+        SNUG_TRY(snug_find_ignored_demand(pod, hook->scheduler, arena, ignored));
+    return snug_find_ignored_keys(pod, arena, ignored);
+}
+
+/* The API server shows a warning once, although both webhooks give it. */
+static snug_result write_warnings(snug_text *out, const snug_ignored *ignored, snug_arena *arena)
+{
+    for (size_t i = 0; i < ignored->count; i++) {
+        const char *message;
+        SNUG_KEEP(message, snug_ignored_message(ignored, i, arena));
+        snug_text_puts(out, i == 0 ? ",\"warnings\":[" : ",");
+        snug_json_string(out, message);
+    }
+    snug_text_puts(out, ignored->count > 0 ? "]" : "");
+    return SNUG_OK;
+}
+
+static snug_result review_new_pod(const snug_admission_hook *hook, const snug_doc *request,
+                                  snug_verb verb, snug_arena *arena, snug_text *out)
+{
+    const snug_doc *object = snug_doc_find(request, "object");
+    bool is_routed = false;
+    if (verb == SNUG_VERB_MUTATE) {
+        const snug_routing routing =
+            snug_routing_of(snug_doc_find(object, "spec"), hook->scheduler);
+        is_routed = routing == SNUG_ROUTING_ROUTED;
+        if (is_routed)
+            SNUG_TRY(write_patch(out, hook->scheduler));
+        if (!snug_doc_is_true(snug_doc_find(request, "dryRun")))
+            snug_metrics_count(hook->metrics, counters[routing]);
+    }
+    snug_ignored ignored = { 0 };
+    /* A pod that snug cannot read in full is routed all the same. */
+    if (find_ignored(hook, object, is_routed, arena, &ignored) != SNUG_OK)
+        return SNUG_OK;
+    return write_warnings(out, &ignored, arena);
+}
+
+static snug_result review(const snug_admission_hook *hook, snug_verb verb, snug_call *call,
+                          snug_error *error)
 {
     const snug_doc *request;
     SNUG_TRY(read_request(call, &request, error));
@@ -59,27 +107,30 @@ static snug_result review(const snug_admission_hook *hook, snug_call *call, snug
     snug_text_puts(&out, "{\"apiVersion\":\"" REVIEW_VERSION "\",\"kind\":\"AdmissionReview\","
                          "\"response\":{\"allowed\":true,\"uid\":");
     snug_json_string(&out, snug_doc_text(request, "uid"));
-    if (creates_a_pod(request)) {
-        const snug_routing routing =
-            snug_routing_of(snug_doc_find(request, "object.spec"), hook->scheduler);
-        if (routing == SNUG_ROUTING_ROUTED)
-            SNUG_TRY(write_patch(&out, hook->scheduler));
-        if (!snug_doc_is_true(snug_doc_find(request, "dryRun")))
-            snug_metrics_count(hook->metrics, counters[routing]);
-    }
+    if (creates_a_pod(request))
+        SNUG_TRY(review_new_pod(hook, request, verb, &call->arena, &out));
     snug_text_puts(&out, "}}");
     return snug_reply_text(call, &out);
 }
 
 /* A failure is never a denial: the API server goes by the webhook's failurePolicy. */
-static void handle(void *context, snug_call *call)
+static void handle(const snug_admission_hook *hook, snug_verb verb, snug_call *call)
 {
-    const snug_admission_hook *hook = context;
-    snug_call_time(call, &hook->metrics->verbs[SNUG_VERB_MUTATE]);
+    snug_call_time(call, &hook->metrics->verbs[verb]);
     snug_error error = { 0 };
-    const snug_result result = review(hook, call, &error);
+    const snug_result result = review(hook, verb, call, &error);
     if (result != SNUG_OK)
         snug_call_fail(call, result, &error);
+}
+
+static void mutate(void *context, snug_call *call)
+{
+    handle(context, SNUG_VERB_MUTATE, call);
+}
+
+static void validate(void *context, snug_call *call)
+{
+    handle(context, SNUG_VERB_VALIDATE, call);
 }
 
 snug_result snug_admission_hook_check(const snug_config *config, snug_error *error)
@@ -98,17 +149,19 @@ snug_result snug_admission_hook_start(snug_admission_hook *hook, const snug_conf
     SNUG_TRY(snug_admission_hook_check(config, error));
     if (config->admission == NULL)
         return SNUG_OK;
-    *hook = (snug_admission_hook){ config->scheduler_name,
-                                   metrics,
-                                   { "POST", "/mutate", .handle = handle, .context = hook } };
+    *hook =
+        (snug_admission_hook){ config->scheduler_name,
+                               metrics,
+                               { { "POST", "/mutate", .handle = mutate, .context = hook },
+                                 { "POST", "/validate", .handle = validate, .context = hook } } };
     /* An API server may hold a client certificate from any authority, so none is asked for. */
     const snug_tls_options tls = { config->tls_cert, config->tls_key };
     SNUG_TRY(snug_tls_open(&tls, &hook->tls, error));
     snug_port port = *like;
     port.address = config->admission;
     port.name = "admission";
-    port.routes = &hook->route;
-    port.route_count = 1;
+    port.routes = hook->routes;
+    port.route_count = SNUG_COUNT(hook->routes);
     port.tls = hook->tls;
     return snug_http_start(&port, &hook->server, error);
 }

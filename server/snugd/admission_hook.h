@@ -1,6 +1,7 @@
 /*
- * The mutating admission webhook that gives GPU pods snug's scheduler. It has a port and a thread
- * of its own and never looks at the cluster, so creating a pod waits on nothing else in snugd.
+ * The admission webhooks: /mutate gives GPU pods snug's scheduler, and both it and /validate warn
+ * of what snug will ignore. Neither denies a pod. They have a port and a thread of their own and
+ * never look at the cluster, so creating a pod waits on nothing else in snugd.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 typedef struct snug_admission_hook {
     const char *scheduler;
     snug_metrics *metrics;
-    snug_route route;
+    snug_route routes[2];
     snug_tls *tls;
     snug_http_server *server;
 } snug_admission_hook;

@@ -66,6 +66,9 @@ static void keep_up(void *argument)
         tell_time(&daemon->service);
         snug_attend_due_claims(&daemon->service);
         snug_mirror_check(&daemon->mirror);
+        /* One a tick, so that the mistake of a large Job does not crowd Bindings out. */
+        if (daemon->binds && snug_leading_term(&daemon->service) != 0)
+            snug_post_pod_warning(&daemon->service);
         const int64_t began = snug_monotonic_ms();
         if (began < next_wake)
             continue;
@@ -167,6 +170,8 @@ static snug_result listen_for_calls(snug_daemon *daemon, const snug_config *conf
 snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, snug_error *error)
 {
     snug_service *service = &daemon->service;
+    /* Without the webhook nothing says which scheduler calls snug; it may be the default one. */
+    service->scheduler_name = config->admission ? config->scheduler_name : NULL;
     service->shortlist = config->shortlist;
     service->preempt_policy =
         (snug_preempt_policy){ config->strict_budgets, config->preempt_other_schedulers };

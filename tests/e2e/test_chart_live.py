@@ -3,6 +3,8 @@
 import base64
 import contextlib
 import json
+import re
+import subprocess
 
 import pytest
 
@@ -10,10 +12,10 @@ from harness.api import Api, collection_path, refusal
 from harness.audit import taken_gpus
 from harness.chart import HelmError
 from harness.machines import BRIDGED_PAIRS_8, NVSWITCH_8
-from harness.objects import GPUS, TOPOLOGY, node, pod
+from harness.objects import GPUS, REQUIRE, TOPOLOGY, node, pod
 from harness.pki import Authority
 from harness.release import NAME, NAMESPACE, SNUGD_HOST, Release
-from harness.support import wait_for
+from harness.support import find_tool, wait_for
 
 ROUTE = {"metadata": {"labels": {"snug.scheduler/route": "enabled"}}}
 HOOK = f"/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{NAME}-snug-route"
@@ -97,6 +99,46 @@ def test_the_stock_scheduler_places_routed_pods(release, cluster):
 
     snugd.stop()
     assert scheduler_of(pod("fails-open", 1, namespace="routed")) == "default-scheduler"
+
+
+def test_kubectl_warns_of_a_demand_that_will_have_no_effect(release, cluster):
+    api = cluster.api
+    release.install({})
+    snugd = release.run("snugd")
+    release.serve_from(snugd)
+    api.patch("/api/v1/namespaces/routed", ROUTE)
+
+    def warnings(made, *flags):
+        command = [find_tool("kubectl"), f"--kubeconfig={cluster.kubeconfig}", "create", "-f-"]
+        command += [f"--cache-dir={cluster.directory / 'kubectl'}", "--validate=false", *flags]
+        done = subprocess.run(
+            command, input=json.dumps(made), capture_output=True, text=True, timeout=120, check=True
+        )
+        return done.stderr.splitlines()
+
+    probe = pod("probe", 2, "nvlink", namespace="routed")
+    wait_for(lambda: try_out(api, probe)["spec"]["schedulerName"] == "snug", "the routing")
+    wait_for(lambda: warnings(pod("probe", 2, "nvlink"), "--dry-run=server"), "the warnings")
+    assert warnings(probe) == []
+    (unrouted,) = warnings(pod("unrouted", 2, "nvlink"))
+    assert unrouted.startswith(f"Warning: metadata.annotations[{REQUIRE}]: has no effect under")
+    for name, key in enumerate([f"{REQUIRE}s", "sung.scheduler/requre", "snug.io/require"]):
+        for namespace in ("routed", "default"):
+            (line,) = warnings(pod(str(name), 2, annotations={key: "numa"}, namespace=namespace))
+            assert line.endswith(f"did you mean {REQUIRE}?")
+    assert "as a label" in warnings(pod("label", 2, labels={REQUIRE: "numa"}))[0]
+    wait_for(
+        lambda: "AnnotationIgnored" in cluster.kubectl("describe", "pod", "unrouted"), "an Event"
+    )
+
+    def calls():
+        return re.findall(r'_count{verb="validate"} (\d+)', snugd.get("/metrics")[1])
+
+    (before,) = calls()
+    assert warnings(pod("plain", 2)) == warnings(pod("labelled", labels={"a": "b"})) == []
+    assert calls() == [before]
+    snugd.stop()
+    assert warnings(pod("fails-open", 2, "nvlink")) == []
 
 
 @pytest.mark.go

@@ -11,7 +11,7 @@ import pytest
 from harness.api import ApiError
 from harness.audit import metric, taken_gpus
 from harness.machines import NVSWITCH_8
-from harness.objects import GPU, gpus_of, node, pod, write_cluster
+from harness.objects import GPU, REQUIRE, gpus_of, node, pod, write_cluster
 from harness.pki import Authority, Secret
 from harness.support import HOST, ROOT, free_ports, snug_program, wait_for
 
@@ -34,15 +34,20 @@ class Hook:
             response = connection.getresponse()
             return response.status, json.loads(response.read())
 
-    def patch(self, obj, identity=None, **request):
-        """The JSON Patch for a new object, or None. Nothing is ever denied."""
+    def review(self, obj, path="/mutate", identity=None, **request):
+        """The response for a new object. Nothing is ever denied."""
         uid = 'a "quoted" uid'
         kind = {"group": "", "version": "v1", "kind": obj["kind"]}
         request = {"uid": uid, "operation": "CREATE", "kind": kind, "object": obj, **request}
         review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
-        status, reply = self.request({**review, "request": request}, identity=identity)
+        status, reply = self.request({**review, "request": request}, path=path, identity=identity)
         response = reply.pop("response")
         assert (status, reply, response["uid"], response["allowed"]) == (200, review, uid, True)
+        return response
+
+    def patch(self, obj, identity=None, **request):
+        """The JSON Patch for a new object, or None."""
+        response = self.review(obj, identity=identity, **request)
         return json.loads(base64.b64decode(response["patch"])) if "patch" in response else None
 
     def configuration(self):
@@ -125,7 +130,30 @@ def test_only_an_unbound_gpu_pod_of_the_default_scheduler_is_routed(snugd, hook,
     assert metric(daemon, 'snug_admissions_total{result="routed"}') == len(cases["routed"])
 
 
-def test_the_port_serves_one_route_to_anyone_under_tls(snugd, hook, files, tmp_path):
+def test_both_routes_warn_of_what_will_have_no_effect(snugd, hook, files):
+    snugd(*files, *hook.flags)
+
+    def warnings(obj, **request):
+        mutated, validated = (
+            hook.review(obj, path, **request) for path in ("/mutate", "/validate")
+        )
+        assert "patch" not in validated
+        return mutated.get("warnings", []), validated.get("warnings", [])
+
+    assert warnings(pod("p", 2, "nvlink", spec={"schedulerName": "snug"})) == ([], [])
+    after_routing, (unrouted,) = warnings(pod("p", 2, "nvlink"))
+    assert (after_routing, "set schedulerName: snug" in unrouted) == ([], True)
+
+    misspelt = pod("p", 2, annotations={f"{REQUIRE}s": "nvlink", 'snug.scheduler/"\n': ""})
+    first, second = warnings(misspelt)
+    assert first == second
+    assert [each.split("]")[0].split("/")[1] for each in first] == ["requires", '"\\x0a']
+    assert hook.patch(misspelt) == to("snug")
+    assert warnings(misspelt, operation="UPDATE") == ([], [])
+    assert warnings({"kind": "Pod"}) == warnings(asking(tolerations="odd")) == ([], [])
+
+
+def test_the_port_serves_only_the_webhooks_to_anyone_under_tls(snugd, hook, files, tmp_path):
     flags = ("--tls-client-ca", hook.secret.ca, "--scheduler-name", "gpus.example.com")
     daemon = snugd(*files, *hook.flags, *flags)
     stranger = Authority(tmp_path, "theirs").issue("kube-apiserver")

@@ -116,12 +116,13 @@ class Release:
         local = {"type": "ExternalName", "externalName": "localhost"}
         path = f"/api/v1/namespaces/{NAMESPACE}/services/{NAME}-snugd"
         self._cluster.api.patch(path, {"spec": local})
-        path = (
-            f"/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{NAME}-snug-route"
-        )
-        (hook,) = self._cluster.api.get(path)["webhooks"]
-        hook["clientConfig"]["service"]["port"] = ports[hook["clientConfig"]["service"]["port"]]
-        self._cluster.api.patch(path, {"webhooks": [hook]})
+        for kind, name in (("mutating", "route"), ("validating", "warn")):
+            group = "/apis/admissionregistration.k8s.io/v1"
+            path = f"{group}/{kind}webhookconfigurations/{NAME}-snug-{name}"
+            (hook,) = self._cluster.api.get(path)["webhooks"]
+            called = hook["clientConfig"]["service"]
+            called["port"] = ports[called["port"]]
+            self._cluster.api.patch(path, {"webhooks": [hook]})
 
     def run(self, program: str) -> Container:
         """Starts one replica of a Deployment, and waits for its probes."""

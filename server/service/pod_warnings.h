@@ -1,0 +1,30 @@
+/*
+ * Warning Events for what a pod says to snug without effect. Every replica queues them as its watch
+ * brings the pods, and only the leader posts them, so a change of leader loses none.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "scheduler/model/message.h"
+
+enum {
+    SNUG_MOST_POD_WARNINGS = 1024
+};
+
+/* Bounded: the oldest give way. Any thread may use it. */
+typedef struct snug_pod_warnings {
+    pthread_mutex_t lock;
+    struct snug_pod_warning *ring[SNUG_MOST_POD_WARNINGS];
+    size_t oldest, count;
+} snug_pod_warnings;
+
+struct snug_service;
+
+/* Call it with the cluster's lock held, before the report is put. */
+snug_result snug_queue_pod_warnings(struct snug_service *service, const Snug__K8s__Pod *report);
+
+/* Posts at most one, so that the caller sets the pace. */
+void snug_post_pod_warning(struct snug_service *service);
+
+void snug_pod_warnings_release(snug_pod_warnings *warnings);
