@@ -262,7 +262,7 @@ snug_client_code snug_client_call(snug_client *client, const char *method,
 {
     ProtobufCMessage *message = NULL;
     memcpy(response, &message, sizeof message);
-    grpc_slice authorization;
+    grpc_slice authorization = grpc_empty_slice();
     snug_client_code code = SNUG_CLIENT_OK;
     if (client->token_file == NULL)
         authorization = grpc_slice_ref(client->authorization);
