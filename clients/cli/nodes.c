@@ -37,12 +37,17 @@ static bool has_shares(const Snug__V1__NodeGpus *node)
     return false;
 }
 
-static bool has_failed(const Snug__V1__NodeGpus *node, uint32_t gpu)
+static bool is_among(const uint32_t *gpus, size_t count, uint32_t gpu)
 {
-    for (size_t i = 0; i < node->n_failed; i++)
-        if (node->failed[i] == gpu)
+    for (size_t i = 0; i < count; i++)
+        if (gpus[i] == gpu)
             return true;
     return false;
+}
+
+static bool is_unusable(const Snug__V1__NodeGpus *node, uint32_t gpu)
+{
+    return is_among(node->failed, node->n_failed, gpu) || is_among(node->mig, node->n_mig, gpu);
 }
 
 static void draw_islands(snug_page *page, const Snug__V1__NodeGpus *node)
@@ -55,7 +60,7 @@ static void draw_islands(snug_page *page, const Snug__V1__NodeGpus *node)
         for (size_t i = 0; i < island->n_gpus; i++) {
             const Snug__V1__GpuHolder *holder = holder_of(node, island->gpus[i]);
             const bool held = holder != NULL, shared = held && holder->percent != 0;
-            const bool failed = has_failed(node, island->gpus[i]);
+            const bool failed = is_unusable(node, island->gpus[i]);
             const snug_style style = failed ? SNUG_BAD : held ? SNUG_PLAIN : SNUG_GOOD;
             snug_page_put(page, style, "%s%u%s", i ? " " : "", island->gpus[i],
                           failed   ? failed_mark(page)
@@ -79,7 +84,7 @@ static void list_shared(snug_page *page, const Snug__V1__NodeGpus *node)
     const char *before = "left to share: ";
     for (uint32_t gpu = 0; gpu < node->n_percent_taken; gpu++) {
         const uint32_t taken = node->percent_taken[gpu];
-        if (taken == 0 || taken == SNUG_WHOLE_GPU || has_failed(node, gpu))
+        if (taken == 0 || taken == SNUG_WHOLE_GPU || is_unusable(node, gpu))
             continue;
         if (*before != ',')
             snug_page_line(page, 2);
@@ -136,6 +141,9 @@ static snug_result print_node(snug_page *page, const Snug__V1__NodeGpus *node)
     if (node->n_failed > 0)
         snug_page_put(page, SNUG_BAD, "; failed (%s): %s", failed_mark(page),
                       snug_indices(node->failed, node->n_failed).text);
+    if (node->n_mig > 0)
+        snug_page_put(page, SNUG_CAUTION, "; in MIG mode (%s): %s", failed_mark(page),
+                      snug_indices(node->mig, node->n_mig).text);
     if (node->cordoned)
         snug_page_put(page, SNUG_CAUTION, "; cordoned");
     if (node->n_islands > 0)

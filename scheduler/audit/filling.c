@@ -132,7 +132,7 @@ static int closeness(snug_reason reason)
 {
     if (reason == SNUG_RESOURCE_BUSY)
         return 4;
-    if (reason == SNUG_GPUS_NOT_LINKED)
+    if (reason == SNUG_GPUS_NOT_LINKED || reason == SNUG_NUMA_NOT_ALIGNED)
         return 3;
     return snug_reason_is_shortfall(reason) ? 2 : reason != SNUG_FITS;
 }

@@ -26,7 +26,7 @@ static snug_stranding_cause cause_of(snug_refusal why)
                : snug_equal(resource, "memory") ? SNUG_STRANDED_NO_MEMORY
                                                 : SNUG_STRANDED_NO_OTHER;
     }
-    if (why.reason == SNUG_GPUS_NOT_LINKED)
+    if (why.reason == SNUG_GPUS_NOT_LINKED || why.reason == SNUG_NUMA_NOT_ALIGNED)
         return SNUG_STRANDED_NOT_LINKED;
     return snug_reason_is_shortfall(why.reason) ? SNUG_STRANDED_TOO_FEW : SNUG_STRANDED_UNWANTED;
 }

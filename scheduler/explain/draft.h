@@ -48,12 +48,14 @@ snug_mend snug_mend_cordon, snug_mend_taints, snug_mend_selector, snug_mend_node
 /* mend_request.c */
 snug_mend snug_mend_size, snug_mend_room, snug_mend_bad_share;
 /* mend_demand.c */
-snug_mend snug_mend_bad_demand, snug_mend_unknown_links, snug_mend_links, snug_mend_admission;
+snug_mend snug_mend_bad_demand, snug_mend_unknown_links, snug_mend_links, snug_mend_admission,
+    snug_mend_plugin;
 /* mend_neighbours.c */
 snug_mend snug_mend_gates, snug_mend_pod_in_the_way, snug_mend_spread_label, snug_mend_spread,
     snug_mend_pod_affinity, snug_mend_anti_affinity;
 
 /* make_room.c */
+snug_mend snug_mend_alignment;
 snug_result snug_draft_make_room(snug_draft *draft, snug_symbol resource, snug_refusal why);
 int64_t snug_resource_free(const snug_node *node, snug_symbol resource);
 

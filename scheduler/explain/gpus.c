@@ -125,7 +125,11 @@ static snug_result report_agent(const snug_node *node, snug_arena *arena,
         report->agent_problem = "its snug-agent has stopped reporting";
     else if (snug_node_is(node, SNUG_AGENT_STOPPED))
         report->agent_problem = "its snug-agent was stopped";
-    return snug_reply_gpus(gpus->all & ~snug_node_working_gpus(node), arena, &report->failed,
+    else if (snug_node_lacks_plugin(node))
+        report->agent_problem = "its snug-agent is not serving the kubelet";
+    const snug_gpu_mask mig = node->report ? node->report->mig : 0;
+    SNUG_TRY(snug_reply_gpus(mig, arena, &report->mig, &report->n_mig));
+    return snug_reply_gpus(gpus->all & ~snug_node_working_gpus(node) & ~mig, arena, &report->failed,
                            &report->n_failed);
 }
 

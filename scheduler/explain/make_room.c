@@ -1,5 +1,6 @@
 /* The pods whose end would leave enough of a resource. This is advice, and not preemption. */
 #include "scheduler/explain/draft.h"
+#include "scheduler/model/handout.h"
 #include "scheduler/model/share.h"
 
 enum {
@@ -73,6 +74,35 @@ static snug_gpu_mask set_to_free(const snug_node *node, const snug_gpu_ask *ask)
     return set;
 }
 
+/* The taken GPUs of the NUMA node that has the fewest, yet any. */
+static snug_gpu_mask emptiest_numa_node(const snug_node *node)
+{
+    const snug_topology_manager *manager = snug_node_topology_manager(node);
+    snug_gpu_mask best = node->taken;
+    for (size_t i = 0; i < manager->count; i++) {
+        const snug_gpu_mask taken = node->taken & manager->nodes[i].gpus;
+        best = taken != 0 && snug_gpu_count(taken) < snug_gpu_count(best) ? taken : best;
+    }
+    return best;
+}
+
+/* Names the pod, after so many others, and gives the node without it. */
+static snug_result take_away(snug_draft *draft, const snug_claim *claim, size_t gone,
+                             const snug_node **met)
+{
+    if (gone < PODS_NAMED)
+        snug_text_printf(&draft->summary, "%s%s/%s", gone ? ", " : ": stop or wait for ",
+                         claim->pod->namespace_name->text, claim->pod->name);
+    SNUG_TRY(snug_view_remove_pod(&draft->view, claim));
+    return snug_draft_node(draft, met);
+}
+
+static void count_the_unnamed(snug_draft *draft, size_t gone)
+{
+    if (gone > PODS_NAMED)
+        snug_text_printf(&draft->summary, " and %zu more", gone - PODS_NAMED);
+}
+
 snug_result snug_draft_make_room(snug_draft *draft, snug_symbol resource, snug_refusal why)
 {
     snug_text *summary = &draft->summary;
@@ -90,13 +120,28 @@ snug_result snug_draft_make_room(snug_draft *draft, snug_symbol resource, snug_r
         draft->untried = claim == NULL;
         if (draft->untried)
             break;
-        if (gone < PODS_NAMED)
-            snug_text_printf(summary, "%s%s/%s", gone ? ", " : ": stop or wait for ",
-                             claim->pod->namespace_name->text, claim->pod->name);
-        SNUG_TRY(snug_view_remove_pod(&draft->view, claim));
-        SNUG_TRY(snug_draft_node(draft, &met));
+        SNUG_TRY(take_away(draft, claim, gone, &met));
     }
-    if (gone > PODS_NAMED)
-        snug_text_printf(summary, " and %zu more", gone - PODS_NAMED);
+    count_the_unnamed(draft, gone);
+    return SNUG_OK;
+}
+
+snug_result snug_mend_alignment(snug_draft *draft, snug_refusal why)
+{
+    (void)why;
+    const snug_gpu_ask *ask = &draft->candidate.pod.gpu;
+    snug_text_printf(&draft->summary, "Make room on one of the NUMA nodes of %s",
+                     snug_draft_machine(draft)->name->text);
+    const snug_node *met;
+    SNUG_TRY(snug_draft_node(draft, &met));
+    size_t gone = 0;
+    for (; !snug_handout_is_admitted(met, ask); gone++) {
+        const snug_claim *claim = next_to_leave(met, ask->resource, emptiest_numa_node(met));
+        draft->untried = claim == NULL;
+        if (draft->untried)
+            break;
+        SNUG_TRY(take_away(draft, claim, gone, &met));
+    }
+    count_the_unnamed(draft, gone);
     return SNUG_OK;
 }

@@ -104,3 +104,12 @@ snug_result snug_mend_admission(snug_draft *draft, snug_refusal why)
     draft->untried = true;
     return SNUG_OK;
 }
+
+snug_result snug_mend_plugin(snug_draft *draft, snug_refusal why)
+{
+    (void)why;
+    snug_text_printf(&draft->summary, "Wait until snug-agent serves the GPUs of %s again",
+                     snug_draft_machine(draft)->name->text);
+    draft->untried = true;
+    return SNUG_OK;
+}

@@ -20,6 +20,7 @@ static const int64_t efforts[SNUG_REASON_COUNT] = {
     [SNUG_GPUS_ABSENT] = 240,       [SNUG_LINKS_ABSENT] = 260,     [SNUG_NODE_SELECTOR] = 400,
     [SNUG_NODE_AFFINITY] = 400,     [SNUG_VOLUME_AFFINITY] = 2000, [SNUG_NODE_NAME] = 4000,
     [SNUG_ADMISSION_PENDING] = 10,  [SNUG_GPUS_SHARED] = 100,      [SNUG_NO_GPU_FOR_SHARE] = 100,
+    [SNUG_NO_DEVICE_PLUGIN] = 20,   [SNUG_NUMA_NOT_ALIGNED] = 110, [SNUG_NUMA_TOO_SMALL] = 500,
 };
 
 enum {
@@ -66,6 +67,8 @@ static bool follows_from(const snug_candidate *candidate, snug_refusal why, snug
 {
     if (why.reason == SNUG_GPUS_NOT_LINKED)
         return earlier.reason == SNUG_LINKS_ABSENT;
+    if (why.reason == SNUG_NUMA_NOT_ALIGNED)
+        return earlier.reason == SNUG_NUMA_TOO_SMALL;
     snug_symbol resource = snug_resource_lacking(candidate, why);
     return resource != NULL && resource == snug_resource_lacking(candidate, earlier);
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "scheduler/explain/docket.h"
+#include "scheduler/model/handout.h"
 #include "scheduler/model/ledger.h"
 #include "scheduler/model/node_table.h"
 
@@ -105,8 +106,9 @@ static snug_result list_fits(snug_hearing *hearing)
     for (size_t i = 0; i < verdict->n_fits; i++)
         SNUG_TRY(snug_docket_name(docket, ranking.items[i].node, &verdict->fits[i]));
     hearing->best = ranking.items[0];
-    const bool enforced =
-        hearing->best.choice.gpus != 0 && snug_node_is(hearing->best.node, SNUG_AGENT_ENFORCE);
+    const bool enforced = hearing->best.choice.gpus != 0 &&
+                          snug_node_is(hearing->best.node, SNUG_AGENT_ENFORCE) &&
+                          !snug_kubelet_picks_numa(hearing->best.node);
     return place(verdict, hearing->best.node->machine, hearing->best.choice.gpus,
                  enforced ? "enforced" : "predicted", docket->arena);
 }

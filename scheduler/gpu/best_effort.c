@@ -192,9 +192,7 @@ forecast_with(const snug_topology *topology, const snug_pair_scores *scores, snu
 static snug_gpu_choice predict(const snug_topology *topology, const snug_pair_scores *scores,
                                snug_gpu_mask free, snug_gpu_steps steps, snug_demand demand)
 {
-    unsigned count = 0;
-    for (size_t i = 0; i < steps.count; i++)
-        count += steps.items[i].size - steps.items[i].reused;
+    const unsigned count = snug_gpu_steps_total(steps);
     if (count == 0 || count > snug_gpu_count(free))
         return (snug_gpu_choice){ 0 };
     const bool is_sure = any_set_meets(topology, free, count, demand);

@@ -21,8 +21,9 @@ snug_result snug_columns_reserve(snug_columns *columns, size_t capacity)
     if (capacity <= old)
         return SNUG_OK;
     const size_t old_words = old ? old / 64 + 1 : 0, words = capacity / 64 + 1;
-    snug_bitset *const sets[] = { &columns->known, &columns->nominated, &columns->tainted,
-                                  &columns->amd,   &columns->stateless, &columns->exact };
+    snug_bitset *const sets[] = { &columns->known,  &columns->nominated, &columns->tainted,
+                                  &columns->amd,    &columns->stateless, &columns->exact,
+                                  &columns->aligned };
     for (size_t i = 0; i < SNUG_COUNT(sets); i++)
         SNUG_TRY(extend(&sets[i]->words, old_words, words, sizeof(uint64_t)));
     for (snug_demand demand = 0; demand < SNUG_DEMANDS; demand++)
@@ -109,10 +110,15 @@ void snug_columns_replace(snug_columns *columns, uint32_t id, snug_machine_row *
 /* Whether the GPU rules would read more of the node than its totals. */
 static bool claims_matter(const snug_node *node)
 {
-    if (node->reservations > 0 || node->nominees.count > 0)
+    if (node->reservations > 0 || node->nominees.count > 0 || snug_node_lacks_plugin(node))
         return true;
-    for (size_t i = 0; snug_node_is(node, SNUG_AGENT_ENFORCE) && i < node->claims.count; i++)
-        if (snug_awaits_admission(node->claims.items[i]))
+    const snug_topology_manager *manager = snug_node_topology_manager(node);
+    if (manager != NULL && manager->nodes[0].cpus > 0)
+        return true;
+    const bool order_matters = manager != NULL || snug_node_is(node, SNUG_AGENT_ENFORCE);
+    for (size_t i = 0; order_matters && i < node->claims.count; i++)
+        if (snug_awaits_admission(node->claims.items[i]) ||
+            (manager != NULL && node->claims.items[i]->pod->terminating))
             return true;
     return false;
 }
@@ -152,7 +158,7 @@ static uint32_t hold_gpu_state(snug_columns *columns, const snug_node *node)
     if (columns->gpu_kind[node->id] == 0 || claims_matter(node))
         return 0;
     struct {
-        uint64_t words[7];
+        uint64_t words[8];
         uint8_t percent[SNUG_MAX_GPUS];
     } key = { {
         columns->gpu_kind[node->id],
@@ -160,8 +166,9 @@ static uint32_t hold_gpu_state(snug_columns *columns, const snug_node *node)
         gpus->share_slot ? (uint64_t)snug_node_room(node, gpus->share_slot) : 0,
         node->taken,
         node->shared,
-        node->report ? node->report->mode + 1U : 0,
+        node->report && !node->agent_is_gone ? node->report->mode + 1U : 0,
         (uintptr_t)(node->report ? node->report->scores : NULL),
+        (uintptr_t)snug_node_topology_manager(node),
     } };
     size_t shared = 0;
     SNUG_EACH_GPU (gpu, node->shared)
@@ -188,9 +195,10 @@ static void measure_sets(snug_columns *columns, const snug_node *node)
         }
         columns->largest_set[demand][node->id] = (uint8_t)size;
     }
-    /* Under an observing agent, NVIDIA's device plugin may pass a good set over. */
+    /* NVIDIA's device plugin, or the Topology Manager, may pass a good set over. */
     put_bit(&columns->exact, node->id,
-            room < SNUG_ANY_SIZE && !snug_node_is(node, SNUG_AGENT_OBSERVE));
+            room < SNUG_ANY_SIZE && !snug_node_is(node, SNUG_AGENT_OBSERVE) &&
+                snug_node_topology_manager(node) == NULL);
 }
 
 void snug_columns_update(snug_columns *columns, const snug_node *node)
@@ -207,6 +215,7 @@ void snug_columns_update(snug_columns *columns, const snug_node *node)
         return;
     put_bit(&columns->tainted, id, node->machine->cordoned || node->machine->taints.count > 0);
     put_bit(&columns->amd, id, snug_is_amd(node->machine->gpus.resource));
+    put_bit(&columns->aligned, id, snug_node_topology_manager(node) != NULL);
     put_bit(&columns->stateless, id, columns->gpu_state[id] == 0);
     if (columns->gpu_state[id] == 0 || columns->gpu_state[id] != old_state)
         measure_sets(columns, node);
@@ -241,6 +250,7 @@ void snug_columns_release(snug_columns *columns)
     free(columns->nominated.words);
     free(columns->tainted.words);
     free(columns->amd.words);
+    free(columns->aligned.words);
     free(columns->stateless.words);
     free(columns->exact.words);
     for (snug_demand demand = 0; demand < SNUG_DEMANDS; demand++)

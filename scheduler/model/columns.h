@@ -24,6 +24,7 @@ typedef struct snug_columns {
     snug_bitset nominated; /* those with nominees */
     snug_bitset tainted;   /* or cordoned */
     snug_bitset amd;       /* those on which the GPUs that snug places are AMD's */
+    snug_bitset aligned;   /* those with a Topology Manager */
     /* Equal for equal allocatable amounts, GPUs, links, taints and cordon. */
     uint32_t *sort;
     /* Equal where the working GPUs are alike, whatever their use. It is 0 for two vendors. */

@@ -28,6 +28,81 @@ static bool could_be_mistaken(const snug_gpu_ask *ask, const snug_claim *claim)
            (demand_of(ask) | demand_of(other)) != 0 && share_a_step(ask->steps, other->steps);
 }
 
+/* An enforcing agent withholds its hints while a pod has a share. */
+bool snug_kubelet_picks_numa(const snug_node *node)
+{
+    const snug_topology_manager *manager = snug_node_topology_manager(node);
+    if (manager == NULL || !snug_node_is(node, SNUG_AGENT_ENFORCE))
+        return manager != NULL;
+    for (size_t i = 0; manager->has_hints && i < node->claims.count; i++) {
+        const snug_claim *claim = node->claims.items[i];
+        if (claim->pod->gpu.percent != 0 && claim->state != SNUG_CLAIM_NOMINATED &&
+            !snug_awaits_admission(claim))
+            return false;
+    }
+    return manager->has_hints;
+}
+
+/* A pod on several NUMA nodes may have all its CPUs on any one of them, so each is charged. */
+static snug_topology_manager topology_manager_now(const snug_node *node)
+{
+    snug_topology_manager manager = *snug_node_topology_manager(node);
+    manager.has_hints = snug_kubelet_picks_numa(node);
+    for (size_t i = 0; manager.nodes[0].cpus > 0 && i < node->claims.count; i++) {
+        const snug_claim *claim = node->claims.items[i];
+        const int32_t cpus =
+            claim->pod->gpu.percent ? 0 : snug_gpu_steps_cpus(claim->pod->gpu.steps);
+        for (snug_numa_node *numa = manager.nodes; numa < manager.nodes + manager.count; numa++)
+            if ((numa->gpus & claim->gpus) != 0)
+                numa->free_cpus -= cpus < numa->free_cpus ? cpus : numa->free_cpus;
+    }
+    return manager;
+}
+
+bool snug_handout_is_admitted(const snug_node *node, const snug_gpu_ask *ask)
+{
+    if (snug_node_topology_manager(node) == NULL)
+        return true;
+    const snug_topology_manager manager = topology_manager_now(node);
+    return snug_topology_manager_admits(&manager, snug_node_free_gpus(node), ask->steps);
+}
+
+/* The kubelet knows of no nominee, and frees a pod's GPUs before the pod has gone. */
+static snug_gpu_mask maybe_free_to_kubelet(const snug_node *node)
+{
+    snug_gpu_mask unsure = 0, held = 0;
+    for (size_t i = 0; i < node->claims.count; i++) {
+        const snug_claim *claim = node->claims.items[i];
+        if (claim->state == SNUG_CLAIM_NOMINATED || claim->pod->terminating)
+            unsure |= claim->gpus;
+        else
+            held |= claim->gpus;
+    }
+    return unsure & ~held & snug_node_working_gpus(node);
+}
+
+static snug_gpu_choice choose(snug_gpu_memo *memo, const snug_node *node, const snug_gpu_ask *ask,
+                              snug_gpu_mask free, snug_demand demand)
+{
+    const snug_topology *topology = node->machine->gpus.topology;
+    const bool nvidia_picks = snug_node_is(node, SNUG_AGENT_OBSERVE);
+    if (snug_node_topology_manager(node) != NULL) {
+        const snug_topology_manager manager = topology_manager_now(node);
+        const snug_aligned_request request = {
+            &manager, topology, memo, nvidia_picks, node->report->scores, free, ask->steps, demand
+        };
+        snug_aligned_request early = request;
+        early.free |= manager.has_hints && demand != 0 ? maybe_free_to_kubelet(node) : 0;
+        if (early.free != free && snug_aligned_choice(early).gpus == 0)
+            return (snug_gpu_choice){ 0 };
+        return snug_aligned_choice(request);
+    }
+    if (nvidia_picks)
+        return snug_best_effort_predict(memo, topology, node->report->scores, free, ask->steps,
+                                        demand);
+    return snug_gpu_choose(memo, topology, free, (unsigned)ask->count, demand);
+}
+
 /* The best set that suits the pod and every pod that it could be mistaken for. */
 static snug_gpu_choice choose_for_all(snug_gpu_memo *memo, const snug_node *node,
                                       const snug_gpu_ask *ask, snug_gpu_mask free)
@@ -36,23 +111,40 @@ static snug_gpu_choice choose_for_all(snug_gpu_memo *memo, const snug_node *node
     for (size_t i = 0; i < node->claims.count; i++)
         if (could_be_mistaken(ask, node->claims.items[i]))
             demand |= demand_of(&node->claims.items[i]->pod->gpu);
-    return snug_gpu_choose(memo, node->machine->gpus.topology, free, (unsigned)ask->count, demand);
+    return choose(memo, node, ask, free, demand);
 }
 
 snug_gpu_choice snug_handout(snug_gpu_memo *memo, const snug_node *node, const snug_gpu_ask *ask,
                              snug_gpu_mask free)
 {
-    const snug_topology *topology = node->machine->gpus.topology;
     snug_gpu_choice choice = { 0 };
     if (ask->count > snug_gpu_count(free))
         return choice;
-    if (snug_node_is(node, SNUG_AGENT_OBSERVE))
-        return snug_best_effort_predict(memo, topology, node->report->scores, free, ask->steps,
-                                        ask->demand);
     if (snug_node_is(node, SNUG_AGENT_ENFORCE))
         choice = choose_for_all(memo, node, ask, free);
-    return choice.gpus ? choice
-                       : snug_gpu_choose(memo, topology, free, (unsigned)ask->count, ask->demand);
+    return choice.gpus ? choice : choose(memo, node, ask, free, ask->demand);
+}
+
+/* Whether each is admitted, and content, whichever of the two the kubelet takes first. */
+static bool can_go_in_any_order(const snug_topology_manager *manager, const snug_gpu_ask *a,
+                                const snug_gpu_ask *b)
+{
+    if (b->percent != 0 || (demand_of(a) | demand_of(b)) != 0)
+        return false;
+    return manager->policy == SNUG_POLICY_BEST_EFFORT ||
+           (snug_gpu_steps_equal(a->steps, b->steps) &&
+            (manager->nodes[0].cpus == 0 || a->steps.pod_cpus == b->steps.pod_cpus));
+}
+
+static const snug_claim *rival_for_numa(const snug_node *node, const snug_gpu_ask *ask)
+{
+    for (size_t i = 0; i < node->claims.count; i++) {
+        const snug_claim *claim = node->claims.items[i];
+        if (snug_awaits_admission(claim) &&
+            !can_go_in_any_order(snug_node_topology_manager(node), ask, &claim->pod->gpu))
+            return claim;
+    }
+    return NULL;
 }
 
 /* Equal shares can swap GPUs without harm, unless a later container has to follow the first. */
@@ -71,6 +163,8 @@ static const snug_claim *rival_of_share(const snug_node *node, const snug_gpu_as
 const snug_claim *snug_handout_rival(snug_gpu_memo *memo, const snug_node *node,
                                      const snug_gpu_ask *ask)
 {
+    if (ask->percent == 0 && snug_kubelet_picks_numa(node))
+        return rival_for_numa(node, ask);
     if (!snug_node_is(node, SNUG_AGENT_ENFORCE))
         return NULL;
     if (ask->percent != 0)

@@ -7,10 +7,17 @@
 snug_gpu_choice snug_handout(snug_gpu_memo *memo, const snug_node *node, const snug_gpu_ask *ask,
                              snug_gpu_mask free);
 
+/* Whether the node's Topology Manager, if it has one, admits the pod to the GPUs that are free. */
+bool snug_handout_is_admitted(const snug_node *node, const snug_gpu_ask *ask);
+
+/* Whether the kubelet picks a pod's NUMA nodes. More free GPUs can then make for a worse set. */
+bool snug_kubelet_picks_numa(const snug_node *node);
+
 /*
  * The kubelet asks an enforcing agent for GPUs without naming the pod. So pods that await admission
- * together, and have a container of one size, must each be content with the other's GPUs. This
- * gives one with which the pod cannot share the wait, or NULL.
+ * together, and have a container of one size, must each be content with the other's GPUs. Where
+ * the kubelet picks NUMA nodes, the order of admission must not matter either. This gives one with
+ * which the pod cannot share the wait, or NULL.
  */
 const snug_claim *snug_handout_rival(snug_gpu_memo *memo, const snug_node *node,
                                      const snug_gpu_ask *ask);

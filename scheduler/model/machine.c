@@ -125,7 +125,13 @@ static snug_result compile_gpus(snug_scope *scope, const Snug__K8s__ObjectMeta *
     const snug_amount *shares = snug_amounts_percent(machine->allocatable);
     if (shares != NULL && machine->gpus.all != 0)
         machine->gpus.share_slot = snug_amounts_slot(machine->allocatable, shares->resource);
-    return read_report(scope, meta, &machine->gpus);
+    SNUG_TRY(read_report(scope, meta, &machine->gpus));
+    /* If the GPUs outside MIG mode do not explain the count, what is counted are MIG devices. */
+    snug_machine_gpus *gpus = &machine->gpus;
+    if (gpus->report != NULL && gpus->report->mig != 0 &&
+        installed > snug_gpu_count(gpus->all & ~gpus->report->mig))
+        *gpus = (snug_machine_gpus){ gpus->resource, gpus->slot, .source = SNUG_SOURCE_SLICED };
+    return SNUG_OK;
 }
 
 /* Either list stands in for the other: the API server's default, and a hand-written node's due. */

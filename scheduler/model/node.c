@@ -109,7 +109,10 @@ static void assign_seen(snug_node *node, snug_claim *claim)
     const bool credible = holding != NULL && snug_gpu_count(holding->gpus) <= claim->pod->gpu.count;
     claim->seen = credible ? holding->gpus : 0;
     take(node, claim, claim->seen);
-    claim->enforced = credible && holding->enforced;
+    /* The agent hands over whatever the kubelet names, which need not be what snug wanted. */
+    claim->enforced =
+        credible && holding->enforced && (claim->stated == 0 || claim->stated == claim->seen) &&
+        snug_gpu_meets(node->machine->gpus.topology, claim->seen, claim->pod->gpu.demand);
     if (snug_is_confirmed(claim)) {
         claim->gpus = claim->seen;
         claim->assumed = false;
@@ -148,6 +151,19 @@ static void assign_gpus(snug_node *node)
     }
 }
 
+/* An agent that crashes, or is removed together with its account, cannot say so itself. */
+static bool has_lost_agent(const snug_node *node)
+{
+    if (node->report == NULL || node->report->agent_pod == NULL)
+        return false;
+    for (size_t i = 0; i < node->claims.count; i++) {
+        const snug_pod *pod = node->claims.items[i]->pod;
+        if (snug_equal(pod->key, node->report->agent_pod))
+            return pod->terminating || !pod->ready;
+    }
+    return true;
+}
+
 void snug_node_derive(snug_node *node)
 {
     if (node->machine == NULL)
@@ -158,6 +174,7 @@ void snug_node_derive(snug_node *node)
         count_request(node, node->claims.items[i]->pod, +1);
         node->reservations += node->claims.items[i]->state == SNUG_CLAIM_RESERVED;
     }
+    node->agent_is_gone = has_lost_agent(node);
     assign_gpus(node);
     snug_nominees_assign(node);
 }

@@ -16,6 +16,7 @@ typedef struct snug_node {
     uint32_t id;                     /* dense, and reused after a node has gone */
     uint32_t dra_slices;
     uint32_t reservations; /* among its claims */
+    bool agent_is_gone;    /* the pod that wrote its report is unready, terminating or gone */
     uint64_t known_since;  /* the cluster's count of changes when its machine appeared */
     snug_claims claims;
     snug_claims nominees;           /* not in `requested` or `taken` */
@@ -47,7 +48,7 @@ static inline int64_t snug_node_room(const snug_node *node, size_t slot)
 
 static inline snug_gpu_mask snug_node_working_gpus(const snug_node *node)
 {
-    return node->machine->gpus.all & ~(node->report ? node->report->failed : 0);
+    return node->machine->gpus.all & ~(node->report ? node->report->failed | node->report->mig : 0);
 }
 
 static inline snug_gpu_mask snug_node_free_gpus(const snug_node *node)
@@ -58,7 +59,26 @@ static inline snug_gpu_mask snug_node_free_gpus(const snug_node *node)
 /* Whether it has an agent at work in this mode. */
 static inline bool snug_node_is(const snug_node *node, snug_agent_mode mode)
 {
-    return node->report != NULL && node->report->mode == mode;
+    return node->report != NULL &&
+           (node->agent_is_gone ? SNUG_AGENT_STOPPED : node->report->mode) == mode;
+}
+
+/*
+ * Whether it still shows the devices of an agent that no longer serves them. Only an enforcing
+ * agent offers shares, so once the kubelet shows none, any GPUs are another plugin's.
+ */
+static inline bool snug_node_lacks_plugin(const snug_node *node)
+{
+    if (snug_node_is(node, SNUG_AGENT_ENFORCE))
+        return node->report->is_paused;
+    const size_t slot = node->report != NULL ? node->machine->gpus.share_slot : 0;
+    return slot != 0 && node->machine->allocatable.items[slot].value > 0;
+}
+
+/* NULL under the policy "none", and where no agent has told of one. */
+static inline const snug_topology_manager *snug_node_topology_manager(const snug_node *node)
+{
+    return node->report != NULL ? node->report->topology_manager : NULL;
 }
 
 /* Whether the node's agent has named every GPU that the pod holds. */

@@ -72,6 +72,39 @@ static snug_result read_holdings(const Snug__Agent__Report *message, snug_gpu_ma
     return SNUG_OK;
 }
 
+static snug_result read_topology_manager(snug_scope *scope,
+                                         const Snug__Agent__TopologyManager *message,
+                                         snug_gpu_mask all, snug_agent_report *report,
+                                         snug_error *error)
+{
+    SNUG_REQUIRE(message->n_numanodes > 0 && message->n_numanodes <= SNUG_MOST_NUMA_NODES, error,
+                 "numaNodes", "found %zu, expected 1 to %d", message->n_numanodes,
+                 SNUG_MOST_NUMA_NODES);
+    snug_topology_manager manager = { .is_pod_scope = snug_equal(message->scope, "pod"),
+                                      .prefers_closest = message->preferclosest,
+                                      .aligns_memory = message->alignsmemory,
+                                      .aligns_devices = message->alignsdevices,
+                                      .has_hints = message->hints,
+                                      .count = message->n_numanodes };
+    if (!snug_numa_policy_parse(message->policy, &manager.policy))
+        manager.policy = SNUG_POLICY_SINGLE_NUMA_NODE;
+    for (size_t i = 0; i < manager.count; i++) {
+        const Snug__Agent__NumaNode *node = message->numanodes[i];
+        SNUG_TRY_AT(read_gpus(node->gpus, all, &manager.nodes[i].gpus, error), error,
+                    "numaNodes[%zu].gpus", i);
+        SNUG_REQUIRE(node->cpus <= UINT16_MAX && node->cpusforgpus <= node->cpus, error,
+                     "numaNodes", "no NUMA node has %u of %u CPUs", node->cpusforgpus, node->cpus);
+        manager.nodes[i].cpus = (int32_t)node->cpus;
+        manager.nodes[i].free_cpus = (int32_t)node->cpusforgpus;
+        all &= ~manager.nodes[i].gpus;
+    }
+    snug_symbol shared;
+    SNUG_TRY(snug_intern_bytes(scope, &manager, sizeof manager, &shared));
+    if (manager.policy != SNUG_POLICY_NONE)
+        report->topology_manager = (const void *)shared->text;
+    return SNUG_OK;
+}
+
 snug_result snug_agent_report_parse(snug_scope *scope, const char *text, unsigned gpu_count,
                                     snug_agent_report *report, snug_error *error)
 {
@@ -80,14 +113,20 @@ snug_result snug_agent_report_parse(snug_scope *scope, const char *text, unsigne
     const Snug__Agent__Report *message;
     SNUG_TRY(snug_doc_parse_json(snug_bytes_of(text), &scratch, &doc, error));
     SNUG_TRY(snug_decode(doc, &snug__agent__report__descriptor, NULL, &scratch, &message, error));
-    *report = (snug_agent_report){ SNUG_AGENT_DISCOVER };
+    *report = (snug_agent_report){ SNUG_AGENT_DISCOVER, .is_paused = message->paused };
+    if (!snug_is_empty(message->agentpod))
+        SNUG_KEEP(report->agent_pod, snug_arena_strdup(scope->arena, message->agentpod));
     for (snug_agent_mode mode = 0; mode < SNUG_COUNT(modes); mode++)
         if (snug_equal(message->mode, modes[mode]))
             report->mode = mode;
     const snug_gpu_mask all = snug_gpu_first(gpu_count);
     SNUG_TRY_AT(snug_timestamp_parse(message->expires, &report->expires, error), error, "expires");
     SNUG_TRY_AT(read_gpus(message->failed, all, &report->failed, error), error, "failed");
+    SNUG_TRY_AT(read_gpus(message->mig, all, &report->mig, error), error, "mig");
     SNUG_TRY(read_scores(scope, message, gpu_count, report, error));
+    if (message->topologymanager != NULL)
+        SNUG_TRY_AT(read_topology_manager(scope, message->topologymanager, all, report, error),
+                    error, "topologyManager");
     return read_holdings(message, all, scope->arena, report, error);
 }
 
@@ -115,6 +154,30 @@ static snug_result write_holdings(const snug_agent_report *report, snug_arena *a
     return SNUG_OK;
 }
 
+static snug_result write_topology_manager(const snug_topology_manager *manager, snug_arena *arena,
+                                          Snug__Agent__Report *report)
+{
+    Snug__Agent__TopologyManager *message;
+    SNUG_KEEP(message, snug_message_new(&snug__agent__topology_manager__descriptor, arena));
+    message->policy = (char *)snug_numa_policy_name(manager->policy);
+    message->scope = manager->is_pod_scope ? "pod" : "container";
+    message->has_preferclosest = message->preferclosest = manager->prefers_closest;
+    message->has_alignsmemory = message->alignsmemory = manager->aligns_memory;
+    message->has_alignsdevices = message->alignsdevices = manager->aligns_devices;
+    message->has_hints = message->hints = manager->has_hints;
+    for (size_t i = 0; i < manager->count; i++) {
+        Snug__Agent__NumaNode *node;
+        SNUG_KEEP(node, snug_message_new(&snug__agent__numa_node__descriptor, arena));
+        SNUG_KEEP(node->gpus, write_gpus(manager->nodes[i].gpus, arena));
+        node->has_cpus = node->has_cpusforgpus = manager->nodes[i].cpus > 0;
+        node->cpus = (uint32_t)manager->nodes[i].cpus;
+        node->cpusforgpus = (uint32_t)manager->nodes[i].free_cpus;
+        SNUG_PUSH(arena, message->numanodes, message->n_numanodes, node);
+    }
+    report->topologymanager = message;
+    return SNUG_OK;
+}
+
 snug_result snug_agent_report_format(snug_text *out, const snug_agent_report *report,
                                      unsigned gpu_count)
 {
@@ -126,11 +189,18 @@ snug_result snug_agent_report_format(snug_text *out, const snug_agent_report *re
     SNUG_KEEP(message.expires, snug_text_take(&expires, &arena));
     if (report->failed != 0)
         SNUG_KEEP(message.failed, write_gpus(report->failed, &arena));
+    if (report->mig != 0)
+        SNUG_KEEP(message.mig, write_gpus(report->mig, &arena));
     const bool scored = report->scores != NULL && gpu_count <= SNUG_MOST_SCORED_GPUS;
     for (unsigned a = 0; scored && a < gpu_count; a++)
         for (unsigned b = 0; b < a; b++)
             SNUG_PUSH(&arena, message.scores, message.n_scores, report->scores->of[a][b]);
     SNUG_TRY(write_holdings(report, &arena, &message));
+    message.has_paused = message.paused = report->is_paused;
+    if (!snug_is_empty(report->agent_pod))
+        message.agentpod = (char *)report->agent_pod;
+    if (report->topology_manager != NULL)
+        SNUG_TRY(write_topology_manager(report->topology_manager, &arena, &message));
     snug_json_message(out, &message.base, SNUG_JSON_COMPACT);
     return snug_text_result(out);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/base/symbol.h"
-#include "scheduler/gpu/best_effort.h"
+#include "scheduler/gpu/topology_manager.h"
 
 typedef enum snug_agent_mode {
     SNUG_AGENT_DISCOVER,
@@ -22,9 +22,14 @@ typedef struct snug_agent_report {
     snug_agent_mode mode;
     int64_t expires; /* seconds since 1970 */
     snug_gpu_mask failed;
+    snug_gpu_mask mig;              /* in MIG mode, so not to be had whole */
     const snug_pair_scores *scores; /* or NULL */
     snug_holding *holdings;         /* only shares name a GPU twice */
     size_t holding_count;
+    bool is_paused;
+    const char *agent_pod; /* its UID, or NULL */
+    /* Or NULL. Its free CPUs include those that are pinned beside whole GPUs. */
+    const snug_topology_manager *topology_manager;
 } snug_agent_report;
 
 const char *snug_agent_mode_name(snug_agent_mode mode);

@@ -1,5 +1,7 @@
 #include "scheduler/preempt/search.h"
 
+#include "scheduler/model/handout.h"
+
 int snug_links_compare(snug_gpu_choice a, snug_gpu_choice b)
 {
     if (a.tier != b.tier)
@@ -110,8 +112,9 @@ snug_result snug_search_greedily(snug_search *search)
         search->best_links = snug_choice_on(&search->trial.fit->question, search->trial.node);
     if (with_all_gone == SNUG_POD_AFFINITY)
         SNUG_TRY(keep_anchor(search));
-    /* So is a demand under NVIDIA's device plugin, which can make a worse pick from more GPUs. */
-    const bool fickle = snug_node_is(search->trial.node, SNUG_AGENT_OBSERVE);
+    /* So is a demand where NVIDIA's plugin or the kubelet can make a worse pick from more GPUs. */
+    const bool fickle = snug_node_is(search->trial.node, SNUG_AGENT_OBSERVE) ||
+                        snug_kubelet_picks_numa(search->trial.node);
     if (fickle)
         search->best_links = (snug_gpu_choice){ .tier = SNUG_TIER_NVLINK, .weakest = UINT16_MAX };
     if (!snug_search_fits(search)) {

@@ -4,13 +4,13 @@
 #include "scheduler/rules/rule.h"
 
 enum {
-    SNUG_MAX_RULES = 24
+    SNUG_MAX_RULES = 28
 };
 
 typedef struct snug_fit_options {
     bool gpu_rules_only;
     snug_gpu_memo *memo; /* may be NULL */
-    bool looks_ahead;    /* to when the kubelets have admitted every pod that is bound */
+    bool looks_ahead;    /* to when every bound pod is admitted, and every agent is back */
 } snug_fit_options;
 
 typedef struct snug_fit {

@@ -1,5 +1,4 @@
-/* Whether an enforcing agent could give the pod another's GPUs, or another pod its own, to their
- * harm. */
+/* Whether the pod and one that awaits admission could get each other's GPUs, to their harm. */
 #include "scheduler/model/handout.h"
 #include "scheduler/model/share.h"
 #include "scheduler/rules/rule.h"
@@ -44,7 +43,6 @@ static void describe(const snug_question *question, const snug_node *node, snug_
                      snug_wording wording, snug_text *out)
 {
     const bool is_share = question->candidate->pod.gpu.percent != 0;
-    (void)node;
     if (wording == SNUG_WORDING_GROUPED)
         snug_text_puts(out,
                        "node(s) had yet to admit a pod whose GPUs could be swapped with these");
@@ -53,7 +51,10 @@ static void describe(const snug_question *question, const snug_node *node, snug_
                          "its kubelet has yet to admit %s/%s; until then the two pods could get "
                          "each other's GPUs, which would %s",
                          why.other->namespace_name->text, why.other->name,
-                         is_share ? "split a share over two" : "miss a link demand");
+                         is_share ? "split a share over two"
+                         : snug_kubelet_picks_numa(node)
+                             ? "miss a link demand or the Topology Manager's policy"
+                             : "miss a link demand");
 }
 
 const snug_rule snug_rule_gpu_admission = { .beyond_kube_scheduler = true,

@@ -29,7 +29,8 @@ static snug_refusal check(const void *state, const snug_node *node)
                                .need = ask->count, .have = room };
     }
     if (placed && ask->demand != 0 && gpus->topology != NULL &&
-        !snug_handout(question->memo, node, ask, snug_node_free_gpus(node)).gpus)
+        !snug_handout(question->memo, node, ask, snug_node_free_gpus(node)).gpus &&
+        snug_handout_is_admitted(node, ask))
         return (snug_refusal){ SNUG_GPUS_NOT_LINKED, .subject = node, .need = ask->count,
                                .have = room };
     return SNUG_NO_REFUSAL;
@@ -68,19 +69,23 @@ void snug_mention_hold(const snug_node *node, snug_text *out)
     }
 }
 
-/* Whether a set is free, and only NVIDIA's device plugin stands in the way. */
-static bool is_plugins_fault(const snug_gpu_ask *ask, const snug_node *node)
+static bool may_pass_a_set_over(const snug_node *node)
 {
-    return snug_node_is(node, SNUG_AGENT_OBSERVE) &&
+    return snug_node_is(node, SNUG_AGENT_OBSERVE) || snug_node_topology_manager(node) != NULL;
+}
+
+/* Whether a set is free, and only NVIDIA's device plugin or the Topology Manager is in the way. */
+static bool is_set_passed_over(const snug_gpu_ask *ask, const snug_node *node)
+{
+    return may_pass_a_set_over(node) &&
            snug_gpu_largest(node->machine->gpus.topology, snug_node_free_gpus(node), ask->demand) >=
                ask->count;
 }
 
 static snug_refusal generalise(snug_refusal why)
 {
-    const bool may_blame_plugin =
-        why.reason == SNUG_GPUS_NOT_LINKED && snug_node_is(why.subject, SNUG_AGENT_OBSERVE);
-    return (snug_refusal){ why.reason, why.rule, may_blame_plugin ? why.subject : NULL,
+    const bool reads_node = why.reason == SNUG_GPUS_NOT_LINKED && may_pass_a_set_over(why.subject);
+    return (snug_refusal){ why.reason, why.rule, reads_node ? why.subject : NULL,
                            .need = why.need };
 }
 
@@ -96,7 +101,13 @@ static void describe_grouped(const snug_gpu_ask *ask, snug_refusal why, snug_tex
                          ask->resource->text);
         return;
     }
-    if (why.subject != NULL && is_plugins_fault(ask, why.subject)) {
+    const bool is_passed_over = why.subject != NULL && is_set_passed_over(ask, why.subject);
+    if (is_passed_over && snug_node_topology_manager(why.subject) != NULL) {
+        snug_text_puts(out, "node(s) had a Topology Manager that may leave only GPUs which miss ");
+        snug_demand_format(out, ask->demand);
+        return;
+    }
+    if (is_passed_over) {
         snug_text_puts(out, "node(s) had a device plugin that may pick GPUs which miss ");
         snug_demand_format(out, ask->demand);
         snug_text_puts(out, " (see snug-agent --mode enforce)");
@@ -128,11 +139,15 @@ static void describe(const snug_question *question, const snug_node *node, snug_
     } else {
         snug_text_puts(out, " that meet ");
         snug_demand_format(out, ask->demand);
-        const bool plugin = is_plugins_fault(ask, why.subject);
-        snug_text_puts(out, plugin ? ", and of the free ones (" : ", and the free ones (");
+        const bool is_passed_over = is_set_passed_over(ask, why.subject);
+        snug_text_puts(out, is_passed_over ? ", and of the free ones (" : ", and the free ones (");
         snug_gpu_mask_format(out, snug_node_free_gpus(why.subject));
-        snug_text_puts(out, plugin ? ") NVIDIA's device plugin may pick some that do not"
-                                   : ") hold no such set");
+        if (!is_passed_over)
+            snug_text_puts(out, ") hold no such set");
+        else if (snug_node_topology_manager(why.subject) != NULL)
+            snug_text_puts(out, ") the Topology Manager may leave it only some that do not");
+        else
+            snug_text_puts(out, ") NVIDIA's device plugin may pick some that do not");
     }
     snug_mention_hold(why.subject, out);
 }

@@ -20,9 +20,12 @@
     X(SNUG_GPUS_ABSENT, "GpusAbsent", false)            \
     X(SNUG_LINKS_UNKNOWN, "LinksUnknown", false)        \
     X(SNUG_LINKS_ABSENT, "LinksAbsent", false)          \
+    X(SNUG_NUMA_TOO_SMALL, "NumaTooSmall", false)       \
+    X(SNUG_NO_DEVICE_PLUGIN, "NoDevicePlugin", false)   \
     X(SNUG_NODE_TOO_SMALL, "NodeTooSmall", false)       \
     X(SNUG_GPUS_BUSY, "GpusBusy", true)                 \
     X(SNUG_GPUS_NOT_LINKED, "GpusNotLinked", true)      \
+    X(SNUG_NUMA_NOT_ALIGNED, "NumaNotAligned", true)    \
     X(SNUG_GPUS_SHARED, "GpusShared", true)             \
     X(SNUG_NO_GPU_FOR_SHARE, "NoGpuForShare", true)     \
     X(SNUG_RESOURCE_BUSY, "InsufficientResource", true) \
@@ -62,6 +65,6 @@ static inline bool snug_reason_is_shortfall(snug_reason reason)
 /* Whether pods are in the way although kube-scheduler, which only counts, finds enough free. */
 static inline bool snug_reason_escapes_counting(snug_reason reason)
 {
-    return reason == SNUG_GPUS_NOT_LINKED || reason == SNUG_GPUS_SHARED ||
-           reason == SNUG_NO_GPU_FOR_SHARE;
+    return reason == SNUG_GPUS_NOT_LINKED || reason == SNUG_NUMA_NOT_ALIGNED ||
+           reason == SNUG_GPUS_SHARED || reason == SNUG_NO_GPU_FOR_SHARE;
 }

@@ -73,7 +73,8 @@ extern const snug_rule snug_rule_unchecked, snug_rule_gates, snug_rule_demand, s
     snug_rule_taints, snug_rule_node_labels, snug_rule_volumes, snug_rule_gpu_hardware,
     snug_rule_node_size, snug_rule_gpu_free, snug_rule_resources, snug_rule_host_ports,
     snug_rule_spread, snug_rule_pod_affinity, snug_rule_pod_anti_affinity, snug_rule_repelled,
-    snug_rule_gpu_admission, snug_rule_share_offer, snug_rule_share_room;
+    snug_rule_gpu_admission, snug_rule_gpu_plugin, snug_rule_numa_size, snug_rule_numa_free,
+    snug_rule_share_offer, snug_rule_share_room;
 
 /* Adds "; 2 held for ns/name" if the node, as a pod meets it, keeps GPUs for an unbound pod. */
 void snug_mention_hold(const snug_node *node, snug_text *out);

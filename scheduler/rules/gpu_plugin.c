@@ -1,0 +1,42 @@
+/* Whether the kubelet has a device plugin to ask. Without one it fails a GPU pod for good. */
+#include "scheduler/rules/rule.h"
+
+static snug_result prepare(snug_question *question, void **state)
+{
+    if (question->candidate->pod.gpu.resource != NULL)
+        *state = (void *)&question->candidate->pod.gpu;
+    return SNUG_OK;
+}
+
+static snug_refusal check(const void *state, const snug_node *node)
+{
+    if (snug_node_lacks_plugin(node) && snug_machine_places(node->machine, state))
+        return (snug_refusal){ SNUG_NO_DEVICE_PLUGIN };
+    return SNUG_NO_REFUSAL;
+}
+
+/* A node that lacks its plugin has no GPU state, and every other passes. */
+static snug_glance glance(const void *state, const snug_columns *columns, size_t word,
+                          uint64_t among)
+{
+    (void)state;
+    return (snug_glance){ .pass = among & ~columns->stateless.words[word] };
+}
+
+static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+                     snug_wording wording, snug_text *out)
+{
+    (void)question;
+    (void)node;
+    (void)why;
+    snug_text_puts(out,
+                   wording == SNUG_WORDING_GROUPED
+                       ? "node(s) were waiting for snug-agent to serve their GPUs again"
+                       : "its snug-agent is not serving the kubelet, which would fail the pod");
+}
+
+const snug_rule snug_rule_gpu_plugin = { .beyond_kube_scheduler = true,
+                                         .prepare = prepare,
+                                         .check = check,
+                                         .glance = glance,
+                                         .describe = describe };
