@@ -7,6 +7,13 @@ clientConnection:
   kubeconfig: /etc/kubernetes/scheduler.conf
 # A sample of a large cluster can miss the only node with the right links.
 percentageOfNodesToScore: 100
+profiles:
+  - schedulerName: default-scheduler
+    pluginConfig:
+      # The same goes for the nodes on which it looks for victims.
+      - name: DefaultPreemption
+        args:
+          minCandidateNodesPercentage: 100
 extenders:
   - urlPrefix: http://127.0.0.1:8888
     filterVerb: filter

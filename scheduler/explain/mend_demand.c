@@ -49,8 +49,13 @@ snug_result snug_mend_unknown_links(snug_draft *draft, snug_refusal why)
     const snug_machine *machine = snug_draft_machine(draft);
     snug_text_puts(&draft->summary, "Remove the annotation " SNUG_ANNOTATION_REQUIRE);
     remove_demand(draft);
-    if (machine->gpus.source == SNUG_SOURCE_SLICED)
+    if (machine->gpus.source == SNUG_SOURCE_SLICED || machine->gpus.dra_topology != NULL)
         return SNUG_OK;
+    if (machine->gpus.source == SNUG_SOURCE_ANNOTATION) {
+        snug_text_puts(&draft->summary,
+                       ", or run snug-agent on the node to tell which GPUs it offers");
+        return SNUG_OK;
+    }
     const bool amd = snug_equal(draft->candidate.pod.gpu.resource->text, SNUG_RESOURCE_AMD);
     snug_text_printf(&draft->summary,
                      ", or let snug judge the node's links: save its `%s` as topo.txt and run",

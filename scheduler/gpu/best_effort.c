@@ -160,17 +160,6 @@ static void follow(struct forecast *forecast, size_t step, snug_gpu_mask held)
             follow_picks(forecast, step, held, reused.current);
 }
 
-static bool any_set_meets(const snug_topology *topology, snug_gpu_mask free, unsigned count,
-                          snug_demand demand)
-{
-    if (count == 1 || count == snug_gpu_count(free))
-        return count == 1 || snug_gpu_meets(topology, free, demand);
-    SNUG_EACH_SUBSET (pair, demand ? free : 0, 2)
-        if (!snug_gpu_meets(topology, pair.current, demand))
-            return false;
-    return true;
-}
-
 /* Out of line, because its tables take half a megabyte of stack. */
 __attribute__((noinline)) static snug_gpu_mask
 forecast_with(const snug_topology *topology, const snug_pair_scores *scores, snug_gpu_mask free,
@@ -195,7 +184,7 @@ static snug_gpu_choice predict(const snug_topology *topology, const snug_pair_sc
     const unsigned count = snug_gpu_steps_total(steps);
     if (count == 0 || count > snug_gpu_count(free))
         return (snug_gpu_choice){ 0 };
-    const bool is_sure = any_set_meets(topology, free, count, demand);
+    const bool is_sure = snug_gpu_any_set_meets(topology, free, count, demand);
     if (scores != NULL && free < SETS && count > 1)
         return snug_gpu_rate(topology,
                              forecast_with(topology, scores, free, steps, demand, is_sure));

@@ -1,12 +1,24 @@
 #include "scheduler/gpu/choice.h"
 
 #include "scheduler/gpu/search.h"
+#include "scheduler/gpu/subsets.h"
 
 bool snug_gpu_meets(const snug_topology *topology, snug_gpu_mask gpus, snug_demand demand)
 {
     if (demand == 0 || (gpus & (gpus - 1)) == 0)
         return true;
     return topology && snug_gpu_domain(topology, gpus, snug_gpu_lowest(gpus), demand) == gpus;
+}
+
+bool snug_gpu_any_set_meets(const snug_topology *topology, snug_gpu_mask free, unsigned count,
+                            snug_demand demand)
+{
+    if (count == 1 || count == snug_gpu_count(free))
+        return count == 1 || snug_gpu_meets(topology, free, demand);
+    SNUG_EACH_SUBSET (pair, demand ? free : 0, 2)
+        if (!snug_gpu_meets(topology, pair.current, demand))
+            return false;
+    return true;
 }
 
 unsigned snug_gpu_largest(const snug_topology *topology, snug_gpu_mask free, snug_demand demand)

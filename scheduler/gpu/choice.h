@@ -55,6 +55,10 @@ snug_gpu_choice snug_gpu_choose(snug_gpu_memo *memo, const snug_topology *topolo
 /* Whether exactly these GPUs meet the demand. */
 bool snug_gpu_meets(const snug_topology *topology, snug_gpu_mask gpus, snug_demand demand);
 
+/* Whether whichever `count` of the free GPUs a pod gets will meet the demand. */
+bool snug_gpu_any_set_meets(const snug_topology *topology, snug_gpu_mask free, unsigned count,
+                            snug_demand demand);
+
 /*
  * The size of the largest set of free GPUs that meets the demand. Every smaller size has one,
  * because any list of demands asks for a set connected by one kind of link, on one NUMA node at

@@ -86,7 +86,8 @@ bool snug_topology_of_instance_type(const char *instance_type, unsigned gpu_coun
 {
     for (const profile *machine = profiles; machine < profiles + SNUG_COUNT(profiles); machine++) {
         /* Azure's names ignore case, and node labels have them both ways. */
-        if (machine->count == gpu_count && strcasecmp(machine->instance_type, instance_type) == 0) {
+        if ((gpu_count == 0 || machine->count == gpu_count) &&
+            strcasecmp(machine->instance_type, instance_type) == 0) {
             build(machine, topology);
             return true;
         }

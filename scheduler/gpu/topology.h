@@ -35,7 +35,7 @@ typedef struct snug_topology {
 /* Reads `nvidia-smi topo -m` or `rocm-smi --showtopo`. An error has the line at fault. */
 snug_result snug_topology_parse(snug_bytes printout, snug_topology *topology, snug_error *error);
 
-/* The built-in links of a cloud instance type. False if there are none for that many GPUs. */
+/* The built-in links of a cloud instance type with so many GPUs, or any number for 0. */
 bool snug_topology_of_instance_type(const char *instance_type, unsigned gpu_count,
                                     snug_topology *topology);
 

@@ -20,9 +20,16 @@ typedef struct snug_claim {
     snug_gpu_mask seen;   /* those of them that the node's agent vouches for */
     bool enforced;        /* and that it handed out itself */
     bool assumed;         /* `stated` was absent or impossible, so `gpus` is a guess */
+    bool stuck;           /* its pod should have finished terminating by now */
     int64_t due; /* when, on its keeper's clock, it expires or needs checking; 0 for never */
     struct snug_pod_links *links; /* its places in the pod index */
 } snug_claim;
+
+/* Whether the room can be counted on to come free with no more done. */
+static inline bool snug_is_leaving(const snug_claim *claim)
+{
+    return claim->pod->terminating && !claim->stuck;
+}
 
 typedef struct snug_claims {
     snug_claim **items;

@@ -50,9 +50,12 @@ void snug_cluster_set_time(snug_cluster *cluster, int64_t now)
     cluster->now = now;
     for (size_t id = 0; id < cluster->node_count; id++) {
         snug_node *node = cluster->nodes[id];
-        if (node == NULL || node->report == NULL || node->report->expires > now)
+        if (node == NULL)
             continue;
-        node->report = NULL;
+        if (node->report != NULL && node->report->expires <= now)
+            node->report = NULL;
+        else if (node->next_stuck_at == 0 || node->next_stuck_at > now)
+            continue;
         snug_node_table_settle(cluster, node);
         cluster->changes++;
     }

@@ -42,7 +42,7 @@ snug_result snug_cluster_put(snug_cluster *cluster, snug_kind kind, const Protob
 snug_result snug_cluster_remove(snug_cluster *cluster, snug_kind kind,
                                 const ProtobufCMessage *object);
 
-/* The engine has no clock. This is how agents' reports expire. */
+/* The engine has no clock. This is how agents' reports expire and pods become stuck. */
 void snug_cluster_set_time(snug_cluster *cluster, int64_t now);
 
 /*

@@ -49,6 +49,7 @@ static uint32_t hold_sort(snug_columns *columns, const snug_machine *machine)
     SNUG_SCOPED(snug_text_release) snug_text key = { 0 };
     append_words(&key, (uintptr_t)machine->gpus.topology, machine->gpus.all);
     append_words(&key, machine->gpus.source, machine->runs_dra_driver);
+    append_words(&key, (uintptr_t)machine->gpus.dra_topology, 0);
     append_words(&key, machine->cordoned, machine->taints.count);
     for (size_t i = 0; i < machine->taints.count; i++) {
         const snug_taint *taint = &machine->taints.items[i];
@@ -92,7 +93,11 @@ snug_result snug_columns_hold(snug_columns *columns, const snug_machine *machine
             return SNUG_ERR_NO_MEMORY;
         }
     }
-    return SNUG_OK;
+    row->images = machine->images;
+    const snug_result result = snug_image_index_hold(&columns->images, row->images, id);
+    if (result != SNUG_OK)
+        drop_row(columns, *row);
+    return result;
 }
 
 void snug_columns_replace(snug_columns *columns, uint32_t id, snug_machine_row *row,
@@ -102,6 +107,7 @@ void snug_columns_replace(snug_columns *columns, uint32_t id, snug_machine_row *
         snug_label_cell_write(row->cells[i].column, id, 0);
     for (size_t i = 0; i < fresh.cell_count; i++)
         snug_label_cell_write(fresh.cells[i].column, id, fresh.cells[i].value);
+    snug_image_index_replace(&columns->images, id, row->images, fresh.images);
     drop_row(columns, *row);
     *row = fresh;
     columns->sort[id] = fresh.sort;
@@ -141,6 +147,7 @@ static uint32_t hold_gpu_kind(snug_columns *columns, const snug_node *node)
     const uint64_t key[] = {
         (uintptr_t)gpus->resource,
         (uintptr_t)gpus->topology,
+        (uintptr_t)gpus->dra_topology,
         gpus->source,
         gpus->all,
         gpus->problem != NULL,
@@ -197,7 +204,8 @@ static void measure_sets(snug_columns *columns, const snug_node *node)
     }
     /* NVIDIA's device plugin, or the Topology Manager, may pass a good set over. */
     put_bit(&columns->exact, node->id,
-            room < SNUG_ANY_SIZE && !snug_node_is(node, SNUG_AGENT_OBSERVE) &&
+            room < SNUG_ANY_SIZE && !snug_node_withholds_gpus(node) &&
+                !snug_node_is(node, SNUG_AGENT_OBSERVE) &&
                 snug_node_topology_manager(node) == NULL);
 }
 

@@ -39,6 +39,7 @@ typedef struct snug_columns {
     uint8_t strongest_link;             /* that any machine has had */
     snug_dictionary sorts, gpu_kinds, gpu_states;
     snug_table labels; /* of snug_label_column */
+    snug_table images; /* see images.h */
 } snug_columns;
 
 /* The numbers that one version of one machine holds. */
@@ -46,6 +47,7 @@ typedef struct snug_machine_row {
     uint32_t sort;
     snug_label_cell *cells;
     size_t cell_count;
+    snug_node_images images;
 } snug_machine_row;
 
 /* Makes room for the ids below `capacity`. */

@@ -113,6 +113,9 @@ static snug_result compile_gpus(snug_scope *scope, const Snug__K8s__ObjectMeta *
         const snug_amount *failed = snug_amounts_gpus(machine->capacity);
         if (failed != NULL && is_sliced(meta, failed->value))
             machine->gpus.source = SNUG_SOURCE_SLICED;
+        snug_machine_gpus unoffered = { 0 };
+        SNUG_TRY(find_links(scope, meta, 0, &unoffered));
+        machine->gpus.dra_topology = unoffered.topology;
         return SNUG_OK;
     }
     machine->gpus.resource = offered->resource;
@@ -191,5 +194,7 @@ snug_result snug_machine_compile(snug_scope *scope, const Snug__K8s__Node *messa
     SNUG_TRY(snug_taints_compile(scope, spec->taints, spec->n_taints, &machine->taints));
     SNUG_TRY(snug_labels_compile(scope, meta->labels, meta->n_labels, &machine->labels));
     SNUG_KEEP(machine->resource_version, snug_arena_strdup(scope->arena, meta->resourceversion));
+    if (snug_amounts_gpus(machine->capacity) != NULL || machine->runs_dra_driver)
+        SNUG_TRY(snug_node_images_compile(scope, snug_node_status(message), &machine->images));
     return compile_gpus(scope, meta, machine);
 }

@@ -3,6 +3,7 @@
 
 #include "scheduler/gpu/topology.h"
 #include "scheduler/model/amounts.h"
+#include "scheduler/model/images.h"
 #include "scheduler/model/labels.h"
 #include "scheduler/model/report.h"
 #include "scheduler/model/taint.h"
@@ -15,11 +16,12 @@ typedef enum snug_link_source {
 } snug_link_source;
 
 typedef struct snug_machine_gpus {
-    snug_symbol resource;          /* NULL when none is allocatable */
-    size_t slot;                   /* of that resource in `allocatable` */
-    size_t share_slot;             /* of the percent resource; 0 where no share can go */
-    snug_gpu_mask all;             /* can be more than are allocatable; empty when sliced */
-    const snug_topology *topology; /* NULL when the links are unknown */
+    snug_symbol resource;              /* NULL when none is allocatable */
+    size_t slot;                       /* of that resource in `allocatable` */
+    size_t share_slot;                 /* of the percent resource; 0 where no share can go */
+    snug_gpu_mask all;                 /* can be more than are allocatable; empty when sliced */
+    const snug_topology *topology;     /* NULL when the links are unknown */
+    const snug_topology *dra_topology; /* the same where no GPU is allocatable, as under DRA */
     snug_link_source source;
     const char *problem;             /* why the annotation was not used, or NULL */
     const snug_agent_report *report; /* of its agent, however old, or NULL; see snug_node */
@@ -43,7 +45,8 @@ typedef struct snug_machine {
     bool runs_dra_driver; /* by its labels; a ResourceSlice can tell too */
     const char *resource_version;
     snug_amounts capacity;
-    snug_symbol printout; /* its topology annotation, or NULL */
+    snug_symbol printout;    /* its topology annotation, or NULL */
+    snug_node_images images; /* none for a node without GPUs */
     snug_machine_life life;
 } snug_machine;
 

@@ -1,4 +1,4 @@
-/* The annotations and resources that users write or read. None of them may change. */
+/* The annotations, labels and resources that users write or read. None of them may change. */
 #pragma once
 
 #define SNUG_ANNOTATION_TOPOLOGY "snug.scheduler/topology"
@@ -10,6 +10,8 @@
 #define SNUG_ANNOTATION_CHECKSUM "snug.scheduler/checksum" /* on the chart's own pods */
 
 #define SNUG_LABEL_ROUTE "snug.scheduler/route"
+
+#define SNUG_LABEL_ZONE "topology.kubernetes.io/zone"
 
 #define SNUG_RESOURCE_NVIDIA "nvidia.com/gpu"
 #define SNUG_RESOURCE_AMD "amd.com/gpu"

@@ -18,6 +18,7 @@ typedef struct snug_node {
     uint32_t reservations; /* among its claims */
     bool agent_is_gone;    /* the pod that wrote its report is unready, terminating or gone */
     uint64_t known_since;  /* the cluster's count of changes when its machine appeared */
+    int64_t next_stuck_at; /* the earliest `stuck_at` of the pods that are leaving, or 0 */
     snug_claims claims;
     snug_claims nominees;           /* not in `requested` or `taken` */
     uint8_t percent[SNUG_MAX_GPUS]; /* booked of each GPU in `shared`; see share.h */
@@ -89,6 +90,14 @@ static inline bool snug_is_confirmed(const snug_claim *claim)
 
 /* How many more whole GPUs it can give out: allocatable bounds the free indices. */
 int64_t snug_node_gpu_room(const snug_node *node);
+
+/* Whether it offers only some of its working GPUs, as in mixed MIG, and snug cannot tell which. */
+static inline bool snug_node_withholds_gpus(const snug_node *node)
+{
+    const snug_machine *machine = node->machine;
+    return machine->gpus.all != 0 && machine->allocatable.items[machine->gpus.slot].value <
+                                         snug_gpu_count(snug_node_working_gpus(node));
+}
 
 /* Whether its GPUs come through dynamic resource allocation, which snug leaves alone. */
 bool snug_node_uses_dra(const snug_node *node);

@@ -104,8 +104,22 @@ snug_result snug_node_table_open(snug_cluster *cluster, const char *name, snug_n
     return SNUG_OK;
 }
 
+static void mark_stuck_pods(snug_node *node, int64_t now)
+{
+    node->next_stuck_at = 0;
+    for (size_t i = 0; i < node->claims.count; i++) {
+        snug_claim *claim = node->claims.items[i];
+        const snug_pod *pod = claim->pod;
+        claim->stuck = pod->terminating && now >= pod->stuck_at;
+        if (snug_is_leaving(claim) &&
+            (node->next_stuck_at == 0 || pod->stuck_at < node->next_stuck_at))
+            node->next_stuck_at = pod->stuck_at;
+    }
+}
+
 void snug_node_table_settle(snug_cluster *cluster, snug_node *node)
 {
+    mark_stuck_pods(node, cluster->now);
     snug_node_derive(node);
     snug_columns_update(&cluster->columns, node);
     snug_stocks_update(&cluster->census->stocks, node);

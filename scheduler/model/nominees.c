@@ -6,15 +6,15 @@
 /* Whose GPUs a nominee counts on, from the surest to the least sure. */
 typedef enum outlook {
     AS_IT_IS,
-    ONCE_LEFT,    /* the terminating pods */
+    ONCE_LEFT,    /* the pods that are leaving */
     ONCE_EVICTED, /* and those of lower priority */
     ONCE_EMPTY,
 } outlook;
 
-static bool stays(const snug_pod *pod, const snug_pod *nominee, outlook when)
+static bool stays(const snug_claim *claim, const snug_pod *nominee, outlook when)
 {
-    return when < ONCE_EMPTY && (when < ONCE_LEFT || !pod->terminating) &&
-           (when < ONCE_EVICTED || pod->priority >= nominee->priority);
+    return when < ONCE_EMPTY && (when < ONCE_LEFT || !snug_is_leaving(claim)) &&
+           (when < ONCE_EVICTED || claim->stuck || claim->pod->priority >= nominee->priority);
 }
 
 /* The GPUs that would have room for the nominee at this place in line, after those before it. */
@@ -27,7 +27,7 @@ static snug_gpu_mask open_to(const snug_node *node, size_t place, outlook when)
     for (size_t i = 0; i < place + node->claims.count; i++) {
         const snug_claim *claim =
             i < place ? node->nominees.items[i] : node->claims.items[i - place];
-        if (i >= place && !stays(claim->pod, nominee, when))
+        if (i >= place && !stays(claim, nominee, when))
             continue;
         SNUG_EACH_GPU (gpu, claim->gpus) {
             booked[gpu] += claim->pod->gpu.percent != 0 ? claim->pod->gpu.percent : SNUG_WHOLE_GPU;

@@ -154,12 +154,32 @@ static snug_result find_daemon_set(snug_scope *scope, const Snug__K8s__ObjectMet
     return SNUG_OK;
 }
 
+/* The controllers whose pods kube-scheduler spreads by default. */
+static snug_result find_replica_set(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
+                                    snug_pod *pod)
+{
+    if (pod->gpu.resource == NULL || pod->gang != NULL)
+        return SNUG_OK;
+    for (size_t i = 0; i < meta->n_ownerreferences; i++) {
+        const Snug__K8s__OwnerReference *owner = meta->ownerreferences[i];
+        if (!snug_equal(owner->kind, "ReplicaSet") && !snug_equal(owner->kind, "StatefulSet") &&
+            !snug_equal(owner->kind, "ReplicationController"))
+            continue;
+        SNUG_SCOPED(snug_text_release) snug_text name = { 0 };
+        snug_text_printf(&name, "%s %s/%s", owner->kind, pod->namespace_name->text, owner->name);
+        SNUG_TRY(snug_text_result(&name));
+        return snug_intern(scope, name.data, &pod->replica_set);
+    }
+    return SNUG_OK;
+}
+
 snug_result snug_pod_compile(snug_scope *scope, const Snug__K8s__Pod *message, snug_pod *pod,
                              snug_error *error)
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&message->base);
     const Snug__K8s__PodSpec *spec = snug_pod_spec(message);
     *pod = (snug_pod){ .priority = spec->priority, .terminating = meta->deletiontimestamp != NULL };
+    pod->stuck_at = snug_seconds(meta->deletiontimestamp) + SNUG_STUCK_AFTER_SECONDS;
     compile_progress(message, pod);
     pod->seniority = seniority_of(message);
     SNUG_KEEP(pod->key, snug_pod_key(message, scope->arena));
@@ -170,9 +190,20 @@ snug_result snug_pod_compile(snug_scope *scope, const Snug__K8s__Pod *message, s
     SNUG_TRY(snug_request_compile(scope, message, &pod->request, error));
     SNUG_TRY(compile_gpu_ask(scope, message, pod));
     SNUG_TRY(compile_standing(scope, message, pod));
+    SNUG_TRY(find_replica_set(scope, meta, pod));
     SNUG_TRY(compile_ports(scope, spec, pod));
     return snug_pod_terms_compile(scope, spec->affinity ? spec->affinity->podantiaffinity : NULL,
                                   pod->namespace_name, &pod->anti_affinity);
+}
+
+bool snug_pod_uses_gpus(const snug_pod *pod)
+{
+    for (size_t i = SNUG_FIXED_SLOTS; i < pod->request.count; i++) {
+        const char *name = pod->request.items[i].resource->text;
+        if (strstr(name, "/gpu") != NULL || strstr(name, "/mig-") != NULL)
+            return true;
+    }
+    return false;
 }
 
 bool snug_pod_listens_on(const snug_pod *pod, const snug_host_port *port)

@@ -32,6 +32,10 @@ static inline int64_t snug_gpu_ask_amount(const snug_gpu_ask *ask)
     return ask->percent != 0 ? ask->percent : ask->count;
 }
 
+enum {
+    SNUG_STUCK_AFTER_SECONDS = 30 /* past its deletionTimestamp, which is the end of its grace */
+};
+
 typedef struct snug_pod {
     const char *key; /* its UID, or namespace/name where it has none */
     const char *name;
@@ -44,19 +48,24 @@ typedef struct snug_pod {
     snug_host_port *ports;
     size_t port_count;
     snug_pod_terms anti_affinity;
-    snug_symbol gang;  /* see gang.h; NULL for a pod that stands alone */
-    int64_t started;   /* seconds since 1970; INT64_MAX until it has */
-    int64_t seniority; /* on its node: the lower, the earlier it came */
+    snug_symbol gang;        /* see gang.h; NULL for a pod that stands alone */
+    snug_symbol replica_set; /* or StatefulSet or the like, for a GPU pod in no gang; else NULL */
+    int64_t started;         /* seconds since 1970; INT64_MAX until it has */
+    int64_t seniority;       /* on its node: the lower, the earlier it came */
     int32_t priority;
     bool terminating;
     bool do_not_disrupt; /* by Karpenter's annotation */
     bool ready;
-    int64_t renewed; /* when it was made, or last began anew, in Unix seconds; 0 when unknown */
+    int64_t renewed;  /* when it was made, or last began anew, in Unix seconds; 0 when unknown */
+    int64_t stuck_at; /* when a terminating pod will have outstayed its grace, in Unix seconds */
 } snug_pod;
 
 /* Keeps nothing of the message. Only a quantity that cannot be read is an error. */
 snug_result snug_pod_compile(snug_scope *scope, const Snug__K8s__Pod *message, snug_pod *pod,
                              snug_error *error);
+
+/* Of any vendor and in any form: time slices and MIG devices too, which `gpu` leaves out. */
+bool snug_pod_uses_gpus(const snug_pod *pod);
 
 /* Whether the pod listens on that port of its node. */
 bool snug_pod_listens_on(const snug_pod *pod, const snug_host_port *port);

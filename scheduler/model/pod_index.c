@@ -5,7 +5,7 @@
 
 /*
  * The pods filed under one label. A NULL key files them under a namespace, and a NULL value under a
- * gang. Among anti-affinity terms, { NULL, NULL } files those that require no particular label.
+ * group. Among anti-affinity terms, { NULL, NULL } files those that require no particular label.
  */
 struct posting {
     snug_entry entry;
@@ -107,12 +107,17 @@ static const snug_requirement *anchor_of(const snug_pod_term *term)
     return NULL;
 }
 
+static snug_symbol group_of(const snug_pod *pod)
+{
+    return pod->gang ? pod->gang : pod->replica_set;
+}
+
 static snug_result file_everywhere(snug_pod_index *index, snug_claim *claim)
 {
     const snug_pod *pod = claim->pod;
     SNUG_TRY(file_under(&index->by_label, (snug_label){ NULL, pod->namespace_name }, claim, NULL));
-    if (pod->gang != NULL)
-        SNUG_TRY(file_under(&index->by_label, (snug_label){ pod->gang, NULL }, claim, NULL));
+    if (group_of(pod) != NULL)
+        SNUG_TRY(file_under(&index->by_label, (snug_label){ group_of(pod), NULL }, claim, NULL));
     for (size_t i = 0; i < pod->labels.count; i++)
         SNUG_TRY(file_under(&index->by_label, pod->labels.items[i], claim, NULL));
     for (size_t t = 0; t < pod->anti_affinity.count; t++) {
@@ -129,7 +134,7 @@ static snug_result file_everywhere(snug_pod_index *index, snug_claim *claim)
 
 snug_result snug_pod_index_add(snug_pod_index *index, snug_claim *claim)
 {
-    size_t count = 1 + (claim->pod->gang != NULL) + claim->pod->labels.count;
+    size_t count = 1 + (group_of(claim->pod) != NULL) + claim->pod->labels.count;
     for (size_t i = 0; i < claim->pod->anti_affinity.count; i++) {
         const snug_requirement *anchor = anchor_of(&claim->pod->anti_affinity.items[i]);
         count += anchor ? anchor->value_count : 1;
@@ -258,9 +263,9 @@ snug_result snug_pod_index_terms(const snug_pod_index *index, snug_pod_visitor v
     return SNUG_OK;
 }
 
-snug_result snug_pod_index_gang(const snug_pod_index *index, snug_symbol gang,
-                                snug_pod_visitor visitor)
+snug_result snug_pod_index_group(const snug_pod_index *index, snug_symbol group,
+                                 snug_pod_visitor visitor)
 {
     const struct search everyone = { &(snug_selector){ 0 }, NULL, visitor };
-    return search_posting(&everyone, find(&index->by_label, gang, NULL));
+    return search_posting(&everyone, find(&index->by_label, group, NULL));
 }

@@ -5,7 +5,7 @@
 
 /* Start it as { 0 } to use the heap, or with snug_pod_index_in(). */
 typedef struct snug_pod_index {
-    snug_table by_label;  /* and by namespace, and by gang */
+    snug_table by_label;  /* and by namespace, and by group */
     snug_table repelling; /* anti-affinity terms, by a label that they require */
 } snug_pod_index;
 
@@ -31,5 +31,6 @@ snug_result snug_pod_index_repelling(const snug_pod_index *index, snug_labels la
 /* Visits every anti-affinity term, some more than once. */
 snug_result snug_pod_index_terms(const snug_pod_index *index, snug_pod_visitor visitor);
 
-snug_result snug_pod_index_gang(const snug_pod_index *index, snug_symbol gang,
-                                snug_pod_visitor visitor);
+/* The group is a pod's `gang` or its `replica_set`. */
+snug_result snug_pod_index_group(const snug_pod_index *index, snug_symbol group,
+                                 snug_pod_visitor visitor);

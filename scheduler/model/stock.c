@@ -104,6 +104,7 @@ void snug_stock_of(const snug_stocks *stocks, const snug_node *node, snug_stock 
         .whole = whole < INT32_MAX ? (int32_t)whole : INT32_MAX,
         .remainder = (int16_t)snug_share_remainder(node),
         .has_gpus = node->machine->gpus.resource != NULL || snug_node_uses_dra(node),
+        .is_unused = node->machine->gpus.all != 0 && node->taken == 0,
     };
     if (stock->open != 0)
         count_uses(stocks, node, stock->open, stock);
@@ -134,16 +135,18 @@ void snug_stocks_release(snug_stocks *stocks)
 static bool are_of_one_shape(const snug_stock *a, const snug_stock *b)
 {
     return a->open == b->open && a->whole == b->whole && a->remainder == b->remainder &&
-           a->has_gpus == b->has_gpus && memcmp(&a->uses, &b->uses, sizeof a->uses) == 0;
+           a->has_gpus == b->has_gpus && a->is_unused == b->is_unused &&
+           memcmp(&a->uses, &b->uses, sizeof a->uses) == 0;
 }
 
 static void find_shape(snug_stocks *stocks, size_t id)
 {
     const snug_stock *stock = &stocks->by_node[id];
     const struct {
-        uint64_t words[3];
+        uint64_t words[4];
         snug_uses uses;
-    } key = { { stock->open, (uint64_t)stock->whole, (uint64_t)stock->remainder }, stock->uses };
+    } key = { { stock->open, (uint64_t)stock->whole, (uint64_t)stock->remainder, stock->is_unused },
+              stock->uses };
     const uint32_t old = stocks->shape[id];
     stocks->shape[id] =
         stock->has_gpus ? snug_dictionary_hold(&stocks->shapes, &key, sizeof key) : 0;

@@ -35,6 +35,7 @@ typedef struct snug_stock {
     int32_t whole;               /* free GPUs */
     int16_t remainder;           /* the percent left on shared ones */
     bool has_gpus;               /* be they taken, or out of sight under DRA */
+    bool is_unused;              /* no pod holds any of its GPUs */
     snug_uses uses;
 } snug_stock;
 

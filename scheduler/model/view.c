@@ -217,9 +217,9 @@ snug_result snug_view_repelling(const snug_view *view, snug_labels labels, snug_
     return snug_pod_index_repelling(&view->added_pods, labels, present);
 }
 
-snug_result snug_view_gang(const snug_view *view, snug_symbol gang, snug_pod_visitor visitor)
+snug_result snug_view_group(const snug_view *view, snug_symbol group, snug_pod_visitor visitor)
 {
     const snug_pod_visitor present = { visit_if_present, &(struct screen){ view, visitor } };
-    SNUG_TRY(snug_pod_index_gang(&view->cluster->pods, gang, present));
-    return snug_pod_index_gang(&view->added_pods, gang, present);
+    SNUG_TRY(snug_pod_index_group(&view->cluster->pods, group, present));
+    return snug_pod_index_group(&view->added_pods, group, present);
 }

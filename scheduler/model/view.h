@@ -66,4 +66,4 @@ snug_result snug_view_matching(const snug_view *view, const snug_selector *selec
                                snug_symbol namespace_name, snug_pod_visitor visitor);
 snug_result snug_view_repelling(const snug_view *view, snug_labels labels,
                                 snug_pod_visitor visitor);
-snug_result snug_view_gang(const snug_view *view, snug_symbol gang, snug_pod_visitor visitor);
+snug_result snug_view_group(const snug_view *view, snug_symbol group, snug_pod_visitor visitor);

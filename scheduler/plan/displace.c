@@ -17,22 +17,12 @@ struct search {
     unsigned checks;
 };
 
-static bool asks_for_gpus(const snug_pod *pod)
-{
-    for (size_t i = SNUG_FIXED_SLOTS; i < pod->request.count; i++) {
-        const char *name = pod->request.items[i].resource->text;
-        if (strstr(name, "/gpu") != NULL || strstr(name, "/mig-") != NULL)
-            return true;
-    }
-    return false;
-}
-
 bool snug_yields(const snug_pod *pod, const snug_candidate *to, snug_yield yield)
 {
     if (yield == SNUG_YIELD_NONE || pod->daemon_set == NULL || pod->priority >= to->pod.priority ||
         !snug_may_preempt(to))
         return false;
-    return yield == SNUG_YIELD_ANY || (asks_for_gpus(pod) && asks_for_gpus(&to->pod));
+    return yield == SNUG_YIELD_ANY || (snug_pod_uses_gpus(pod) && snug_pod_uses_gpus(&to->pod));
 }
 
 snug_symbol snug_refusal_key(snug_refusal why)

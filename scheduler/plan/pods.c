@@ -50,7 +50,7 @@ static snug_result join_team(struct census *census, const char *name, snug_symbo
         SNUG_KEEP(team->name, snug_arena_strdup(&problem->arena, name));
         SNUG_TRY(snug_table_add(&census->teams, &team->entry, team->name, strlen(name)));
         if (mark != NULL)
-            SNUG_TRY(snug_view_gang(
+            SNUG_TRY(snug_view_group(
                 &problem->view, mark,
                 (snug_pod_visitor){ note_member, &(struct running){ problem, team } }));
     }

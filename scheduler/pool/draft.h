@@ -4,9 +4,9 @@
 #include "scheduler/base/notes.h"
 #include "scheduler/catalog/allocatable.h"
 #include "scheduler/model/cluster.h"
+#include "scheduler/model/names.h"
 
 #define SNUG_LABEL_TYPE "node.kubernetes.io/instance-type"
-#define SNUG_LABEL_ZONE "topology.kubernetes.io/zone"
 #define SNUG_LABEL_HOSTNAME "kubernetes.io/hostname"
 #define SNUG_LABEL_CAPACITY_TYPE "karpenter.sh/capacity-type"
 #define SNUG_LABEL_NODE_POOL "karpenter.sh/nodepool"

@@ -6,7 +6,7 @@
 
 /* The pods of a node that are no suspects and still matter. */
 struct bystanders {
-    snug_claims terminating; /* off the trial's node while the search runs */
+    snug_claims leaving; /* off the trial's node while the search runs */
     snug_target *immune;
     size_t immune_count;
 };
@@ -59,9 +59,9 @@ static snug_result sort_out(snug_search *search, snug_proposal proposal, struct 
     SNUG_NEW(&search->scratch, search->suspects, claims->count);
     for (size_t i = 0; i < claims->count; i++) {
         snug_claim *claim = claims->items[i];
-        if (claim->pod->terminating && claim->state >= SNUG_CLAIM_BINDING)
-            SNUG_TRY(keep(&others->terminating, claim, &search->scratch));
-        if (!snug_is_target(search->preemptor, claim))
+        if (snug_is_leaving(claim) && claim->state >= SNUG_CLAIM_BINDING)
+            SNUG_TRY(keep(&others->leaving, claim, &search->scratch));
+        if (!snug_is_target(search->preemptor, claim) && !claim->stuck)
             continue;
         snug_suspect suspect = { .forced = proposal.binding && is_proposed(proposal, claim) };
         SNUG_TRY(snug_target_of(search->preemptor, claim, &search->scratch, &suspect.target));
@@ -136,13 +136,13 @@ static snug_result find_spared(snug_search *search, const struct bystanders *oth
     return SNUG_OK;
 }
 
-/* Puts back the terminating pods that are not needed; the rest stay off the trial's node. */
+/* Puts back the leaving pods that are not needed; the rest stay off the trial's node. */
 static snug_result find_awaited(snug_search *search, const struct bystanders *others,
                                 snug_option *option)
 {
     snug_arena *arena = search->trial.fit->question.scope->arena;
-    for (size_t i = 0; i < others->terminating.count; i++) {
-        snug_claim *claim = others->terminating.items[i];
+    for (size_t i = 0; i < others->leaving.count; i++) {
+        snug_claim *claim = others->leaving.items[i];
         SNUG_TRY(snug_trial_restore(&search->trial, claim));
         if (!option->possible || snug_search_fits(search))
             continue;
@@ -184,8 +184,8 @@ static snug_result search_node(snug_search *search, snug_proposal proposal, snug
     SNUG_TRY(sort_out(search, proposal, &others));
     if (search->count <= SNUG_EXACT_TARGETS)
         search->effort_left = SIZE_MAX;
-    for (size_t i = 0; i < others.terminating.count; i++)
-        SNUG_TRY(snug_trial_remove(&search->trial, others.terminating.items[i]));
+    for (size_t i = 0; i < others.leaving.count; i++)
+        SNUG_TRY(snug_trial_remove(&search->trial, others.leaving.items[i]));
 
     SNUG_TRY(find_best(search, proposal));
     option->cut_short = search->effort_left == 0 && (search->found || search->over_budget.claim);

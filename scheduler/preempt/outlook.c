@@ -6,7 +6,7 @@
 struct helpers {
     snug_sum relief, relief_below; /* from them all, and from those below that priority */
     int64_t most_relief, lowest_priority;
-    bool some_terminate;
+    bool some_leave;
 };
 
 static struct helpers find_helpers(const snug_preemptor *preemptor, const snug_node *node,
@@ -22,7 +22,7 @@ static struct helpers find_helpers(const snug_preemptor *preemptor, const snug_n
     const snug_trial trial = { preemptor->fit };
     for (size_t i = 0; i < claims->count; i++) {
         const snug_claim *claim = claims->items[i];
-        helpers.some_terminate |= claim->pod->terminating;
+        helpers.some_leave |= snug_is_leaving(claim);
         if (claim->pod->priority > priority || why.reason == SNUG_FITS)
             continue;
         const int64_t relief = snug_trial_relief(&trial, why, claim);
@@ -67,7 +67,7 @@ int snug_outlook_compare(const snug_preemptor *preemptor, const snug_node *node,
         return -1;
     const int64_t priority = rival->cost.highest_priority;
     const struct helpers helpers = find_helpers(preemptor, node, why, priority);
-    if (helpers.some_terminate)
+    if (helpers.some_leave)
         return -1;
     snug_cost least = SNUG_NO_COST;
     if (why.reason != SNUG_FITS) {

@@ -58,8 +58,8 @@ static snug_result toll_of(snug_preemptor *preemptor, const snug_pod *pod, snug_
     if (gang == NULL) {
         SNUG_NEW(preemptor->gang_tolls.arena, gang, 1);
         *gang = (struct gang_toll){ .gang = pod->gang, .preemptor = preemptor };
-        SNUG_TRY(snug_view_gang(preemptor->fit->question.view, pod->gang,
-                                (snug_pod_visitor){ add_member, gang }));
+        SNUG_TRY(snug_view_group(preemptor->fit->question.view, pod->gang,
+                                 (snug_pod_visitor){ add_member, gang }));
         SNUG_TRY(
             snug_table_add(&preemptor->gang_tolls, &gang->entry, &gang->gang, sizeof pod->gang));
     }
@@ -72,9 +72,11 @@ static snug_immunity immunity_of(const snug_preemptor *preemptor, snug_target *t
 {
     const snug_pod *own = &preemptor->fit->question.candidate->pod, *pod = target->claim->pod;
     const snug_preempt_policy policy = preemptor->policy;
+    if (target->claim->stuck)
+        return SNUG_IMMUNE_STUCK;
     if (pod->gang != NULL && pod->gang == own->gang)
         return SNUG_IMMUNE_OWN_GANG;
-    if (pod->scheduler != own->scheduler && !policy.other_schedulers)
+    if (pod->scheduler != own->scheduler && snug_pod_uses_gpus(pod) && !policy.other_schedulers)
         return SNUG_IMMUNE_OTHER_SCHEDULER;
     if (policy.by_eviction && target->toll->do_not_disrupt != NULL)
         return SNUG_IMMUNE_DO_NOT_DISRUPT;

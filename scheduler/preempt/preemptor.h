@@ -6,7 +6,7 @@
 
 typedef struct snug_preempt_policy {
     bool strict_budgets;   /* never exceed one, rather than only as a last resort */
-    bool other_schedulers; /* their pods may be victims too */
+    bool other_schedulers; /* their GPU pods may be victims too */
     bool by_eviction;      /* through the Eviction API, on snug's own initiative; implies strict */
 } snug_preempt_policy;
 
@@ -26,6 +26,7 @@ bool snug_may_preempt(const snug_candidate *candidate);
 /* Why a pod of lower priority may not be a victim. */
 typedef enum snug_immunity {
     SNUG_NOT_IMMUNE,
+    SNUG_IMMUNE_STUCK, /* of whatever priority: deleting it again frees nothing */
     SNUG_IMMUNE_OWN_GANG,
     SNUG_IMMUNE_OTHER_SCHEDULER,
     SNUG_IMMUNE_DO_NOT_DISRUPT,

@@ -93,6 +93,9 @@ static void describe_immunity(const snug_target *spared, const snug_pod *preempt
 {
     const snug_pod *pod = spared->claim->pod;
     switch (spared->immunity) {
+    case SNUG_IMMUNE_STUCK:
+        snug_text_puts(out, "it is stuck in Terminating. Look at its finalizers and its node");
+        break;
     case SNUG_IMMUNE_OWN_GANG:
         snug_text_printf(out, "it is part of the same job, %s", pod->gang->text);
         break;
@@ -134,9 +137,10 @@ snug_result snug_options_explain_blocked(const snug_options *options, const snug
         why.length = 0;
         describe_immunity(&option->spared, preemptor, &why);
         SNUG_TRY(snug_text_result(&why));
-        SNUG_TRY(snug_notes_add(
-            notes, arena, "making room on %s would take %s/%s, which is spared: %s",
-            option->node->machine->name->text, pod->namespace_name->text, pod->name, why.data));
+        SNUG_TRY(
+            snug_notes_add(notes, arena, "making room on %s would take %s/%s, which %s: %s",
+                           option->node->machine->name->text, pod->namespace_name->text, pod->name,
+                           option->spared.claim->stuck ? "does not leave" : "is spared", why.data));
     }
     return SNUG_OK;
 }

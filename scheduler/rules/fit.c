@@ -45,7 +45,8 @@ snug_result snug_fit_prepare(const snug_view *view, const snug_candidate *candid
         if (options.looks_ahead &&
             (rules[i] == &snug_rule_gpu_admission || rules[i] == &snug_rule_gpu_plugin))
             continue;
-        if (options.gpu_rules_only && !rules[i]->beyond_kube_scheduler)
+        if (options.gpu_rules_only && !rules[i]->beyond_kube_scheduler &&
+            !(options.for_bind && rules[i]->always_at_bind))
             continue;
         void *state = NULL;
         SNUG_TRY(rules[i]->prepare(&fit->question, &state));

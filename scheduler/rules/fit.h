@@ -11,6 +11,7 @@ typedef struct snug_fit_options {
     bool gpu_rules_only;
     snug_gpu_memo *memo; /* may be NULL */
     bool looks_ahead;    /* to when every bound pod is admitted, and every agent is back */
+    bool for_bind;       /* then gpu_rules_only still keeps a pod off nodes that are not for it */
 } snug_fit_options;
 
 typedef struct snug_fit {

@@ -4,6 +4,12 @@
 #include "scheduler/model/names.h"
 #include "scheduler/rules/rule.h"
 
+/* As `have` in a SNUG_LINKS_UNKNOWN: the links may be known, but not which GPUs the pod gets. */
+enum {
+    UNDER_DRA = 1,
+    SOME_WITHHELD
+};
+
 static snug_result prepare(snug_question *question, void **state)
 {
     if (question->candidate->pod.gpu.resource != NULL && question->candidate->pod.gpu.percent == 0)
@@ -19,6 +25,15 @@ static bool can_meet(const snug_question *question, const snug_node *node, snug_
                .gpus != 0;
 }
 
+/* Where snug cannot tell which GPUs are on offer, it vouches only if any of them will do. */
+static snug_refusal vouch(const snug_gpu_ask *ask, const snug_topology *topology,
+                          snug_gpu_mask gpus, snug_refusal doubt)
+{
+    const bool is_sure = ask->count <= snug_gpu_count(gpus) &&
+                         snug_gpu_any_set_meets(topology, gpus, (unsigned)ask->count, ask->demand);
+    return is_sure ? SNUG_NO_REFUSAL : doubt;
+}
+
 static snug_refusal check(const void *state, const snug_node *node)
 {
     const snug_question *question = state;
@@ -27,14 +42,22 @@ static snug_refusal check(const void *state, const snug_node *node)
     const int64_t offered = snug_amounts_get(machine->allocatable, ask->resource);
     if (offered < ask->count && !snug_node_uses_dra(node))
         return (snug_refusal){ SNUG_GPUS_ABSENT, .need = ask->count, .have = offered };
-    if (ask->demand == 0 || ask->count < 2 || offered == 0)
+    if (ask->demand == 0 || ask->count < 2)
         return SNUG_NO_REFUSAL;
 
     const snug_machine_gpus *gpus = &machine->gpus;
+    if (offered == 0)
+        return vouch(ask, gpus->dra_topology,
+                     snug_gpu_first(gpus->dra_topology ? gpus->dra_topology->count : 0),
+                     (snug_refusal){ SNUG_LINKS_UNKNOWN, .subject = gpus, .have = UNDER_DRA });
     if (gpus->topology == NULL || gpus->resource != ask->resource)
         return (snug_refusal){ SNUG_LINKS_UNKNOWN, .subject = gpus };
     if (can_meet(question, node, ask->demand))
-        return SNUG_NO_REFUSAL;
+        return !snug_node_withholds_gpus(node)
+                   ? SNUG_NO_REFUSAL
+                   : vouch(ask, gpus->topology, snug_node_working_gpus(node),
+                           (snug_refusal){ SNUG_LINKS_UNKNOWN, .subject = gpus,
+                                           .have = SOME_WITHHELD });
     /* A profile knows NVLink alone, so it cannot say that the rest is absent. */
     if (gpus->source == SNUG_SOURCE_PROFILE &&
         can_meet(question, node, ask->demand & SNUG_DEMAND_NVLINK))
@@ -82,11 +105,20 @@ static void describe_absent(const snug_gpu_ask *ask, const snug_machine *machine
     }
 }
 
-static void describe_unknown(const snug_machine_gpus *gpus, snug_wording wording, snug_text *out)
+static void describe_unknown(const snug_machine_gpus *gpus, snug_refusal why, snug_wording wording,
+                             snug_text *out)
 {
     const bool grouped = wording == SNUG_WORDING_GROUPED;
     snug_text_puts(out, grouped ? "node(s) had " : "has ");
-    if (gpus->source == SNUG_SOURCE_SLICED)
+    if (why.have == UNDER_DRA)
+        snug_text_puts(out, gpus->dra_topology
+                                ? "GPUs under DRA, which may pick some that miss the link demand"
+                                : "GPUs under DRA with unknown links (annotate the node "
+                                  "with " SNUG_ANNOTATION_TOPOLOGY ")");
+    else if (why.have == SOME_WITHHELD)
+        snug_text_puts(out, "GPUs that are failed or in MIG mode, and snug cannot tell which (run "
+                            "snug-agent there)");
+    else if (gpus->source == SNUG_SOURCE_SLICED)
         snug_text_puts(out, "time-sliced or MIG GPUs, which meet no link demand");
     else if (gpus->source == SNUG_SOURCE_PROFILE)
         snug_text_puts(
@@ -109,7 +141,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
     if (why.reason == SNUG_GPUS_ABSENT) {
         describe_absent(ask, node->machine, why, wording, out);
     } else if (why.reason == SNUG_LINKS_UNKNOWN) {
-        describe_unknown(wording == SNUG_WORDING_GROUPED ? why.subject : gpus, wording, out);
+        describe_unknown(wording == SNUG_WORDING_GROUPED ? why.subject : gpus, why, wording, out);
     } else if (wording == SNUG_WORDING_GROUPED) {
         snug_text_printf(out, "node(s) had no %" PRId64 " GPUs that meet ", why.need);
         snug_demand_format(out, ask->demand);

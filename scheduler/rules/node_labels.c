@@ -48,5 +48,5 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 }
 
 const snug_rule snug_rule_node_labels = {
-    .prepare = prepare, .check = check, .group = group, .describe = describe
+    .always_at_bind = true, .prepare = prepare, .check = check, .group = group, .describe = describe
 };

@@ -30,6 +30,7 @@ typedef enum snug_wording {
 
 typedef struct snug_rule {
     bool beyond_kube_scheduler; /* judged even under --gpu-rules-only */
+    bool always_at_bind;        /* since whoever calls bind may not have judged it */
 
     /* Once for each pod. Leaving `*state` NULL spares the pod every check. */
     snug_result (*prepare)(snug_question *question, void **state);

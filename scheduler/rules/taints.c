@@ -49,7 +49,8 @@ static void describe(const snug_question *question, const snug_node *node, snug_
     snug_text_puts(out, grouped ? " (add a toleration)" : ", which the pod does not tolerate");
 }
 
-const snug_rule snug_rule_taints = { .prepare = prepare,
+const snug_rule snug_rule_taints = { .always_at_bind = true,
+                                     .prepare = prepare,
                                      .check = check,
                                      .glance = glance,
                                      .group = snug_group_by_sort,

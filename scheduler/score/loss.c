@@ -46,6 +46,9 @@ static void weigh_class(snug_mix *mix, const snug_pod_class *class, snug_tally o
     weights->per_byte[at] = pods_fed_by_one(class->memory - own.memory, pods);
     weights->percent[at] = (float)(weight * PART_BY_SUM / (double)size);
     weights->pods[at] = (float)(weight * PART_BY_DIVISION / ONE_POD);
+    mix->pod_worth[class->seat] = (float)weight;
+    if (class->ask.count > 1)
+        mix->several |= snug_gpu_bit((unsigned)class->seat);
     if (class->ask.demand != 0) {
         weights->demands[at] = -1;
         mix->demanding |= snug_gpu_bit((unsigned)class->seat);
@@ -76,7 +79,7 @@ void snug_mix_weigh(const snug_question *question, snug_mix *mix)
     const snug_cluster *cluster = question->view->cluster;
     const snug_census *census = cluster->census;
     mix->stocks = census ? &census->stocks : NULL;
-    mix->demanding = 0;
+    mix->demanding = mix->several = 0;
     mix->bench_count = 0;
     if (census == NULL)
         return;
@@ -168,10 +171,31 @@ struct reckoning {
     float lost[SNUG_BENCH_SEATS];
 };
 
-static inline struct reckoning begin_reckoning(const snug_stock *stock, const snug_cut *cut)
+/*
+ * Whole nodes and islands are kept for large pods, be there any at the moment or not. On a used
+ * node, a placement can at worst cost each class of several GPUs one pod more than its size says.
+ * Charging a split for all of those makes it dearer than any such placement.
+ */
+static float cost_of_split(const snug_mix *mix, const snug_stock *stock, snug_split split)
+{
+    const int64_t gpus = split == SNUG_SPLITS_NODE ? snug_stock_whole(stock)
+                                                   : snug_gpu_count(stock->machine->gpus.all);
+    float cost = 0;
+    SNUG_EACH_GPU (seat, split != SNUG_SPLITS_NOTHING ? mix->several & stock->open : 0) {
+        const snug_gpu_ask *ask = &mix->stocks->seats[seat]->ask;
+        const snug_bench *uses = &stock->uses.benches[seat / SNUG_BENCH_SEATS];
+        if (ask->demand != 0 ? uses->pods[seat % SNUG_BENCH_SEATS] > 0 : ask->count <= gpus)
+            cost += mix->pod_worth[seat];
+    }
+    return cost;
+}
+
+static inline struct reckoning begin_reckoning(const snug_mix *mix, const snug_stock *stock,
+                                               const snug_cut *cut)
 {
     return (struct reckoning){ feed_of(stock->cpu, stock->memory),
-                               feed_of(stock->cpu - cut->cpu, stock->memory - cut->memory) };
+                               feed_of(stock->cpu - cut->cpu, stock->memory - cut->memory),
+                               { cost_of_split(mix, stock, cut->split) } };
 }
 
 static inline void reckon(struct reckoning *restrict reckoning,
@@ -187,7 +211,7 @@ static inline void reckon(struct reckoning *restrict reckoning,
     }
 }
 
-static inline uint32_t total_of(const struct reckoning *reckoning)
+static inline uint32_t total_of(const struct reckoning *reckoning, const snug_cut *cut)
 {
     const float *lost = reckoning->lost;
     const float loss =
@@ -195,7 +219,7 @@ static inline uint32_t total_of(const struct reckoning *reckoning)
     /* Floats that are not negative are ordered as their bits are. The last ones are noise. */
     uint32_t bits;
     memcpy(&bits, &loss, sizeof bits);
-    return bits >> (31 - SNUG_LOSS_BITS);
+    return (bits >> (31 - SNUG_LOSS_BITS)) + cut->split * SNUG_SPLIT_MARGIN;
 }
 
 uint32_t snug_least_loss(const snug_mix *mix, const snug_stock *stock, const snug_cut *cut,
@@ -204,13 +228,13 @@ uint32_t snug_least_loss(const snug_mix *mix, const snug_stock *stock, const snu
     if (stock->open == 0)
         return 0;
     const struct change change = change_of(mix->stocks, stock, cut);
-    struct reckoning reckoning = begin_reckoning(stock, cut);
+    struct reckoning reckoning = begin_reckoning(mix, stock, cut);
     uint32_t loss = 0;
     for (size_t i = 0; i < mix->bench_count && loss < enough; i++) {
         snug_bench after;
         apply(change, &mix->weights[i], stock, &after);
         reckon(&reckoning, &mix->weights[i], stock, &after);
-        loss = total_of(&reckoning);
+        loss = total_of(&reckoning, cut);
     }
     return loss;
 }
@@ -227,10 +251,10 @@ uint32_t snug_loss(const snug_mix *mix, const snug_stock *stock, const snug_cut 
         apply(change, &mix->weights[i], stock, &after.benches[mix->weights[i].bench]);
     snug_uses_limit_by_links(mix->stocks, demanding, node->machine->gpus.topology,
                              snug_node_free_gpus(node) & ~taken, &after);
-    struct reckoning reckoning = begin_reckoning(stock, cut);
+    struct reckoning reckoning = begin_reckoning(mix, stock, cut);
     for (size_t i = 0; i < mix->bench_count; i++)
         reckon(&reckoning, &mix->weights[i], stock, &after.benches[mix->weights[i].bench]);
-    return total_of(&reckoning);
+    return total_of(&reckoning, cut);
 }
 
 static int64_t enough_to_feed(int64_t so_far, int16_t pods, float fed_by_one)

@@ -5,13 +5,17 @@
 #include "scheduler/rules/rule.h"
 
 enum {
-    SNUG_LOSS_BITS = 24
+    SNUG_LOSS_BITS = 24,
+    /* So that a split loses a near tie too: about 2% of a loss, and twice that for a node. */
+    SNUG_SPLIT_MARGIN = 1 << (SNUG_LOSS_BITS - 13),
 };
 
 /* The usual pods, weighed for one question. */
 typedef struct snug_mix {
-    const snug_stocks *stocks; /* NULL in a cluster that has never had a node */
-    snug_seats demanding;      /* the usual classes that demand links */
+    const snug_stocks *stocks;   /* NULL in a cluster that has never had a node */
+    snug_seats demanding;        /* the usual classes that demand links */
+    snug_seats several;          /* those that ask for several GPUs */
+    float pod_worth[SNUG_SEATS]; /* what room for one more pod of each is worth */
     size_t bench_count;
     struct snug_bench_weights {
         float per_cpu[SNUG_BENCH_SEATS], per_byte[SNUG_BENCH_SEATS]; /* how many pods it feeds */
@@ -24,11 +28,19 @@ typedef struct snug_mix {
 /* The pod that asks is left out, so that it ranks alike before and after its reservation. */
 void snug_mix_weigh(const snug_question *question, snug_mix *mix);
 
+/* The largest thing that was all free, and of which a placement takes only a part. */
+typedef enum snug_split {
+    SNUG_SPLITS_NOTHING,
+    SNUG_SPLITS_ISLAND, /* of NVLink */
+    SNUG_SPLITS_NODE,
+} snug_split;
+
 /* What a placement takes from a node. */
 typedef struct snug_cut {
     int64_t cpu, memory;
     unsigned whole;    /* so many GPUs are no longer free */
     unsigned from, to; /* a share changes its GPU's remainder so; a free GPU has none */
+    snug_split split;
 } snug_cut;
 
 /* A number that is ordered as the loss is. `taken` are the GPUs that are no longer free. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "scheduler/score/penalties.h"
 #include "scheduler/score/pruner.h"
 
 enum {
@@ -13,27 +14,42 @@ struct pass {
     snug_fit *fit;
     snug_scorer scorer;
     snug_bitset plain; /* the nodes whose stock the cluster keeps */
+    snug_penalties penalties;
 };
 
 static snug_result begin(struct pass *pass, snug_fit *fit, const snug_bitset *nodes)
 {
     pass->fit = fit;
     snug_scorer_init(&pass->scorer, &fit->question);
+    SNUG_TRY(snug_penalties_find(&fit->question, nodes, &pass->penalties));
     return snug_fit_plain(fit, nodes, &pass->plain);
 }
 
-static snug_result place(const struct pass *pass, size_t id, snug_placement *placement)
+static snug_result place(const struct pass *pass, size_t id, uint64_t penalty,
+                         snug_placement *placement)
 {
     const snug_node *node = pass->fit->question.view->nodes[id];
     const snug_stocks *stocks = pass->scorer.mix.stocks;
     if (snug_bitset_has(&pass->plain, id)) {
         *placement = snug_scorer_place(&pass->scorer, node, &stocks->by_node[id]);
-        return SNUG_OK;
+    } else {
+        SNUG_TRY(snug_fit_node(pass->fit, node, &node));
+        snug_stock stock;
+        snug_stock_of(stocks, node, &stock);
+        *placement = snug_scorer_place(&pass->scorer, node, &stock);
     }
-    SNUG_TRY(snug_fit_node(pass->fit, node, &node));
-    snug_stock stock;
-    snug_stock_of(stocks, node, &stock);
-    *placement = snug_scorer_place(&pass->scorer, node, &stock);
+    placement->rank += penalty;
+    return SNUG_OK;
+}
+
+static snug_result place_all(const struct pass *pass, size_t count, snug_ranking *ranking)
+{
+    SNUG_NEW(pass->fit->question.scope->arena, ranking->items, count);
+    for (size_t i = 0; i < pass->penalties.count; i++) {
+        const struct snug_penalised *set = &pass->penalties.sets[i];
+        SNUG_EACH_BIT (id, &set->nodes)
+            SNUG_TRY(place(pass, id, set->penalty, &ranking->items[ranking->count++]));
+    }
     return SNUG_OK;
 }
 
@@ -55,23 +71,35 @@ static void keep_if_among_best(snug_ranking *ranking, size_t limit, snug_placeme
     ranking->items[at] = placement;
 }
 
-/* What a node has to beat. */
-static uint64_t bar_of(const snug_ranking *ranking, size_t limit)
+/* The search for the best few nodes, in one set after another. */
+struct search {
+    const struct pass *pass;
+    snug_pruner pruner;
+    snug_ranking *ranking;
+    size_t limit;
+    uint64_t penalty; /* of the set at hand */
+};
+
+/* What a node's rank has to beat, before its penalty. */
+static uint64_t bar_of(const struct search *search)
 {
-    return ranking->count == limit ? ranking->items[limit - 1].rank : SNUG_NO_BAR;
+    if (search->ranking->count < search->limit)
+        return SNUG_NO_BAR;
+    const uint64_t worst = search->ranking->items[search->limit - 1].rank;
+    return worst > search->penalty ? worst - search->penalty : 0;
 }
 
 /* Ranks those of one word's nodes that the pruner lets through. */
-static snug_result rank_word(const struct pass *pass, snug_pruner *pruner, size_t word,
-                             uint64_t among, size_t limit, snug_ranking *ranking)
+static snug_result rank_word(struct search *search, size_t word, uint64_t among)
 {
     SNUG_EACH_BIT_OF (bit, among) {
         const size_t id = 64 * word + bit;
-        if (snug_bitset_has(&pass->plain, id) && snug_prune(pruner, id, bar_of(ranking, limit)))
+        if (snug_bitset_has(&search->pass->plain, id) &&
+            snug_prune(&search->pruner, id, bar_of(search)))
             continue;
         snug_placement placement;
-        SNUG_TRY(place(pass, id, &placement));
-        keep_if_among_best(ranking, limit, placement);
+        SNUG_TRY(place(search->pass, id, search->penalty, &placement));
+        keep_if_among_best(search->ranking, search->limit, placement);
     }
     return SNUG_OK;
 }
@@ -80,21 +108,31 @@ static snug_result rank_word(const struct pass *pass, snug_pruner *pruner, size_
  * Waiting for memory would be most of the time. So several words are pruned, and what is left of
  * them is fetched, before any is ranked: few at first, while the bar falls quickly.
  */
-static snug_result rank_best(struct pass *pass, const snug_bitset *nodes, size_t limit,
-                             snug_ranking *ranking)
+static snug_result rank_set(struct search *search, const snug_bitset *nodes)
 {
-    snug_pruner pruner;
-    SNUG_TRY(snug_pruner_init(&pruner, &pass->scorer));
-    SNUG_NEW(pass->fit->question.scope->arena, ranking->items, limit);
+    const uint64_t *plain = search->pass->plain.words;
     const size_t words = nodes->size / 64 + 1;
     for (size_t first = 0, end; first < words; first = end) {
         uint64_t left[MOST_WORDS_AT_ONCE];
         for (end = first; end < words && end <= 2 * first && end - first < SNUG_COUNT(left); end++)
-            left[end - first] =
-                nodes->words[end] &
-                ~snug_prune_word(&pruner, end, pass->plain.words[end], bar_of(ranking, limit));
+            left[end - first] = nodes->words[end] & ~snug_prune_word(&search->pruner, end,
+                                                                     nodes->words[end] & plain[end],
+                                                                     bar_of(search));
         for (size_t word = first; word < end; word++)
-            SNUG_TRY(rank_word(pass, &pruner, word, left[word - first], limit, ranking));
+            SNUG_TRY(rank_word(search, word, left[word - first]));
+    }
+    return SNUG_OK;
+}
+
+static snug_result rank_best(const struct pass *pass, size_t limit, snug_ranking *ranking)
+{
+    struct search search = { pass, .ranking = ranking, .limit = limit };
+    SNUG_TRY(snug_pruner_init(&search.pruner, &pass->scorer));
+    SNUG_NEW(pass->fit->question.scope->arena, ranking->items, limit);
+    for (size_t i = 0; i < pass->penalties.count; i++) {
+        search.penalty = pass->penalties.sets[i].penalty;
+        if (bar_of(&search) > 0)
+            SNUG_TRY(rank_set(&search, &pass->penalties.sets[i].nodes));
     }
     return SNUG_OK;
 }
@@ -108,11 +146,9 @@ snug_result snug_rank(snug_fit *fit, const snug_bitset *nodes, size_t limit, snu
     struct pass pass;
     SNUG_TRY(begin(&pass, fit, nodes));
     if (limit > 0 && limit <= LONGEST_INSERTION)
-        return rank_best(&pass, nodes, limit, ranking);
+        return rank_best(&pass, limit, ranking);
 
-    SNUG_NEW(fit->question.scope->arena, ranking->items, snug_bitset_count(nodes));
-    SNUG_EACH_BIT (id, nodes)
-        SNUG_TRY(place(&pass, id, &ranking->items[ranking->count++]));
+    SNUG_TRY(place_all(&pass, snug_bitset_count(nodes), ranking));
     qsort(ranking->items, ranking->count, sizeof *ranking->items, by_rank_then_id);
     if (limit > 0 && ranking->count > limit)
         ranking->count = limit;
@@ -124,15 +160,15 @@ snug_result snug_score(snug_fit *fit, const snug_bitset *nodes, uint8_t *scores)
     snug_arena *arena = fit->question.scope->arena;
     const snug_claim *own = fit->question.own;
     struct pass pass;
+    snug_ranking ranking = { 0 };
     SNUG_TRY(begin(&pass, fit, nodes));
+    SNUG_TRY(place_all(&pass, snug_bitset_count(nodes), &ranking));
     snug_standing *standings;
-    size_t count = 0;
-    SNUG_NEW(arena, standings, snug_bitset_count(nodes));
-    SNUG_EACH_BIT (id, nodes) {
-        snug_placement placement;
-        SNUG_TRY(place(&pass, id, &placement));
+    SNUG_NEW(arena, standings, ranking.count);
+    for (size_t i = 0; i < ranking.count; i++) {
+        const uint32_t id = ranking.items[i].node->id;
         const bool reserved = own != NULL && own->state == SNUG_CLAIM_RESERVED && own->node == id;
-        standings[count++] = (snug_standing){ reserved ? 0 : placement.rank + 1, (uint32_t)id };
+        standings[i] = (snug_standing){ reserved ? 0 : ranking.items[i].rank + 1, id };
     }
-    return snug_spread_scores(standings, count, arena, scores);
+    return snug_spread_scores(standings, ranking.count, arena, scores);
 }

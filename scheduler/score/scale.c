@@ -1,9 +1,10 @@
 #include "scheduler/score/scale.h"
 
+#include "scheduler/score/penalties.h"
 #include "scheduler/score/scorer.h"
 
 enum {
-    GRADES = SNUG_TIER_NVLINK + 1
+    GRADES = SNUG_EXPOSURES * (SNUG_TIER_NVLINK + 1)
 };
 
 /* A radix sort, a byte at a time, over the bytes that differ. It gives `items` or `spare`. */

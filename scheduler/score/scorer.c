@@ -8,20 +8,23 @@
 
 /* Each breaks the ties of the one above, and less is better. */
 struct merits {
-    int64_t grade;    /* tiers below the best; for a pod without GPUs, 1 on a node with some */
-    bool discouraged; /* by a PreferNoSchedule taint */
-    bool blind;       /* snug cannot see the GPUs, so seeing no loss means nothing */
+    unsigned exposure; /* see penalties.h */
+    int64_t grade;     /* tiers below the best; for a pod without GPUs, 1 on a node with some */
+    bool discouraged;  /* by a PreferNoSchedule taint */
+    bool blind;        /* snug cannot see the GPUs, so seeing no loss means nothing */
     uint32_t loss;
     int64_t stranded; /* by rule of thumb, which is all there is until some pods are usual */
     int64_t left;     /* the percent that stays free on the node */
     int64_t slack;    /* in the weakest link, or on a share's GPU */
+    bool lacks_image;
 };
 
 enum {
+    GRADE_BITS = 2,
     STRANDED_BITS = 8,
     LEFT_BITS = 16,
     SLACK_BITS = 8,
-    BELOW_LOSS = STRANDED_BITS + LEFT_BITS + SLACK_BITS,
+    BELOW_LOSS = STRANDED_BITS + LEFT_BITS + SLACK_BITS + 1,
     BELOW_GRADE = 2 + SNUG_LOSS_BITS + BELOW_LOSS,
     MOST_LOSS = (1 << SNUG_LOSS_BITS) - 1,
     NO_LINK = UINT8_MAX, /* the slack of a GPU by itself */
@@ -38,12 +41,19 @@ static uint64_t then_by(uint64_t rank, unsigned bits, int64_t value)
 
 static inline uint64_t rank_of(struct merits merits)
 {
-    uint64_t rank = then_by((uint64_t)merits.grade, 1, merits.discouraged);
+    uint64_t rank = then_by(merits.exposure, GRADE_BITS, merits.grade);
+    rank = then_by(rank, 1, merits.discouraged);
     rank = then_by(rank, 1, merits.blind);
     rank = then_by(rank, SNUG_LOSS_BITS, merits.loss);
     rank = then_by(rank, STRANDED_BITS, merits.stranded);
     rank = then_by(rank, LEFT_BITS, merits.left);
-    return then_by(rank, SLACK_BITS, merits.slack);
+    rank = then_by(rank, SLACK_BITS, merits.slack);
+    return then_by(rank, 1, merits.lacks_image);
+}
+
+uint64_t snug_rank_penalty(unsigned exposure, bool lacks_image)
+{
+    return rank_of((struct merits){ .exposure = exposure, .lacks_image = lacks_image });
 }
 
 unsigned snug_rank_grade(uint64_t rank)
@@ -100,10 +110,25 @@ static unsigned cut_off(const snug_node *node, snug_gpu_mask gpus)
     return snug_gpu_count(islands & ~gpus);
 }
 
-/* The cut of a pod whose GPUs, if it wants any, are free until it comes. */
-static snug_cut cut_of_free(const snug_pod *pod)
+static bool splits_island(const snug_node *node, snug_gpu_mask gpus)
 {
+    const snug_topology *topology = node->machine->gpus.topology;
+    while (topology != NULL && gpus != 0) {
+        const snug_gpu_mask island =
+            snug_topology_island(topology, snug_node_working_gpus(node), snug_gpu_lowest(gpus));
+        if ((island & node->taken) == 0 && (island & ~gpus) != 0)
+            return true;
+        gpus &= ~island;
+    }
+    return false;
+}
+
+/* The cut of a pod whose GPUs, if it wants any, are free until it comes. */
+static snug_cut cut_of_free(const snug_pod *pod, const snug_stock *stock)
+{
+    const bool splits = stock->is_unused && pod->gpu.count > 0 && pod->gpu.count < stock->whole;
     return (snug_cut){
+        .split = splits ? SNUG_SPLITS_NODE : SNUG_SPLITS_NOTHING,
         .cpu = pod->request.items[SNUG_SLOT_CPU].value,
         .memory = pod->request.items[SNUG_SLOT_MEMORY].value,
         .whole = pod->gpu.count < INT32_MAX ? (unsigned)pod->gpu.count : INT32_MAX,
@@ -111,9 +136,10 @@ static snug_cut cut_of_free(const snug_pod *pod)
     };
 }
 
-static snug_cut cut_of_shared(const snug_pod *pod, const snug_node *node, unsigned gpu)
+static snug_cut cut_of_shared(const snug_pod *pod, const snug_node *node, const snug_stock *stock,
+                              unsigned gpu)
 {
-    snug_cut cut = cut_of_free(pod);
+    snug_cut cut = cut_of_free(pod, stock);
     cut.whole = 0;
     cut.from = SNUG_WHOLE_GPU - node->percent[gpu];
     cut.to = cut.from - pod->gpu.percent;
@@ -123,8 +149,9 @@ static snug_cut cut_of_shared(const snug_pod *pod, const snug_node *node, unsign
 /* The merits that no choice of GPUs can better. */
 static struct merits best_case(const snug_pod *pod, const snug_stock *stock)
 {
-    const int64_t taken =
-        pod->gpu.percent != 0 ? pod->gpu.percent : (int64_t)SNUG_WHOLE_GPU * cut_of_free(pod).whole;
+    const int64_t taken = pod->gpu.percent != 0
+                              ? pod->gpu.percent
+                              : (int64_t)SNUG_WHOLE_GPU * cut_of_free(pod, stock).whole;
     return (struct merits){
         .grade = pod->gpu.resource == NULL,
         .left = (int64_t)SNUG_WHOLE_GPU * stock->whole + stock->remainder - taken,
@@ -175,8 +202,10 @@ static snug_placement place_on(const snug_scorer *scorer, const snug_node *node,
 {
     const snug_pod *pod = scorer->pod;
     const bool joins = pod->gpu.percent != 0 && (choice.gpus & node->shared) != 0;
-    const snug_cut cut =
-        joins ? cut_of_shared(pod, node, snug_gpu_lowest(choice.gpus)) : cut_of_free(pod);
+    snug_cut cut = joins ? cut_of_shared(pod, node, stock, snug_gpu_lowest(choice.gpus))
+                         : cut_of_free(pod, stock);
+    if (cut.split == SNUG_SPLITS_NOTHING && splits_island(node, choice.gpus))
+        cut.split = SNUG_SPLITS_ISLAND;
     struct merits merits = merits_of_gpus(pod, node, stock, choice);
     merits.discouraged =
         pod->gpu.resource != NULL &&
@@ -261,13 +290,13 @@ static uint32_t least_loss(const snug_scorer *scorer, const snug_node *node,
                            const snug_stock *stock, uint32_t enough)
 {
     const snug_pod *pod = scorer->pod;
-    snug_cut cut = cut_of_free(pod);
+    snug_cut cut = cut_of_free(pod, stock);
     if (!snug_may_join_a_gpu(scorer, stock))
         return snug_least_loss(&scorer->mix, stock, &cut, enough);
     uint32_t least = stock->whole > 0 ? snug_least_loss(&scorer->mix, stock, &cut, enough) : enough;
     const snug_gpu_mask holders = snug_share_holders(node, node->shared, pod->gpu.percent);
     SNUG_EACH_GPU (gpu, holders & snug_node_working_gpus(node)) {
-        cut = cut_of_shared(pod, node, gpu);
+        cut = cut_of_shared(pod, node, stock, gpu);
         const uint32_t loss = snug_least_loss(&scorer->mix, stock, &cut, least);
         least = loss < least ? loss : least;
     }

@@ -34,7 +34,11 @@ bool snug_may_join_a_gpu(const snug_scorer *scorer, const snug_stock *stock);
 uint64_t snug_may_reach_grade(const snug_scorer *scorer, size_t word, uint64_t among,
                               unsigned grade);
 
-/* Two parts of a rank. The grade is equal for ranks of one link tier, and ordered as they are. */
+/* What to add to a rank for the two merits that the scorer leaves out: see penalties.h. */
+uint64_t snug_rank_penalty(unsigned exposure, bool lacks_image);
+
+/* Two parts of a rank. The grade is equal for one exposure and link tier, and ordered as they are.
+ */
 unsigned snug_rank_grade(uint64_t rank);
 uint32_t snug_rank_loss(uint64_t rank);
 

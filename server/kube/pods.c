@@ -131,6 +131,22 @@ snug_result snug_kube_label_pod(snug_kube *kube, snug_pod_ref pod, const char *l
     return set_entry(kube, pod, "labels", label, value, arena, reply);
 }
 
+snug_result snug_kube_clear_nomination(snug_kube *kube, snug_pod_ref pod,
+                                       const char *resource_version, snug_arena *arena,
+                                       snug_kube_reply *reply)
+{
+    *reply = (snug_kube_reply){ 0 };
+    SNUG_SCOPED(snug_text_release) snug_text patch = { 0 };
+    snug_text_puts(&patch, "{\"metadata\":{\"resourceVersion\":");
+    snug_json_string(&patch, resource_version);
+    snug_text_puts(&patch, "},\"status\":{\"nominatedNodeName\":null}}");
+    SNUG_TRY(snug_text_result(&patch));
+    const snug_kube_request request = { .method = "PATCH",
+                                        .content_type = "application/merge-patch+json",
+                                        .body = snug_text_bytes(&patch) };
+    return call_pod(kube, pod, "/status", request, arena, reply);
+}
+
 snug_result snug_kube_evict_pod(snug_kube *kube, snug_pod_ref pod, snug_eviction eviction,
                                 snug_arena *arena, snug_kube_reply *reply)
 {

@@ -31,6 +31,11 @@ snug_result snug_kube_annotate_pod(snug_kube *kube, snug_pod_ref pod, const char
 snug_result snug_kube_label_pod(snug_kube *kube, snug_pod_ref pod, const char *label,
                                 const char *value, snug_arena *arena, snug_kube_reply *reply);
 
+/* Clears status.nominatedNodeName, unless the pod has changed since that version. */
+snug_result snug_kube_clear_nomination(snug_kube *kube, snug_pod_ref pod,
+                                       const char *resource_version, snug_arena *arena,
+                                       snug_kube_reply *reply);
+
 typedef struct snug_eviction {
     bool dry_run;
     const char *resource_version; /* a precondition, unless it is empty */

@@ -11,7 +11,7 @@ snug_result snug_book(snug_service *service, const snug_caller *caller, Snug__K8
     *booked = (snug_booked){ 0 };
     char *name;
     SNUG_KEEP(name, snug_arena_strdup(arena, booking.node));
-    snug_inquiry inquiry = { service, caller, arena, pod };
+    snug_inquiry inquiry = { service, caller, arena, pod, booking.state >= SNUG_CLAIM_BINDING };
     SNUG_TRY(snug_inquiry_prepare(&inquiry, (snug_offer){ &name, 1 }, error));
 
     const uint32_t id = inquiry.ids[0];

@@ -53,6 +53,8 @@ static snug_result progress_of_share(snug_preemptor *preemptor, const snug_node 
                                      snug_hold_state *state, snug_option *option)
 {
     SNUG_TRY(snug_option_on(preemptor, node, (snug_proposal){ 0 }, snug_effort_among(1), option));
+    if (!option->possible && option->spared.immunity == SNUG_IMMUNE_STUCK)
+        *state = SNUG_HOLD_STUCK;
     if (!option->possible)
         return SNUG_OK;
     if (option->victim_count == 0)
@@ -81,8 +83,10 @@ snug_result snug_eviction_progress(snug_fit *fit, snug_preempt_policy policy,
     size_t count = 0;
     for (size_t i = 0; i < node->claims.count; i++) {
         const snug_claim *claim = node->claims.items[i];
-        if ((claim->gpus & hold->gpus) == 0 || claim->pod->terminating)
+        if ((claim->gpus & hold->gpus) == 0 || snug_is_leaving(claim))
             continue;
+        if (claim->stuck)
+            *state = SNUG_HOLD_STUCK;
         if (!snug_is_target(preemptor, claim))
             return SNUG_OK;
         SNUG_PUSH(fit->question.scope->arena, staying, count, (char *)claim->pod->key);

@@ -15,6 +15,7 @@ typedef enum snug_hold_state {
     SNUG_HOLD_CLEAR,    /* its GPUs are free, or others on its node that will do */
     SNUG_HOLD_DRAINING, /* their holders are all terminating */
     SNUG_HOLD_OCCUPIED, /* the option's victims are to be evicted */
+    SNUG_HOLD_STUCK,    /* one of their holders is stuck in Terminating */
     SNUG_HOLD_BROKEN,   /* it cannot be made good any more */
 } snug_hold_state;
 

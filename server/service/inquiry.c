@@ -115,7 +115,8 @@ snug_result snug_inquiry_prepare(snug_inquiry *inquiry, snug_offer offer, snug_e
     SNUG_TRY(offer.whole_cluster ? offer_all(inquiry) : find_offered(inquiry, error));
     /* A memo is for judging many nodes; the threads that judge one need not each have one. */
     const snug_fit_options options = { inquiry->caller->gpu_rules_only,
-                                       inquiry->offer.count == 1 ? NULL : snug_thread_memo() };
+                                       inquiry->offer.count == 1 ? NULL : snug_thread_memo(),
+                                       .for_bind = inquiry->for_bind };
     return snug_fit_prepare(&inquiry->view, &inquiry->candidate, &inquiry->scope, options,
                             &inquiry->fit);
 }

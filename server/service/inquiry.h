@@ -24,6 +24,7 @@ typedef struct snug_inquiry {
     snug_arena *arena;
 
     Snug__K8s__Pod *pod;
+    bool for_bind;
     const snug_doc *manifest; /* what the pod was read from, or NULL */
 
     /* These last only while the cluster's lock is held. */

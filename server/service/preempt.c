@@ -123,6 +123,19 @@ static bool is_already_waiting(const snug_inquiry *inquiry, const snug_options *
     return false;
 }
 
+/* No event tells the scheduler that a pod has not left. */
+static snug_result wake_if_stuck(const struct preempting *preempting, const snug_option *best)
+{
+    int64_t first = INT64_MAX;
+    for (size_t i = 0; i < best->awaited.count; i++)
+        if (best->awaited.items[i]->pod->stuck_at < first)
+            first = best->awaited.items[i]->pod->stuck_at;
+    if (first == INT64_MAX)
+        return SNUG_OK;
+    return snug_refused_pods_wake_at(&preempting->inquiry.service->refused, preempting->pod.uid,
+                                     first);
+}
+
 static snug_result answer(struct preempting *preempting, bool gpu_rules_only, snug_notes *notes)
 {
     snug_inquiry *inquiry = &preempting->inquiry;
@@ -137,8 +150,10 @@ static snug_result answer(struct preempting *preempting, bool gpu_rules_only, sn
                                             notes);
     preempting->response->needs_no_victim = options.items[0].victim_count == 0;
     bool left = false;
-    if (preempting->acts)
+    if (preempting->acts) {
         SNUG_TRY(leave_to_eviction(preempting, &options.items[0], &left));
+        SNUG_TRY(wake_if_stuck(preempting, &options.items[0]));
+    }
     if (left || (preempting->acts && is_already_waiting(inquiry, &options)))
         return SNUG_OK;
     return report_best(preempting, &options);

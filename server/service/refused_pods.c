@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/system/clock.h"
+
 /* Past this, the oldest falls back on kube-scheduler's own retry. */
 enum {
     MOST_PODS = 50000
@@ -38,12 +40,31 @@ snug_result snug_refused_pods_put(snug_refused_pods *refused, const snug_refused
     copy->uid = memcpy((char *)(copy + 1) + words_size, pod->uid, uid_size);
 
     pthread_mutex_lock(&refused->lock);
-    free(detach(refused, find(refused, pod->uid)));
+    snug_refused_pod *older = detach(refused, find(refused, pod->uid));
+    if (older != NULL && copy->wake_at == 0)
+        copy->wake_at = older->wake_at;
+    free(older);
     const snug_result result = attach(refused, copy);
     pthread_mutex_unlock(&refused->lock);
     if (result != SNUG_OK)
         free(copy);
     return result;
+}
+
+snug_result snug_refused_pods_wake_at(snug_refused_pods *refused, const char *uid, int64_t when)
+{
+    pthread_mutex_lock(&refused->lock);
+    snug_refused_pod *known = find(refused, uid);
+    if (known != NULL)
+        known->wake_at = when;
+    pthread_mutex_unlock(&refused->lock);
+    if (known != NULL)
+        return SNUG_OK;
+    return snug_refused_pods_put(refused, &(snug_refused_pod){ .uid = uid,
+                                                               .offered.words = &(uint64_t){ 0 },
+                                                               .offered_at = SNUG_NOTHING_OFFERED,
+                                                               .refused_at = snug_monotonic_ms(),
+                                                               .wake_at = when });
 }
 
 void snug_refused_pods_forget(snug_refused_pods *refused, const char *uid)
@@ -72,7 +93,13 @@ snug_refused_pod *snug_refused_pods_take(snug_refused_pods *refused)
 void snug_refused_pods_put_back(snug_refused_pods *refused, snug_refused_pod *pod)
 {
     pthread_mutex_lock(&refused->lock);
-    if (find(refused, pod->uid) != NULL || attach(refused, pod) != SNUG_OK)
+    snug_refused_pod *newer = find(refused, pod->uid);
+    if (newer != NULL && newer->offered_at == SNUG_NOTHING_OFFERED) {
+        pod->wake_at = newer->wake_at;
+        free(detach(refused, newer));
+        newer = NULL;
+    }
+    if (newer != NULL || attach(refused, pod) != SNUG_OK)
         free(pod);
     pthread_mutex_unlock(&refused->lock);
 }

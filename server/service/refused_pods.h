@@ -10,6 +10,9 @@
 #include "scheduler/base/bitset.h"
 #include "scheduler/base/table.h"
 
+/* As `offered_at`, for a pod that only has a time to be woken at. */
+#define SNUG_NOTHING_OFFERED UINT64_MAX
+
 typedef struct snug_refused_pod {
     snug_entry entry;
     const char *uid;
@@ -19,6 +22,7 @@ typedef struct snug_refused_pod {
     uint64_t changes; /* of the cluster, when the pod was last judged */
     int64_t refused_at;
     int64_t not_before; /* after a wake that failed */
+    int64_t wake_at;    /* in Unix seconds, whatever has changed by then; 0 for never */
 } snug_refused_pod;
 
 /* Any thread may use it. */
@@ -30,6 +34,9 @@ typedef struct snug_refused_pods {
 
 /* Keeps a copy, in place of any earlier refusal of that pod. */
 snug_result snug_refused_pods_put(snug_refused_pods *refused, const snug_refused_pod *pod);
+
+/* For a pod that is told to wait for others to leave: when one of those would be stuck. */
+snug_result snug_refused_pods_wake_at(snug_refused_pods *refused, const char *uid, int64_t when);
 
 void snug_refused_pods_forget(snug_refused_pods *refused, const char *uid);
 size_t snug_refused_pods_count(snug_refused_pods *refused);

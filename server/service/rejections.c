@@ -2,9 +2,6 @@
 
 #include "scheduler/model/names.h"
 
-/* Through its extender hook, kube-scheduler never preempts where it counts enough free GPUs. */
-#define EVICTION_ADVICE " (eviction would help: see snugd --evict%s)"
-
 /* Thousands of nodes share a few grouped wordings, and each is put into words once. */
 struct phrase {
     snug_refusal why;
@@ -31,13 +28,21 @@ static struct phrase *phrase_for(struct writer *writer, snug_refusal why)
     return phrase;
 }
 
+/* Through its extender hook, kube-scheduler never preempts where it counts enough free GPUs. */
+static const char *eviction_advice(const snug_service *service)
+{
+    return service->evict_rate > 0 ? "snugd evicts pods of lower priority if that helps"
+                                   : "eviction would help: see snugd --evict";
+}
+
 static snug_result put_into_words(struct writer *writer, uint32_t id, snug_refusal why,
                                   char **words)
 {
     snug_inquiry *inquiry = writer->inquiry;
     SNUG_KEEP(*words, snug_inquiry_describe(inquiry, id, why, writer->wording, writer->scratch));
     if (inquiry->caller->is_kube_scheduler && snug_reason_escapes_counting(why.reason))
-        SNUG_KEEP(*words, snug_arena_printf(inquiry->arena, "%s" EVICTION_ADVICE, *words,
+        SNUG_KEEP(*words, snug_arena_printf(inquiry->arena, "%s (%s%s)", *words,
+                                            eviction_advice(inquiry->service),
                                             why.reason == SNUG_GPUS_NOT_LINKED
                                                 ? "; or relax " SNUG_ANNOTATION_REQUIRE
                                                 : ""));

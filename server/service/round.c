@@ -144,7 +144,9 @@ static snug_result inspect(struct round *round, const char *uid, bool *held)
 static snug_result give_up(struct round *round, const char *why, snug_round_outcome *outcome)
 {
     snug_service *service = round->service;
-    snug_wishes_fail(&service->wishes, round->pod.uid, snug_monotonic_ms());
+    /* The next round will not count on a stuck pod, so it need not wait. */
+    if (round->state != SNUG_HOLD_STUCK)
+        snug_wishes_fail(&service->wishes, round->pod.uid, snug_monotonic_ms());
     bool removed;
     SNUG_TRY(write_hold(round, NULL, &removed));
     if (!removed)
@@ -240,6 +242,9 @@ snug_result snug_round_advance(snug_service *service, const char *uid, bool over
         *outcome = held ? SNUG_ROUND_DRAINING : SNUG_ROUND_ENDED;
         return SNUG_OK;
     }
+    if (round.state == SNUG_HOLD_STUCK)
+        return give_up(&round, "a pod on the GPUs held for the pod is stuck in Terminating",
+                       outcome);
     if (round.state == SNUG_HOLD_BROKEN)
         return give_up(&round, "the GPUs held for the pod can no longer be freed for it", outcome);
     if (overdue)

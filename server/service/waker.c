@@ -70,15 +70,17 @@ static verdict judge(struct wake *wake)
     SNUG_READ_LOCK(wake->service);
     /* A pod that is not there may be gone, or the watch may not have brought it yet. */
     const snug_record *record = snug_ledger_find(cluster, refused->uid);
-    if (record == NULL || refused->changes == cluster->changes)
+    const bool is_due = refused->wake_at != 0 && refused->wake_at <= cluster->now;
+    if (record == NULL || (refused->changes == cluster->changes && !is_due))
         return KEEP;
     /* A bind may yet come to nothing, and leave the pod waiting. */
     if (record->claim != NULL && record->claim->state >= SNUG_CLAIM_BINDING)
         return record->claim->state == SNUG_CLAIM_BOUND ? DROP : KEEP;
-    bool passes;
-    if (passes_now(cluster, refused, record->pending, &passes) != SNUG_OK)
+    bool passes = false;
+    if (!is_due && refused->offered_at != SNUG_NOTHING_OFFERED &&
+        passes_now(cluster, refused, record->pending, &passes) != SNUG_OK)
         return KEEP;
-    if (passes)
+    if (passes || is_due)
         return snug_pod_ref_of(record->pod, &wake->arena, &wake->pod) == SNUG_OK ? WAKE : KEEP;
     refused->changes = cluster->changes;
     return KEEP;

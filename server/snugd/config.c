@@ -62,7 +62,9 @@ static const snug_flag settings[] = {
       "in a burst, a Binding may wait so long to be sent with others; 0 sends each at once",
       .placeholder = "N", .initial = "100", .key = "bindDelayMs" },
     { "gpu-rules-only", SNUG_FLAG_SWITCH, AT(gpu_rules_only),
-      "the HTTP filter and bind judge only what kube-scheduler cannot see", .key = "gpuRulesOnly" },
+      "the HTTP filter and bind judge only what kube-scheduler cannot see. Bind still checks "
+      "taints, selectors and node affinity",
+      .key = "gpuRulesOnly" },
     { "evict", SNUG_FLAG_SWITCH, AT(evict),
       "evict pods of lower priority for a pod that only its link demand keeps pending",
       .key = "evict" },
@@ -73,7 +75,8 @@ static const snug_flag settings[] = {
       "preemption never exceeds a PodDisruptionBudget, even as a last resort",
       .key = "strictBudgets" },
     { "preempt-other-schedulers", SNUG_FLAG_SWITCH, AT(preempt_other_schedulers),
-      "let pods of other schedulers be victims, although their replacements can overbook the node",
+      "let GPU pods of other schedulers be victims, although their replacements can overbook the "
+      "node",
       .key = "preemptOtherSchedulers" },
     { "startup-timeout", SNUG_FLAG_DURATION, AT(startup_timeout),
       "a plan takes a node for broken once it has been starting for this long",

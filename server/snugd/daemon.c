@@ -6,6 +6,7 @@
 #include "server/service/due_claims.h"
 #include "server/service/evictor.h"
 #include "server/service/leadership.h"
+#include "server/service/stuck_nominations.h"
 #include "server/service/surveyor.h"
 #include "server/service/takeover.h"
 #include "server/service/waker.h"
@@ -99,11 +100,17 @@ static void run_evictor(void *argument)
 {
     snug_daemon *daemon = argument;
     SNUG_SCOPED(snug_evictor_release) snug_evictor evictor = { &daemon->service };
-    for (; !atomic_load(&daemon->stopping); usleep(1000 * SNUG_EVICTOR_TICK_MS))
-        if (snug_leading_term(&daemon->service) != 0)
-            snug_evictor_tick(&evictor);
-        else /* Its timers would run on while another replica advances the rounds. */
+    SNUG_SCOPED(snug_stuck_nominations_release)
+    snug_stuck_nominations nominations = { &daemon->service };
+    for (; !atomic_load(&daemon->stopping); usleep(1000 * SNUG_EVICTOR_TICK_MS)) {
+        if (snug_leading_term(&daemon->service) == 0) {
+            /* Its timers would run on while another replica advances the rounds. */
             snug_evictor_release(&evictor);
+            continue;
+        }
+        snug_evictor_tick(&evictor);
+        snug_stuck_nominations_tick(&nominations);
+    }
 }
 
 static void run_auditor(void *argument)

@@ -313,3 +313,35 @@ def test_bind_is_off_beyond_loopback_unless_allowed(cluster, api, snugd, grpcurl
     assert daemon.fits(created, ["n1"]) == {"n1"}
     assert daemon.grpc("snug.v1.Extender/Bind", {"podName": "six", "node": "n1"})["error"] == ""
     assert where(api, "six") == ("n1", FIRST_SIX["GPUs"])
+
+
+ELSEWHERE = {"nodeSelectorTerms": [{"matchExpressions": [{"key": "pool", "operator": "Exists"}]}]}
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+@pytest.mark.parametrize(
+    ("on_node", "on_pod", "words"),
+    [
+        ({"taints": [{"key": "control-plane", "effect": "NoSchedule"}]}, {}, "control-plane"),
+        ({"unschedulable": True}, {}, "cordoned"),
+        ({}, {"nodeSelector": {"pool": "a"}}, "pool"),
+        (
+            {},
+            {
+                "affinity": {
+                    "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": ELSEWHERE}
+                }
+            },
+            "pool",
+        ),
+    ],
+)
+def test_under_gpu_rules_only_bind_keeps_a_pod_off_a_node_that_is_not_for_it(
+    cluster, snugd, gpus, on_node, on_pod, words
+):
+    cluster.api.create(node("n", NVSWITCH_8, spec=on_node))
+    created = cluster.api.create(pod("p", gpus, spec=on_pod))
+    daemon = snugd("--kubeconfig", cluster.kubeconfig, "--gpu-rules-only")
+    assert daemon.fits(created, ["n"]) == {"n"}
+    assert words in daemon.bind(created, "n")["Error"]
+    assert "nodeName" not in cluster.api.pod("p")["spec"]

@@ -236,6 +236,7 @@ def test_it_agrees_with_the_plain_files_in_deploy(everything):
 
     (plain,), charted = shipped("scheduler-config.yaml"), config(everything, "snug-scheduler")
     assert charted["percentageOfNodesToScore"] == plain["percentageOfNodesToScore"]
+    assert charted["profiles"][0]["pluginConfig"] == plain["profiles"][0]["pluginConfig"]
     (extender,) = plain["extenders"]
     del extender["urlPrefix"], extender["httpTimeout"]
     assert extender.items() <= charted["extenders"][0].items()

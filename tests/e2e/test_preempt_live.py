@@ -239,7 +239,7 @@ def test_another_schedulers_placeholder_is_spared_with_advice(scene, snugd):
 
 def test_without_evict_the_refusal_says_that_eviction_would_help(scene):
     scene.fill(SCATTERED)
-    scene.start()
+    scene.start("--evict=false")
     scene.ask("urgent")
     assert "eviction would help" in scene.event("urgent", "FailedScheduling")
     time.sleep(1)

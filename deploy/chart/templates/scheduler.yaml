@@ -18,6 +18,9 @@ leaderElection:
 percentageOfNodesToScore: 100
 profiles:
   - schedulerName: {{ .Values.schedulerName | quote }}
+    pluginConfig:
+      - name: DefaultPreemption
+        args: {minCandidateNodesPercentage: 100}
 extenders:
   - urlPrefix: https://{{ include "snug.host" . }}:8888
     enableHTTPS: true

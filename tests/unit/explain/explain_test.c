@@ -26,7 +26,7 @@ Test(explain, warns_of_what_could_mislead)
         { "assumed GPUs", LINKED YAML_POD("x", "", YAML_ASKS(GPUS(1)) "nodeName: a"), PAIR(""),
           "which GPUs are free on a is assumed: default/x" },
         { "DRA", YAML_NODE("a", "labels: {nvidia.com/dra-kubelet-plugin: 'true'}", "", ""),
-          PAIR(""), "through DRA" },
+          YAML_POD("p", "", YAML_ASKS(GPUS(2))), "through DRA" },
         { "a GPU taint", YAML_NODE("a", "", "taints: [" TAINT("nvidia.com/gpu", "") "]", GPUS(4)),
           PAIR(""), "--extended-resource-toleration or --accelerator-profile" },
         { "another taint", YAML_NODE("a", "", "taints: [" TAINT("team", "") "]", GPUS(4)),

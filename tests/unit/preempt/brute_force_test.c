@@ -16,7 +16,7 @@ enum {
 
 struct made_pod {
     int priority, app, gang; /* gang 0 is none */
-    bool here, terminating, foreign;
+    bool here, terminating, foreign, has_gpus;
 };
 
 struct scene {
@@ -72,6 +72,7 @@ static void add_pod(struct scene *scene, bool here, snug_gpu_mask gpus, unsigned
     pod.gang = random_chance(random, 25) ? (int)random_between(random, 1, GANGS) : 0;
     pod.terminating = random_chance(random, 5);
     pod.foreign = random_chance(random, 5);
+    pod.has_gpus = gpus != 0;
     snug_text *yaml = &scene->yaml;
     snug_text_printf(yaml,
                      "--- {kind: Pod, metadata: {name: p%zu, uid: '%zu', labels: {app: a%d, "
@@ -192,7 +193,8 @@ static snug_cost cost_of(const struct scene *scene, const bool *evicted)
 
 static bool may_evict(const struct made_pod *pod)
 {
-    return pod->here && !pod->terminating && !pod->foreign && pod->priority < URGENT;
+    return pod->here && !pod->terminating && !(pod->foreign && pod->has_gpus) &&
+           pod->priority < URGENT;
 }
 
 /* Whether the pod fits node a once those marked, and the terminating pods there, have gone. */

@@ -166,6 +166,52 @@ Test(preempt_option, takes_the_cheapest_victims_that_it_may)
     }
 }
 
+static const char *option_on_a(fixture *world, const char *pod)
+{
+    snug_preemptor preemptor;
+    snug_option option;
+    fixture_ok(snug_preemptor_prepare(fixture_fit(world, fixture_candidate(world, pod)),
+                                      (snug_preempt_policy){ 0 }, &preemptor),
+               NULL);
+    fixture_ok(
+        snug_option_on(&preemptor, fixture_node(world, "a"), (snug_proposal){ 0 }, 0, &option),
+        NULL);
+    return summary(world, &option);
+}
+
+Test(preempt_option, another_schedulers_pod_without_gpus_is_a_victim_like_any_other)
+{
+    const char *pod =
+        YAML_POD("urgent", "", "priority: 100, " YAML_ASKS("cpu: 4, nvidia.com/gpu: 4"));
+    FIXTURE(world);
+    fixture_load(&world,
+                 PAIRS("a") YAML_POD("batch", "",
+                                     "nodeName: a, schedulerName: other, " YAML_ASKS("cpu: 6")));
+    expect_summary("cpu", option_on_a(&world, pod), "batch -> 0,1,2,3");
+    fixture_load(&world, YAML_POD("batch", "",
+                                  "nodeName: a, schedulerName: other, " YAML_ASKS(
+                                      "cpu: 6, nvidia.com/mig-1g.5gb: 1")));
+    expect_summary("MIG", option_on_a(&world, pod), "it belongs to scheduler other");
+}
+
+Test(preempt_option, a_pod_is_waited_for_until_thirty_seconds_past_its_deletion_time)
+{
+    const int64_t deleted = 1767225600; /* as in LEAVING */
+    FIXTURE(world);
+    snug_cluster_set_time(&world.cluster, deleted + 29);
+    fixture_load(&world, PAIRS("a") HOLDER("w", 0, 1) HOLDER_WITH("v", 2, 1, LEAVING, ""));
+    expect_summary("leaving", option_on_a(&world, WANTS_PAIR("", "")), "(v) -> 2,3");
+
+    const uint64_t changes = world.cluster.changes;
+    snug_cluster_set_time(&world.cluster, deleted + 30);
+    cr_expect_gt(world.cluster.changes, changes);
+    expect_summary("stuck", option_on_a(&world, WANTS_PAIR("", "")), "w -> 0,1");
+
+    fixture_load(&world, HOLDER("w", 0, 100));
+    expect_summary("only it is in the way", option_on_a(&world, WANTS_PAIR("", "")),
+                   "default/v, which does not leave: it is stuck in Terminating");
+}
+
 #define ON_PORT(limits)                                                      \
     "containers: [{name: main, ports: [{containerPort: 80, hostPort: 80}], " \
     "resources: {limits: {" limits "}}}], "

@@ -303,6 +303,22 @@ static void check_supplies(const snug_cluster *cluster)
     }
 }
 
+/* 2 for part of a node that was whole, 1 for part of an NVLink island that was, else 0. */
+static unsigned plain_split(const snug_node *node, snug_gpu_mask gpus)
+{
+    if (gpus == 0 || (gpus & node->shared) != 0)
+        return 0;
+    if (node->taken == 0 && snug_gpu_count(gpus) < snug_node_gpu_room(node))
+        return 2;
+    SNUG_EACH_GPU (gpu, node->machine->gpus.topology ? gpus : 0) {
+        const snug_gpu_mask island =
+            snug_topology_island(node->machine->gpus.topology, node->machine->gpus.all, gpu);
+        if ((island & node->taken) == 0 && (island & ~gpus) != 0)
+            return 1;
+    }
+    return 0;
+}
+
 static void check_loss(fixture *world, snug_fit *fit, const snug_bitset *nodes)
 {
     const snug_census *census = world->cluster.census;
@@ -319,6 +335,7 @@ static void check_loss(fixture *world, snug_fit *fit, const snug_bitset *nodes)
     fixture_ok(snug_node_add(after, &claim, &world->arena), NULL);
 
     const snug_tally counted = snug_census_find(&world->cluster, pod->key);
+    const unsigned split = plain_split(place.node, place.choice.gpus);
     double want = 0, noise = 0;
     for (size_t i = 0; i < census->usual_count; i++) {
         const snug_pod_class *class = census->classes[i];
@@ -328,9 +345,18 @@ static void check_loss(fixture *world, snug_fit *fit, const snug_bitset *nodes)
             continue;
         const double weight = (double)pods / (double)census->stocks.supply[class->seat];
         want += weight * (plain_room(class, own, place.node) - plain_room(class, own, after));
+        const int64_t size = split == 2 ? snug_node_gpu_room(place.node)
+                                        : snug_gpu_count(place.node->machine->gpus.all);
+        const bool could_hold =
+            class->ask.demand
+                ? plain_use(class, place.node).pods > 0
+                : class->ask.count <= size && snug_pod_class_accepts(class, place.node->machine);
+        if (split > 0 && class->ask.count > 1 && could_hold)
+            want += weight;
         noise += weight * 2e-4;
     }
-    const uint32_t bits = snug_rank_loss(place.rank) << (31 - SNUG_LOSS_BITS);
+    const uint32_t margin = snug_rank_loss(place.rank) ? split * SNUG_SPLIT_MARGIN : 0;
+    const uint32_t bits = (snug_rank_loss(place.rank) - margin) << (31 - SNUG_LOSS_BITS);
     float got;
     memcpy(&got, &bits, sizeof got);
     cr_assert(fabs(got - want) <= noise + want * 1e-4, "%g, not %g", got, want);

@@ -97,6 +97,98 @@ Test(ranking, follows_the_order_of_merits)
     }
 }
 
+#define IN_ZONE(name, zone, spec) \
+    YAML_NODE(name, "labels: {topology.kubernetes.io/zone: " zone "}", spec, SIZE(8))
+#define ZONES IN_ZONE("a1", "a", "") IN_ZONE("a2", "a", "") IN_ZONE("b1", "b", "")
+#define OWNED(kind, name) "ownerReferences: [{kind: " kind ", name: " name "}], "
+#define CHAT OWNED("ReplicaSet", "chat")
+#define REPLICA(metadata, node) YAML_POD("on-" node, metadata, YAML_ASKS(GPUS(1)) "nodeName: " node)
+#define NEXT(metadata, spec) YAML_POD("p", metadata, YAML_ASKS(GPUS(1)) spec "")
+
+Test(ranking, replicas_outlast_a_node_and_a_zone_and_are_then_packed)
+{
+    const struct {
+        const char *name, *cluster, *pod, *want;
+    } rows[] = {
+        { "another zone, then another node", ZONES REPLICA(CHAT, "a1"), NEXT(CHAT, ""),
+          "b1:10 a2:5 a1:0" },
+        { "two nodes of one zone", ZONES REPLICA(CHAT, "a1") REPLICA(CHAT, "a2"), NEXT(CHAT, ""),
+          "b1:10 a1:0 a2:0" },
+        { "two zones are enough", ZONES REPLICA(CHAT, "a1") REPLICA(CHAT, "b1"), NEXT(CHAT, ""),
+          "a1:10 b1:10 a2:0" },
+        { "no zones", PLAIN("a", 8) PLAIN("b", 8) REPLICA(CHAT, "a"), NEXT(CHAT, ""), "b:10 a:0" },
+        { "two nodes are then enough",
+          PLAIN("a", 8) PLAIN("b", 8) PLAIN("c", 8) REPLICA(CHAT, "a") REPLICA(CHAT, "b"),
+          NEXT(CHAT, ""), "a:10 b:10 c:0" },
+        { "a StatefulSet", ZONES REPLICA(OWNED("StatefulSet", "s"), "a1"),
+          NEXT(OWNED("StatefulSet", "s"), ""), "b1:10 a2:5 a1:0" },
+        { "not a Job", ZONES REPLICA(OWNED("Job", "j"), "a1"), NEXT(OWNED("Job", "j"), ""),
+          "a1:10 a2:0 b1:0" },
+        { "nor a gang", ZONES REPLICA(CHAT "labels: {scheduling.x-k8s.io/pod-group: g}", "a1"),
+          NEXT(CHAT "labels: {scheduling.x-k8s.io/pod-group: g}", ""), "a1:10 a2:0 b1:0" },
+        { "another namespace's set", ZONES REPLICA(CHAT "namespace: other", "a1"), NEXT(CHAT, ""),
+          "a1:10 a2:0 b1:0" },
+        { "one that is leaving",
+          ZONES REPLICA(CHAT "deletionTimestamp: '2026-01-01T00:00:00Z'", "a1"), NEXT(CHAT, ""),
+          "a1:10 a2:0 b1:0" },
+        { "a pod with its own wishes", ZONES REPLICA(CHAT, "a1"),
+          NEXT(CHAT, "topologySpreadConstraints: [{topologyKey: rack, maxSkew: 9, "
+                     "whenUnsatisfiable: ScheduleAnyway}]"),
+          "a1:10 a2:0 b1:0" },
+        { "a node to be kept empty",
+          IN_ZONE("a1", "a", "") IN_ZONE("b1", "b", "taints: [{key: k, effect: PreferNoSchedule}]")
+              REPLICA(CHAT, "a1"),
+          NEXT(CHAT, ""), "a1:10 b1:0" },
+    };
+    for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
+        FIXTURE(world);
+        fixture_load(&world, rows[i].cluster);
+        const char *got = standings(&world, rows[i].pod);
+        cr_expect_str_eq(got, rows[i].want, "%s: %s", rows[i].name, got);
+    }
+}
+
+#define PULLED(name, images)                  \
+    "--- {kind: Node, metadata: {name: " name \
+    "}, status: {allocatable: {pods: 110, " SIZE(8) "}, images: [" images "]}}\n"
+#define IMAGE(names, bytes) "{names: [" names "], sizeBytes: " #bytes "}, "
+#define RUNS(image, more)                                    \
+    YAML_POD("p", "",                                        \
+             "containers: [" more "{name: a, image: '" image \
+             "', resources: {limits: {" GPUS(1) "}}}]")
+#define HAS(names) PULLED("bare", "") PULLED("has", IMAGE(names, 9000000000))
+
+Test(ranking, the_image_breaks_a_tie_and_no_more)
+{
+    const struct {
+        const char *name, *cluster, *pod, *want;
+    } rows[] = {
+        { "by tag", HAS("'r.example/ml/llm:1'"), RUNS("r.example/ml/llm:1", ""), "has:10 bare:0" },
+        { "another tag", HAS("'r.example/ml/llm:1'"), RUNS("r.example/ml/llm:2", ""),
+          "bare:10 has:10" },
+        { "a short name", HAS("'r.example/library/llm:latest'"), RUNS("llm", ""), "has:10 bare:0" },
+        { "a port is no tag", HAS("'r.example:5000/llm:latest'"), RUNS("r.example:5000/llm", ""),
+          "has:10 bare:0" },
+        { "by digest", HAS("'r.example/llm@sha256:ab', 'r.example/llm:1'"),
+          RUNS("llm:0@sha256:ab", ""), "has:10 bare:0" },
+        { "the largest counts",
+          PULLED("side", IMAGE("'proxy:1'", 90000000)) PULLED("main", IMAGE("'llm:1'", 9000000000)),
+          RUNS("llm:1", "{name: b, image: 'proxy:1'}, "), "main:10 side:0" },
+        { "a small one does not", PULLED("bare", "") PULLED("has", IMAGE("'pause:1'", 700000)),
+          RUNS("pause:1", ""), "bare:10 has:10" },
+        { "packing comes first", HAS("'llm:1'") USING("bare", GPUS(1)), RUNS("llm:1", ""),
+          "bare:10 has:0" },
+        { "an image that was collected", HAS("'llm:1'") PULLED("has", ""), RUNS("llm:1", ""),
+          "bare:10 has:10" },
+    };
+    for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
+        FIXTURE(world);
+        fixture_load(&world, rows[i].cluster);
+        const char *got = standings(&world, rows[i].pod);
+        cr_expect_str_eq(got, rows[i].want, "%s: %s", rows[i].name, got);
+    }
+}
+
 Test(ranking, a_reserved_node_scores_highest)
 {
     FIXTURE(world);
@@ -143,6 +235,45 @@ Test(ranking, any_shortlist_begins_the_whole_ranking_and_scores_follow_it)
         cr_assert_eq(score == SNUG_TOP_SCORE, whole.items[i].rank == whole.items[0].rank);
     }
     cr_assert_eq(scores[whole.items[whole.count - 1].node->id], 0);
+}
+
+Test(ranking, shortlists_of_replicas_with_images_begin_the_whole_ranking)
+{
+    FIXTURE(world);
+    test_random random = { 8 };
+    for (unsigned step = 0; step < 300; step++) {
+        const unsigned id = step < 140 ? step : random_below(&random, 140);
+        const unsigned zone = random_below(&random, 2), gpus = random_between(&random, 1, 4);
+        fixture_load(&world,
+                     snug_arena_printf(
+                         &world.arena,
+                         "--- {kind: Node, metadata: {name: n%u, labels: "
+                         "{topology.kubernetes.io/zone: z%u}}, status: {allocatable: "
+                         "{pods: 9, nvidia.com/gpu: %u}, images: [" IMAGE("i%u", 90000000) "]}}\n",
+                         id, zone, gpus, random_below(&random, 4)));
+        const unsigned set = random_below(&random, 100);
+        const char *pod = snug_arena_printf(
+            &world.arena,
+            YAML_POD("p%u", OWNED("ReplicaSet", "s%u"),
+                     "containers: [{name: a, image: i%u, resources: {limits: {" GPUS(1) "}}}]"),
+            step, set, random_below(&random, 5));
+        snug_bitset nodes;
+        snug_fit *fit = narrowed(&world, pod, &nodes);
+        snug_ranking whole, best;
+        fixture_ok(snug_rank(fit, &nodes, 0, &whole), NULL);
+        fixture_ok(snug_rank(fit, &nodes, random_between(&random, 1, 64), &best), NULL);
+        cr_assert_eq(whole.count, snug_bitset_count(&nodes));
+        for (size_t i = 0; i < best.count; i++)
+            cr_assert_eq(best.items[i].node, whole.items[i].node, "step %u", step);
+        if (best.count == 0)
+            continue;
+        const snug_placement last = best.items[best.count - 1];
+        const snug_booking booking = { last.node->machine->name->text, SNUG_CLAIM_BOUND,
+                                       last.choice.gpus };
+        snug_error error = { 0 };
+        fixture_ok(snug_ledger_book(&world.cluster, fixture_pod(&world, pod), booking, &error),
+                   &error);
+    }
 }
 
 Test(ranking, a_better_tier_scores_higher_however_many_ranks_there_are)

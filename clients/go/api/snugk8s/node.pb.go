@@ -219,6 +219,7 @@ type NodeStatus struct {
 	Capacity      []*QuantityEntry       `protobuf:"bytes,1,rep,name=capacity" json:"capacity,omitempty"`
 	Allocatable   []*QuantityEntry       `protobuf:"bytes,2,rep,name=allocatable" json:"allocatable,omitempty"`
 	Conditions    []*Condition           `protobuf:"bytes,4,rep,name=conditions" json:"conditions,omitempty"`
+	Images        []*ContainerImage      `protobuf:"bytes,8,rep,name=images" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,6 +275,65 @@ func (x *NodeStatus) GetConditions() []*Condition {
 	return nil
 }
 
+func (x *NodeStatus) GetImages() []*ContainerImage {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
+type ContainerImage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names" json:"names,omitempty"`
+	SizeBytes     *int64                 `protobuf:"varint,2,opt,name=sizeBytes" json:"sizeBytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContainerImage) Reset() {
+	*x = ContainerImage{}
+	mi := &file_snug_k8s_node_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerImage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerImage) ProtoMessage() {}
+
+func (x *ContainerImage) ProtoReflect() protoreflect.Message {
+	mi := &file_snug_k8s_node_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerImage.ProtoReflect.Descriptor instead.
+func (*ContainerImage) Descriptor() ([]byte, []int) {
+	return file_snug_k8s_node_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ContainerImage) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *ContainerImage) GetSizeBytes() int64 {
+	if x != nil && x.SizeBytes != nil {
+		return *x.SizeBytes
+	}
+	return 0
+}
+
 var File_snug_k8s_node_proto protoreflect.FileDescriptor
 
 var file_snug_k8s_node_proto_rawDesc = string([]byte{
@@ -302,7 +362,7 @@ var file_snug_k8s_node_proto_rawDesc = string([]byte{
 	0x16, 0x0a, 0x05, 0x76, 0x61, 0x6c, 0x75, 0x65, 0x18, 0x02, 0x20, 0x01, 0x28, 0x09, 0x3a, 0x00,
 	0x52, 0x05, 0x76, 0x61, 0x6c, 0x75, 0x65, 0x12, 0x18, 0x0a, 0x06, 0x65, 0x66, 0x66, 0x65, 0x63,
 	0x74, 0x18, 0x03, 0x20, 0x01, 0x28, 0x09, 0x3a, 0x00, 0x52, 0x06, 0x65, 0x66, 0x66, 0x65, 0x63,
-	0x74, 0x22, 0xb1, 0x01, 0x0a, 0x0a, 0x4e, 0x6f, 0x64, 0x65, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73,
+	0x74, 0x22, 0xe3, 0x01, 0x0a, 0x0a, 0x4e, 0x6f, 0x64, 0x65, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73,
 	0x12, 0x33, 0x0a, 0x08, 0x63, 0x61, 0x70, 0x61, 0x63, 0x69, 0x74, 0x79, 0x18, 0x01, 0x20, 0x03,
 	0x28, 0x0b, 0x32, 0x17, 0x2e, 0x73, 0x6e, 0x75, 0x67, 0x2e, 0x6b, 0x38, 0x73, 0x2e, 0x51, 0x75,
 	0x61, 0x6e, 0x74, 0x69, 0x74, 0x79, 0x45, 0x6e, 0x74, 0x72, 0x79, 0x52, 0x08, 0x63, 0x61, 0x70,
@@ -313,7 +373,14 @@ var file_snug_k8s_node_proto_rawDesc = string([]byte{
 	0x12, 0x33, 0x0a, 0x0a, 0x63, 0x6f, 0x6e, 0x64, 0x69, 0x74, 0x69, 0x6f, 0x6e, 0x73, 0x18, 0x04,
 	0x20, 0x03, 0x28, 0x0b, 0x32, 0x13, 0x2e, 0x73, 0x6e, 0x75, 0x67, 0x2e, 0x6b, 0x38, 0x73, 0x2e,
 	0x43, 0x6f, 0x6e, 0x64, 0x69, 0x74, 0x69, 0x6f, 0x6e, 0x52, 0x0a, 0x63, 0x6f, 0x6e, 0x64, 0x69,
-	0x74, 0x69, 0x6f, 0x6e, 0x73,
+	0x74, 0x69, 0x6f, 0x6e, 0x73, 0x12, 0x30, 0x0a, 0x06, 0x69, 0x6d, 0x61, 0x67, 0x65, 0x73, 0x18,
+	0x08, 0x20, 0x03, 0x28, 0x0b, 0x32, 0x18, 0x2e, 0x73, 0x6e, 0x75, 0x67, 0x2e, 0x6b, 0x38, 0x73,
+	0x2e, 0x43, 0x6f, 0x6e, 0x74, 0x61, 0x69, 0x6e, 0x65, 0x72, 0x49, 0x6d, 0x61, 0x67, 0x65, 0x52,
+	0x06, 0x69, 0x6d, 0x61, 0x67, 0x65, 0x73, 0x22, 0x44, 0x0a, 0x0e, 0x43, 0x6f, 0x6e, 0x74, 0x61,
+	0x69, 0x6e, 0x65, 0x72, 0x49, 0x6d, 0x61, 0x67, 0x65, 0x12, 0x14, 0x0a, 0x05, 0x6e, 0x61, 0x6d,
+	0x65, 0x73, 0x18, 0x01, 0x20, 0x03, 0x28, 0x09, 0x52, 0x05, 0x6e, 0x61, 0x6d, 0x65, 0x73, 0x12,
+	0x1c, 0x0a, 0x09, 0x73, 0x69, 0x7a, 0x65, 0x42, 0x79, 0x74, 0x65, 0x73, 0x18, 0x02, 0x20, 0x01,
+	0x28, 0x03, 0x52, 0x09, 0x73, 0x69, 0x7a, 0x65, 0x42, 0x79, 0x74, 0x65, 0x73,
 })
 
 var (
@@ -328,29 +395,31 @@ func file_snug_k8s_node_proto_rawDescGZIP() []byte {
 	return file_snug_k8s_node_proto_rawDescData
 }
 
-var file_snug_k8s_node_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_snug_k8s_node_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_snug_k8s_node_proto_goTypes = []any{
-	(*Node)(nil),          // 0: snug.k8s.Node
-	(*NodeSpec)(nil),      // 1: snug.k8s.NodeSpec
-	(*Taint)(nil),         // 2: snug.k8s.Taint
-	(*NodeStatus)(nil),    // 3: snug.k8s.NodeStatus
-	(*ObjectMeta)(nil),    // 4: snug.k8s.ObjectMeta
-	(*QuantityEntry)(nil), // 5: snug.k8s.QuantityEntry
-	(*Condition)(nil),     // 6: snug.k8s.Condition
+	(*Node)(nil),           // 0: snug.k8s.Node
+	(*NodeSpec)(nil),       // 1: snug.k8s.NodeSpec
+	(*Taint)(nil),          // 2: snug.k8s.Taint
+	(*NodeStatus)(nil),     // 3: snug.k8s.NodeStatus
+	(*ContainerImage)(nil), // 4: snug.k8s.ContainerImage
+	(*ObjectMeta)(nil),     // 5: snug.k8s.ObjectMeta
+	(*QuantityEntry)(nil),  // 6: snug.k8s.QuantityEntry
+	(*Condition)(nil),      // 7: snug.k8s.Condition
 }
 var file_snug_k8s_node_proto_depIdxs = []int32{
-	4, // 0: snug.k8s.Node.metadata:type_name -> snug.k8s.ObjectMeta
+	5, // 0: snug.k8s.Node.metadata:type_name -> snug.k8s.ObjectMeta
 	1, // 1: snug.k8s.Node.spec:type_name -> snug.k8s.NodeSpec
 	3, // 2: snug.k8s.Node.status:type_name -> snug.k8s.NodeStatus
 	2, // 3: snug.k8s.NodeSpec.taints:type_name -> snug.k8s.Taint
-	5, // 4: snug.k8s.NodeStatus.capacity:type_name -> snug.k8s.QuantityEntry
-	5, // 5: snug.k8s.NodeStatus.allocatable:type_name -> snug.k8s.QuantityEntry
-	6, // 6: snug.k8s.NodeStatus.conditions:type_name -> snug.k8s.Condition
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6, // 4: snug.k8s.NodeStatus.capacity:type_name -> snug.k8s.QuantityEntry
+	6, // 5: snug.k8s.NodeStatus.allocatable:type_name -> snug.k8s.QuantityEntry
+	7, // 6: snug.k8s.NodeStatus.conditions:type_name -> snug.k8s.Condition
+	4, // 7: snug.k8s.NodeStatus.images:type_name -> snug.k8s.ContainerImage
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_snug_k8s_node_proto_init() }
@@ -365,7 +434,7 @@ func file_snug_k8s_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snug_k8s_node_proto_rawDesc), len(file_snug_k8s_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
