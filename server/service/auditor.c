@@ -73,8 +73,7 @@ static snug_result examine(const snug_node *node, const snug_claim *claim, struc
 /* Gives NULL when nothing has changed since the last one. */
 static snug_result take_audit(snug_auditor *auditor, struct snug_audit **audit)
 {
-    const snug_cluster *cluster = &auditor->service->cluster;
-    SNUG_READ_LOCK(auditor->service);
+    SNUG_READ_LOCK(auditor->service, cluster);
     if (auditor->changes == cluster->changes && !auditor->must_repeat)
         return SNUG_OK;
     SNUG_KEEP(*audit, calloc(1, sizeof **audit));

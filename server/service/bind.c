@@ -73,9 +73,9 @@ static step found_bound(struct bind *bind, const char *node, snug_gpu_mask gpus)
     return fail(bind, snug_arena_printf(bind->arena, "the pod is already bound to %s", node));
 }
 
-static snug_result find_record(const struct bind *bind, snug_record **record)
+static snug_result find_record(const struct bind *bind, const snug_cluster *cluster,
+                               snug_record **record)
 {
-    const snug_cluster *cluster = &bind->service->cluster;
     const char *key = bind->pod ? snug_meta(&bind->pod->base)->uid : bind->ref.uid;
     if (bind->pod != NULL && snug_is_empty(key))
         SNUG_KEEP(key, snug_pod_key(bind->pod, bind->arena));
@@ -94,8 +94,8 @@ static snug_result find_record(const struct bind *bind, snug_record **record)
     return SNUG_OK;
 }
 
-/* Under the write lock. Files have no API server to wait for, so there it is bound at once. */
-static step pick_gpus(struct bind *bind, snug_record *record)
+/* Files have no API server to wait for, so there it is bound at once. */
+static step pick_gpus(struct bind *bind, snug_cluster *cluster, snug_record *record)
 {
     snug_service *service = bind->service;
     const snug_booking booking = { bind->node,
@@ -105,14 +105,14 @@ static step pick_gpus(struct bind *bind, snug_record *record)
     snug_result result = snug_prefer_recorded(record, bind->arena, &bind->pod);
     if (result == SNUG_OK)
         result =
-            snug_book(service, &bind->caller, bind->pod, booking, bind->arena, &booked, &error);
+            snug_book(cluster, &bind->caller, bind->pod, booking, bind->arena, &booked, &error);
     if (result == SNUG_OK && booked.refusal == NULL) {
         bind->gpus = booked.gpus;
         bind->ref.uid = snug_meta(&bind->pod->base)->uid;
         return service->kube ? STEP_SEND : STEP_DONE;
     }
     if (record != NULL && record->claim != NULL && record->claim->state != SNUG_CLAIM_NOMINATED)
-        snug_ledger_release(&service->cluster, record);
+        snug_ledger_release(cluster, record);
     bind->refused = result == SNUG_OK;
     return bind->refused ? fail(bind, booked.refusal) : fail_with(bind, result, &error);
 }
@@ -120,10 +120,9 @@ static step pick_gpus(struct bind *bind, snug_record *record)
 /* `owner` says that a BINDING claim is this bind's own, from an attempt that came to nothing. */
 static step book(struct bind *bind, bool owner)
 {
-    snug_cluster *cluster = &bind->service->cluster;
-    SNUG_WRITE_LOCK(bind->service);
+    SNUG_WRITE_LOCK(bind->service, cluster);
     snug_record *record;
-    if (find_record(bind, &record) != SNUG_OK)
+    if (find_record(bind, cluster, &record) != SNUG_OK)
         return fail(bind, NULL);
     const snug_claim *claim = record ? record->claim : NULL;
     if (claim != NULL && claim->state == SNUG_CLAIM_BOUND)
@@ -137,7 +136,7 @@ static step book(struct bind *bind, bool owner)
         return STEP_FENCE;
     }
     if (bind->pod != NULL || record != NULL)
-        return pick_gpus(bind, record);
+        return pick_gpus(bind, cluster, record);
     if (bind->service->kube != NULL)
         return STEP_FETCH;
     return fail(bind, "snugd knows no such pod: filter it first, or put it in a --cluster file");
@@ -198,8 +197,7 @@ static step give_up(struct bind *bind, const char *why)
 
 static step confirm(struct bind *bind)
 {
-    snug_cluster *cluster = &bind->service->cluster;
-    SNUG_WRITE_LOCK(bind->service);
+    SNUG_WRITE_LOCK(bind->service, cluster);
     snug_record *record = snug_ledger_find(cluster, bind->ref.uid);
     if (record != NULL && record->claim != NULL && record->claim->state == SNUG_CLAIM_BINDING)
         snug_ledger_amend(cluster, record, SNUG_CLAIM_BOUND,

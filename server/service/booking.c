@@ -4,15 +4,15 @@
 #include "scheduler/score/placement.h"
 #include "server/service/inquiry.h"
 
-snug_result snug_book(snug_service *service, const snug_caller *caller, Snug__K8s__Pod *pod,
+snug_result snug_book(snug_cluster *cluster, const snug_caller *caller, Snug__K8s__Pod *pod,
                       snug_booking booking, snug_arena *arena, snug_booked *booked,
                       snug_error *error)
 {
     *booked = (snug_booked){ 0 };
     char *name;
     SNUG_KEEP(name, snug_arena_strdup(arena, booking.node));
-    snug_inquiry inquiry = { service, caller, arena, pod, booking.state >= SNUG_CLAIM_BINDING };
-    SNUG_TRY(snug_inquiry_prepare(&inquiry, (snug_offer){ &name, 1 }, error));
+    snug_inquiry inquiry = { NULL, caller, arena, pod, booking.state >= SNUG_CLAIM_BINDING };
+    SNUG_TRY(snug_inquiry_prepare(&inquiry, cluster, (snug_offer){ &name, 1 }, error));
 
     const uint32_t id = inquiry.ids[0];
     snug_refusal why = snug_inquiry_on_unknown_node(&inquiry);
@@ -29,7 +29,7 @@ snug_result snug_book(snug_service *service, const snug_caller *caller, Snug__K8
     if (id != SNUG_NO_NODE)
         SNUG_TRY(snug_place(inquiry.fit, inquiry.view.nodes[id], &placement));
     booked->gpus = booking.gpus = placement.choice.gpus;
-    return snug_ledger_book(&service->cluster, pod, booking, error);
+    return snug_ledger_book(cluster, pod, booking, error);
 }
 
 bool snug_is_recorded(const snug_record *record, const Snug__K8s__Pod *pod)

@@ -9,8 +9,8 @@ typedef struct snug_booked {
     snug_gpu_mask gpus;
 } snug_booked;
 
-/* Under the write lock. The booking's GPUs are ignored. A refusal leaves the ledger as it was. */
-snug_result snug_book(snug_service *service, const snug_caller *caller, Snug__K8s__Pod *pod,
+/* The booking's GPUs are ignored. A refusal leaves the ledger as it was. */
+snug_result snug_book(snug_cluster *cluster, const snug_caller *caller, Snug__K8s__Pod *pod,
                       snug_booking booking, snug_arena *arena, snug_booked *booked,
                       snug_error *error);
 

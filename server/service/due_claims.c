@@ -27,7 +27,8 @@ static void run_check(void *argument)
 }
 
 /* On failure the claim stays due, for the next round. */
-static void start_check(snug_service *service, snug_record *record, int64_t now)
+static void start_check(snug_service *service, snug_cluster *cluster, snug_record *record,
+                        int64_t now)
 {
     const snug_claim_state state = record->claim->state;
     struct check *check = malloc(sizeof *check);
@@ -40,7 +41,7 @@ static void start_check(snug_service *service, snug_record *record, int64_t now)
         return;
     }
     /* Without a due time, a BINDING claim is the worker's until it is settled. */
-    snug_ledger_amend(&service->cluster, record, state,
+    snug_ledger_amend(cluster, record, state,
                       state == SNUG_CLAIM_BINDING ? 0 : now + SNUG_CONFIRMATION_MS);
 }
 
@@ -51,9 +52,9 @@ static bool is_due(const snug_claim *claim, int64_t now)
 
 static bool any_due(snug_service *service, int64_t now)
 {
-    SNUG_READ_LOCK(service);
-    for (size_t i = 0; i < service->cluster.tentative.count; i++)
-        if (is_due(service->cluster.tentative.items[i], now))
+    SNUG_READ_LOCK(service, cluster);
+    for (size_t i = 0; i < cluster->tentative.count; i++)
+        if (is_due(cluster->tentative.items[i], now))
             return true;
     return false;
 }
@@ -63,8 +64,7 @@ void snug_attend_due_claims(snug_service *service)
     const int64_t now = snug_monotonic_ms();
     if (!any_due(service, now))
         return;
-    snug_cluster *cluster = &service->cluster;
-    SNUG_WRITE_LOCK(service);
+    SNUG_WRITE_LOCK(service, cluster);
     /* Backwards, because releasing a claim shifts those after it. */
     for (size_t i = cluster->tentative.count; i-- > 0;) {
         const snug_claim *claim = cluster->tentative.items[i];
@@ -74,14 +74,13 @@ void snug_attend_due_claims(snug_service *service)
         if (claim->state == SNUG_CLAIM_RESERVED)
             snug_ledger_release(cluster, record);
         else
-            start_check(service, record, now);
+            start_check(service, cluster, record, now);
     }
 }
 
 void snug_drop_reservations(snug_service *service)
 {
-    snug_cluster *cluster = &service->cluster;
-    SNUG_WRITE_LOCK(service);
+    SNUG_WRITE_LOCK(service, cluster);
     for (size_t i = cluster->tentative.count; i-- > 0;) {
         const snug_claim *claim = cluster->tentative.items[i];
         if (claim->state == SNUG_CLAIM_RESERVED)

@@ -48,8 +48,8 @@ static snug_result track(snug_evictor *evictor, const char *uid, struct timers *
 
 static snug_result find_holds(snug_evictor *evictor)
 {
-    const snug_claims *tentative = &evictor->service->cluster.tentative;
-    SNUG_READ_LOCK(evictor->service);
+    SNUG_READ_LOCK(evictor->service, cluster);
+    const snug_claims *tentative = &cluster->tentative;
     for (size_t i = 0; i < tentative->count; i++) {
         struct timers *round;
         if (!snug_is_hold(tentative->items[i]))
@@ -102,11 +102,11 @@ static bool has_allowance(snug_evictor *evictor, int64_t now)
 /* Of the highest priority, the first. It drops the wishes of pods that have been bound. */
 static const char *most_urgent(snug_service *service, char *const *uids, size_t count)
 {
-    SNUG_READ_LOCK(service);
+    SNUG_READ_LOCK(service, cluster);
     const char *best = NULL;
     int32_t highest = 0;
     for (size_t i = 0; i < count; i++) {
-        const snug_record *record = snug_ledger_find(&service->cluster, uids[i]);
+        const snug_record *record = snug_ledger_find(cluster, uids[i]);
         if (record != NULL && record->pending == NULL)
             snug_wishes_drop(&service->wishes, uids[i]);
         else if (record != NULL && (best == NULL || record->pod->priority > highest)) {

@@ -54,9 +54,9 @@ static snug_result find_pods(const Grpcplugin__Option *option, snug_allowance al
 static snug_result choose(snug_service *service, snug_expansion *expansions, size_t count,
                           snug_arena *arena, snug_error *error)
 {
-    SNUG_READ_LOCK(service);
-    snug_scope scope = snug_scope_borrowing(&service->cluster.symbols, arena);
-    return snug_expansions_choose(&service->cluster, expansions, count, &scope, error);
+    SNUG_READ_LOCK(service, cluster);
+    snug_scope scope = snug_scope_borrowing(&cluster->symbols, arena);
+    return snug_expansions_choose(cluster, expansions, count, &scope, error);
 }
 
 snug_result snug_best_options(snug_service *service, const Grpcplugin__BestOptionsRequest *request,

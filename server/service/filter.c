@@ -107,6 +107,7 @@ static snug_result note_outcome(struct filtering *filtering)
 {
     const snug_inquiry *inquiry = &filtering->inquiry;
     snug_service *service = inquiry->service;
+    const snug_cluster *cluster = inquiry->view.cluster;
     if (service->evict_rate > 0 && inquiry->caller->is_kube_scheduler)
         SNUG_TRY(note_wish(filtering));
     /* Only the nodes that a scheduler names are known to be ones that it would take. */
@@ -117,10 +118,10 @@ static snug_result note_outcome(struct filtering *filtering)
     snug_refused_pod refused = { .uid = filtering->key,
                                  .gpu_rules_only = inquiry->caller->gpu_rules_only ||
                                                    filtering->request->for_scheduler,
-                                 .offered_at = service->cluster.changes,
-                                 .changes = service->cluster.changes,
+                                 .offered_at = cluster->changes,
+                                 .changes = cluster->changes,
                                  .refused_at = snug_monotonic_ms() };
-    SNUG_TRY(snug_bitset_init(&refused.offered, inquiry->arena, service->cluster.node_count));
+    SNUG_TRY(snug_bitset_init(&refused.offered, inquiry->arena, cluster->node_count));
     for (size_t i = 0; i < inquiry->offer.count; i++)
         if (inquiry->ids[i] < refused.offered.size)
             snug_bitset_add(&refused.offered, inquiry->ids[i]);
@@ -175,8 +176,8 @@ static snug_result judge(struct filtering *filtering, snug_offer offer, snug_err
 {
     snug_inquiry *inquiry = &filtering->inquiry;
     const snug_caller *caller = inquiry->caller;
-    SNUG_READ_LOCK(inquiry->service);
-    SNUG_TRY(snug_inquiry_prepare(inquiry, offer, error));
+    SNUG_READ_LOCK(inquiry->service, cluster);
+    SNUG_TRY(snug_inquiry_prepare(inquiry, cluster, offer, error));
     const snug_question *question = &inquiry->fit->question;
     filtering->key = inquiry->candidate.pod.key;
     filtering->was_reserved = question->own && question->own->state == SNUG_CLAIM_RESERVED;
@@ -198,8 +199,7 @@ static snug_result judge(struct filtering *filtering, snug_offer offer, snug_err
 static snug_result move_reservation(const struct filtering *filtering, snug_error *error)
 {
     const snug_inquiry *inquiry = &filtering->inquiry;
-    snug_cluster *cluster = &inquiry->service->cluster;
-    SNUG_WRITE_LOCK(inquiry->service);
+    SNUG_WRITE_LOCK(inquiry->service, cluster);
     snug_record *record = snug_ledger_find(cluster, filtering->key);
     if (record != NULL && record->claim != NULL && record->claim->state > SNUG_CLAIM_RESERVED)
         return SNUG_OK;
@@ -213,15 +213,14 @@ static snug_result move_reservation(const struct filtering *filtering, snug_erro
     snug_booked booked;
     const snug_booking booking = { filtering->to_reserve, SNUG_CLAIM_RESERVED,
                                    .due = snug_monotonic_ms() + RESERVATION_MS };
-    return snug_book(inquiry->service, inquiry->caller, pod, booking, inquiry->arena, &booked,
-                     error);
+    return snug_book(cluster, inquiry->caller, pod, booking, inquiry->arena, &booked, error);
 }
 
 static snug_result count_as_pending(snug_service *service, const Snug__K8s__Pod *pod,
                                     snug_error *error)
 {
-    SNUG_WRITE_LOCK(service);
-    return snug_census_count_passer(&service->cluster, pod, error);
+    SNUG_WRITE_LOCK(service, cluster);
+    return snug_census_count_passer(cluster, pod, error);
 }
 
 snug_result snug_filter(snug_service *service, const snug_caller *caller,

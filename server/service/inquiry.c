@@ -105,9 +105,9 @@ static snug_result compile_pod(snug_inquiry *inquiry, snug_error *error)
     return snug_candidate_compile(&inquiry->scope, inquiry->pod, &inquiry->candidate, error);
 }
 
-snug_result snug_inquiry_prepare(snug_inquiry *inquiry, snug_offer offer, snug_error *error)
+snug_result snug_inquiry_prepare(snug_inquiry *inquiry, const snug_cluster *cluster,
+                                 snug_offer offer, snug_error *error)
 {
-    const snug_cluster *cluster = &inquiry->service->cluster;
     inquiry->scope = snug_scope_borrowing(&cluster->symbols, inquiry->arena);
     inquiry->view = snug_view_of(cluster, inquiry->arena);
     inquiry->offer = offer;

@@ -42,7 +42,8 @@ snug_result snug_inquiry_read(snug_inquiry *inquiry, Snug__K8s__Pod *pod, const 
                               snug_error *error);
 
 /* Under the lock: admits the pod, finds the nodes and prepares the rules. */
-snug_result snug_inquiry_prepare(snug_inquiry *inquiry, snug_offer offer, snug_error *error);
+snug_result snug_inquiry_prepare(snug_inquiry *inquiry, const snug_cluster *cluster,
+                                 snug_offer offer, snug_error *error);
 
 /* Undoes any narrowing of the nodes, and names them even if the offer was `unnamed`. */
 snug_result snug_inquiry_offer_again(snug_inquiry *inquiry);

@@ -54,8 +54,7 @@ static bool all_leaving(const snug_cluster *cluster, const Snug__V1__PreemptionO
 
 static bool has_taken_effect(snug_service *service, const snug_last_preemption *last)
 {
-    const snug_cluster *cluster = &service->cluster;
-    SNUG_READ_LOCK(service);
+    SNUG_READ_LOCK(service, cluster);
     const snug_record *record = snug_ledger_find(cluster, last->uid);
     if (record == NULL || record->claim == NULL)
         return false;

@@ -16,11 +16,11 @@ static bool waits_without_a_node(const Snug__K8s__Pod *pod)
            snug_meta(&pod->base)->deletiontimestamp == NULL;
 }
 
-snug_result snug_keep_room_of_lost_nomination(snug_service *service, const Snug__K8s__Pod *report)
+snug_result snug_keep_room_of_lost_nomination(snug_cluster *cluster, const Snug__K8s__Pod *report)
 {
     if (!waits_without_a_node(report) || !snug_pod_is_stored(report))
         return SNUG_OK;
-    const snug_record *record = snug_ledger_find(&service->cluster, snug_meta(&report->base)->uid);
+    const snug_record *record = snug_ledger_find(cluster, snug_meta(&report->base)->uid);
     const snug_claim *claim = record ? record->claim : NULL;
     if (claim == NULL || claim->state != SNUG_CLAIM_NOMINATED || snug_is_hold(claim))
         return SNUG_OK;
@@ -28,13 +28,12 @@ snug_result snug_keep_room_of_lost_nomination(snug_service *service, const Snug_
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     Snug__K8s__Pod *pod = NULL;
     SNUG_TRY(snug_prefer_recorded(record, &arena, &pod));
-    const snug_booking booking = { snug_node_table_name(&service->cluster, claim->node),
-                                   SNUG_CLAIM_RESERVED,
+    const snug_booking booking = { snug_node_table_name(cluster, claim->node), SNUG_CLAIM_RESERVED,
                                    .due = snug_monotonic_ms() + RESERVATION_MS };
     snug_booked booked;
     snug_error unused = { 0 };
     const snug_result result =
-        snug_book(service, &(snug_caller){ 0 }, pod, booking, &arena, &booked, &unused);
+        snug_book(cluster, &(snug_caller){ 0 }, pod, booking, &arena, &booked, &unused);
     /* A pod that cannot be judged has no room to keep. */
     return result == SNUG_ERR_NO_MEMORY ? result : SNUG_OK;
 }

@@ -11,4 +11,4 @@
  * Under the write lock, before this report of a pod is applied. If it drops a nomination for a
  * node where the pod now fits, reserves the pod's room there until its next attempt.
  */
-snug_result snug_keep_room_of_lost_nomination(snug_service *service, const Snug__K8s__Pod *report);
+snug_result snug_keep_room_of_lost_nomination(snug_cluster *cluster, const Snug__K8s__Pod *report);

@@ -71,8 +71,7 @@ static void gauge(snug_text *out, const char *name, const char *help, double val
 
 static void format_cluster(snug_service *service, snug_text *out)
 {
-    SNUG_READ_LOCK(service);
-    const snug_cluster *cluster = &service->cluster;
+    SNUG_READ_LOCK(service, cluster);
     double nodes = 0, allocatable = 0, free = 0, shared = 0, remainder = 0;
     for (size_t id = 0; id < cluster->node_count; id++) {
         const snug_node *node = cluster->nodes[id];

@@ -20,12 +20,12 @@ static const char *link_problem(const snug_cluster *cluster, snug_kind kind, con
 }
 
 /* One object that makes no sense must not keep the others out. */
-static snug_result put(snug_service *service, snug_kind kind, const ProtobufCMessage *object)
+static snug_result put(snug_service *service, snug_cluster *cluster, snug_kind kind,
+                       const ProtobufCMessage *object)
 {
-    snug_cluster *cluster = &service->cluster;
     if (kind == SNUG_KIND_POD) {
-        SNUG_TRY(snug_queue_pod_warnings(service, (const Snug__K8s__Pod *)object));
-        SNUG_TRY(snug_keep_room_of_lost_nomination(service, (const Snug__K8s__Pod *)object));
+        SNUG_TRY(snug_queue_pod_warnings(service, cluster, (const Snug__K8s__Pod *)object));
+        SNUG_TRY(snug_keep_room_of_lost_nomination(cluster, (const Snug__K8s__Pod *)object));
     }
     const Snug__K8s__ObjectMeta *meta = snug_meta(object);
     const bool had_problem = link_problem(cluster, kind, meta->name) != NULL;
@@ -49,9 +49,10 @@ static size_t count_kept(struct snug_mirrored_kind *mirrored, const snug_watch_e
                          size_t count)
 {
     size_t kept = 0;
-    SNUG_READ_LOCK(mirrored->service);
+    SNUG_READ_LOCK(mirrored->service, cluster);
+    /* Keeping changes only what the one thread that lists this kind reads. */
     while (kept < count && !events[kept].deleted &&
-           snug_cluster_keep(&mirrored->service->cluster, mirrored->kind, events[kept].object))
+           snug_cluster_keep((snug_cluster *)cluster, mirrored->kind, events[kept].object))
         kept++;
     return kept;
 }
@@ -59,14 +60,14 @@ static size_t count_kept(struct snug_mirrored_kind *mirrored, const snug_watch_e
 static snug_result apply_batch(struct snug_mirrored_kind *mirrored, const snug_watch_event *events,
                                size_t count)
 {
-    snug_cluster *cluster = &mirrored->service->cluster;
     const size_t kept = count_kept(mirrored, events, count);
     if (kept == count)
         return SNUG_OK;
-    SNUG_WRITE_LOCK(mirrored->service);
+    SNUG_WRITE_LOCK(mirrored->service, cluster);
     for (size_t i = kept; i < count; i++)
-        SNUG_TRY(events[i].deleted ? snug_cluster_remove(cluster, mirrored->kind, events[i].object)
-                                   : put(mirrored->service, mirrored->kind, events[i].object));
+        SNUG_TRY(events[i].deleted
+                     ? snug_cluster_remove(cluster, mirrored->kind, events[i].object)
+                     : put(mirrored->service, cluster, mirrored->kind, events[i].object));
     return SNUG_OK;
 }
 
@@ -82,17 +83,17 @@ static snug_result apply(void *context, const snug_watch_event *events, size_t c
 static void list_begins(void *context)
 {
     struct snug_mirrored_kind *mirrored = context;
-    SNUG_WRITE_LOCK(mirrored->service);
-    snug_cluster_begin_list(&mirrored->service->cluster, mirrored->kind);
+    SNUG_WRITE_LOCK(mirrored->service, cluster);
+    snug_cluster_begin_list(cluster, mirrored->kind);
 }
 
 static void list_ends(void *context)
 {
     struct snug_mirrored_kind *mirrored = context;
-    SNUG_WRITE_LOCK(mirrored->service);
-    snug_cluster_end_list(&mirrored->service->cluster, mirrored->kind);
+    SNUG_WRITE_LOCK(mirrored->service, cluster);
+    snug_cluster_end_list(cluster, mirrored->kind);
     if (mirrored->kind == SNUG_KIND_POD)
-        snug_hasten_unlisted_claims(&mirrored->service->cluster);
+        snug_hasten_unlisted_claims(cluster);
     atomic_store(&mirrored->listed, true);
 }
 
@@ -136,8 +137,8 @@ bool snug_mirror_is_synced(snug_mirror *mirror)
 
 static bool awaits_event(snug_service *service)
 {
-    const snug_claims *tentative = &service->cluster.tentative;
-    SNUG_READ_LOCK(service);
+    SNUG_READ_LOCK(service, cluster);
+    const snug_claims *tentative = &cluster->tentative;
     for (size_t i = 0; i < tentative->count; i++)
         if (tentative->items[i]->state == SNUG_CLAIM_BOUND)
             return true;

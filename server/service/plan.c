@@ -8,6 +8,6 @@ snug_result snug_service_plan(snug_service *service, const Snug__V1__PlanRequest
                               snug_error *error)
 {
     const snug_startup_clock clock = { snug_wall_seconds(), service->startup_timeout };
-    SNUG_READ_LOCK(service);
-    return snug_plan(&service->cluster, request, clock, arena, response, error);
+    SNUG_READ_LOCK(service, cluster);
+    return snug_plan(cluster, request, clock, arena, response, error);
 }

@@ -76,11 +76,11 @@ static int64_t last_step_of(const Snug__K8s__Pod *pod)
 }
 
 /* A pod is looked at when it is new, and its demand once more when it is bound. */
-static snug_result find_news(const snug_service *service, const Snug__K8s__Pod *report,
-                             snug_arena *arena, snug_ignored *ignored)
+static snug_result find_news(const snug_service *service, const snug_cluster *cluster,
+                             const Snug__K8s__Pod *report, snug_arena *arena, snug_ignored *ignored)
 {
     const char *scheduler = service->scheduler_name;
-    const snug_record *record = snug_ledger_find(&service->cluster, snug_meta(&report->base)->uid);
+    const snug_record *record = snug_ledger_find(cluster, snug_meta(&report->base)->uid);
     if (record == NULL || !record->reported) {
         SNUG_TRY(snug_find_ignored_demand(report, scheduler, arena, ignored));
         return snug_find_ignored_keys(report, arena, ignored);
@@ -97,14 +97,15 @@ static snug_result find_news(const snug_service *service, const Snug__K8s__Pod *
     return SNUG_OK;
 }
 
-snug_result snug_queue_pod_warnings(snug_service *service, const Snug__K8s__Pod *report)
+snug_result snug_queue_pod_warnings(snug_service *service, const snug_cluster *cluster,
+                                    const Snug__K8s__Pod *report)
 {
     const int64_t expires = last_step_of(report) + LONGEST_DELAY_SECONDS;
-    if (expires < service->cluster.now || !snug_pod_is_stored(report))
+    if (expires < cluster->now || !snug_pod_is_stored(report))
         return SNUG_OK;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_ignored ignored = { 0 };
-    SNUG_TRY(find_news(service, report, &arena, &ignored));
+    SNUG_TRY(find_news(service, cluster, report, &arena, &ignored));
     for (size_t i = 0; i < ignored.count; i++) {
         const char *message;
         struct snug_pod_warning *warning;

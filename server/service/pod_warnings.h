@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-#include "scheduler/model/message.h"
+#include "scheduler/model/cluster.h"
 
 enum {
     SNUG_MOST_POD_WARNINGS = 1024
@@ -21,8 +21,9 @@ typedef struct snug_pod_warnings {
 
 struct snug_service;
 
-/* Call it with the cluster's lock held, before the report is put. */
-snug_result snug_queue_pod_warnings(struct snug_service *service, const Snug__K8s__Pod *report);
+/* Call it before the report is put. */
+snug_result snug_queue_pod_warnings(struct snug_service *service, const snug_cluster *cluster,
+                                    const Snug__K8s__Pod *report);
 
 /* Posts at most one, so that the caller sets the pace. */
 void snug_post_pod_warning(struct snug_service *service);

@@ -163,8 +163,8 @@ static snug_result judge(struct preempting *preempting, bool gpu_rules_only, snu
                          snug_error *error)
 {
     snug_inquiry *inquiry = &preempting->inquiry;
-    SNUG_READ_LOCK(inquiry->service);
-    SNUG_TRY(snug_inquiry_prepare(inquiry, offer, error));
+    SNUG_READ_LOCK(inquiry->service, cluster);
+    SNUG_TRY(snug_inquiry_prepare(inquiry, cluster, offer, error));
     SNUG_TRY(snug_pod_ref_of(&inquiry->candidate.pod, inquiry->arena, &preempting->pod));
     snug_notes notes = { 0 };
     SNUG_TRY(answer(preempting, gpu_rules_only, &notes));

@@ -8,8 +8,8 @@ snug_result snug_prioritize(snug_service *service, const snug_caller *caller,
 {
     snug_inquiry inquiry = { service, caller, arena };
     SNUG_TRY(snug_inquiry_read(&inquiry, request->pod, request->manifest, error));
-    SNUG_READ_LOCK(service);
-    SNUG_TRY(snug_inquiry_prepare(&inquiry, offer, error));
+    SNUG_READ_LOCK(service, cluster);
+    SNUG_TRY(snug_inquiry_prepare(&inquiry, cluster, offer, error));
     SNUG_TRY(snug_fit_narrow(inquiry.fit, &inquiry.nodes, NULL));
     uint8_t *by_id;
     SNUG_NEW(arena, by_id, inquiry.nodes.size);

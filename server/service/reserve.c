@@ -51,17 +51,17 @@ static snug_result book(snug_service *service, const snug_caller *caller,
                         snug_booked *booked, snug_error *error)
 {
     Snug__K8s__Pod *pod = request->pod;
-    SNUG_WRITE_LOCK(service);
-    snug_record *record = snug_ledger_find(&service->cluster, snug_meta(&pod->base)->uid);
+    SNUG_WRITE_LOCK(service, cluster);
+    snug_record *record = snug_ledger_find(cluster, snug_meta(&pod->base)->uid);
     if (record != NULL && record->claim != NULL && record->claim->state > SNUG_CLAIM_RESERVED)
-        return defer_to_bind(&service->cluster, record->claim, request->node, arena, booked);
+        return defer_to_bind(cluster, record->claim, request->node, arena, booked);
     SNUG_TRY(snug_prefer_recorded(record, arena, &pod));
     if (is_reserved(record))
-        snug_ledger_release(&service->cluster, record);
+        snug_ledger_release(cluster, record);
     const int64_t seconds = request->seconds ? request->seconds : DEFAULT_SECONDS;
     const snug_booking booking = { request->node, SNUG_CLAIM_RESERVED,
                                    .due = snug_monotonic_ms() + seconds * 1000 };
-    return snug_book(service, caller, pod, booking, arena, booked, error);
+    return snug_book(cluster, caller, pod, booking, arena, booked, error);
 }
 
 snug_result snug_reserve(snug_service *service, const snug_caller *caller,
@@ -87,8 +87,7 @@ snug_result snug_unreserve(snug_service *service, const Snug__V1__UnreserveReque
                  "found nothing, expected the pod's UID");
     SNUG_REQUIRE(!snug_is_empty(request->node), error, "node",
                  "found nothing, expected the node's name");
-    snug_cluster *cluster = &service->cluster;
-    SNUG_WRITE_LOCK(service);
+    SNUG_WRITE_LOCK(service, cluster);
     snug_record *record = snug_ledger_find(cluster, request->pod_uid);
     if (is_reserved(record) &&
         snug_equal(snug_node_table_name(cluster, record->claim->node), request->node))

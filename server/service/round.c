@@ -35,11 +35,12 @@ static void release(struct round *round)
 }
 
 /* Leaves the inquiry without a fit unless the pod is pending and has no more than a nomination. */
-static snug_result inquire(struct round *round, const char *uid, snug_inquiry *inquiry)
+static snug_result inquire(struct round *round, const snug_cluster *cluster, const char *uid,
+                           snug_inquiry *inquiry)
 {
     static const snug_caller every_rule = { 0 };
     *inquiry = (snug_inquiry){ round->service, &every_rule, &round->arena };
-    const snug_record *record = snug_ledger_find(&round->service->cluster, uid);
+    const snug_record *record = snug_ledger_find(cluster, uid);
     if (record == NULL || record->pending == NULL || record->pod->terminating ||
         (record->claim != NULL && record->claim->state != SNUG_CLAIM_NOMINATED))
         return SNUG_OK;
@@ -47,7 +48,7 @@ static snug_result inquire(struct round *round, const char *uid, snug_inquiry *i
     round->for_links = record->pod->gpu.demand != 0 && record->pod->gpu.count > 1;
     inquiry->pod = (Snug__K8s__Pod *)record->pending; /* a stored pod is not written to */
     snug_error unused;
-    return snug_inquiry_prepare(inquiry, (snug_offer){ 0 }, &unused);
+    return snug_inquiry_prepare(inquiry, cluster, (snug_offer){ 0 }, &unused);
 }
 
 static snug_result note_plan(struct round *round, const snug_option *option, snug_gpu_mask gpus)
@@ -67,9 +68,9 @@ static snug_result note_plan(struct round *round, const snug_option *option, snu
 
 static snug_result plan(struct round *round, snug_wish wish)
 {
-    SNUG_READ_LOCK(round->service);
+    SNUG_READ_LOCK(round->service, cluster);
     snug_inquiry inquiry;
-    SNUG_TRY(inquire(round, wish.uid, &inquiry));
+    SNUG_TRY(inquire(round, cluster, wish.uid, &inquiry));
     if (inquiry.fit == NULL || snug_is_hold(inquiry.fit->question.own))
         return SNUG_OK;
     snug_options options;
@@ -127,9 +128,9 @@ static bool wishes_for(snug_wish wish, const char *node)
 
 static snug_result inspect(struct round *round, const char *uid, bool *held)
 {
-    SNUG_READ_LOCK(round->service);
+    SNUG_READ_LOCK(round->service, cluster);
     snug_inquiry inquiry;
-    SNUG_TRY(inquire(round, uid, &inquiry));
+    SNUG_TRY(inquire(round, cluster, uid, &inquiry));
     *held = inquiry.fit != NULL && snug_is_hold(inquiry.fit->question.own);
     if (!*held)
         return SNUG_OK;

@@ -8,13 +8,37 @@ enum {
     API_QUEUE = 16384
 };
 
+struct snug_shared_cluster {
+    snug_cluster cluster; /* first, so that a pointer to it leads to the lock */
+    pthread_rwlock_t lock;
+};
+
+const snug_cluster *snug_lock_for_reading(snug_service *service)
+{
+    pthread_rwlock_rdlock(&service->shared->lock);
+    return &service->shared->cluster;
+}
+
+snug_cluster *snug_lock_for_writing(snug_service *service)
+{
+    pthread_rwlock_wrlock(&service->shared->lock);
+    return &service->shared->cluster;
+}
+
+void snug_unlock(const void *cluster_variable)
+{
+    snug_cluster *cluster = *(snug_cluster *const *)cluster_variable;
+    pthread_rwlock_unlock(&((struct snug_shared_cluster *)cluster)->lock);
+}
+
 snug_result snug_service_init(snug_service *service, snug_error *error)
 {
+    SNUG_KEEP(service->shared, calloc(1, sizeof *service->shared));
     /* By default a stream of readers would keep binds and watch events waiting for ever. */
     pthread_rwlockattr_t attributes;
     pthread_rwlockattr_init(&attributes);
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
-    pthread_rwlock_init(&service->lock, &attributes);
+    pthread_rwlock_init(&service->shared->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
     pthread_mutex_init(&service->pod_warnings.lock, NULL);
     pthread_mutex_init(&service->recent.lock, NULL);
@@ -32,6 +56,8 @@ snug_result snug_service_init(snug_service *service, snug_error *error)
 
 void snug_service_release(snug_service *service)
 {
+    if (service->shared == NULL)
+        return;
     if (service->api_workers != NULL)
         snug_pool_stop(service->api_workers);
     snug_convoy_release(&service->bindings);
@@ -40,8 +66,9 @@ void snug_service_release(snug_service *service)
     snug_refused_pods_release(&service->refused);
     snug_recent_pods_release(&service->recent);
     snug_pod_warnings_release(&service->pod_warnings);
-    snug_cluster_release(&service->cluster);
-    pthread_rwlock_destroy(&service->lock);
+    snug_cluster_release(&service->shared->cluster);
+    pthread_rwlock_destroy(&service->shared->lock);
+    free(service->shared);
 }
 
 static pthread_key_t memo_key;

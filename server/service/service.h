@@ -27,8 +27,7 @@ typedef struct snug_service {
     unsigned evict_rate; /* eviction rounds a minute; 0 without --evict */
     snug_kube *kube;     /* NULL when files are the whole cluster */
 
-    pthread_rwlock_t lock; /* guards the cluster; never held across an API call */
-    snug_cluster cluster;
+    struct snug_shared_cluster *shared; /* reached only by SNUG_READ_LOCK and SNUG_WRITE_LOCK */
     atomic_bool ready;
     struct snug_election *election;   /* NULL for a snugd that has no replicas */
     atomic_uint_least64_t taken_over; /* the last term whose takeover is complete */
@@ -53,17 +52,18 @@ typedef struct snug_caller {
     bool may_write;
 } snug_caller;
 
-static inline void snug_unlock(pthread_rwlock_t **lock)
-{
-    pthread_rwlock_unlock(*lock);
-}
+/*
+ * These declare `name`, the cluster, and hold its lock to the end of the scope. A function that
+ * takes a cluster therefore runs under the lock. Never hold it across a call to the API server.
+ */
+#define SNUG_READ_LOCK(service, name) \
+    SNUG_SCOPED(snug_unlock) const snug_cluster *const name = snug_lock_for_reading(service)
+#define SNUG_WRITE_LOCK(service, name) \
+    SNUG_SCOPED(snug_unlock) snug_cluster *const name = snug_lock_for_writing(service)
 
-/* These hold the cluster's lock to the end of the scope. */
-#define SNUG_READ_LOCK(service) SNUG_LOCK_WITH(pthread_rwlock_rdlock, service)
-#define SNUG_WRITE_LOCK(service) SNUG_LOCK_WITH(pthread_rwlock_wrlock, service)
-#define SNUG_LOCK_WITH(take, service) \
-    SNUG_SCOPED(snug_unlock)          \
-    __attribute__((unused)) pthread_rwlock_t *locked_ = (take(&(service)->lock), &(service)->lock)
+const snug_cluster *snug_lock_for_reading(snug_service *service);
+snug_cluster *snug_lock_for_writing(snug_service *service);
+void snug_unlock(const void *cluster_variable);
 
 /* The calling thread's own; NULL when memory is short, which only costs time. */
 snug_gpu_memo *snug_thread_memo(void);

@@ -60,8 +60,7 @@ snug_finding snug_fence(snug_service *service, snug_pod_ref pod, snug_arena *are
 
 void snug_settle(snug_service *service, const char *uid, snug_finding finding)
 {
-    snug_cluster *cluster = &service->cluster;
-    SNUG_WRITE_LOCK(service);
+    SNUG_WRITE_LOCK(service, cluster);
     snug_record *record = snug_ledger_find(cluster, uid);
     const snug_claim *claim = record ? record->claim : NULL;
     /* The watch has had the last word. */

@@ -45,15 +45,15 @@ static snug_result key_of(const snug_claim *nominee, const snug_claim *stuck, sn
     return SNUG_OK;
 }
 
-static snug_result fits_once_others_leave(snug_service *service, const snug_claim *nominee,
+static snug_result fits_once_others_leave(const snug_cluster *cluster, const snug_claim *nominee,
                                           const Snug__K8s__Pod *pod, bool *fits)
 {
     static const snug_caller every_rule = { 0 };
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_inquiry inquiry = { service, &every_rule, &arena, (Snug__K8s__Pod *)pod };
+    snug_inquiry inquiry = { NULL, &every_rule, &arena, (Snug__K8s__Pod *)pod };
     snug_error unused;
-    SNUG_TRY(snug_inquiry_prepare(&inquiry, (snug_offer){ 0 }, &unused));
-    const snug_node *node = service->cluster.nodes[nominee->node];
+    SNUG_TRY(snug_inquiry_prepare(&inquiry, cluster, (snug_offer){ 0 }, &unused));
+    const snug_node *node = cluster->nodes[nominee->node];
     snug_trial trial;
     SNUG_TRY(snug_trial_begin(inquiry.fit, node, &trial));
     for (size_t i = 0; i < node->claims.count; i++)
@@ -63,10 +63,10 @@ static snug_result fits_once_others_leave(snug_service *service, const snug_clai
     return SNUG_OK;
 }
 
-static snug_result add_if_stuck(const snug_stuck_nominations *state, const snug_claim *nominee,
-                                snug_arena *arena, struct nominations *found)
+static snug_result add_if_stuck(const snug_stuck_nominations *state, const snug_cluster *cluster,
+                                const snug_claim *nominee, snug_arena *arena,
+                                struct nominations *found)
 {
-    const snug_cluster *cluster = &state->service->cluster;
     const snug_node *node = cluster->nodes[nominee->node];
     const Snug__K8s__Pod *pod = snug_ledger_find(cluster, nominee->pod->key)->pending;
     for (size_t i = 0; node->machine != NULL && i < node->claims.count; i++) {
@@ -78,7 +78,7 @@ static snug_result add_if_stuck(const snug_stuck_nominations *state, const snug_
         if (snug_table_find(&state->cleared, each.key.data, each.key.length) != NULL)
             continue;
         bool fits;
-        SNUG_TRY(fits_once_others_leave(state->service, nominee, pod, &fits));
+        SNUG_TRY(fits_once_others_leave(cluster, nominee, pod, &fits));
         if (fits)
             return SNUG_OK;
         SNUG_TRY(snug_pod_ref_of(nominee->pod, arena, &each.pod));
@@ -104,9 +104,8 @@ static void forget(snug_stuck_nominations *state, struct cleared *cleared)
 static snug_result find_stuck(snug_stuck_nominations *state, snug_arena *arena,
                               struct nominations *found)
 {
-    const snug_cluster *cluster = &state->service->cluster;
     *found = (struct nominations){ 0 };
-    SNUG_READ_LOCK(state->service);
+    SNUG_READ_LOCK(state->service, cluster);
     SNUG_EACH_ENTRY (struct cleared, cleared, &state->cleared) {
         const snug_record *record = snug_ledger_find(cluster, cleared->key);
         if (record == NULL || record->pending == NULL)
@@ -116,7 +115,7 @@ static snug_result find_stuck(snug_stuck_nominations *state, snug_arena *arena,
         const snug_claim *claim = cluster->tentative.items[i];
         if (claim->state == SNUG_CLAIM_NOMINATED && !snug_is_hold(claim) &&
             claim->pod->gpu.resource != NULL)
-            SNUG_TRY(add_if_stuck(state, claim, arena, found));
+            SNUG_TRY(add_if_stuck(state, cluster, claim, arena, found));
     }
     return SNUG_OK;
 }

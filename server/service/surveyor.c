@@ -27,9 +27,8 @@ static bool is_waiting(const snug_record *record)
 
 static snug_result read_some_pods(struct survey *survey)
 {
-    SNUG_READ_LOCK(survey->service);
+    SNUG_READ_LOCK(survey->service, cluster);
     const int64_t end = snug_monotonic_ns() + SLICE_NS;
-    const snug_cluster *cluster = &survey->service->cluster;
     const snug_record *record = (const void *)cluster->tables[SNUG_KIND_POD].first;
     if (survey->next_pod != NULL) {
         record = snug_ledger_find(cluster, survey->next_pod);
@@ -51,9 +50,8 @@ static snug_result read_some_pods(struct survey *survey)
 static snug_result fill_some_nodes(struct survey *survey)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    SNUG_READ_LOCK(survey->service);
+    SNUG_READ_LOCK(survey->service, cluster);
     const int64_t began = snug_monotonic_ns();
-    const snug_cluster *cluster = &survey->service->cluster;
     snug_scope scope = snug_scope_borrowing(&cluster->symbols, &arena);
     snug_filler filler;
     SNUG_TRY(snug_filler_init(&filler, cluster, &survey->examples, snug_thread_memo(), &scope));

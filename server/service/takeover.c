@@ -56,9 +56,10 @@ static snug_result add(struct takeover *takeover, const snug_pod *pod)
     return snug_table_add(&takeover->pods, &fencing->entry, fencing->pod.uid, length);
 }
 
-static snug_result add_victims(struct takeover *takeover, const snug_claim *hold)
+static snug_result add_victims(struct takeover *takeover, const snug_cluster *cluster,
+                               const snug_claim *hold)
 {
-    const snug_claims *claims = &takeover->service->cluster.nodes[hold->node]->claims;
+    const snug_claims *claims = &cluster->nodes[hold->node]->claims;
     for (size_t i = 0; i < claims->count; i++)
         if ((claims->items[i]->gpus & hold->stated) != 0 && !claims->items[i]->pod->terminating)
             SNUG_TRY(add(takeover, claims->items[i]->pod));
@@ -67,14 +68,14 @@ static snug_result add_victims(struct takeover *takeover, const snug_claim *hold
 
 static snug_result find_pods(struct takeover *takeover)
 {
-    SNUG_READ_LOCK(takeover->service);
-    SNUG_EACH_ENTRY (const snug_record, record, &takeover->service->cluster.tables[SNUG_KIND_POD]) {
+    SNUG_READ_LOCK(takeover->service, cluster);
+    SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
         if (record->pending == NULL || record->pod->gpu.resource == NULL ||
             snug_pod_spec(record->pending)->n_schedulinggates > 0)
             continue;
         SNUG_TRY(add(takeover, record->pod));
         if (snug_is_hold(record->claim))
-            SNUG_TRY(add_victims(takeover, record->claim));
+            SNUG_TRY(add_victims(takeover, cluster, record->claim));
     }
     return SNUG_OK;
 }

@@ -66,8 +66,7 @@ static verdict judge(struct wake *wake)
         return DROP;
     if (now < refused->not_before)
         return KEEP;
-    const snug_cluster *cluster = &wake->service->cluster;
-    SNUG_READ_LOCK(wake->service);
+    SNUG_READ_LOCK(wake->service, cluster);
     /* A pod that is not there may be gone, or the watch may not have brought it yet. */
     const snug_record *record = snug_ledger_find(cluster, refused->uid);
     const bool is_due = refused->wake_at != 0 && refused->wake_at <= cluster->now;

@@ -43,20 +43,30 @@ static void become_ready(snug_daemon *daemon)
     /* Any sooner, it would only keep the Lease from a replica that can use it. */
     if (service->election != NULL)
         snug_election_join(service->election);
-    SNUG_READ_LOCK(service);
-    const snug_cluster *cluster = &service->cluster;
+    SNUG_READ_LOCK(service, cluster);
     SNUG_LOG(INFO, "ready", { "nodes", .number = (int64_t)cluster->node_names.count },
              { "pods", .number = (int64_t)snug_table_count(&cluster->tables[SNUG_KIND_POD]) });
 }
 
-/* Only this thread writes the time, so it reads it without the lock. */
+static int64_t cluster_time(snug_service *service)
+{
+    SNUG_READ_LOCK(service, cluster);
+    return cluster->now;
+}
+
 static void tell_time(snug_service *service)
 {
     const int64_t now = snug_wall_seconds();
-    if (now == service->cluster.now)
+    if (now == cluster_time(service))
         return;
-    SNUG_WRITE_LOCK(service);
-    snug_cluster_set_time(&service->cluster, now);
+    SNUG_WRITE_LOCK(service, cluster);
+    snug_cluster_set_time(cluster, now);
+}
+
+static snug_result load_files(snug_service *service, const snug_config *config, snug_error *error)
+{
+    SNUG_WRITE_LOCK(service, cluster);
+    return snug_cluster_files_load(config, cluster, error);
 }
 
 static void keep_up(void *argument)
@@ -192,7 +202,7 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     daemon->has_service = true;
     SNUG_TRY(snug_service_init(service, error));
     tell_time(service);
-    SNUG_TRY(snug_cluster_files_load(config, &service->cluster, error));
+    SNUG_TRY(load_files(service, config, error));
     SNUG_TRY(snug_replica_open(config, service, &daemon->arena, &daemon->forwarder, error));
     SNUG_TRY(listen_for_calls(daemon, config, error));
     SNUG_LOG(INFO, "listening", { "version", SNUG_VERSION }, { "http", config->http },
