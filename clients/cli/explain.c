@@ -1,8 +1,8 @@
 /* snug explain */
 #include "scheduler/explain/explain.h"
 #include "clients/cli/backend.h"
+#include "clients/cli/explain_text.h"
 #include "clients/cli/subjects.h"
-#include "clients/cli/verdicts.h"
 
 struct options {
     snug_subject_options subjects;

@@ -5,7 +5,7 @@
 #include "clients/cli/simulate_input.h"
 #include "clients/cli/simulate_text.h"
 #include "scheduler/codec/wire.h"
-#include "scheduler/simulate/misfits.h"
+#include "scheduler/simulate/replay.h"
 
 enum {
     PUBLISHED_LOAD = 130,
@@ -20,7 +20,7 @@ struct options {
     unsigned runs, seed;
 };
 
-struct study {
+struct comparison {
     snug_cli *cli;
     const struct options *options;
     bool wanted[SNUG_POLICY_COUNT];
@@ -29,26 +29,27 @@ struct study {
     snug_progress progress;
 };
 
-static snug_result read_policies(struct study *study, snug_error *error)
+static snug_result read_policies(struct comparison *comparison, snug_error *error)
 {
-    const struct options *options = study->options;
+    const struct options *options = comparison->options;
     for (size_t i = 0; i < options->policy_count; i++) {
-        const snug_flag one = { "policy", SNUG_FLAG_CHOICE, .choices = snug_policy_names };
-        snug_policy policy;
-        SNUG_TRY_AT(snug_flag_set(&one, options->policies[i], &study->cli->arena, &policy, error),
-                    error, "--policy");
-        study->wanted[policy] = true;
+        const snug_flag one = { "policy", SNUG_FLAG_CHOICE, .choices = snug_packing_policy_names };
+        snug_packing_policy policy;
+        SNUG_TRY_AT(
+            snug_flag_set(&one, options->policies[i], &comparison->cli->arena, &policy, error),
+            error, "--policy");
+        comparison->wanted[policy] = true;
     }
-    for (snug_policy policy = 0; policy < SNUG_POLICY_COUNT; policy++) {
-        study->wanted[policy] |= options->policy_count == 0;
-        study->runs_in_all += study->wanted[policy] ? options->runs : 0;
+    for (snug_packing_policy policy = 0; policy < SNUG_POLICY_COUNT; policy++) {
+        comparison->wanted[policy] |= options->policy_count == 0;
+        comparison->runs_in_all += comparison->wanted[policy] ? options->runs : 0;
     }
     return SNUG_OK;
 }
 
-static snug_result read_options(struct study *study, snug_error *error)
+static snug_result read_options(struct comparison *comparison, snug_error *error)
 {
-    const struct options *options = study->options;
+    const struct options *options = comparison->options;
     SNUG_REQUIRE(options->runs >= 1 && options->runs <= MOST_RUNS, error, "--runs",
                  "found %u, expected 1 to %d", options->runs, MOST_RUNS);
     int64_t load = options->scenario.pod_trace ? PUBLISHED_LOAD : 0;
@@ -56,15 +57,15 @@ static snug_result read_options(struct study *study, snug_error *error)
                                            load <= SNUG_MOST_LOAD),
                  error, "--load", "found %s, expected a number from 0 to %d", options->load,
                  SNUG_MOST_LOAD);
-    study->replay.load = (unsigned)load;
-    return read_policies(study, error);
+    comparison->replay.load = (unsigned)load;
+    return read_policies(comparison, error);
 }
 
 static void show_progress(void *context, double done)
 {
-    struct study *study = context;
-    snug_progress_show(&study->progress, snug_policy_names[study->replay.policy],
-                       ((double)study->runs_done + done) / (double)study->runs_in_all);
+    struct comparison *comparison = context;
+    snug_progress_show(&comparison->progress, snug_packing_policy_names[comparison->replay.policy],
+                       ((double)comparison->runs_done + done) / (double)comparison->runs_in_all);
 }
 
 /* A run that ends a little short of another stays where it ended. */
@@ -86,17 +87,18 @@ static void take_mean(double *sum, unsigned runs)
     *sum = round(1000 * *sum / runs) / 1000;
 }
 
-static snug_result run_policy(struct study *study, Snug__Cli__Outcome **result, snug_error *error)
+static snug_result run_policy(struct comparison *comparison, Snug__Cli__Outcome **result,
+                              snug_error *error)
 {
-    const unsigned runs = study->options->runs;
+    const unsigned runs = comparison->options->runs;
     Snug__Cli__Outcome *mean;
-    SNUG_KEEP(mean, snug_message_new(&snug__cli__outcome__descriptor, &study->cli->arena));
-    SNUG_NEW(&study->cli->arena, mean->curve, SNUG_MOST_LOAD + 1);
-    mean->policy = (char *)snug_policy_names[study->replay.policy];
-    for (unsigned i = 0; i < runs; i++, study->runs_done++) {
+    SNUG_KEEP(mean, snug_message_new(&snug__cli__outcome__descriptor, &comparison->cli->arena));
+    SNUG_NEW(&comparison->cli->arena, mean->curve, SNUG_MOST_LOAD + 1);
+    mean->policy = (char *)snug_packing_policy_names[comparison->replay.policy];
+    for (unsigned i = 0; i < runs; i++, comparison->runs_done++) {
         snug_outcome outcome;
-        study->replay.seed = (uint64_t)study->options->seed + i;
-        SNUG_TRY(snug_replay_run(&study->replay, &outcome, error));
+        comparison->replay.seed = (uint64_t)comparison->options->seed + i;
+        SNUG_TRY(snug_replay_run(&comparison->replay, &outcome, error));
         add_run(mean, &outcome);
     }
     double *const sums[] = { &mean->arrived_percent, &mean->allocated_percent,
@@ -110,41 +112,43 @@ static snug_result run_policy(struct study *study, Snug__Cli__Outcome **result, 
     return SNUG_OK;
 }
 
-static snug_result run_policies(struct study *study, Snug__Cli__Simulation *simulation,
+static snug_result run_policies(struct comparison *comparison, Snug__Cli__Simulation *simulation,
                                 snug_error *error)
 {
-    SNUG_NEW(&study->cli->arena, simulation->policies, SNUG_POLICY_COUNT);
-    study->progress = snug_progress_begin();
+    SNUG_NEW(&comparison->cli->arena, simulation->policies, SNUG_POLICY_COUNT);
+    comparison->progress = snug_progress_begin();
     snug_result result = SNUG_OK;
-    for (snug_policy policy = 0; result == SNUG_OK && policy < SNUG_POLICY_COUNT; policy++) {
-        study->replay.policy = policy;
-        if (study->wanted[policy])
-            result = run_policy(study, &simulation->policies[simulation->n_policies++], error);
+    for (snug_packing_policy policy = 0; result == SNUG_OK && policy < SNUG_POLICY_COUNT;
+         policy++) {
+        comparison->replay.policy = policy;
+        if (comparison->wanted[policy])
+            result = run_policy(comparison, &simulation->policies[simulation->n_policies++], error);
     }
-    snug_progress_end(&study->progress);
+    snug_progress_end(&comparison->progress);
     return result;
 }
 
 static snug_result run(snug_cli *cli, snug_error *error)
 {
-    struct study study = { cli, (const struct options *)cli->options };
-    SNUG_TRY(read_options(&study, error));
+    struct comparison comparison = { cli, (const struct options *)cli->options };
+    SNUG_TRY(read_options(&comparison, error));
     SNUG_SCOPED(snug_scenario_close) snug_scenario scenario = { 0 };
     SNUG_TRY(snug_scenario_read(&scenario, cli, error));
     snug_cluster *cluster = &scenario.backend.cluster;
-    study.replay.cluster = cluster;
-    study.replay.shipped = &scenario.workloads.shipped;
-    study.replay.on_progress = show_progress;
-    study.replay.context = &study;
-    SNUG_TRY(snug_lineup_compile(scenario.pods, &cli->arena, &study.replay.lineup, error));
+    comparison.replay.cluster = cluster;
+    comparison.replay.shipped = &scenario.workloads.shipped;
+    comparison.replay.on_progress = show_progress;
+    comparison.replay.context = &comparison;
+    SNUG_TRY(snug_listed_pods_compile(scenario.pods, &cli->arena, &comparison.replay.list, error));
 
     Snug__Cli__Simulation simulation = SNUG__CLI__SIMULATION__INIT;
-    SNUG_TRY(run_policies(&study, &simulation, error));
-    SNUG_TRY(snug_warn_of_misfits(&study.replay, &cli->arena, &scenario.backend.warnings, error));
+    SNUG_TRY(run_policies(&comparison, &simulation, error));
+    SNUG_TRY(snug_warn_of_unschedulable(&comparison.replay, &cli->arena, &scenario.backend.warnings,
+                                        error));
     simulation.nodes = (uint32_t)snug_bitset_count(&cluster->columns.known);
-    simulation.gpus = (uint32_t)(snug_gpu_books_of(cluster).capacity / SNUG_WHOLE_GPU);
+    simulation.gpus = (uint32_t)(snug_gpu_totals_of(cluster).capacity / SNUG_WHOLE_GPU);
     simulation.pods = (uint32_t)scenario.pods.count;
-    simulation.runs = study.options->runs;
+    simulation.runs = comparison.options->runs;
     simulation.warnings = scenario.backend.warnings.items;
     simulation.n_warnings = scenario.backend.warnings.count;
     return snug_cli_print_json(cli, &simulation.base) ? SNUG_OK

@@ -1,12 +1,12 @@
 /* The idle GPUs, those of them that are stranded and why, and what both cost. */
 #include <stdlib.h>
 
+#include "scheduler/audit/state.h"
 #include "scheduler/audit/stranding.h"
-#include "scheduler/audit/survey.h"
 
 /* Sums of percents, which are exact until they are reported. */
-struct tally {
-    snug_survey *survey;
+struct totals {
+    snug_audit_state *audit;
     Snug__Audit__Stranding *by_cause[SNUG_STRANDING_CAUSES];
     uint64_t percents[SNUG_STRANDING_CAUSES], idle, unpriced, overpriced;
 };
@@ -16,41 +16,42 @@ static double in_gpus(uint64_t percent)
     return (double)percent / SNUG_WHOLE_GPU;
 }
 
-static double cost_of(const snug_survey *survey, const snug_node *node, unsigned percent)
+static double cost_of(const snug_audit_state *audit, const snug_node *node, unsigned percent)
 {
-    return survey->prices[node->id].per_hour * in_gpus(percent) / snug_gpus_installed(node);
+    return audit->prices[node->id].per_hour * in_gpus(percent) / snug_gpus_installed(node);
 }
 
-static snug_result strand(struct tally *tally, const snug_node *node, snug_stranding_cause why,
+static snug_result strand(struct totals *totals, const snug_node *node, snug_stranding_cause why,
                           unsigned percent)
 {
-    snug_survey *survey = tally->survey;
+    snug_audit_state *audit = totals->audit;
     if (percent == 0)
         return SNUG_OK;
-    if (tally->by_cause[why] == NULL)
-        SNUG_FINDING(survey, tally->by_cause[why], stranding);
+    if (totals->by_cause[why] == NULL)
+        SNUG_AUDIT_NEW(audit, totals->by_cause[why], stranding);
     Snug__Audit__StrandedNode *entry;
-    SNUG_FINDING(survey, entry, stranded_node);
-    SNUG_KEEP(entry->name, snug_arena_strdup(survey->arena, snug_node_name(node)));
+    SNUG_AUDIT_NEW(audit, entry, stranded_node);
+    SNUG_KEEP(entry->name, snug_arena_strdup(audit->arena, snug_node_name(node)));
     entry->gpus = in_gpus(percent);
-    SNUG_PUSH(survey->arena, tally->by_cause[why]->nodes, tally->by_cause[why]->n_nodes, entry);
-    tally->percents[why] += percent;
-    survey->report->cost->stranded_per_hour += cost_of(survey, node, percent);
+    SNUG_PUSH(audit->arena, totals->by_cause[why]->nodes, totals->by_cause[why]->n_nodes, entry);
+    totals->percents[why] += percent;
+    audit->report->cost->stranded_per_hour += cost_of(audit, node, percent);
     return SNUG_OK;
 }
 
-static snug_result examine(struct tally *tally, const snug_filler *filler, const snug_node *node)
+static snug_result examine(struct totals *totals, const snug_sample_pods *samples,
+                           const snug_node *node)
 {
-    const snug_price price = tally->survey->prices[node->id];
+    const snug_price price = totals->audit->prices[node->id];
     snug_stranding found;
-    SNUG_TRY(snug_stranding_of(filler, node, &found));
+    SNUG_TRY(snug_stranding_of(samples, node, &found));
     const unsigned idle = found.idle;
-    tally->idle += idle;
-    tally->unpriced += price.known ? 0 : idle;
-    tally->overpriced += price.at_most ? idle : 0;
-    tally->survey->report->cost->idle_per_hour += cost_of(tally->survey, node, idle);
+    totals->idle += idle;
+    totals->unpriced += price.known ? 0 : idle;
+    totals->overpriced += price.at_most ? idle : 0;
+    totals->audit->report->cost->idle_per_hour += cost_of(totals->audit, node, idle);
     for (snug_stranding_cause why = 0; why < SNUG_STRANDING_CAUSES; why++)
-        SNUG_TRY(strand(tally, node, why, found.by_cause[why]));
+        SNUG_TRY(strand(totals, node, why, found.by_cause[why]));
     return SNUG_OK;
 }
 
@@ -71,44 +72,44 @@ static int by_cause(const void *first, const void *second)
     return most_first(a->gpus, a->reason, b->gpus, b->reason);
 }
 
-static snug_result sum_up(const struct tally *tally)
+static snug_result sum_up(const struct totals *totals)
 {
-    Snug__Audit__Report *report = tally->survey->report;
+    Snug__Audit__Report *report = totals->audit->report;
     uint64_t stranded = 0;
-    SNUG_NEW(tally->survey->arena, report->stranded, SNUG_STRANDING_CAUSES);
+    SNUG_NEW(totals->audit->arena, report->stranded, SNUG_STRANDING_CAUSES);
     for (snug_stranding_cause why = 0; why < SNUG_STRANDING_CAUSES; why++) {
-        Snug__Audit__Stranding *stranding = tally->by_cause[why];
+        Snug__Audit__Stranding *stranding = totals->by_cause[why];
         if (stranding == NULL)
             continue;
         stranding->reason = (char *)snug_stranding_causes[why].reason;
         stranding->message = (char *)snug_stranding_causes[why].message;
-        stranding->gpus = in_gpus(tally->percents[why]);
+        stranding->gpus = in_gpus(totals->percents[why]);
         qsort(stranding->nodes, stranding->n_nodes, sizeof *stranding->nodes, by_node);
         report->stranded[report->n_stranded++] = stranding;
-        stranded += tally->percents[why];
+        stranded += totals->percents[why];
     }
     qsort(report->stranded, report->n_stranded, sizeof *report->stranded, by_cause);
-    report->idle_gpus = in_gpus(tally->idle);
+    report->idle_gpus = in_gpus(totals->idle);
     report->stranded_gpus = in_gpus(stranded);
     report->cost->idle_per_hour = snug_rounded_money(report->cost->idle_per_hour);
     report->cost->stranded_per_hour = snug_rounded_money(report->cost->stranded_per_hour);
-    report->cost->unpriced_gpus = in_gpus(tally->unpriced);
-    report->cost->overpriced_gpus = in_gpus(tally->overpriced);
+    report->cost->unpriced_gpus = in_gpus(totals->unpriced);
+    report->cost->overpriced_gpus = in_gpus(totals->overpriced);
     return SNUG_OK;
 }
 
-snug_result snug_survey_idle(snug_survey *survey)
+snug_result snug_audit_idle(snug_audit_state *audit)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_scope scope = snug_scope_borrowing(&survey->cluster->symbols, &arena);
-    snug_filler filler;
-    struct tally tally = { survey };
-    SNUG_FINDING(survey, survey->report->cost, cost);
+    snug_scope scope = snug_scope_borrowing(&audit->cluster->symbols, &arena);
+    snug_sample_pods samples;
+    struct totals totals = { audit };
+    SNUG_AUDIT_NEW(audit, audit->report->cost, cost);
     snug_examples examples = { .kinds.arena = &arena };
-    SNUG_EACH_ENTRY (const snug_record, record, &survey->cluster->tables[SNUG_KIND_POD])
+    SNUG_EACH_ENTRY (const snug_record, record, &audit->cluster->tables[SNUG_KIND_POD])
         SNUG_TRY(snug_examples_note(&examples, record));
-    SNUG_TRY(snug_filler_init(&filler, survey->cluster, &examples, survey->memo, &scope));
-    for (size_t i = 0; i < survey->roster.count; i++)
-        SNUG_TRY(examine(&tally, &filler, survey->roster.nodes[i]));
-    return sum_up(&tally);
+    SNUG_TRY(snug_sample_pods_init(&samples, audit->cluster, &examples, audit->memo, &scope));
+    for (size_t i = 0; i < audit->nodes.count; i++)
+        SNUG_TRY(examine(&totals, &samples, audit->nodes.items[i]));
+    return sum_up(&totals);
 }

@@ -1,5 +1,5 @@
 /* The running pods whose GPUs are known to be linked worse than they should, or could, be. */
-#include "scheduler/audit/survey.h"
+#include "scheduler/audit/state.h"
 
 static const char *const tiers[] = {
     [SNUG_TIER_ANY] = "no close link",
@@ -23,29 +23,29 @@ static snug_demand checkable_demand(const snug_claim *claim, const snug_machine_
     return gpus->source == SNUG_SOURCE_PROFILE ? demand & SNUG_DEMAND_NVLINK : demand;
 }
 
-static snug_result report(snug_survey *survey, const snug_claim *claim, snug_gpu_mask gpus,
+static snug_result report(snug_audit_state *audit, const snug_claim *claim, snug_gpu_mask gpus,
                           bool misses_demand, snug_text *message)
 {
-    const snug_node *node = survey->cluster->nodes[claim->node];
-    Snug__Audit__Links *links = survey->report->links;
+    const snug_node *node = audit->cluster->nodes[claim->node];
+    Snug__Audit__Links *links = audit->report->links;
     Snug__Audit__PoorLinks *poor;
-    SNUG_FINDING(survey, poor, poor_links);
-    SNUG_KEEP(poor->pod, snug_reply_pod_name(claim->pod, survey->arena));
-    SNUG_KEEP(poor->node, snug_arena_strdup(survey->arena, snug_node_name(node)));
-    SNUG_KEEP(poor->message, snug_text_take(message, survey->arena));
-    SNUG_TRY(snug_reply_gpus(gpus, survey->arena, &poor->gpus, &poor->n_gpus));
+    SNUG_AUDIT_NEW(audit, poor, poor_links);
+    SNUG_KEEP(poor->pod, snug_reply_pod_name(claim->pod, audit->arena));
+    SNUG_KEEP(poor->node, snug_arena_strdup(audit->arena, snug_node_name(node)));
+    SNUG_KEEP(poor->message, snug_text_take(message, audit->arena));
+    SNUG_TRY(snug_reply_gpus(gpus, audit->arena, &poor->gpus, &poor->n_gpus));
     poor->basis = snug_reply_basis(claim);
     poor->links = node->machine->gpus.source == SNUG_SOURCE_PROFILE ? "profile" : "annotation";
     poor->misses_demand = misses_demand;
-    SNUG_PUSH(survey->arena, links->poor, links->n_poor, poor);
+    SNUG_PUSH(audit->arena, links->poor, links->n_poor, poor);
     return SNUG_OK;
 }
 
-static snug_result examine(snug_survey *survey, const snug_claim *claim)
+static snug_result examine(snug_audit_state *audit, const snug_claim *claim)
 {
-    const snug_machine_gpus *gpus = &survey->cluster->nodes[claim->node]->machine->gpus;
+    const snug_machine_gpus *gpus = &audit->cluster->nodes[claim->node]->machine->gpus;
     const unsigned count = snug_gpu_count(claim->gpus);
-    Snug__Audit__Links *links = survey->report->links;
+    Snug__Audit__Links *links = audit->report->links;
     links->pods++;
     if (gpus->topology == NULL) {
         links->unknown++;
@@ -59,26 +59,26 @@ static snug_result examine(snug_survey *survey, const snug_claim *claim)
         snug_text_puts(&message, is_known ? "they miss its demand for "
                                           : "no set there meets its demand for ");
         snug_demand_format(&message, demand);
-        return report(survey, claim, is_known ? claim->gpus : 0, true, &message);
+        return report(audit, claim, is_known ? claim->gpus : 0, true, &message);
     }
     if (!is_known) {
         links->unknown += !is_fully_linked(gpus);
         return SNUG_OK;
     }
     const snug_tier held = snug_gpu_rate(gpus->topology, claim->gpus).tier;
-    const snug_tier best = snug_gpu_choose(survey->memo, gpus->topology, gpus->all, count, 0).tier;
+    const snug_tier best = snug_gpu_choose(audit->memo, gpus->topology, gpus->all, count, 0).tier;
     if (held >= best)
         return SNUG_OK;
     snug_text_printf(&message, "they share %s, and the node has %u that share %s", tiers[held],
                      count, tiers[best]);
-    return report(survey, claim, claim->gpus, false, &message);
+    return report(audit, claim, claim->gpus, false, &message);
 }
 
-snug_result snug_survey_links(snug_survey *survey)
+snug_result snug_audit_links(snug_audit_state *audit)
 {
-    SNUG_FINDING(survey, survey->report->links, links);
-    for (size_t i = 0; i < survey->running_count; i++)
-        if (snug_gpu_count(survey->running[i]->claim->gpus) > 1)
-            SNUG_TRY(examine(survey, survey->running[i]->claim));
+    SNUG_AUDIT_NEW(audit, audit->report->links, links);
+    for (size_t i = 0; i < audit->running_count; i++)
+        if (snug_gpu_count(audit->running[i]->claim->gpus) > 1)
+            SNUG_TRY(examine(audit, audit->running[i]->claim));
     return SNUG_OK;
 }

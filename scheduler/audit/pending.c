@@ -1,5 +1,5 @@
 /* The pending GPU pods, placed one after another on the cluster as it stands. */
-#include "scheduler/audit/survey.h"
+#include "scheduler/audit/state.h"
 
 /* Nodes without GPUs are no news, and one that only pods keep it off says the most. */
 static int weight_of(snug_refusal why)
@@ -9,8 +9,8 @@ static int weight_of(snug_refusal why)
     return snug_reason_yields_to_eviction(why.reason) ? 2 : 1;
 }
 
-static snug_result say_why(snug_survey *survey, const snug_fit *fit, const snug_refusals *refusals,
-                           Snug__Audit__Pending *entry)
+static snug_result say_why(snug_audit_state *audit, const snug_fit *fit,
+                           const snug_refusals *refusals, Snug__Audit__Pending *entry)
 {
     const snug_view *view = fit->question.view;
     size_t counts[SNUG_REASON_COUNT] = { 0 }, best = 0;
@@ -34,33 +34,33 @@ static snug_result say_why(snug_survey *survey, const snug_fit *fit, const snug_
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     snug_fit_describe(fit, view->nodes[best], chief, SNUG_WORDING_GROUPED, &text);
     entry->reason = (char *)snug_reason_name(chief.reason);
-    SNUG_KEEP(entry->message, snug_text_take(&text, survey->arena));
+    SNUG_KEEP(entry->message, snug_text_take(&text, audit->arena));
     return SNUG_OK;
 }
 
-static snug_result try_pod(snug_survey *survey, snug_view *view, const snug_record *record,
+static snug_result try_pod(snug_audit_state *audit, snug_view *view, const snug_record *record,
                            Snug__Audit__Pending *entry, snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_scope scope = snug_scope_borrowing(&survey->cluster->symbols, &arena);
+    snug_scope scope = snug_scope_borrowing(&audit->cluster->symbols, &arena);
     snug_fit *fit;
     snug_bitset nodes;
     snug_refusals refusals;
     snug_placement best;
-    SNUG_TRY(snug_survey_fit(survey, view, record->pending, &scope, &fit, error));
+    SNUG_TRY(snug_audit_fit(audit, view, record->pending, &scope, &fit, error));
     SNUG_TRY(snug_bitset_init(&nodes, &arena, view->node_count));
     for (size_t id = 0; id < view->node_count; id++)
         if (snug_view_node(view, id) != NULL && !snug_node_uses_dra(view->nodes[id]))
             snug_bitset_add(&nodes, id);
     SNUG_TRY(snug_refusals_init(&refusals, &arena, view->node_count));
-    SNUG_TRY(snug_survey_best(fit, &nodes, &refusals, &best));
+    SNUG_TRY(snug_audit_best(fit, &nodes, &refusals, &best));
     if (best.node == NULL)
-        return say_why(survey, fit, &refusals, entry);
+        return say_why(audit, fit, &refusals, entry);
 
-    SNUG_KEEP(entry->node, snug_arena_strdup(survey->arena, snug_node_name(best.node)));
-    SNUG_TRY(snug_reply_gpus(best.choice.gpus, survey->arena, &entry->gpus, &entry->n_gpus));
+    SNUG_KEEP(entry->node, snug_arena_strdup(audit->arena, snug_node_name(best.node)));
+    SNUG_TRY(snug_reply_gpus(best.choice.gpus, audit->arena, &entry->gpus, &entry->n_gpus));
     if (fit->question.unchecked.count > 0)
-        SNUG_TRY(snug_notes_add(&survey->warnings, survey->arena, "%s may not fit after all: %s",
+        SNUG_TRY(snug_notes_add(&audit->warnings, audit->arena, "%s may not fit after all: %s",
                                 entry->pod, fit->question.unchecked.items[0]));
     if (fit->question.own != NULL)
         SNUG_TRY(snug_view_remove_pod(view, fit->question.own));
@@ -68,42 +68,42 @@ static snug_result try_pod(snug_survey *survey, snug_view *view, const snug_reco
     return snug_view_add_pod(view, record->pod, best.node->id, best.choice.gpus, &added);
 }
 
-static snug_result warn_of_split_gangs(snug_survey *survey)
+static snug_result warn_of_split_gangs(snug_audit_state *audit)
 {
-    Snug__Audit__Pending *const *entries = survey->report->pending;
-    snug_table placed = { .arena = &survey->scratch };
-    for (size_t i = 0; i < survey->pending_count; i++) {
-        snug_symbol gang = survey->pending[i]->pod->gang;
+    Snug__Audit__Pending *const *entries = audit->report->pending;
+    snug_table placed = { .arena = &audit->scratch };
+    for (size_t i = 0; i < audit->pending_count; i++) {
+        snug_symbol gang = audit->pending[i]->pod->gang;
         if (gang == NULL || snug_is_empty(entries[i]->node) ||
             snug_table_find(&placed, gang->text, strlen(gang->text)) != NULL)
             continue;
         snug_entry *entry;
-        SNUG_NEW(&survey->scratch, entry, 1);
+        SNUG_NEW(&audit->scratch, entry, 1);
         SNUG_TRY(snug_table_add(&placed, entry, gang->text, strlen(gang->text)));
     }
-    for (size_t i = 0; i < survey->pending_count; i++) {
-        snug_symbol gang = survey->pending[i]->pod->gang;
+    for (size_t i = 0; i < audit->pending_count; i++) {
+        snug_symbol gang = audit->pending[i]->pod->gang;
         if (gang != NULL && snug_is_empty(entries[i]->node) &&
             snug_table_find(&placed, gang->text, strlen(gang->text)) != NULL)
-            SNUG_TRY(snug_notes_add(&survey->warnings, survey->arena,
+            SNUG_TRY(snug_notes_add(&audit->warnings, audit->arena,
                                     "only some pods of %s fit, and the job needs them together",
                                     gang->text));
     }
     return SNUG_OK;
 }
 
-snug_result snug_survey_pending(snug_survey *survey, snug_error *error)
+snug_result snug_audit_pending(snug_audit_state *audit, snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_view view = snug_view_of(survey->cluster, &arena);
-    Snug__Audit__Report *report = survey->report;
-    SNUG_NEW(survey->arena, report->pending, survey->pending_count);
-    for (size_t i = 0; i < survey->pending_count; i++) {
+    snug_view view = snug_view_of(audit->cluster, &arena);
+    Snug__Audit__Report *report = audit->report;
+    SNUG_NEW(audit->arena, report->pending, audit->pending_count);
+    for (size_t i = 0; i < audit->pending_count; i++) {
         Snug__Audit__Pending *entry;
-        SNUG_FINDING(survey, entry, pending);
-        SNUG_KEEP(entry->pod, snug_reply_pod_name(survey->pending[i]->pod, survey->arena));
+        SNUG_AUDIT_NEW(audit, entry, pending);
+        SNUG_KEEP(entry->pod, snug_reply_pod_name(audit->pending[i]->pod, audit->arena));
         report->pending[report->n_pending++] = entry;
-        SNUG_TRY(try_pod(survey, &view, survey->pending[i], entry, error));
+        SNUG_TRY(try_pod(audit, &view, audit->pending[i], entry, error));
     }
-    return warn_of_split_gangs(survey);
+    return warn_of_split_gangs(audit);
 }

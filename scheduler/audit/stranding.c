@@ -1,6 +1,10 @@
 #include "scheduler/audit/stranding.h"
 
-#include "scheduler/audit/survey.h"
+#include <stdlib.h>
+
+#include "scheduler/audit/state.h"
+#include "scheduler/model/handout.h"
+#include "scheduler/model/pod_class.h"
 #include "scheduler/model/share.h"
 #include "scheduler/pool/blueprint.h"
 
@@ -17,6 +21,203 @@ const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
     [SNUG_STRANDED_UNWANTED] = { "Unwanted",
                                  "no GPU pod could run on the node even if it were empty" },
 };
+
+struct example {
+    snug_entry entry;
+    const char *pod; /* its key */
+};
+
+static bool is_example(const snug_record *record)
+{
+    return record != NULL && record->class != NULL && !record->pod->terminating &&
+           (record->pending != NULL || record->claim->gpus != 0);
+}
+
+/* A kind is a class, which says what GPUs and which nodes, and a request. */
+snug_result snug_examples_note(snug_examples *examples, const snug_record *record)
+{
+    if (!is_example(record))
+        return SNUG_OK;
+    const snug_amounts request = record->pod->request;
+    SNUG_SCOPED(snug_text_release) snug_text kind = { 0 };
+    snug_text_append(&kind, &record->class->fingerprint, sizeof record->class->fingerprint);
+    snug_text_append(&kind, request.items, request.count * sizeof *request.items);
+    SNUG_TRY(snug_text_result(&kind));
+    if (snug_table_find(&examples->kinds, kind.data, kind.length) != NULL)
+        return SNUG_OK;
+    snug_arena *arena = examples->kinds.arena;
+    struct example *example;
+    const char *kept;
+    SNUG_NEW(arena, example, 1);
+    SNUG_KEEP(example->pod, snug_arena_strdup(arena, record->key));
+    SNUG_KEEP(kept, snug_arena_copy(arena, kind.data, kind.length));
+    return snug_table_add(&examples->kinds, &example->entry, kept, kind.length);
+}
+
+/* It has nothing that depends on other pods, on volumes or on its name. */
+static snug_result add_kind(snug_sample_pods *samples, const snug_record *record,
+                            snug_gpu_memo *memo, snug_scope *scope)
+{
+    static const Snug__K8s__Pod bare = SNUG__K8S__POD__INIT;
+    snug_candidate *candidate;
+    snug_fit *fit;
+    SNUG_NEW(scope->arena, candidate, 1);
+    *candidate = record->class->terms;
+    candidate->message = &bare;
+    candidate->pod.request = record->pod->request;
+    candidate->pod.gpu = record->pod->gpu;
+    const snug_fit_options options = { .memo = memo, .looks_ahead = true };
+    SNUG_TRY(snug_fit_prepare(&samples->view, candidate, scope, options, &fit));
+    SNUG_PUSH(scope->arena, samples->orders[0], samples->count, fit);
+    return SNUG_OK;
+}
+
+static const snug_pod *pod_of(const void *fit)
+{
+    return &(*(snug_fit *const *)fit)->question.candidate->pod;
+}
+
+static int compare(double a, double b)
+{
+    return (a > b) - (a < b);
+}
+
+/* By how much of the resource they want for each GPU. */
+static int by_request_per_gpu(const snug_pod *a, const snug_pod *b, size_t slot)
+{
+    return compare((double)a->request.items[slot].value / snug_ask_size(&a->gpu),
+                   (double)b->request.items[slot].value / snug_ask_size(&b->gpu));
+}
+
+static int largest_first(const void *first, const void *second)
+{
+    const snug_pod *a = pod_of(first), *b = pod_of(second);
+    int order = compare(snug_ask_size(&b->gpu), snug_ask_size(&a->gpu));
+    order = order ? order : by_request_per_gpu(a, b, SNUG_SLOT_CPU);
+    order = order ? order : by_request_per_gpu(a, b, SNUG_SLOT_MEMORY);
+    order = order ? order : compare(b->gpu.demand, a->gpu.demand);
+    return order ? order : compare((double)a->request.count, (double)b->request.count);
+}
+
+static int least_cpu_first(const void *first, const void *second)
+{
+    const int order = by_request_per_gpu(pod_of(first), pod_of(second), SNUG_SLOT_CPU);
+    return order ? order : largest_first(first, second);
+}
+
+static int least_memory_first(const void *first, const void *second)
+{
+    const int order = by_request_per_gpu(pod_of(first), pod_of(second), SNUG_SLOT_MEMORY);
+    return order ? order : largest_first(first, second);
+}
+
+snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster *cluster,
+                                  const snug_examples *examples, snug_gpu_memo *memo,
+                                  snug_scope *scope)
+{
+    static int (*const orders[SNUG_SAMPLE_ORDERS])(
+        const void *, const void *) = { largest_first, least_cpu_first, least_memory_first };
+    *samples = (snug_sample_pods){ snug_view_of(cluster, scope->arena) };
+    SNUG_EACH_ENTRY (const struct example, example, &examples->kinds) {
+        const snug_record *record = snug_ledger_find(cluster, example->pod);
+        if (is_example(record))
+            SNUG_TRY(add_kind(samples, record, memo, scope));
+    }
+    snug_fit *const *found = samples->orders[0];
+    for (size_t i = 0; found != NULL && i < SNUG_SAMPLE_ORDERS; i++) {
+        SNUG_NEW(scope->arena, samples->orders[i], samples->count);
+        memcpy(samples->orders[i], found, samples->count * sizeof *found);
+        qsort(samples->orders[i], samples->count, sizeof *found, orders[i]);
+    }
+    return SNUG_OK;
+}
+
+/* What a node could still give out, in percent of one GPU. */
+struct leftover {
+    unsigned whole, slivers;
+    snug_refusal why; /* of the kind of pod that came closest to using it */
+};
+
+static struct leftover leftover_of(const snug_node *node)
+{
+    return (struct leftover){ SNUG_WHOLE_GPU * (unsigned)snug_node_gpu_room(node),
+                              snug_share_remainder(node) };
+}
+
+static unsigned total(struct leftover left)
+{
+    return left.whole + left.slivers;
+}
+
+/* The rules judge GPUs before other resources, so a pod short of those had its GPUs. */
+static int closeness(snug_reason reason)
+{
+    if (reason == SNUG_RESOURCE_BUSY)
+        return 4;
+    if (reason == SNUG_GPUS_NOT_LINKED || reason == SNUG_NUMA_NOT_ALIGNED)
+        return 3;
+    return snug_reason_is_shortfall(reason) ? 2 : reason != SNUG_FITS;
+}
+
+static snug_result add_while_it_fits(snug_fit *fit, snug_node *node, snug_arena *arena)
+{
+    const snug_pod *pod = &fit->question.candidate->pod;
+    while (snug_machine_places(node->machine, &pod->gpu)) {
+        snug_refusal why;
+        SNUG_TRY(snug_fit_check(fit, node, &why));
+        if (why.reason != SNUG_FITS)
+            break;
+        snug_claim *claim;
+        SNUG_NEW(arena, claim, 1);
+        *claim = (snug_claim){ .pod = pod,
+                               .node = node->id,
+                               .state = SNUG_CLAIM_BOUND,
+                               .gpus = pod->gpu.percent != 0
+                                           ? snug_share_fullest(
+                                                 node, snug_share_places(node, pod->gpu.percent))
+                                           : snug_handout(fit->question.memo, node, &pod->gpu,
+                                                          snug_node_free_gpus(node))
+                                                 .gpus };
+        SNUG_TRY(snug_node_add(node, claim, arena));
+    }
+    return SNUG_OK;
+}
+
+static snug_result fill_in_order(snug_fit *const *fits, size_t count, const snug_node *original,
+                                 struct leftover *left)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_node *node;
+    SNUG_TRY(snug_node_copy(original, &arena, &node));
+    /* What a nominee waits for is as good as used. */
+    for (; node->nominees.count > 0; node->nominees.count--)
+        SNUG_TRY(snug_node_add(node, node->nominees.items[node->nominees.count - 1], &arena));
+    for (size_t i = 0; i < count && total(leftover_of(node)) > 0; i++)
+        SNUG_TRY(add_while_it_fits(fits[i], node, &arena));
+    *left = leftover_of(node);
+    for (size_t i = 0; i < count && total(*left) > 0; i++) {
+        snug_refusal why;
+        SNUG_TRY(snug_fit_check(fits[i], node, &why));
+        if (closeness(why.reason) > closeness(left->why.reason))
+            left->why =
+                (snug_refusal){ why.reason,
+                                .subject = why.reason == SNUG_RESOURCE_BUSY ? why.subject : NULL };
+    }
+    return SNUG_OK;
+}
+
+/* The least that any order leaves. */
+static snug_result fill_node(const snug_sample_pods *samples, const snug_node *node,
+                             struct leftover *least)
+{
+    SNUG_TRY(fill_in_order(samples->orders[0], samples->count, node, least));
+    for (size_t i = 1; i < SNUG_SAMPLE_ORDERS && total(*least) > 0; i++) {
+        struct leftover left;
+        SNUG_TRY(fill_in_order(samples->orders[i], samples->count, node, &left));
+        *least = total(left) < total(*least) ? left : *least;
+    }
+    return SNUG_OK;
+}
 
 static snug_stranding_cause cause_of(snug_refusal why)
 {
@@ -52,7 +253,7 @@ static snug_stranding all_failed(const snug_node *node)
     return (snug_stranding){ .idle = percent, .by_cause[SNUG_STRANDED_FAILED] = percent };
 }
 
-snug_result snug_stranding_of(const snug_filler *filler, const snug_node *node,
+snug_result snug_stranding_of(const snug_sample_pods *samples, const snug_node *node,
                               snug_stranding *stranding)
 {
     if (node->machine->gpus.all == 0) {
@@ -63,7 +264,7 @@ snug_result snug_stranding_of(const snug_filler *filler, const snug_node *node,
     SNUG_EACH_GPU (gpu, node->machine->gpus.all)
         stranding->idle += SNUG_WHOLE_GPU - snug_node_percent_taken(node, gpu);
     unsigned *by_cause = stranding->by_cause;
-    snug_leftover left = snug_leftover_of(node);
+    struct leftover left = leftover_of(node);
     const unsigned usable = left.whole + left.slivers;
     by_cause[SNUG_STRANDED_FAILED] = stranding->idle - usable;
     if (node->machine->life.unready || node->machine->cordoned) {
@@ -72,9 +273,9 @@ snug_result snug_stranding_of(const snug_filler *filler, const snug_node *node,
         return SNUG_OK;
     }
     /* Without a GPU pod to go by, nothing can be called unusable. */
-    if (usable == 0 || filler->count == 0)
+    if (usable == 0 || samples->count == 0)
         return SNUG_OK;
-    SNUG_TRY(snug_filler_fill(filler, node, &left));
+    SNUG_TRY(fill_node(samples, node, &left));
     const snug_stranding_cause why = cause_of(left.why);
     by_cause[why] = left.whole;
     by_cause[why == SNUG_STRANDED_TOO_FEW || why == SNUG_STRANDED_NOT_LINKED ? SNUG_STRANDED_SLIVERS

@@ -1,7 +1,37 @@
-/* What "stranded" means, for `snug audit` and for snugd's metrics alike. */
+/*
+ * What "stranded" means, for `snug audit` and for snugd's metrics alike: what is left of a node's
+ * GPUs once it is filled with more pods like the cluster's own.
+ */
 #pragma once
 
-#include "scheduler/audit/filling.h"
+#include "scheduler/model/ledger.h"
+#include "scheduler/rules/fit.h"
+
+enum {
+    SNUG_SAMPLE_ORDERS = 3
+};
+
+/*
+ * One pod of each kind of GPU pod, by its key, so that they outlast a lock. Start it as
+ * { .kinds.arena = ... }.
+ */
+typedef struct snug_examples {
+    snug_table kinds;
+} snug_examples;
+
+snug_result snug_examples_note(snug_examples *examples, const snug_record *record);
+
+/* One fit for each kind of GPU pod, in several orders. It lives in the scope's arena. */
+typedef struct snug_sample_pods {
+    snug_view view;
+    snug_fit **orders[SNUG_SAMPLE_ORDERS];
+    size_t count;
+} snug_sample_pods;
+
+/* An example that has gone is left out. They must not move afterwards. */
+snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster *cluster,
+                                  const snug_examples *examples, snug_gpu_memo *memo,
+                                  snug_scope *scope);
 
 typedef enum snug_stranding_cause {
     SNUG_STRANDED_FAILED,
@@ -33,5 +63,5 @@ typedef struct snug_stranding {
 unsigned snug_gpus_installed(const snug_node *node);
 
 /* For a node that has some. */
-snug_result snug_stranding_of(const snug_filler *filler, const snug_node *node,
+snug_result snug_stranding_of(const snug_sample_pods *samples, const snug_node *node,
                               snug_stranding *stranding);

@@ -1,37 +1,176 @@
 #include "scheduler/explain/explain.h"
 
-#include "scheduler/explain/docket.h"
+#include <stdlib.h>
 
-static void release(snug_docket *docket)
+#include "scheduler/codec/spelling.h"
+#include "scheduler/explain/state.h"
+#include "scheduler/model/ledger.h"
+
+static const char *default_namespace(const Snug__V1__ExplainRequest *request)
 {
-    snug_workloads_release(&docket->workloads);
-    snug_arena_release(&docket->scratch);
+    return snug_is_empty(request->namespace_) ? "default" : request->namespace_;
 }
 
-static snug_result survey_nodes(snug_docket *docket)
+static bool is_bound(const snug_record *record)
 {
-    snug_arena_release(&docket->scratch);
-    docket->survey = NULL;
-    SNUG_NEW(&docket->scratch, docket->memo, 1);
-    SNUG_TRY(snug_roster_of(docket->cluster, &docket->scratch, &docket->roster));
-    SNUG_NEW(&docket->scratch, docket->node_names, docket->cluster->node_count);
-    docket->response->node_count = (uint32_t)docket->roster.count;
+    return record->claim != NULL && record->claim->state == SNUG_CLAIM_BOUND;
+}
+
+static int by_name(const void *first, const void *second)
+{
+    const snug_pod *a = (*(const snug_record *const *)first)->pod;
+    const snug_pod *b = (*(const snug_record *const *)second)->pod;
+    const int order = strcmp(a->namespace_name->text, b->namespace_name->text);
+    return order != 0 ? order : strcmp(a->name, b->name);
+}
+
+/* Adds the pods of that name, or if it is NULL the pending ones. A NULL namespace is any. */
+static snug_result add_live(snug_explain_state *state, const char *namespace_name, const char *name,
+                            size_t *count)
+{
+    const snug_record **found = NULL;
+    *count = 0;
+    SNUG_EACH_ENTRY (const snug_record, record, &state->cluster->tables[SNUG_KIND_POD]) {
+        const snug_pod *pod = record->pod;
+        if ((name ? snug_equal(pod->name, name) : !is_bound(record) && !pod->terminating) &&
+            (namespace_name == NULL || snug_equal(pod->namespace_name->text, namespace_name)))
+            SNUG_PUSH(&state->scratch, found, *count, record);
+    }
+    if (found == NULL)
+        return SNUG_OK;
+    qsort(found, *count, sizeof *found, by_name);
+    for (size_t i = 0; i < *count; i++)
+        SNUG_TRY(is_bound(found[i]) ? snug_explain_bound_pod(state, found[i]->claim)
+                                    : snug_workloads_add_pod(&state->workloads, found[i]->pending));
     return SNUG_OK;
 }
 
-snug_result snug_docket_name(const snug_docket *docket, const snug_node *node, char **name)
+/* Finished pods are not kept, so one cannot be told from a pod that never was. */
+static snug_result no_such_pod(const snug_cluster *cluster, const char *namespace_name,
+                               const char *name, snug_error *error)
 {
-    char **kept = &docket->node_names[node->id];
-    if (*kept == NULL)
-        SNUG_KEEP(*kept, snug_arena_strdup(docket->arena, snug_node_name(node)));
-    *name = *kept;
+    snug_spelling spelling = { .word = name };
+    const snug_pod *meant = NULL;
+    SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
+        snug_spelling_offer(&spelling, record->pod->name);
+        meant = spelling.closest == record->pod->name ? record->pod : meant;
+    }
+    snug_error_set(error, "pod %s is neither pending nor running in %s%s: %s", name,
+                   namespace_name ? "namespace " : "any namespace",
+                   namespace_name ? namespace_name : "", "it has finished, or does not exist");
+    if (meant != NULL)
+        snug_error_set(error, "%s; did you mean %s in namespace %s?", error->message, meant->name,
+                       meant->namespace_name->text);
+    return SNUG_ERR_NOT_FOUND;
+}
+
+static snug_result add_named(snug_explain_state *state, const char *name, snug_error *error)
+{
+    const Snug__V1__ExplainRequest *request = state->request;
+    const char *namespace_name = request->all_namespaces ? NULL : default_namespace(request);
+    const char *slash = strchr(name, '/');
+    if (slash != NULL) {
+        SNUG_KEEP(namespace_name, snug_arena_copy(&state->scratch, name, (size_t)(slash - name)));
+        name = slash + 1;
+    }
+    size_t count;
+    SNUG_TRY(add_live(state, namespace_name, name, &count));
+    return count > 0 ? SNUG_OK : no_such_pod(state->cluster, namespace_name, name, error);
+}
+
+static snug_result add_pending(snug_explain_state *state)
+{
+    const Snug__V1__ExplainRequest *request = state->request;
+    const bool everywhere = request->all_namespaces || snug_is_empty(request->namespace_);
+    size_t count;
+    return add_live(state, everywhere ? NULL : request->namespace_, NULL, &count);
+}
+
+static snug_result add_manifests(snug_explain_state *state, snug_error *error)
+{
+    const Snug__V1__ExplainRequest *request = state->request;
+    snug_workloads *workloads = &state->workloads;
+    if (request->pod != NULL)
+        SNUG_TRY(snug_workloads_add_pod(workloads, request->pod));
+    if (!snug_is_empty(request->manifest))
+        SNUG_TRY(snug_workloads_read(workloads, "", snug_bytes_of(request->manifest), error));
+    for (size_t i = 0; i < request->n_files; i++) {
+        const Snug__V1__ManifestFile *file = request->files[i];
+        const snug_result result =
+            snug_workloads_read(workloads, file->name, snug_bytes_of(file->text), error);
+        if (result != SNUG_OK) {
+            snug_error_in_file(error, file->name);
+            return result;
+        }
+    }
     return SNUG_OK;
 }
 
-static snug_result check_size(const snug_docket *docket, size_t most_entries, snug_error *error)
+static snug_result admit(snug_explain_state *state, snug_error *error)
 {
-    const size_t pods = docket->workloads.count, nodes = docket->roster.count;
-    if (most_entries == 0 || docket->request->brief || pods * nodes <= most_entries)
+    const Snug__V1__AdmissionOptions *asked = state->request->admission;
+    snug_admit_options options = { 0 };
+    if (asked != NULL) {
+        options.tolerate_extended_resources = asked->extended_resource_toleration;
+        options.profile =
+            snug_is_empty(asked->accelerator_profile) ? NULL : asked->accelerator_profile;
+    }
+    SNUG_TRY(snug_workloads_admit(&state->workloads, state->cluster, options, error));
+    const snug_notes *warnings = &state->workloads.warnings;
+    for (size_t i = 0; i < warnings->count; i++)
+        SNUG_TRY(snug_notes_add(&state->warnings, state->arena, "%s", warnings->items[i]));
+    return SNUG_OK;
+}
+
+static snug_result check_asked(size_t count, size_t most, snug_error *error)
+{
+    if (most == 0 || count <= most)
+        return SNUG_OK;
+    return SNUG_FAIL(error, SNUG_ERR_LIMIT,
+                     "the request asks about %zu pods and templates, more than the limit of %zu",
+                     count, most);
+}
+
+/* Reads and admits the pods to judge. A named pod that is bound is answered at once. */
+static snug_result gather_pods(snug_explain_state *state, size_t most_asked, snug_error *error)
+{
+    const Snug__V1__ExplainRequest *request = state->request;
+    const bool has_manifests =
+        request->pod != NULL || !snug_is_empty(request->manifest) || request->n_files > 0;
+    SNUG_TRY(check_asked(request->n_pod_names, most_asked, error));
+    state->workloads.default_namespace = default_namespace(request);
+    if (!has_manifests && request->n_pod_names == 0)
+        SNUG_TRY(add_pending(state));
+    for (size_t i = 0; i < request->n_pod_names; i++)
+        SNUG_TRY(add_named(state, request->pod_names[i], error));
+    SNUG_TRY(add_manifests(state, error));
+    if (has_manifests)
+        SNUG_TRY(check_asked(state->workloads.count, most_asked, error));
+    return has_manifests || state->workloads.count > 0 ? admit(state, error) : SNUG_OK;
+}
+
+static void release(snug_explain_state *state)
+{
+    snug_workloads_release(&state->workloads);
+    snug_arena_release(&state->scratch);
+}
+
+static snug_result list_nodes(snug_explain_state *state)
+{
+    snug_arena_release(&state->scratch);
+    state->schedulers = NULL;
+    SNUG_NEW(&state->scratch, state->memo, 1);
+    SNUG_TRY(snug_nodes_by_name(state->cluster, &state->scratch, &state->nodes));
+    SNUG_NEW(&state->scratch, state->node_names, state->cluster->node_count);
+    state->response->node_count = (uint32_t)state->nodes.count;
+    return SNUG_OK;
+}
+
+static snug_result check_size(const snug_explain_state *state, size_t most_entries,
+                              snug_error *error)
+{
+    const size_t pods = state->workloads.count, nodes = state->nodes.count;
+    if (most_entries == 0 || state->request->brief || pods * nodes <= most_entries)
         return SNUG_OK;
     return SNUG_FAIL(error, SNUG_ERR_LIMIT,
                      "a full answer for %zu pods on %zu nodes is too large; ask about fewer pods, "
@@ -39,15 +178,16 @@ static snug_result check_size(const snug_docket *docket, size_t most_entries, sn
                      pods, nodes);
 }
 
-static snug_result judge_all(snug_docket *docket, snug_explain_limits limits, snug_error *error)
+static snug_result judge_all(snug_explain_state *state, snug_explain_limits limits,
+                             snug_error *error)
 {
-    for (size_t i = 0; i < docket->workloads.count; i++) {
-        const uint64_t changes = docket->cluster->changes;
+    for (size_t i = 0; i < state->workloads.count; i++) {
+        const uint64_t changes = state->cluster->changes;
         if (i > 0 && limits.pause != NULL)
             limits.pause(limits.context);
-        if (docket->cluster->changes != changes)
-            SNUG_TRY(survey_nodes(docket));
-        SNUG_TRY(snug_docket_judge(docket, &docket->workloads.templates[i], error));
+        if (state->cluster->changes != changes)
+            SNUG_TRY(list_nodes(state));
+        SNUG_TRY(snug_explain_template(state, &state->workloads.templates[i], error));
     }
     return SNUG_OK;
 }
@@ -56,15 +196,15 @@ snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainReq
                          snug_explain_limits limits, snug_arena *arena,
                          Snug__V1__ExplainResponse **response, snug_error *error)
 {
-    SNUG_SCOPED(release) snug_docket docket = { cluster, request, arena };
-    SNUG_REPLY(arena, docket.response, explain_response);
-    SNUG_TRY(snug_docket_gather(&docket, limits.most_asked, error));
-    SNUG_TRY(survey_nodes(&docket));
-    SNUG_TRY(check_size(&docket, limits.most_entries, error));
-    SNUG_TRY(snug_caution_about_nodes(docket.roster, arena, &docket.warnings));
-    SNUG_TRY(judge_all(&docket, limits, error));
-    docket.response->warnings = docket.warnings.items;
-    docket.response->n_warnings = docket.warnings.count;
-    *response = docket.response;
+    SNUG_SCOPED(release) snug_explain_state state = { cluster, request, arena };
+    SNUG_REPLY(arena, state.response, explain_response);
+    SNUG_TRY(gather_pods(&state, limits.most_asked, error));
+    SNUG_TRY(list_nodes(&state));
+    SNUG_TRY(check_size(&state, limits.most_entries, error));
+    SNUG_TRY(snug_warn_about_nodes(state.nodes, arena, &state.warnings));
+    SNUG_TRY(judge_all(&state, limits, error));
+    state.response->warnings = state.warnings.items;
+    state.response->n_warnings = state.warnings.count;
+    *response = state.response;
     return SNUG_OK;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "scheduler/codec/spelling.h"
-#include "scheduler/explain/docket.h"
+#include "scheduler/explain/state.h"
 #include "scheduler/model/names.h"
 #include "scheduler/model/share.h"
 
@@ -173,11 +173,11 @@ static snug_result report_node(const snug_node *node, snug_gpu_memo *memo, snug_
                            &report->n_largest_free_linked);
 }
 
-static snug_result no_such_node(snug_roster roster, const char *name, snug_error *error)
+static snug_result no_such_node(snug_node_list nodes, const char *name, snug_error *error)
 {
     snug_spelling spelling = { .word = name };
-    for (size_t i = 0; i < roster.count; i++)
-        snug_spelling_offer(&spelling, snug_node_name(roster.nodes[i]));
+    for (size_t i = 0; i < nodes.count; i++)
+        snug_spelling_offer(&spelling, snug_node_name(nodes.items[i]));
     if (spelling.closest == NULL)
         return SNUG_FAIL(error, SNUG_ERR_NOT_FOUND, "the cluster has no node %s", name);
     return SNUG_FAIL(error, SNUG_ERR_NOT_FOUND, "the cluster has no node %s; did you mean %s?",
@@ -191,26 +191,26 @@ snug_result snug_list_nodes(const snug_cluster *cluster, const Snug__V1__ListNod
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     const snug_view view = snug_view_of(cluster, &scratch);
     snug_gpu_memo *memo;
-    snug_roster roster;
+    snug_node_list nodes;
     Snug__V1__ListNodesResponse *response;
     SNUG_NEW(&scratch, memo, 1);
-    SNUG_TRY(snug_roster_of(cluster, &scratch, &roster));
+    SNUG_TRY(snug_nodes_by_name(cluster, &scratch, &nodes));
     SNUG_REPLY(arena, response, list_nodes_response);
 
     for (size_t i = 0; i < request->n_node_names; i++) {
         const snug_node *node = snug_view_find(&view, request->node_names[i]);
         SNUG_TRY(node ? report_node(node, memo, arena, response)
-                      : no_such_node(roster, request->node_names[i], error));
+                      : no_such_node(nodes, request->node_names[i], error));
     }
-    for (size_t i = 0; request->n_node_names == 0 && i < roster.count; i++)
-        if (roster.nodes[i]->machine->gpus.resource != NULL || snug_node_uses_dra(roster.nodes[i]))
-            SNUG_TRY(report_node(roster.nodes[i], memo, arena, response));
+    for (size_t i = 0; request->n_node_names == 0 && i < nodes.count; i++)
+        if (nodes.items[i]->machine->gpus.resource != NULL || snug_node_uses_dra(nodes.items[i]))
+            SNUG_TRY(report_node(nodes.items[i], memo, arena, response));
 
     snug_notes warnings = { 0 };
-    SNUG_TRY(snug_caution_about_nodes(roster, arena, &warnings));
+    SNUG_TRY(snug_warn_about_nodes(nodes, arena, &warnings));
     response->warnings = warnings.items;
     response->n_warnings = warnings.count;
-    response->node_count = (uint32_t)roster.count;
+    response->node_count = (uint32_t)nodes.count;
     *result = response;
     return SNUG_OK;
 }

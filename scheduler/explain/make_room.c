@@ -1,5 +1,5 @@
 /* The pods whose end would leave enough of a resource. This is advice, and not preemption. */
-#include "scheduler/explain/draft.h"
+#include "scheduler/explain/what_if.h"
 #include "scheduler/model/handout.h"
 #include "scheduler/model/share.h"
 
@@ -87,61 +87,62 @@ static snug_gpu_mask emptiest_numa_node(const snug_node *node)
 }
 
 /* Names the pod, after so many others, and gives the node without it. */
-static snug_result take_away(snug_draft *draft, const snug_claim *claim, size_t gone,
+static snug_result take_away(snug_what_if *what_if, const snug_claim *claim, size_t gone,
                              const snug_node **met)
 {
     if (gone < PODS_NAMED)
-        snug_text_printf(&draft->summary, "%s%s/%s", gone ? ", " : ": stop or wait for ",
+        snug_text_printf(&what_if->summary, "%s%s/%s", gone ? ", " : ": stop or wait for ",
                          claim->pod->namespace_name->text, claim->pod->name);
-    SNUG_TRY(snug_view_remove_pod(&draft->view, claim));
-    return snug_draft_node(draft, met);
+    SNUG_TRY(snug_view_remove_pod(&what_if->view, claim));
+    return snug_what_if_node(what_if, met);
 }
 
-static void count_the_unnamed(snug_draft *draft, size_t gone)
+static void count_the_unnamed(snug_what_if *what_if, size_t gone)
 {
     if (gone > PODS_NAMED)
-        snug_text_printf(&draft->summary, " and %zu more", gone - PODS_NAMED);
+        snug_text_printf(&what_if->summary, " and %zu more", gone - PODS_NAMED);
 }
 
-snug_result snug_draft_make_room(snug_draft *draft, snug_symbol resource, snug_refusal why)
+snug_result snug_suggest_making_room(snug_what_if *what_if, snug_symbol resource, snug_refusal why)
 {
-    snug_text *summary = &draft->summary;
+    snug_text *summary = &what_if->summary;
     snug_text_puts(summary, "Free ");
     snug_amount_format(summary, resource->text, why.need - why.have);
-    snug_text_printf(summary, " %s on %s", resource->text, snug_draft_machine(draft)->name->text);
+    snug_text_printf(summary, " %s on %s", resource->text,
+                     snug_what_if_machine(what_if)->name->text);
     const snug_node *met;
-    SNUG_TRY(snug_draft_node(draft, &met));
-    const snug_gpu_ask *ask = &draft->candidate.pod.gpu;
+    SNUG_TRY(snug_what_if_node(what_if, &met));
+    const snug_gpu_ask *ask = &what_if->candidate.pod.gpu;
     const snug_gpu_mask set = why.reason != SNUG_RESOURCE_BUSY ? set_to_free(met, ask) : 0;
     const snug_gpu_mask to_empty = ask->percent != 0 ? 0 : set;
     size_t gone = 0;
     for (; snug_resource_free(met, resource) < why.need || (to_empty & met->taken) != 0; gone++) {
         const snug_claim *claim = next_to_leave(met, resource, set & met->taken);
-        draft->untried = claim == NULL;
-        if (draft->untried)
+        what_if->untried = claim == NULL;
+        if (what_if->untried)
             break;
-        SNUG_TRY(take_away(draft, claim, gone, &met));
+        SNUG_TRY(take_away(what_if, claim, gone, &met));
     }
-    count_the_unnamed(draft, gone);
+    count_the_unnamed(what_if, gone);
     return SNUG_OK;
 }
 
-snug_result snug_mend_alignment(snug_draft *draft, snug_refusal why)
+snug_result snug_suggest_for_alignment(snug_what_if *what_if, snug_refusal why)
 {
     (void)why;
-    const snug_gpu_ask *ask = &draft->candidate.pod.gpu;
-    snug_text_printf(&draft->summary, "Make room on one of the NUMA nodes of %s",
-                     snug_draft_machine(draft)->name->text);
+    const snug_gpu_ask *ask = &what_if->candidate.pod.gpu;
+    snug_text_printf(&what_if->summary, "Make room on one of the NUMA nodes of %s",
+                     snug_what_if_machine(what_if)->name->text);
     const snug_node *met;
-    SNUG_TRY(snug_draft_node(draft, &met));
+    SNUG_TRY(snug_what_if_node(what_if, &met));
     size_t gone = 0;
     for (; !snug_handout_is_admitted(met, ask); gone++) {
         const snug_claim *claim = next_to_leave(met, ask->resource, emptiest_numa_node(met));
-        draft->untried = claim == NULL;
-        if (draft->untried)
+        what_if->untried = claim == NULL;
+        if (what_if->untried)
             break;
-        SNUG_TRY(take_away(draft, claim, gone, &met));
+        SNUG_TRY(take_away(what_if, claim, gone, &met));
     }
-    count_the_unnamed(draft, gone);
+    count_the_unnamed(what_if, gone);
     return SNUG_OK;
 }

@@ -1,17 +1,17 @@
 /* The node that a pod misses by the least. */
-#include "scheduler/explain/draft.h"
+#include "scheduler/explain/what_if.h"
 
-/* A change may uncover another obstacle, so several nodes are tried before one is named. */
+/* A change may uncover another refusal, so several nodes are tried before one is named. */
 enum {
-    CONTENDERS = 4
+    NODES_TRIED = 4
 };
 
-struct contender {
+struct near_node {
     const snug_node *node;
     int64_t distance;
 };
 
-/* How much it asks of a person to remove the obstacle. What the pod states is taken as meant. */
+/* How much it asks of a person to remove the refusal. What the pod states is taken as meant. */
 static const int64_t efforts[SNUG_REASON_COUNT] = {
     [SNUG_GPUS_BUSY] = 100,         [SNUG_RESOURCE_BUSY] = 100,    [SNUG_CORDONED] = 120,
     [SNUG_GPUS_NOT_LINKED] = 130,   [SNUG_SPREAD] = 150,           [SNUG_HOST_PORT] = 150,
@@ -73,83 +73,164 @@ static bool follows_from(const snug_candidate *candidate, snug_refusal why, snug
     return resource != NULL && resource == snug_resource_lacking(candidate, earlier);
 }
 
-static snug_result find_obstacles(const snug_hearing *hearing, const snug_node *node,
-                                  snug_refusal obstacles[SNUG_MAX_RULES], size_t *count)
+static snug_result find_refusals(const snug_evaluation *eval, const snug_node *node,
+                                 snug_refusal refusals[SNUG_MAX_RULES], size_t *count)
 {
     size_t found;
-    SNUG_TRY(snug_fit_obstacles(hearing->fit, node, obstacles, &found));
+    SNUG_TRY(snug_fit_obstacles(eval->fit, node, refusals, &found));
     *count = 0;
     for (size_t i = 0; i < found; i++) {
         size_t earlier = 0;
-        while (earlier < *count &&
-               !follows_from(&hearing->candidate, obstacles[i], obstacles[earlier]))
+        while (earlier < *count && !follows_from(&eval->candidate, refusals[i], refusals[earlier]))
             earlier++;
         if (earlier == *count)
-            obstacles[(*count)++] = obstacles[i];
+            refusals[(*count)++] = refusals[i];
     }
     return SNUG_OK;
 }
 
 /* Beside preemption, only a change that stops no pod and keeps the pod's GPUs is worth naming. */
-static bool spares_pods(const snug_refusal *obstacles, size_t count)
+static bool spares_pods(const snug_refusal *refusals, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (snug_reason_yields_to_eviction(obstacles[i].reason) ||
-            obstacles[i].reason == SNUG_GPUS_ABSENT || obstacles[i].reason == SNUG_LINKS_ABSENT ||
-            obstacles[i].reason == SNUG_NODE_TOO_SMALL)
+        if (snug_reason_yields_to_eviction(refusals[i].reason) ||
+            refusals[i].reason == SNUG_GPUS_ABSENT || refusals[i].reason == SNUG_LINKS_ABSENT ||
+            refusals[i].reason == SNUG_NODE_TOO_SMALL)
             return false;
     return true;
 }
 
-static snug_result shortlist(const snug_hearing *hearing, struct contender nearest[CONTENDERS + 1],
+static snug_result shortlist(const snug_evaluation *eval, struct near_node nearest[NODES_TRIED + 1],
                              size_t *count)
 {
-    const snug_roster roster = hearing->docket->roster;
-    for (size_t i = 0; i < roster.count; i++) {
-        struct contender contender = { roster.nodes[i] };
-        snug_refusal obstacles[SNUG_MAX_RULES];
-        size_t obstacle_count;
-        SNUG_TRY(find_obstacles(hearing, contender.node, obstacles, &obstacle_count));
-        if (hearing->verdict->preemption_count > 0 && !spares_pods(obstacles, obstacle_count))
+    const snug_node_list nodes = eval->state->nodes;
+    for (size_t i = 0; i < nodes.count; i++) {
+        struct near_node near = { nodes.items[i] };
+        snug_refusal refusals[SNUG_MAX_RULES];
+        size_t refusal_count;
+        SNUG_TRY(find_refusals(eval, near.node, refusals, &refusal_count));
+        if (eval->verdict->preemption_count > 0 && !spares_pods(refusals, refusal_count))
             continue;
-        for (size_t o = 0; o < obstacle_count; o++)
-            contender.distance +=
-                effort_of(&hearing->candidate, contender.node->machine, obstacles[o]);
+        for (size_t o = 0; o < refusal_count; o++)
+            near.distance += effort_of(&eval->candidate, near.node->machine, refusals[o]);
         size_t at = *count;
-        for (; at > 0 && contender.distance < nearest[at - 1].distance; at--)
+        for (; at > 0 && near.distance < nearest[at - 1].distance; at--)
             nearest[at] = nearest[at - 1];
-        nearest[at] = contender;
-        *count += *count < CONTENDERS;
+        nearest[at] = near;
+        *count += *count < NODES_TRIED;
     }
     return SNUG_OK;
 }
 
-static snug_result describe_miss(snug_hearing *hearing, const snug_node *node,
-                                 Snug__V1__NearestMiss **result)
+/* More than this is no small change. */
+enum {
+    MOST_CHANGES = 12
+};
+
+static snug_suggester *const suggesters[SNUG_REASON_COUNT] = {
+    [SNUG_GATED] = snug_suggest_for_gates,
+    [SNUG_BAD_DEMAND] = snug_suggest_for_bad_demand,
+    [SNUG_BAD_SHARE] = snug_suggest_for_bad_share,
+    [SNUG_NODE_NAME] = snug_suggest_for_node_name,
+    [SNUG_CORDONED] = snug_suggest_for_cordon,
+    [SNUG_TAINT] = snug_suggest_for_taints,
+    [SNUG_NODE_SELECTOR] = snug_suggest_for_selector,
+    [SNUG_NODE_AFFINITY] = snug_suggest_for_node_affinity,
+    [SNUG_VOLUME_AFFINITY] = snug_suggest_for_volume,
+    [SNUG_GPUS_ABSENT] = snug_suggest_for_size,
+    [SNUG_LINKS_UNKNOWN] = snug_suggest_for_unknown_links,
+    [SNUG_LINKS_ABSENT] = snug_suggest_for_links,
+    [SNUG_NODE_TOO_SMALL] = snug_suggest_for_size,
+    [SNUG_GPUS_BUSY] = snug_suggest_for_room,
+    [SNUG_GPUS_NOT_LINKED] = snug_suggest_for_links,
+    [SNUG_NUMA_NOT_ALIGNED] = snug_suggest_for_alignment,
+    [SNUG_NO_DEVICE_PLUGIN] = snug_suggest_for_plugin,
+    [SNUG_GPUS_SHARED] = snug_suggest_for_room,
+    [SNUG_NO_GPU_FOR_SHARE] = snug_suggest_for_room,
+    [SNUG_RESOURCE_BUSY] = snug_suggest_for_room,
+    [SNUG_HOST_PORT] = snug_suggest_for_pod_in_the_way,
+    [SNUG_SPREAD_LABEL] = snug_suggest_for_spread_label,
+    [SNUG_SPREAD] = snug_suggest_for_spread,
+    [SNUG_POD_AFFINITY] = snug_suggest_for_pod_affinity,
+    [SNUG_POD_ANTI_AFFINITY] = snug_suggest_for_anti_affinity,
+    [SNUG_REPELLED] = snug_suggest_for_pod_in_the_way,
+    [SNUG_ADMISSION_PENDING] = snug_suggest_for_admission,
+};
+
+static snug_result record_change(snug_what_if *what_if, Snug__V1__NearestMiss *miss)
 {
-    snug_arena *arena = hearing->docket->arena;
-    Snug__V1__NearestMiss *miss;
-    SNUG_REPLY(arena, miss, nearest_miss);
-    SNUG_TRY(snug_docket_name(hearing->docket, node, &miss->node));
-    snug_refusal obstacles[SNUG_MAX_RULES];
-    SNUG_TRY(find_obstacles(hearing, node, obstacles, &miss->n_obstacles));
-    SNUG_NEW(arena, miss->obstacles, miss->n_obstacles);
-    for (size_t i = 0; i < miss->n_obstacles; i++)
-        SNUG_TRY(snug_hearing_reject(hearing, node, obstacles[i], &miss->obstacles[i]));
-    *result = miss;
-    return snug_draft_changes(hearing, node, miss);
+    snug_arena *arena = what_if->eval->state->arena;
+    Snug__V1__Change *change;
+    SNUG_REPLY(arena, change, change);
+    SNUG_KEEP(change->summary, snug_text_take(&what_if->summary, arena));
+    SNUG_KEEP(change->yaml, snug_text_take(&what_if->yaml, arena));
+    SNUG_KEEP(change->command, snug_text_take(&what_if->command, arena));
+    SNUG_PUSH(arena, miss->changes, miss->n_changes, change);
+    return SNUG_OK;
 }
 
-snug_result snug_hearing_find_nearest(snug_hearing *hearing)
+static void release(snug_what_if *what_if)
 {
-    struct contender nearest[CONTENDERS + 1];
+    snug_text_release(&what_if->summary);
+    snug_text_release(&what_if->yaml);
+    snug_text_release(&what_if->command);
+}
+
+/* Fills in `changes` and `verified`. */
+static snug_result find_changes(snug_evaluation *eval, const snug_node *node,
+                                Snug__V1__NearestMiss *miss)
+{
+    const snug_explain_state *state = eval->state;
+    SNUG_SCOPED(release)
+    snug_what_if what_if = { .eval = eval, .arena = eval->scope.arena, .node = node->id };
+    what_if.view = snug_workloads_view(&state->workloads, state->cluster, what_if.arena);
+    SNUG_TRY(snug_message_copy(&eval->candidate.message->base, what_if.arena, &what_if.pod));
+    if (what_if.pod->spec == NULL)
+        SNUG_KEEP(what_if.pod->spec,
+                  snug_message_new(&snug__k8s__pod_spec__descriptor, what_if.arena));
+
+    while (!what_if.untried) {
+        snug_refusal why;
+        SNUG_TRY(snug_what_if_check(&what_if, &why));
+        miss->verified = why.reason == SNUG_FITS;
+        if (miss->verified)
+            break;
+        what_if.untried = suggesters[why.reason] == NULL || miss->n_changes == MOST_CHANGES;
+        if (what_if.untried)
+            snug_text_puts(&what_if.summary, "Add a node that suits the pod");
+        else
+            SNUG_TRY(suggesters[why.reason](&what_if, why));
+        SNUG_TRY(record_change(&what_if, miss));
+    }
+    return SNUG_OK;
+}
+
+static snug_result describe_miss(snug_evaluation *eval, const snug_node *node,
+                                 Snug__V1__NearestMiss **result)
+{
+    snug_arena *arena = eval->state->arena;
+    Snug__V1__NearestMiss *miss;
+    SNUG_REPLY(arena, miss, nearest_miss);
+    SNUG_TRY(snug_explain_node_name(eval->state, node, &miss->node));
+    snug_refusal refusals[SNUG_MAX_RULES];
+    SNUG_TRY(find_refusals(eval, node, refusals, &miss->n_obstacles));
+    SNUG_NEW(arena, miss->obstacles, miss->n_obstacles);
+    for (size_t i = 0; i < miss->n_obstacles; i++)
+        SNUG_TRY(snug_explain_rejection(eval, node, refusals[i], &miss->obstacles[i]));
+    *result = miss;
+    return find_changes(eval, node, miss);
+}
+
+snug_result snug_explain_nearest_miss(snug_evaluation *eval)
+{
+    struct near_node nearest[NODES_TRIED + 1];
     size_t count = 0;
-    SNUG_TRY(shortlist(hearing, nearest, &count));
+    SNUG_TRY(shortlist(eval, nearest, &count));
     for (size_t i = 0; i < count; i++) {
         Snug__V1__NearestMiss *miss;
-        SNUG_TRY(describe_miss(hearing, nearest[i].node, &miss));
-        if (miss->verified || (i == 0 && hearing->verdict->preemption_count == 0))
-            hearing->verdict->nearest_miss = miss;
+        SNUG_TRY(describe_miss(eval, nearest[i].node, &miss));
+        if (miss->verified || (i == 0 && eval->verdict->preemption_count == 0))
+            eval->verdict->nearest_miss = miss;
         if (miss->verified)
             break;
     }

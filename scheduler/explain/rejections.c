@@ -1,7 +1,7 @@
 /* Why not the other nodes: one by one, and grouped so that thousands take a few lines. */
 #include <stdlib.h>
 
-#include "scheduler/explain/docket.h"
+#include "scheduler/explain/state.h"
 
 enum {
     GROUPS_PER_REASON = 3,
@@ -19,52 +19,51 @@ struct group {
 };
 
 /* Into a buffer that is used again and again. */
-static snug_result describe(const snug_hearing *hearing, const snug_node *node, snug_refusal why,
+static snug_result describe(const snug_evaluation *eval, const snug_node *node, snug_refusal why,
                             snug_wording wording, snug_text *text)
 {
     text->length = 0;
-    snug_fit_describe(hearing->fit, node, why, wording, text);
+    snug_fit_describe(eval->fit, node, why, wording, text);
     return snug_text_result(text);
 }
 
-static snug_result make_rejection(const snug_docket *docket, const snug_node *node,
+static snug_result make_rejection(const snug_explain_state *state, const snug_node *node,
                                   snug_reason reason, char *message, Snug__V1__Rejection **result)
 {
-    SNUG_REPLY(docket->arena, *result, rejection);
-    SNUG_TRY(snug_docket_name(docket, node, &(*result)->node));
+    SNUG_REPLY(state->arena, *result, rejection);
+    SNUG_TRY(snug_explain_node_name(state, node, &(*result)->node));
     (*result)->reason = (char *)snug_reason_name(reason);
     (*result)->message = message;
     (*result)->eviction_may_help = snug_reason_yields_to_eviction(reason);
     return SNUG_OK;
 }
 
-static snug_result message_about(const snug_hearing *hearing, const snug_node *node,
+static snug_result message_about(const snug_evaluation *eval, const snug_node *node,
                                  snug_refusal why, char **message)
 {
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
-    snug_fit_describe(hearing->fit, node, why, SNUG_WORDING_DETAILED, &text);
-    SNUG_KEEP(*message, snug_text_take(&text, hearing->docket->arena));
+    snug_fit_describe(eval->fit, node, why, SNUG_WORDING_DETAILED, &text);
+    SNUG_KEEP(*message, snug_text_take(&text, eval->state->arena));
     return SNUG_OK;
 }
 
-snug_result snug_hearing_reject(const snug_hearing *hearing, const snug_node *node,
-                                snug_refusal why, Snug__V1__Rejection **rejection)
+snug_result snug_explain_rejection(const snug_evaluation *eval, const snug_node *node,
+                                   snug_refusal why, Snug__V1__Rejection **rejection)
 {
     char *message;
-    SNUG_TRY(message_about(hearing, node, why, &message));
-    return make_rejection(hearing->docket, node, why.reason, message, rejection);
+    SNUG_TRY(message_about(eval, node, why, &message));
+    return make_rejection(eval->state, node, why.reason, message, rejection);
 }
 
 /* Neighbours are often refused in the same words, which they then share. */
-static snug_result list_one(const snug_hearing *hearing, const snug_node *node, const char *text)
+static snug_result list_one(const snug_evaluation *eval, const snug_node *node, const char *text)
 {
-    Snug__V1__PodVerdict *verdict = hearing->verdict;
+    Snug__V1__PodVerdict *verdict = eval->verdict;
     char *message = verdict->n_rejected ? verdict->rejected[verdict->n_rejected - 1]->message : "";
     if (!snug_equal(message, text))
-        SNUG_KEEP(message, snug_arena_strdup(hearing->docket->arena, text));
-    return make_rejection(hearing->docket, node,
-                          snug_refusal_of(&hearing->refusals, node->id).reason, message,
-                          &verdict->rejected[verdict->n_rejected++]);
+        SNUG_KEEP(message, snug_arena_strdup(eval->state->arena, text));
+    return make_rejection(eval->state, node, snug_refusal_of(&eval->refusals, node->id).reason,
+                          message, &verdict->rejected[verdict->n_rejected++]);
 }
 
 static snug_result open_group(snug_table *groups, const snug_text *wording, struct group **group)
@@ -90,22 +89,22 @@ static void join(struct group *group, const snug_node *node, snug_refusal why)
     group->count++;
 }
 
-static snug_result add_node(const snug_hearing *hearing, const snug_node *node, snug_table *groups,
+static snug_result add_node(const snug_evaluation *eval, const snug_node *node, snug_table *groups,
                             snug_text *text)
 {
-    const snug_refusal why = snug_refusal_of(&hearing->refusals, node->id);
-    const bool brief = hearing->docket->request->brief;
+    const snug_refusal why = snug_refusal_of(&eval->refusals, node->id);
+    const bool brief = eval->state->request->brief;
     struct group *group;
-    SNUG_TRY(describe(hearing, node, why, SNUG_WORDING_GROUPED, text));
+    SNUG_TRY(describe(eval, node, why, SNUG_WORDING_GROUPED, text));
     SNUG_TRY(open_group(groups, text, &group));
     join(group, node, why);
     if (brief && group->varies)
         return SNUG_OK;
-    SNUG_TRY(describe(hearing, node, why, SNUG_WORDING_DETAILED, text));
+    SNUG_TRY(describe(eval, node, why, SNUG_WORDING_DETAILED, text));
     if (group->message == NULL)
         SNUG_KEEP(group->message, snug_arena_strdup(groups->arena, text->data));
     group->varies |= !snug_equal(group->message, text->data);
-    return brief ? SNUG_OK : list_one(hearing, node, text->data);
+    return brief ? SNUG_OK : list_one(eval, node, text->data);
 }
 
 static int most_first(const void *first, const void *second)
@@ -149,34 +148,33 @@ static size_t fold(struct group **groups, size_t count)
     return kept;
 }
 
-static snug_result report_group(const snug_hearing *hearing, const struct group *group)
+static snug_result report_group(const snug_evaluation *eval, const struct group *group)
 {
-    const snug_docket *docket = hearing->docket;
+    const snug_explain_state *state = eval->state;
     Snug__V1__RejectionGroup *reply;
-    SNUG_REPLY(docket->arena, reply, rejection_group);
+    SNUG_REPLY(state->arena, reply, rejection_group);
     reply->reason = (char *)snug_reason_name(group->best.reason);
     reply->count = group->count;
     reply->varies = group->varies;
     reply->n_nodes = group->count < NODES_NAMED ? group->count : NODES_NAMED;
-    SNUG_NEW(docket->arena, reply->nodes, reply->n_nodes);
+    SNUG_NEW(state->arena, reply->nodes, reply->n_nodes);
     for (size_t i = 0; i < reply->n_nodes; i++)
-        SNUG_TRY(snug_docket_name(docket, group->nodes[i], &reply->nodes[i]));
-    SNUG_PUSH(docket->arena, hearing->verdict->groups, hearing->verdict->n_groups, reply);
-    return message_about(hearing, group->nodes[0], group->best, &reply->message);
+        SNUG_TRY(snug_explain_node_name(state, group->nodes[i], &reply->nodes[i]));
+    SNUG_PUSH(state->arena, eval->verdict->groups, eval->verdict->n_groups, reply);
+    return message_about(eval, group->nodes[0], group->best, &reply->message);
 }
 
-snug_result snug_hearing_list_rejections(snug_hearing *hearing)
+snug_result snug_explain_rejections(snug_evaluation *eval)
 {
-    const snug_docket *docket = hearing->docket;
-    const snug_roster roster = docket->roster;
-    if (!docket->request->brief)
-        SNUG_NEW(docket->arena, hearing->verdict->rejected,
-                 roster.count - hearing->verdict->fit_count);
+    const snug_explain_state *state = eval->state;
+    const snug_node_list nodes = state->nodes;
+    if (!state->request->brief)
+        SNUG_NEW(state->arena, eval->verdict->rejected, nodes.count - eval->verdict->fit_count);
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
-    snug_table table = { .arena = hearing->scope.arena };
-    for (size_t i = 0; i < roster.count; i++)
-        if (!snug_bitset_has(&hearing->fitting, roster.nodes[i]->id))
-            SNUG_TRY(add_node(hearing, roster.nodes[i], &table, &text));
+    snug_table table = { .arena = eval->scope.arena };
+    for (size_t i = 0; i < nodes.count; i++)
+        if (!snug_bitset_has(&eval->fitting, nodes.items[i]->id))
+            SNUG_TRY(add_node(eval, nodes.items[i], &table, &text));
 
     struct group **groups;
     size_t count = 0;
@@ -185,6 +183,6 @@ snug_result snug_hearing_list_rejections(snug_hearing *hearing)
         groups[count++] = group;
     count = fold(groups, count);
     for (size_t i = 0; i < count; i++)
-        SNUG_TRY(report_group(hearing, groups[i]));
+        SNUG_TRY(report_group(eval, groups[i]));
     return SNUG_OK;
 }

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "scheduler/explain/docket.h"
+#include "scheduler/explain/state.h"
 #include "scheduler/model/objects.h"
 
 /* Bounds on the memory and the time of one count. */
@@ -15,8 +15,8 @@ enum {
 };
 
 struct count {
-    snug_hearing *hearing;
-    const snug_template *template; /* the hearing's, or an earlier part of its workload */
+    snug_evaluation *eval;
+    const snug_template *template; /* the verdict's, or an earlier part of its workload */
     Snug__V1__Replicas *replicas;
     snug_view view;
     uint32_t *order; /* of the nodes that may take one */
@@ -67,11 +67,11 @@ static size_t siblings_on(const snug_template *template, const snug_pod *model,
     return count;
 }
 
-static bool gets_a_daemon(const snug_hearing *hearing, const snug_node *node)
+static bool gets_a_daemon(const snug_evaluation *eval, const snug_node *node)
 {
-    return snug_refusal_of(&hearing->refusals, node->id).reason != SNUG_NODE_NAME &&
-           snug_candidate_selects(&hearing->candidate, node->machine) &&
-           !snug_taints_forbidding(node->machine->taints, hearing->candidate.tolerations);
+    return snug_refusal_of(&eval->refusals, node->id).reason != SNUG_NODE_NAME &&
+           snug_candidate_selects(&eval->candidate, node->machine) &&
+           !snug_taints_forbidding(node->machine->taints, eval->candidate.tolerations);
 }
 
 /*
@@ -97,17 +97,17 @@ static void scatter(uint32_t *order, size_t count, const snug_node *best)
     }
 }
 
-static snug_result survey(struct count *count, const snug_pod *model, const snug_node *best)
+static snug_result count_running(struct count *count, const snug_pod *model, const snug_node *best)
 {
-    const snug_hearing *hearing = count->hearing;
-    const snug_roster roster = hearing->docket->roster;
+    const snug_evaluation *eval = count->eval;
+    const snug_node_list nodes = eval->state->nodes;
     const bool per_node = count->template->per_node;
     count->replicas->wanted = per_node ? 0 : count->template->replicas;
     count->node_count = 0;
-    SNUG_NEW(count->view.arena, count->order, roster.count);
-    for (size_t i = 0; i < roster.count; i++) {
-        const snug_node *node = roster.nodes[i];
-        if (per_node && !gets_a_daemon(hearing, node))
+    SNUG_NEW(count->view.arena, count->order, nodes.count);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const snug_node *node = nodes.items[i];
+        if (per_node && !gets_a_daemon(eval, node))
             continue;
         const size_t siblings = siblings_on(count->template, model, node);
         count->replicas->wanted += per_node;
@@ -115,7 +115,7 @@ static snug_result survey(struct count *count, const snug_pod *model, const snug
         if (!per_node || siblings == 0)
             count->order[count->node_count++] = node->id;
     }
-    count->checks += roster.count;
+    count->checks += nodes.count;
     scatter(count->order, count->node_count, best);
     return SNUG_OK;
 }
@@ -130,16 +130,16 @@ static snug_result place_one(struct count *count, snug_fit *fit, const snug_node
     *pod = fit->question.candidate->pod;
     SNUG_TRY(snug_view_add_pod(&count->view, pod, node->id, placement.choice.gpus, &claim));
     count->replicas->fitting++;
-    count->hearing->docket->placed++;
+    count->eval->state->placed++;
     return snug_fit_adjust(fit, claim, +1);
 }
 
 static bool is_spent(const struct count *count)
 {
-    const snug_docket *docket = count->hearing->docket;
+    const snug_explain_state *state = count->eval->state;
     return count->checks >= MOST_CHECKS ||
-           docket->checks + count->checks >= (size_t)FULL_COUNTS_PER_REQUEST * MOST_CHECKS ||
-           docket->placed >= (size_t)FULL_COUNTS_PER_REQUEST * MOST_PLACED;
+           state->checks + count->checks >= (size_t)FULL_COUNTS_PER_REQUEST * MOST_CHECKS ||
+           state->placed >= (size_t)FULL_COUNTS_PER_REQUEST * MOST_PLACED;
 }
 
 static bool must_stop(struct count *count)
@@ -151,14 +151,14 @@ static bool must_stop(struct count *count)
 /* Places up to `wanted` pods like this one: one on each node, round after round. */
 static snug_result place_alike(struct count *count, const Snug__K8s__Pod *message, uint64_t wanted)
 {
-    snug_hearing *hearing = count->hearing;
+    snug_evaluation *eval = count->eval;
     snug_candidate candidate;
     snug_fit *fit;
     snug_error error;
-    SNUG_TRY(snug_candidate_compile(&hearing->scope, message, &candidate, &error));
-    SNUG_TRY(snug_fit_prepare(
-        &count->view, &candidate, &hearing->scope,
-        (snug_fit_options){ .memo = hearing->docket->memo, .looks_ahead = true }, &fit));
+    SNUG_TRY(snug_candidate_compile(&eval->scope, message, &candidate, &error));
+    SNUG_TRY(snug_fit_prepare(&count->view, &candidate, &eval->scope,
+                              (snug_fit_options){ .memo = eval->state->memo, .looks_ahead = true },
+                              &fit));
     size_t left = count->node_count;
     uint32_t *open;
     SNUG_NEW(count->view.arena, open, left);
@@ -175,7 +175,7 @@ static snug_result place_alike(struct count *count, const Snug__K8s__Pod *messag
             SNUG_TRY(snug_fit_check(fit, count->view.nodes[open[i]], &why));
             if (why.reason == SNUG_FITS)
                 SNUG_TRY(place_one(count, fit, count->view.nodes[open[i]]));
-            /* Only a skew can be mended by more pods elsewhere. */
+            /* Only a skew can be evened out by more pods elsewhere. */
             if (why.reason == SNUG_FITS ? !count->template->per_node : why.reason == SNUG_SPREAD)
                 open[kept++] = open[i];
         }
@@ -251,12 +251,12 @@ static snug_result place_missing(struct count *count)
 /* A master and its workers need room at once. Each earlier part starts where its verdict says. */
 static snug_result place_earlier_parts(struct count *count, bool *any)
 {
-    snug_hearing *hearing = count->hearing;
-    const snug_docket *docket = hearing->docket;
-    const snug_template *own = hearing->template, *part = own;
-    while (part > docket->workloads.templates && part[-1].origin.document == own->origin.document)
+    snug_evaluation *eval = count->eval;
+    const snug_explain_state *state = eval->state;
+    const snug_template *own = eval->template, *part = own;
+    while (part > state->workloads.templates && part[-1].origin.document == own->origin.document)
         part--;
-    Snug__V1__PodVerdict *const *verdicts = docket->response->pods + docket->response->n_pods - 1;
+    Snug__V1__PodVerdict *const *verdicts = state->response->pods + state->response->n_pods - 1;
     for (; part < own && !is_spent(count); part++) {
         const Snug__V1__Placement *placement = verdicts[part - own]->placement;
         if (placement == NULL)
@@ -264,53 +264,54 @@ static snug_result place_earlier_parts(struct count *count, bool *any)
         snug_candidate candidate;
         snug_error error;
         count->template = part;
-        SNUG_REPLY(hearing->scope.arena, count->replicas, replicas);
-        SNUG_TRY(snug_candidate_compile(&hearing->scope, part->pod, &candidate, &error));
-        SNUG_TRY(survey(count, &candidate.pod, snug_view_find(&count->view, placement->node)));
+        SNUG_REPLY(eval->scope.arena, count->replicas, replicas);
+        SNUG_TRY(snug_candidate_compile(&eval->scope, part->pod, &candidate, &error));
+        SNUG_TRY(
+            count_running(count, &candidate.pod, snug_view_find(&count->view, placement->node)));
         SNUG_TRY(place_missing(count));
         *any |= count->replicas->fitting > 0;
     }
     return SNUG_OK;
 }
 
-static snug_result warn(snug_hearing *hearing, const Snug__V1__Replicas *replicas,
+static snug_result warn(snug_evaluation *eval, const Snug__V1__Replicas *replicas,
                         bool beside_others)
 {
     const uint64_t total = replicas->running + replicas->fitting;
-    const char *noun = hearing->template->per_node ? "pods, one for each node," : "replicas";
+    const char *noun = eval->template->per_node ? "pods, one for each node," : "replicas";
     if (replicas->running > 0)
-        SNUG_TRY(SNUG_WARN(hearing,
+        SNUG_TRY(SNUG_WARN(eval,
                            "%" PRIu64 " of its pods already %s, and %s counted as taking room: the "
                            "verdict is for one more",
                            replicas->running, replicas->running == 1 ? "runs" : "run",
                            replicas->running == 1 ? "is" : "are"));
     if (replicas->at_least)
         return SNUG_WARN(
-            hearing, "at least %" PRIu64 " of %" PRIu64 " %s would fit; snug counted no further",
+            eval, "at least %" PRIu64 " of %" PRIu64 " %s would fit; snug counted no further",
             total, replicas->wanted, noun);
     /* That none fits is the verdict itself. */
-    if (total >= replicas->wanted || (total == 0 && hearing->best.node == NULL))
+    if (total >= replicas->wanted || (total == 0 && eval->best.node == NULL))
         return SNUG_OK;
-    return SNUG_WARN(hearing, "only %" PRIu64 " of %" PRIu64 " %s would fit%s%s", total,
+    return SNUG_WARN(eval, "only %" PRIu64 " of %" PRIu64 " %s would fit%s%s", total,
                      replicas->wanted, noun,
                      beside_others ? " beside the workload's other pods" : "",
-                     hearing->template->gang.name ? ", and the job needs its pods together" : "");
+                     eval->template->gang.name ? ", and the job needs its pods together" : "");
 }
 
-snug_result snug_hearing_count_replicas(snug_hearing *hearing)
+snug_result snug_explain_replicas(snug_evaluation *eval)
 {
-    snug_docket *docket = hearing->docket;
+    snug_explain_state *state = eval->state;
     struct count count = {
-        .hearing = hearing,
-        .view = snug_workloads_view(&docket->workloads, docket->cluster, hearing->scope.arena),
+        .eval = eval,
+        .view = snug_workloads_view(&state->workloads, state->cluster, eval->scope.arena),
     };
     bool beside_others = false;
     SNUG_TRY(place_earlier_parts(&count, &beside_others));
-    count.template = hearing->template;
-    SNUG_REPLY(docket->arena, count.replicas, replicas);
-    hearing->verdict->replicas = count.replicas;
-    SNUG_TRY(survey(&count, &hearing->candidate.pod, hearing->best.node));
+    count.template = eval->template;
+    SNUG_REPLY(state->arena, count.replicas, replicas);
+    eval->verdict->replicas = count.replicas;
+    SNUG_TRY(count_running(&count, &eval->candidate.pod, eval->best.node));
     SNUG_TRY(place_missing(&count));
-    docket->checks += count.checks;
-    return warn(hearing, count.replicas, beside_others);
+    state->checks += count.checks;
+    return warn(eval, count.replicas, beside_others);
 }

@@ -1,13 +1,15 @@
 /* One pod's verdict. */
 #include <stdlib.h>
 
-#include "scheduler/explain/docket.h"
+#include "scheduler/explain/state.h"
 #include "scheduler/model/handout.h"
 #include "scheduler/model/ledger.h"
 #include "scheduler/model/node_table.h"
+#include "scheduler/preempt/report.h"
 
 enum {
-    BRIEF_FITS = 5
+    BRIEF_FITS = 5,
+    BRIEF_OPTIONS = 3,
 };
 
 static snug_result add_request(snug_arena *arena, snug_amount amount, Snug__V1__PodVerdict *verdict)
@@ -19,10 +21,10 @@ static snug_result add_request(snug_arena *arena, snug_amount amount, Snug__V1__
     return snug_reply_push(text.data, arena, &verdict->requests, &verdict->n_requests);
 }
 
-static snug_result open_verdict(snug_docket *docket, const snug_pod *pod, const char *kind,
+static snug_result open_verdict(snug_explain_state *state, const snug_pod *pod, const char *kind,
                                 Snug__V1__PodVerdict **result)
 {
-    snug_arena *arena = docket->arena;
+    snug_arena *arena = state->arena;
     Snug__V1__PodVerdict *verdict;
     SNUG_REPLY(arena, verdict, pod_verdict);
     SNUG_KEEP(verdict->name, snug_reply_pod_name(pod, arena));
@@ -36,7 +38,7 @@ static snug_result open_verdict(snug_docket *docket, const snug_pod *pod, const 
     SNUG_SCOPED(snug_text_release) snug_text demand = { 0 };
     snug_demand_format(&demand, pod->gpu.demand);
     SNUG_KEEP(verdict->demand, snug_text_take(&demand, arena));
-    SNUG_PUSH(arena, docket->response->pods, docket->response->n_pods, verdict);
+    SNUG_PUSH(arena, state->response->pods, state->response->n_pods, verdict);
     *result = verdict;
     return SNUG_OK;
 }
@@ -70,16 +72,16 @@ static snug_result place(Snug__V1__PodVerdict *verdict, const snug_machine *mach
                              &placement->weakest_link);
 }
 
-snug_result snug_docket_report_bound(snug_docket *docket, const snug_claim *claim)
+snug_result snug_explain_bound_pod(snug_explain_state *state, const snug_claim *claim)
 {
     Snug__V1__PodVerdict *verdict;
-    SNUG_TRY(open_verdict(docket, claim->pod, "Pod", &verdict));
+    SNUG_TRY(open_verdict(state, claim->pod, "Pod", &verdict));
     verdict->bound = true;
     verdict->fit_count = 1;
-    SNUG_TRY(snug_reply_push(snug_node_table_name(docket->cluster, claim->node), docket->arena,
+    SNUG_TRY(snug_reply_push(snug_node_table_name(state->cluster, claim->node), state->arena,
                              &verdict->fits, &verdict->n_fits));
-    return place(verdict, docket->cluster->nodes[claim->node]->machine, claim->gpus,
-                 snug_reply_basis(claim), docket->arena);
+    return place(verdict, state->cluster->nodes[claim->node]->machine, claim->gpus,
+                 snug_reply_basis(claim), state->arena);
 }
 
 static int by_rank_then_name(const void *first, const void *second)
@@ -90,27 +92,27 @@ static int by_rank_then_name(const void *first, const void *second)
     return strcmp(snug_node_name(a->node), snug_node_name(b->node));
 }
 
-static snug_result list_fits(snug_hearing *hearing)
+static snug_result list_fits(snug_evaluation *eval)
 {
-    const snug_docket *docket = hearing->docket;
-    Snug__V1__PodVerdict *verdict = hearing->verdict;
+    const snug_explain_state *state = eval->state;
+    Snug__V1__PodVerdict *verdict = eval->verdict;
     snug_ranking ranking;
-    SNUG_TRY(snug_rank(hearing->fit, &hearing->fitting, 0, &ranking));
+    SNUG_TRY(snug_rank(eval->fit, &eval->fitting, 0, &ranking));
     if (ranking.count == 0)
         return SNUG_OK;
     qsort(ranking.items, ranking.count, sizeof *ranking.items, by_rank_then_name);
     verdict->fit_count = (uint32_t)ranking.count;
     verdict->n_fits =
-        docket->request->brief && ranking.count > BRIEF_FITS ? BRIEF_FITS : ranking.count;
-    SNUG_NEW(docket->arena, verdict->fits, verdict->n_fits);
+        state->request->brief && ranking.count > BRIEF_FITS ? BRIEF_FITS : ranking.count;
+    SNUG_NEW(state->arena, verdict->fits, verdict->n_fits);
     for (size_t i = 0; i < verdict->n_fits; i++)
-        SNUG_TRY(snug_docket_name(docket, ranking.items[i].node, &verdict->fits[i]));
-    hearing->best = ranking.items[0];
-    const bool enforced = hearing->best.choice.gpus != 0 &&
-                          snug_node_is(hearing->best.node, SNUG_AGENT_ENFORCE) &&
-                          !snug_kubelet_picks_numa(hearing->best.node);
-    return place(verdict, hearing->best.node->machine, hearing->best.choice.gpus,
-                 enforced ? "enforced" : "predicted", docket->arena);
+        SNUG_TRY(snug_explain_node_name(state, ranking.items[i].node, &verdict->fits[i]));
+    eval->best = ranking.items[0];
+    const bool enforced = eval->best.choice.gpus != 0 &&
+                          snug_node_is(eval->best.node, SNUG_AGENT_ENFORCE) &&
+                          !snug_kubelet_picks_numa(eval->best.node);
+    return place(verdict, eval->best.node->machine, eval->best.choice.gpus,
+                 enforced ? "enforced" : "predicted", state->arena);
 }
 
 static snug_result copy_notes(const snug_notes *notes, snug_arena *arena, char ***items,
@@ -121,36 +123,88 @@ static snug_result copy_notes(const snug_notes *notes, snug_arena *arena, char *
     return SNUG_OK;
 }
 
-static snug_result list_unchecked(const snug_hearing *hearing)
+static snug_result list_unchecked(const snug_evaluation *eval)
 {
-    snug_arena *arena = hearing->docket->arena;
-    Snug__V1__PodVerdict *verdict = hearing->verdict;
-    SNUG_TRY(copy_notes(&hearing->template->unchecked, arena, &verdict->unchecked,
-                        &verdict->n_unchecked));
-    return copy_notes(&hearing->fit->question.unchecked, arena, &verdict->unchecked,
+    snug_arena *arena = eval->state->arena;
+    Snug__V1__PodVerdict *verdict = eval->verdict;
+    SNUG_TRY(
+        copy_notes(&eval->template->unchecked, arena, &verdict->unchecked, &verdict->n_unchecked));
+    return copy_notes(&eval->fit->question.unchecked, arena, &verdict->unchecked,
                       &verdict->n_unchecked);
 }
 
-static snug_result hear(snug_hearing *hearing)
+static snug_preempt_policy policy_of(const Snug__V1__ExplainRequest *request)
 {
-    const snug_fit_options options = { .memo = hearing->docket->memo };
-    SNUG_TRY(snug_fit_prepare(&hearing->view, &hearing->candidate, &hearing->scope, options,
-                              &hearing->fit));
-    SNUG_TRY(snug_view_all(&hearing->view, &hearing->fitting));
-    SNUG_TRY(
-        snug_refusals_init(&hearing->refusals, hearing->scope.arena, hearing->view.node_count));
-    SNUG_TRY(snug_fit_narrow(hearing->fit, &hearing->fitting, &hearing->refusals));
+    const Snug__V1__PreemptionPolicy *asked = request->preemption;
+    return asked ? (snug_preempt_policy){ asked->strict_budgets, asked->other_schedulers }
+                 : (snug_preempt_policy){ 0 };
+}
 
-    SNUG_TRY(list_fits(hearing));
-    SNUG_TRY(list_unchecked(hearing));
-    SNUG_TRY(snug_hearing_list_rejections(hearing));
-    if (hearing->best.node == NULL) {
-        SNUG_TRY(snug_hearing_list_preemption(hearing));
-        SNUG_TRY(snug_hearing_find_nearest(hearing));
+static snug_result warn_of_spared(snug_evaluation *eval, const snug_options *options)
+{
+    snug_notes notes = { 0 };
+    SNUG_TRY(
+        snug_options_explain_blocked(options, &eval->candidate.pod, eval->scope.arena, &notes));
+    for (size_t i = 0; i < notes.count; i++)
+        SNUG_TRY(SNUG_WARN(eval, "%s", notes.items[i]));
+    return SNUG_OK;
+}
+
+/* kube-scheduler preempts only on a node that its own filters refuse. */
+static snug_result needs_evict(snug_fit *fit, const snug_options *options,
+                               protobuf_c_boolean *needs)
+{
+    *needs = options->items[0].victim_count > 0;
+    for (size_t i = 0; *needs && i < options->count; i++) {
+        snug_trial trial;
+        SNUG_TRY(snug_trial_begin(fit, options->items[i].node, &trial));
+        *needs = snug_trial_passes_kube_scheduler(&trial);
+        SNUG_TRY(snug_trial_end(&trial));
     }
-    if (!snug_equal(hearing->template->kind, "Pod"))
-        SNUG_TRY(snug_hearing_count_replicas(hearing));
-    return snug_hearing_caution(hearing);
+    return SNUG_OK;
+}
+
+static snug_result list_preemption(snug_evaluation *eval)
+{
+    snug_explain_state *state = eval->state;
+    Snug__V1__PodVerdict *verdict = eval->verdict;
+    snug_preemptor preemptor;
+    SNUG_TRY(snug_preemptor_prepare(eval->fit, policy_of(state->request), &preemptor));
+    snug_bitset nodes;
+    SNUG_TRY(snug_view_all(&eval->view, &nodes));
+    snug_options options;
+    SNUG_TRY(snug_options_among(&preemptor, &nodes, &options));
+    if (options.count == 0)
+        return warn_of_spared(eval, &options);
+
+    verdict->preemption_count = (uint32_t)options.count;
+    SNUG_TRY(needs_evict(eval->fit, &options, &verdict->preemption_needs_evict));
+    const bool cut = state->request->brief && options.count > BRIEF_OPTIONS;
+    verdict->n_preemption = cut ? BRIEF_OPTIONS : options.count;
+    SNUG_NEW(state->arena, verdict->preemption, verdict->n_preemption);
+    for (size_t i = 0; i < verdict->n_preemption; i++)
+        SNUG_TRY(snug_option_report(&options.items[i], state->arena, &verdict->preemption[i]));
+    return SNUG_OK;
+}
+
+static snug_result evaluate(snug_evaluation *eval)
+{
+    const snug_fit_options options = { .memo = eval->state->memo };
+    SNUG_TRY(snug_fit_prepare(&eval->view, &eval->candidate, &eval->scope, options, &eval->fit));
+    SNUG_TRY(snug_view_all(&eval->view, &eval->fitting));
+    SNUG_TRY(snug_refusals_init(&eval->refusals, eval->scope.arena, eval->view.node_count));
+    SNUG_TRY(snug_fit_narrow(eval->fit, &eval->fitting, &eval->refusals));
+
+    SNUG_TRY(list_fits(eval));
+    SNUG_TRY(list_unchecked(eval));
+    SNUG_TRY(snug_explain_rejections(eval));
+    if (eval->best.node == NULL) {
+        SNUG_TRY(list_preemption(eval));
+        SNUG_TRY(snug_explain_nearest_miss(eval));
+    }
+    if (!snug_equal(eval->template->kind, "Pod"))
+        SNUG_TRY(snug_explain_replicas(eval));
+    return snug_warn_about_verdict(eval);
 }
 
 /* The cluster's own version of a bare Pod, or NULL. */
@@ -163,40 +217,41 @@ static const snug_record *live_version(const snug_cluster *cluster, const snug_t
     return record ? record : snug_ledger_find_named(cluster, snug_namespace_of(meta), meta->name);
 }
 
-snug_result snug_docket_judge(snug_docket *docket, const snug_template *template, snug_error *error)
+snug_result snug_explain_template(snug_explain_state *state, const snug_template *template,
+                                  snug_error *error)
 {
-    const snug_cluster *cluster = docket->cluster;
+    const snug_cluster *cluster = state->cluster;
     const snug_record *live = live_version(cluster, template);
     const snug_claim *claim = live ? live->claim : NULL;
     const bool bound = claim != NULL && claim->state == SNUG_CLAIM_BOUND;
     if (bound && snug_equal(live->key, snug_meta(&template->pod->base)->uid))
-        return snug_docket_report_bound(docket, claim);
+        return snug_explain_bound_pod(state, claim);
 
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
-    snug_hearing hearing = { .docket = docket,
+    snug_evaluation eval = { .state = state,
                              .template = template,
                              .scope = snug_scope_borrowing(&cluster->symbols, &scratch),
-                             .view = snug_workloads_view(&docket->workloads, cluster, &scratch) };
+                             .view = snug_workloads_view(&state->workloads, cluster, &scratch) };
     const snug_result compiled =
-        snug_candidate_compile(&hearing.scope, template->pod, &hearing.candidate, error);
+        snug_candidate_compile(&eval.scope, template->pod, &eval.candidate, error);
     if (compiled != SNUG_OK) {
         snug_template_locate(template, error);
         return compiled;
     }
     /* Two pods cannot share a name, so what the live one holds is this one's own. */
     if (live != NULL)
-        hearing.candidate.pod.key = live->key;
-    SNUG_TRY(open_verdict(docket, &hearing.candidate.pod, template->kind, &hearing.verdict));
+        eval.candidate.pod.key = live->key;
+    SNUG_TRY(open_verdict(state, &eval.candidate.pod, template->kind, &eval.verdict));
     if (bound)
-        SNUG_TRY(SNUG_WARN(&hearing, "a pod of this name already runs on %s; %s",
+        SNUG_TRY(SNUG_WARN(&eval, "a pod of this name already runs on %s; %s",
                            snug_node_table_name(cluster, claim->node),
                            "this one is judged as its replacement"));
     /* A pod that was taken from the cluster is as it is: nothing about it is assumed. */
     if (live == NULL || template->origin.document != NULL)
-        SNUG_TRY(copy_notes(&template->assumptions, docket->arena, &hearing.verdict->assumptions,
-                            &hearing.verdict->n_assumptions));
-    SNUG_TRY(hear(&hearing));
+        SNUG_TRY(copy_notes(&template->assumptions, state->arena, &eval.verdict->assumptions,
+                            &eval.verdict->n_assumptions));
+    SNUG_TRY(evaluate(&eval));
     const bool is_pending =
         snug_pod_is_stored(template->pod) || (live != NULL && template->origin.document == NULL);
-    return is_pending ? snug_hearing_list_holdups(&hearing) : SNUG_OK;
+    return is_pending ? snug_explain_pending(&eval) : SNUG_OK;
 }

@@ -1,9 +1,9 @@
 /* Puts a solution into the response. Each part has a file of its own. */
 #pragma once
 
-#include "scheduler/explain/reply.h"
 #include "scheduler/plan/search.h"
 #include "scheduler/pool/gpu_stack.h"
+#include "scheduler/reply/reply.h"
 
 typedef struct snug_report {
     snug_problem *problem;

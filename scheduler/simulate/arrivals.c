@@ -7,71 +7,72 @@ int64_t snug_gpu_demand(const snug_gpu_ask *ask)
     return ask->percent != 0 ? ask->percent : SNUG_WHOLE_GPU * count;
 }
 
-snug_result snug_lineup_compile(snug_pod_list pods, snug_arena *arena, snug_lineup *lineup,
-                                snug_error *error)
+snug_result snug_listed_pods_compile(snug_pod_list pods, snug_arena *arena, snug_listed_pods *list,
+                                     snug_error *error)
 {
     const snug_table no_symbols = { 0 };
     snug_scope lasting = snug_scope_borrowing(&no_symbols, arena);
-    SNUG_NEW(arena, lineup->items, pods.count);
-    for (lineup->count = 0; lineup->count < pods.count; lineup->count++) {
+    SNUG_NEW(arena, list->items, pods.count);
+    for (list->count = 0; list->count < pods.count; list->count++) {
         SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
         snug_scope scope = snug_scope_borrowing(&no_symbols, &scratch);
         snug_pod pod;
-        SNUG_TRY(snug_pod_compile(&scope, pods.items[lineup->count], &pod, error));
-        snug_entrant *entrant = &lineup->items[lineup->count];
-        *entrant = (snug_entrant){
-            .message = pods.items[lineup->count],
+        SNUG_TRY(snug_pod_compile(&scope, pods.items[list->count], &pod, error));
+        snug_listed_pod *listed = &list->items[list->count];
+        *listed = (snug_listed_pod){
+            .message = pods.items[list->count],
             .cpu = pod.request.items[SNUG_SLOT_CPU].value,
             .demand = snug_gpu_demand(&pod.gpu),
             .ask = { .count = pod.gpu.count, .percent = pod.gpu.percent, .demand = pod.gpu.demand },
         };
         if (pod.gpu.resource != NULL)
-            SNUG_TRY(snug_intern(&lasting, pod.gpu.resource->text, &entrant->ask.resource));
+            SNUG_TRY(snug_intern(&lasting, pod.gpu.resource->text, &listed->ask.resource));
     }
     return SNUG_OK;
 }
 
-static size_t roll_below(snug_dice *dice, size_t bound)
+static size_t random_below(snug_rng *rng, size_t bound)
 {
-    uint64_t bits = dice->state += UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t bits = rng->state += UINT64_C(0x9e3779b97f4a7c15);
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
     return (size_t)(((bits ^ bits >> 31) >> 32) * bound >> 32);
 }
 
-snug_result snug_dice_shuffle(snug_dice *dice, size_t count, snug_arena *arena, size_t **order)
+snug_result snug_shuffle(snug_rng *rng, size_t count, snug_arena *arena, size_t **order)
 {
     SNUG_NEW(arena, *order, count);
     for (size_t i = 0; i < count; i++) {
-        const size_t other = roll_below(dice, i + 1);
+        const size_t other = random_below(rng, i + 1);
         (*order)[i] = (*order)[other];
         (*order)[other] = i;
     }
     return SNUG_OK;
 }
 
-snug_result snug_arrivals_as_listed(snug_lineup lineup, snug_arena *arena, snug_arrivals *arrivals)
+snug_result snug_arrivals_as_listed(snug_listed_pods list, snug_arena *arena,
+                                    snug_arrivals *arrivals)
 {
-    SNUG_NEW(arena, arrivals->items, lineup.count);
-    for (arrivals->count = 0; arrivals->count < lineup.count; arrivals->count++)
+    SNUG_NEW(arena, arrivals->items, list.count);
+    for (arrivals->count = 0; arrivals->count < list.count; arrivals->count++)
         arrivals->items[arrivals->count] = arrivals->count;
     return SNUG_OK;
 }
 
-snug_result snug_arrivals_draw(snug_lineup lineup, int64_t demand, snug_dice *dice,
+snug_result snug_arrivals_draw(snug_listed_pods list, int64_t demand, snug_rng *rng,
                                snug_arena *arena, snug_arrivals *arrivals, snug_error *error)
 {
     int64_t listed = 0;
-    for (size_t i = 0; i < lineup.count; i++)
-        listed += lineup.items[i].demand;
+    for (size_t i = 0; i < list.count; i++)
+        listed += list.items[i].demand;
     SNUG_REQUIRE(listed > 0, error, "--load", "no pod asks for a GPU, so no load can be reached");
     size_t *shuffled;
-    SNUG_TRY(snug_dice_shuffle(dice, lineup.count, arena, &shuffled));
+    SNUG_TRY(snug_shuffle(rng, list.count, arena, &shuffled));
     /* To cut a shuffled list short is to drop pods at random. */
     for (*arrivals = (snug_arrivals){ 0 };;) {
-        const size_t next = arrivals->count < lineup.count ? shuffled[arrivals->count]
-                                                           : roll_below(dice, lineup.count);
-        demand -= lineup.items[next].demand;
+        const size_t next = arrivals->count < list.count ? shuffled[arrivals->count]
+                                                         : random_below(rng, list.count);
+        demand -= list.items[next].demand;
         if (demand < 0)
             return SNUG_OK;
         SNUG_REQUIRE(arrivals->count < SNUG_MOST_ARRIVALS, error, "--load",

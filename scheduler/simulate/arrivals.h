@@ -8,39 +8,40 @@ enum {
 };
 
 /* A pod of the list. */
-typedef struct snug_entrant {
+typedef struct snug_listed_pod {
     const Snug__K8s__Pod *message;
     int64_t cpu;
     int64_t demand;   /* in percent of one GPU */
-    snug_gpu_ask ask; /* without steps; its resource belongs to the lineup */
-} snug_entrant;
+    snug_gpu_ask ask; /* without steps; its resource belongs to the list */
+} snug_listed_pod;
 
-typedef struct snug_lineup {
-    snug_entrant *items;
+typedef struct snug_listed_pods {
+    snug_listed_pod *items;
     size_t count;
-} snug_lineup;
+} snug_listed_pods;
 
 /* In percent of one GPU. */
 int64_t snug_gpu_demand(const snug_gpu_ask *ask);
 
-snug_result snug_lineup_compile(snug_pod_list pods, snug_arena *arena, snug_lineup *lineup,
-                                snug_error *error);
+snug_result snug_listed_pods_compile(snug_pod_list pods, snug_arena *arena, snug_listed_pods *list,
+                                     snug_error *error);
 
 /* SplitMix64. Start it as { seed }. */
-typedef struct snug_dice {
+typedef struct snug_rng {
     uint64_t state;
-} snug_dice;
+} snug_rng;
 
 /* The numbers below `count`, shuffled. */
-snug_result snug_dice_shuffle(snug_dice *dice, size_t count, snug_arena *arena, size_t **order);
+snug_result snug_shuffle(snug_rng *rng, size_t count, snug_arena *arena, size_t **order);
 
 typedef struct snug_arrivals {
-    size_t *items; /* places in the lineup */
+    size_t *items; /* places in the list */
     size_t count;
 } snug_arrivals;
 
-snug_result snug_arrivals_as_listed(snug_lineup lineup, snug_arena *arena, snug_arrivals *arrivals);
+snug_result snug_arrivals_as_listed(snug_listed_pods list, snug_arena *arena,
+                                    snug_arrivals *arrivals);
 
-/* Shuffles the lineup, then drops pods or appends copies, at random, to bring it to that demand. */
-snug_result snug_arrivals_draw(snug_lineup lineup, int64_t demand, snug_dice *dice,
+/* Shuffles the list, then drops pods or appends copies, at random, to bring it to that demand. */
+snug_result snug_arrivals_draw(snug_listed_pods list, int64_t demand, snug_rng *rng,
                                snug_arena *arena, snug_arrivals *arrivals, snug_error *error);

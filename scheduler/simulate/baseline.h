@@ -7,22 +7,22 @@
 #include "scheduler/model/node.h"
 
 /* What is free on a node. */
-typedef struct snug_spare {
+typedef struct snug_free_room {
     int64_t cpu;
     unsigned whole;           /* GPUs */
     unsigned remainder_count; /* of shared ones */
     uint8_t remainders[SNUG_MAX_GPUS];
-} snug_spare;
+} snug_free_room;
 
-snug_spare snug_spare_of(const snug_node *node);
+snug_free_room snug_free_room_of(const snug_node *node);
 
 /* In percent of one GPU. */
-int64_t snug_spare_percent(const snug_spare *spare);
+int64_t snug_free_percent(const snug_free_room *room);
 
-typedef struct snug_vote {
+typedef struct snug_baseline_score {
     int score;          /* the higher the better */
     snug_gpu_mask gpus; /* none on a node that only counts them */
-} snug_vote;
+} snug_baseline_score;
 
 /* The lowest free GPUs, for a pod that wants whole ones. */
 snug_gpu_mask snug_lowest_gpus(const snug_node *node, const snug_gpu_ask *ask);
@@ -32,7 +32,8 @@ typedef struct snug_largest {
     int64_t cpu, percent;
 } snug_largest;
 
-snug_vote snug_vote_best_fit(snug_largest largest, const snug_node *node, const snug_pod *pod);
+snug_baseline_score snug_score_best_fit(snug_largest largest, const snug_node *node,
+                                        const snug_pod *pod);
 
 /* kube-scheduler's default, LeastAllocated: the node with the most cpu and memory left. */
-snug_vote snug_vote_spread(const snug_node *node, const snug_pod *pod);
+snug_baseline_score snug_score_spread(const snug_node *node, const snug_pod *pod);

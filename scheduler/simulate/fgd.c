@@ -10,7 +10,7 @@
 
 enum {
     TOP_SCORE = 100,
-    MOST_MEMOS = 256, /* a node's votes are remembered for so many of the commonest groups */
+    MOST_MEMOS = 256, /* a node's scores are remembered for so many of the commonest groups */
 };
 
 /* Pods with the same cpu, GPUs and choice of nodes. */
@@ -20,7 +20,7 @@ struct group {
         int64_t cpu;
         uint64_t class;
     } key;
-    const snug_entrant *example;
+    const snug_listed_pod *example;
     size_t pods, place;
     snug_bitset accepted; /* the nodes, for a typical group */
 };
@@ -34,7 +34,7 @@ struct memo {
 struct snug_fgd {
     struct group **groups; /* the commonest first */
     size_t group_count, typical_count, typical_pods;
-    struct group **group_of; /* by place in the lineup */
+    struct group **group_of; /* by place in the list */
     struct memo *memos;      /* by node, then by group */
 };
 
@@ -64,16 +64,16 @@ static snug_gpu_ask without_demand(snug_gpu_ask ask)
     return ask;
 }
 
-static snug_result form_groups(snug_fgd *fgd, snug_lineup lineup, snug_arena *arena)
+static snug_result form_groups(snug_fgd *fgd, snug_listed_pods list, snug_arena *arena)
 {
     snug_table by_key = { .arena = arena };
-    SNUG_NEW(arena, fgd->group_of, lineup.count);
-    for (size_t i = 0; i < lineup.count; i++) {
-        const snug_entrant *entrant = &lineup.items[i];
-        const snug_gpu_ask ask = without_demand(entrant->ask);
-        struct group wanted = { .key.cpu = entrant->cpu, .example = entrant };
+    SNUG_NEW(arena, fgd->group_of, list.count);
+    for (size_t i = 0; i < list.count; i++) {
+        const snug_listed_pod *listed = &list.items[i];
+        const snug_gpu_ask ask = without_demand(listed->ask);
+        struct group wanted = { .key.cpu = listed->cpu, .example = listed };
         if (ask.resource != NULL)
-            wanted.key.class = snug_pod_class_fingerprint(snug_pod_spec(entrant->message), &ask);
+            wanted.key.class = snug_pod_class_fingerprint(snug_pod_spec(listed->message), &ask);
         struct group *group = snug_table_find(&by_key, &wanted.key, sizeof wanted.key);
         if (group == NULL) {
             SNUG_NEW(arena, group, 1);
@@ -94,7 +94,7 @@ static snug_result form_groups(snug_fgd *fgd, snug_lineup lineup, snug_arena *ar
 /* A pod without GPUs can use none anywhere. */
 static snug_result find_accepted(struct group *group, snug_cluster *cluster, snug_arena *arena)
 {
-    const snug_entrant *example = group->example;
+    const snug_listed_pod *example = group->example;
     SNUG_TRY(snug_bitset_init(&group->accepted, arena, cluster->node_count));
     if (example->ask.resource == NULL)
         return SNUG_OK;
@@ -108,14 +108,14 @@ static snug_result find_accepted(struct group *group, snug_cluster *cluster, snu
     return SNUG_OK;
 }
 
-snug_result snug_fgd_prepare(snug_cluster *cluster, snug_lineup lineup, snug_arena *arena,
+snug_result snug_fgd_prepare(snug_cluster *cluster, snug_listed_pods list, snug_arena *arena,
                              snug_fgd **result)
 {
     snug_fgd *fgd;
     SNUG_NEW(arena, fgd, 1);
-    SNUG_TRY(form_groups(fgd, lineup, arena));
+    SNUG_TRY(form_groups(fgd, list, arena));
     while (fgd->typical_count < fgd->group_count &&
-           (double)fgd->typical_pods < COVERAGE * (double)lineup.count) {
+           (double)fgd->typical_pods < COVERAGE * (double)list.count) {
         struct group *group = fgd->groups[fgd->typical_count++];
         fgd->typical_pods += group->pods;
         SNUG_TRY(find_accepted(group, cluster, arena));
@@ -126,29 +126,29 @@ snug_result snug_fgd_prepare(snug_cluster *cluster, snug_lineup lineup, snug_are
 }
 
 /* Of `free`, the percent that such a pod could not use. */
-static int64_t unusable(const struct group *group, uint32_t node, const snug_spare *spare,
+static int64_t unusable(const struct group *group, uint32_t node, const snug_free_room *room,
                         int64_t free)
 {
-    if (spare->cpu < group->key.cpu || !snug_bitset_has(&group->accepted, node))
+    if (room->cpu < group->key.cpu || !snug_bitset_has(&group->accepted, node))
         return free;
     const snug_gpu_ask *ask = &group->example->ask;
-    int64_t holders = spare->whole, too_small = 0;
-    for (unsigned i = 0; i < spare->remainder_count; i++) {
-        if (spare->remainders[i] >= percent_of_each(ask))
+    int64_t holders = room->whole, too_small = 0;
+    for (unsigned i = 0; i < room->remainder_count; i++) {
+        if (room->remainders[i] >= percent_of_each(ask))
             holders++;
         else
-            too_small += spare->remainders[i];
+            too_small += room->remainders[i];
     }
     return holders < ask->count ? free : too_small;
 }
 
 /* In GPUs. */
-static double fragmentation(const snug_fgd *fgd, uint32_t node, const snug_spare *spare)
+static double fragmentation(const snug_fgd *fgd, uint32_t node, const snug_free_room *room)
 {
-    const int64_t free = snug_spare_percent(spare);
+    const int64_t free = snug_free_percent(room);
     int64_t sum = 0;
     for (size_t i = 0; i < fgd->typical_count; i++)
-        sum += (int64_t)fgd->groups[i]->pods * unusable(fgd->groups[i], node, spare, free);
+        sum += (int64_t)fgd->groups[i]->pods * unusable(fgd->groups[i], node, room, free);
     return (double)sum / (double)fgd->typical_pods / SNUG_WHOLE_GPU;
 }
 
@@ -157,32 +157,33 @@ static int8_t score_of(double before, double after)
     return (int8_t)(TOP_SCORE / (1 + exp(after - before)));
 }
 
-static snug_spare with_share(snug_spare spare, const snug_node *node, unsigned gpu, uint8_t percent)
+static snug_free_room with_share(snug_free_room room, const snug_node *node, unsigned gpu,
+                                 uint8_t percent)
 {
     const snug_gpu_mask shared = node->shared & snug_node_working_gpus(node);
     if (shared & snug_gpu_bit(gpu)) {
-        spare.remainders[snug_gpu_count(shared & snug_gpu_first(gpu))] -= percent;
+        room.remainders[snug_gpu_count(shared & snug_gpu_first(gpu))] -= percent;
     } else {
-        spare.whole--;
-        spare.remainders[spare.remainder_count++] = (uint8_t)(SNUG_WHOLE_GPU - percent);
+        room.whole--;
+        room.remainders[room.remainder_count++] = (uint8_t)(SNUG_WHOLE_GPU - percent);
     }
-    return spare;
+    return room;
 }
 
 static struct memo judge(const snug_fgd *fgd, const snug_node *node, const snug_pod *pod)
 {
-    snug_spare spare = snug_spare_of(node);
-    const double before = fragmentation(fgd, node->id, &spare);
-    spare.cpu -= pod->request.items[SNUG_SLOT_CPU].value;
+    snug_free_room room = snug_free_room_of(node);
+    const double before = fragmentation(fgd, node->id, &room);
+    room.cpu -= pod->request.items[SNUG_SLOT_CPU].value;
     if (pod->gpu.percent == 0) {
-        spare.whole -= pod->gpu.count < spare.whole ? (unsigned)pod->gpu.count : spare.whole;
-        return (struct memo){ true, score_of(before, fragmentation(fgd, node->id, &spare)) };
+        room.whole -= pod->gpu.count < room.whole ? (unsigned)pod->gpu.count : room.whole;
+        return (struct memo){ true, score_of(before, fragmentation(fgd, node->id, &room)) };
     }
     const snug_gpu_mask places = snug_share_places(node, pod->gpu.percent);
     const snug_gpu_mask first_free = snug_gpu_bit(snug_gpu_lowest(places & ~node->shared));
     struct memo best = { true, -1, SNUG_MAX_GPUS };
     SNUG_EACH_GPU (gpu, (places & node->shared) | first_free) {
-        const snug_spare after = with_share(spare, node, gpu, pod->gpu.percent);
+        const snug_free_room after = with_share(room, node, gpu, pod->gpu.percent);
         const int8_t score = score_of(before, fragmentation(fgd, node->id, &after));
         if (score > best.score)
             best = (struct memo){ true, score, (uint8_t)gpu };
@@ -190,16 +191,18 @@ static struct memo judge(const snug_fgd *fgd, const snug_node *node, const snug_
     return best;
 }
 
-snug_vote snug_fgd_vote(snug_fgd *fgd, size_t entrant, const snug_node *node, const snug_pod *pod)
+snug_baseline_score snug_fgd_score(snug_fgd *fgd, size_t index, const snug_node *node,
+                                   const snug_pod *pod)
 {
-    const size_t group = fgd->group_of[entrant]->place;
+    const size_t group = fgd->group_of[index]->place;
     struct memo passing = { 0 };
     struct memo *memo =
         group < MOST_MEMOS ? &fgd->memos[(size_t)node->id * MOST_MEMOS + group] : &passing;
     if (!memo->known)
         *memo = judge(fgd, node, pod);
-    return (snug_vote){ memo->score, pod->gpu.percent != 0 ? snug_gpu_bit(memo->gpu)
-                                                           : snug_lowest_gpus(node, &pod->gpu) };
+    return (snug_baseline_score){ memo->score, pod->gpu.percent != 0
+                                                   ? snug_gpu_bit(memo->gpu)
+                                                   : snug_lowest_gpus(node, &pod->gpu) };
 }
 
 void snug_fgd_forget(snug_fgd *fgd, uint32_t node)

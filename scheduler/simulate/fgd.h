@@ -11,11 +11,12 @@
 typedef struct snug_fgd snug_fgd;
 
 /* It lives in the arena, and serves while the cluster's machines stay as they are. */
-snug_result snug_fgd_prepare(snug_cluster *cluster, snug_lineup lineup, snug_arena *arena,
+snug_result snug_fgd_prepare(snug_cluster *cluster, snug_listed_pods list, snug_arena *arena,
                              snug_fgd **result);
 
-/* For the pod at that place in the lineup. */
-snug_vote snug_fgd_vote(snug_fgd *fgd, size_t entrant, const snug_node *node, const snug_pod *pod);
+/* For the pod at that place in the list. */
+snug_baseline_score snug_fgd_score(snug_fgd *fgd, size_t index, const snug_node *node,
+                                   const snug_pod *pod);
 
 /* After the node's pods have changed. */
 void snug_fgd_forget(snug_fgd *fgd, uint32_t node);

@@ -11,7 +11,7 @@ enum {
     PODS_BETWEEN_REPORTS = 64
 };
 
-const char *const snug_policy_names[] = { "snug", "fgd", "bestfit", "spread", NULL };
+const char *const snug_packing_policy_names[] = { "snug", "fgd", "bestfit", "spread", NULL };
 
 static int64_t percent_installed(const snug_machine *machine)
 {
@@ -21,20 +21,20 @@ static int64_t percent_installed(const snug_machine *machine)
     return snug_gpu_demand(&all);
 }
 
-snug_gpu_books snug_gpu_books_of(const snug_cluster *cluster)
+snug_gpu_totals snug_gpu_totals_of(const snug_cluster *cluster)
 {
-    snug_gpu_books books = { 0 };
+    snug_gpu_totals totals = { 0 };
     SNUG_EACH_BIT (id, &cluster->columns.known) {
         const snug_node *node = cluster->nodes[id];
         const int64_t capacity = percent_installed(node->machine);
         int64_t held = 0;
         for (size_t i = 0; i < node->claims.count; i++)
             held += snug_gpu_demand(&node->claims.items[i]->pod->gpu);
-        books.capacity += capacity;
+        totals.capacity += capacity;
         /* A pod keeps a GPU that fails under it, which is no longer part of the capacity. */
-        books.allocated += held < capacity ? held : capacity;
+        totals.allocated += held < capacity ? held : capacity;
     }
-    return books;
+    return totals;
 }
 
 struct run {
@@ -45,7 +45,7 @@ struct run {
     const char **booked; /* the keys of the pods that were placed */
     size_t booked_count;
 
-    snug_gpu_books books;
+    snug_gpu_totals totals;
     int64_t arrived;
     size_t records; /* in the last point of the curve */
 
@@ -63,11 +63,11 @@ static void end_run(struct run *run)
     snug_arena_release(&run->arena);
 }
 
-static snug_result prepare_policy(struct run *run, snug_dice *dice)
+static snug_result prepare_policy(struct run *run, snug_rng *rng)
 {
     snug_cluster *cluster = run->replay->cluster;
     SNUG_NEW(&run->arena, run->memo, 1);
-    SNUG_TRY(snug_dice_shuffle(dice, cluster->node_count, &run->arena, &run->precedence));
+    SNUG_TRY(snug_shuffle(rng, cluster->node_count, &run->arena, &run->precedence));
     SNUG_EACH_BIT (id, &cluster->columns.known) {
         const snug_machine *machine = cluster->nodes[id]->machine;
         if (machine->allocatable.items[SNUG_SLOT_CPU].value > run->largest.cpu)
@@ -77,37 +77,39 @@ static snug_result prepare_policy(struct run *run, snug_dice *dice)
     }
     if (run->replay->policy != SNUG_POLICY_FGD)
         return SNUG_OK;
-    return snug_fgd_prepare(cluster, run->replay->lineup, &run->arena, &run->fgd);
+    return snug_fgd_prepare(cluster, run->replay->list, &run->arena, &run->fgd);
 }
 
-static snug_vote vote_for(const struct run *run, size_t entrant, const snug_node *node,
-                          const snug_pod *pod)
+static snug_baseline_score score_node(const struct run *run, size_t index, const snug_node *node,
+                                      const snug_pod *pod)
 {
     if (run->replay->policy == SNUG_POLICY_FGD)
-        return snug_fgd_vote(run->fgd, entrant, node, pod);
-    return run->replay->policy == SNUG_POLICY_BEST_FIT ? snug_vote_best_fit(run->largest, node, pod)
-                                                       : snug_vote_spread(node, pod);
+        return snug_fgd_score(run->fgd, index, node, pod);
+    return run->replay->policy == SNUG_POLICY_BEST_FIT
+               ? snug_score_best_fit(run->largest, node, pod)
+               : snug_score_spread(node, pod);
 }
 
-static snug_placement highest_vote(const struct run *run, size_t entrant, const snug_fit *fit,
-                                   const snug_bitset *nodes)
+static snug_placement highest_scoring(const struct run *run, size_t index, const snug_fit *fit,
+                                      const snug_bitset *nodes)
 {
     snug_placement best = { 0 };
     int best_score = 0;
     SNUG_EACH_BIT (id, nodes) {
         const snug_node *node = fit->question.view->nodes[id];
-        const snug_vote vote = vote_for(run, entrant, node, &fit->question.candidate->pod);
-        if (best.node == NULL || vote.score > best_score ||
-            (vote.score == best_score && run->precedence[id] < run->precedence[best.node->id])) {
-            best = (snug_placement){ node, .choice.gpus = vote.gpus };
-            best_score = vote.score;
+        const snug_baseline_score scored =
+            score_node(run, index, node, &fit->question.candidate->pod);
+        if (best.node == NULL || scored.score > best_score ||
+            (scored.score == best_score && run->precedence[id] < run->precedence[best.node->id])) {
+            best = (snug_placement){ node, .choice.gpus = scored.gpus };
+            best_score = scored.score;
         }
     }
     return best;
 }
 
 /* Leaves the placement without a node if the pod fits none. */
-static snug_result choose(const struct run *run, size_t entrant, const Snug__K8s__Pod *pod,
+static snug_result choose(const struct run *run, size_t index, const Snug__K8s__Pod *pod,
                           snug_arena *arena, snug_placement *placement, snug_error *error)
 {
     const snug_replay *replay = run->replay;
@@ -125,7 +127,7 @@ static snug_result choose(const struct run *run, size_t entrant, const Snug__K8s
     SNUG_TRY(snug_view_all(&view, &nodes));
     SNUG_TRY(snug_fit_narrow(fit, &nodes, NULL));
     if (replay->policy != SNUG_POLICY_SNUG) {
-        *placement = highest_vote(run, entrant, fit, &nodes);
+        *placement = highest_scoring(run, index, fit, &nodes);
         return SNUG_OK;
     }
     snug_ranking ranking;
@@ -147,7 +149,7 @@ static snug_result book(struct run *run, const Snug__K8s__Pod *pod, snug_placeme
 
 static double percentage(const struct run *run, int64_t amount)
 {
-    return 100 * (double)amount / (double)run->books.capacity;
+    return 100 * (double)amount / (double)run->totals.capacity;
 }
 
 /* A point that no pod falls on keeps what was allocated before. */
@@ -156,7 +158,7 @@ static void record(struct run *run)
     snug_outcome *outcome = run->outcome;
     const double before = outcome->allocated;
     outcome->arrived = percentage(run, run->arrived);
-    outcome->allocated = percentage(run, run->books.allocated);
+    outcome->allocated = percentage(run, run->totals.allocated);
     const size_t point = (size_t)lround(outcome->arrived);
     for (; outcome->curve_count <= point && outcome->curve_count <= SNUG_MOST_LOAD;
          run->records = 0)
@@ -176,9 +178,9 @@ static void count_links(snug_outcome *outcome, const snug_gpu_ask *ask, snug_pla
         snug_gpu_meets(placement.node->machine->gpus.topology, placement.choice.gpus, ask->demand);
 }
 
-static snug_result arrive(struct run *run, size_t entrant, snug_error *error)
+static snug_result arrive(struct run *run, size_t index, snug_error *error)
 {
-    const snug_entrant *listed = &run->replay->lineup.items[entrant];
+    const snug_listed_pod *listed = &run->replay->list.items[index];
     /* The list can be drawn from twice, so each arrival is a pod of its own. */
     Snug__K8s__ObjectMeta meta = *snug_meta(&listed->message->base);
     SNUG_KEEP(meta.uid, snug_arena_printf(&run->arena, "simulated-%zu", run->outcome->pods++));
@@ -187,14 +189,14 @@ static snug_result arrive(struct run *run, size_t entrant, snug_error *error)
 
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     snug_placement placement;
-    SNUG_TRY(choose(run, entrant, &pod, &scratch, &placement, error));
+    SNUG_TRY(choose(run, index, &pod, &scratch, &placement, error));
     count_links(run->outcome, &listed->ask, placement);
     run->arrived += listed->demand;
     if (placement.node == NULL) {
         run->outcome->refused++;
         SNUG_TRY(snug_census_count_passer(run->replay->cluster, &pod, error));
     } else {
-        run->books.allocated += placement.node->machine->gpus.resource ? listed->demand : 0;
+        run->totals.allocated += placement.node->machine->gpus.resource ? listed->demand : 0;
         SNUG_TRY(book(run, &pod, placement, error));
     }
     record(run);
@@ -204,26 +206,99 @@ static snug_result arrive(struct run *run, size_t entrant, snug_error *error)
 snug_result snug_replay_run(const snug_replay *replay, snug_outcome *outcome, snug_error *error)
 {
     SNUG_SCOPED(end_run)
-    struct run run = { replay, outcome, .books = snug_gpu_books_of(replay->cluster) };
-    if (run.books.capacity == 0)
+    struct run run = { replay, outcome, .totals = snug_gpu_totals_of(replay->cluster) };
+    if (run.totals.capacity == 0)
         return SNUG_FAIL(error, SNUG_ERR_INVALID, "no node has a GPU, so there is nothing to pack");
-    run.arrived = run.books.allocated;
-    *outcome = (snug_outcome){ .allocated = percentage(&run, run.books.allocated) };
+    run.arrived = run.totals.allocated;
+    *outcome = (snug_outcome){ .allocated = percentage(&run, run.totals.allocated) };
     record(&run);
 
-    snug_dice dice = { replay->seed };
+    snug_rng rng = { replay->seed };
     snug_arrivals arrivals;
-    const int64_t demand = run.books.capacity * replay->load / 100 - run.arrived;
+    const int64_t demand = run.totals.capacity * replay->load / 100 - run.arrived;
     SNUG_REQUIRE(replay->load == 0 || demand > 0, error, "--load",
                  "the cluster's own pods hold %.1f%% of its GPUs already", outcome->allocated);
     SNUG_TRY(replay->load
-                 ? snug_arrivals_draw(replay->lineup, demand, &dice, &run.arena, &arrivals, error)
-                 : snug_arrivals_as_listed(replay->lineup, &run.arena, &arrivals));
-    SNUG_TRY(prepare_policy(&run, &dice));
+                 ? snug_arrivals_draw(replay->list, demand, &rng, &run.arena, &arrivals, error)
+                 : snug_arrivals_as_listed(replay->list, &run.arena, &arrivals));
+    SNUG_TRY(prepare_policy(&run, &rng));
     for (size_t i = 0; i < arrivals.count; i++) {
         if (replay->on_progress != NULL && i % PODS_BETWEEN_REPORTS == 0)
             replay->on_progress(replay->context, (double)i / (double)arrivals.count);
         SNUG_TRY(arrive(&run, arrivals.items[i], error));
     }
     return SNUG_OK;
+}
+
+struct unschedulable {
+    const snug_replay *replay;
+    snug_gpu_memo *memo;
+    size_t count;
+    snug_text first;
+};
+
+/* Whether the pods that come or go could change it. */
+static bool could_pass(snug_reason reason)
+{
+    return snug_reason_yields_to_eviction(reason) || reason == SNUG_POD_AFFINITY;
+}
+
+/* A node with GPUs says the most, and of those the one that got furthest through the rules. */
+static unsigned interest_of(const snug_node *node, snug_refusal why)
+{
+    return why.reason + (node->machine->gpus.resource != NULL ? SNUG_REASON_COUNT : 0U);
+}
+
+static snug_result examine(struct unschedulable *found, const Snug__K8s__Pod *pod,
+                           snug_error *error)
+{
+    const snug_replay *replay = found->replay;
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_scope scope = snug_scope_borrowing(&replay->cluster->symbols, &arena);
+    snug_view view = snug_view_of(replay->cluster, &arena);
+    view.shipped = replay->shipped;
+    snug_candidate candidate;
+    SNUG_TRY(snug_candidate_compile(&scope, pod, &candidate, error));
+    snug_fit *fit;
+    const snug_fit_options options = { .memo = found->memo, .looks_ahead = true };
+    SNUG_TRY(snug_fit_prepare(&view, &candidate, &scope, options, &fit));
+
+    const snug_node *closest = NULL;
+    snug_refusal closest_why = SNUG_NO_REFUSAL;
+    SNUG_EACH_BIT (id, &replay->cluster->columns.known) {
+        const snug_node *node = view.nodes[id];
+        snug_refusal why;
+        SNUG_TRY(snug_fit_check(fit, node, &why));
+        if (why.reason == SNUG_FITS || could_pass(why.reason))
+            return SNUG_OK;
+        if (closest == NULL || interest_of(node, why) > interest_of(closest, closest_why)) {
+            closest = node;
+            closest_why = why;
+        }
+    }
+    if (closest == NULL || found->count++ > 0)
+        return SNUG_OK;
+    snug_text_printf(&found->first, "for %s, ", candidate.pod.name);
+    snug_fit_describe(fit, closest, closest_why, SNUG_WORDING_GROUPED, &found->first);
+    return snug_text_result(&found->first);
+}
+
+static void release(struct unschedulable *found)
+{
+    snug_text_release(&found->first);
+}
+
+snug_result snug_warn_of_unschedulable(const snug_replay *replay, snug_arena *arena,
+                                       snug_notes *warnings, snug_error *error)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    SNUG_SCOPED(release) struct unschedulable found = { replay };
+    SNUG_NEW(&scratch, found.memo, 1);
+    for (size_t i = 0; i < replay->list.count; i++)
+        SNUG_TRY(examine(&found, replay->list.items[i].message, error));
+    if (found.count == 0)
+        return SNUG_OK;
+    return snug_notes_add(warnings, arena,
+                          "snug would refuse %zu of the listed pods even on empty nodes; %s",
+                          found.count, found.first.data);
 }

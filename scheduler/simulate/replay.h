@@ -3,30 +3,30 @@
 
 #include "scheduler/simulate/arrivals.h"
 
-typedef enum snug_policy {
+typedef enum snug_packing_policy {
     SNUG_POLICY_SNUG,
     SNUG_POLICY_FGD,
     SNUG_POLICY_BEST_FIT,
     SNUG_POLICY_SPREAD,
     SNUG_POLICY_COUNT
-} snug_policy;
+} snug_packing_policy;
 
 /* It ends with NULL. */
-extern const char *const snug_policy_names[];
+extern const char *const snug_packing_policy_names[];
 
 /* In percent of one GPU. */
-typedef struct snug_gpu_books {
+typedef struct snug_gpu_totals {
     int64_t capacity, allocated;
-} snug_gpu_books;
+} snug_gpu_totals;
 
-snug_gpu_books snug_gpu_books_of(const snug_cluster *cluster);
+snug_gpu_totals snug_gpu_totals_of(const snug_cluster *cluster);
 
 typedef struct snug_replay {
     snug_cluster *cluster;       /* is left as it was found */
     const snug_cluster *shipped; /* as in a view; may be NULL */
-    snug_lineup lineup;
-    snug_policy policy;
-    unsigned load; /* the percentage of the GPUs to bring demand to; 0 takes the lineup as it is */
+    snug_listed_pods list;
+    snug_packing_policy policy;
+    unsigned load; /* the percentage of the GPUs to bring demand to; 0 takes the list as it is */
     uint64_t seed;
     /* Told now and then how much of the run is done, from 0 to 1. May be NULL. */
     void (*on_progress)(void *context, double done);
@@ -47,3 +47,10 @@ typedef struct snug_outcome {
 } snug_outcome;
 
 snug_result snug_replay_run(const snug_replay *replay, snug_outcome *outcome, snug_error *error);
+
+/*
+ * Adds one warning if any listed pod would be refused even on empty nodes, which says nothing of
+ * how a policy packs. It gives their number, and the reason for the first.
+ */
+snug_result snug_warn_of_unschedulable(const snug_replay *replay, snug_arena *arena,
+                                       snug_notes *warnings, snug_error *error);

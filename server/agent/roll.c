@@ -129,8 +129,8 @@ static snug_result list_now(snug_roll *roll, snug_arena *arena, snug_tenants *te
     SNUG_TRY(snug_kube_call(roll->kube, &request, arena, &reply));
     if (!snug_kube_succeeded(&reply))
         return snug_resource_failure(&pods, "list", &reply, error);
-    snug_page page;
-    SNUG_TRY(snug_page_open(reply.body, arena, &page, error));
+    snug_list_page page;
+    SNUG_TRY(snug_list_page_open(reply.body, arena, &page, error));
     *tenants = (snug_tenants){ 0 };
     SNUG_NEW(arena, tenants->items, page.count);
     for (size_t i = 0; i < page.count; i++) {

@@ -59,7 +59,7 @@ snug_result snug_payload_decode(snug_payload payload, const ProtobufCMessageDesc
     return snug_unpack(payload.packed, descriptor, arena, message, error);
 }
 
-static snug_result open_json_page(const snug_doc *list, snug_arena *arena, snug_page *page,
+static snug_result open_json_page(const snug_doc *list, snug_arena *arena, snug_list_page *page,
                                   snug_error *error)
 {
     page->version = snug_doc_text(list, "metadata.resourceVersion");
@@ -71,7 +71,7 @@ static snug_result open_json_page(const snug_doc *list, snug_arena *arena, snug_
     return SNUG_OK;
 }
 
-static snug_result open_packed_page(snug_bytes packed, snug_arena *arena, snug_page *page,
+static snug_result open_packed_page(snug_bytes packed, snug_arena *arena, snug_list_page *page,
                                     snug_error *error)
 {
     Snug__K8s__PackedList *list;
@@ -84,9 +84,10 @@ static snug_result open_packed_page(snug_bytes packed, snug_arena *arena, snug_p
     return SNUG_OK;
 }
 
-snug_result snug_page_open(snug_bytes body, snug_arena *arena, snug_page *page, snug_error *error)
+snug_result snug_list_page_open(snug_bytes body, snug_arena *arena, snug_list_page *page,
+                                snug_error *error)
 {
-    *page = (snug_page){ 0 };
+    *page = (snug_list_page){ 0 };
     snug_payload list;
     SNUG_TRY(snug_payload_open(body, arena, &list, error));
     SNUG_TRY(list.json ? open_json_page(list.json, arena, page, error)

@@ -18,13 +18,14 @@ snug_result snug_payload_open(snug_bytes body, snug_arena *arena, snug_payload *
 snug_result snug_payload_decode(snug_payload payload, const ProtobufCMessageDescriptor *descriptor,
                                 snug_arena *arena, void *message, snug_error *error);
 
-typedef struct snug_page {
+typedef struct snug_list_page {
     const char *version, *next; /* the continue token, "" on the last page */
     snug_payload *items;
     size_t count;
-} snug_page;
+} snug_list_page;
 
-snug_result snug_page_open(snug_bytes body, snug_arena *arena, snug_page *page, snug_error *error);
+snug_result snug_list_page_open(snug_bytes body, snug_arena *arena, snug_list_page *page,
+                                snug_error *error);
 
 /* One frame of a watch: ADDED, MODIFIED, DELETED, BOOKMARK or ERROR, and its object. */
 snug_result snug_event_open(snug_bytes frame, bool is_protobuf, snug_arena *arena,

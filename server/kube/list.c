@@ -49,7 +49,7 @@ static snug_result assign(snug_text *text, const char *value)
     return snug_text_result(text);
 }
 
-static snug_result apply_from(const snug_listing *listing, const snug_page *page, size_t first,
+static snug_result apply_from(const snug_listing *listing, const snug_list_page *page, size_t first,
                               snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
@@ -63,7 +63,8 @@ static snug_result apply_from(const snug_listing *listing, const snug_page *page
  * A call whose thread wakes on this core would wait out the list's time slice. So the list gives
  * way between batches, when it holds no lock, unless that has already made the page slow.
  */
-static snug_result apply_page(const snug_listing *listing, const snug_page *page, snug_error *error)
+static snug_result apply_page(const snug_listing *listing, const snug_list_page *page,
+                              snug_error *error)
 {
     const int64_t gives_way_until = snug_monotonic_ms() + SLOW_PAGE_MS;
     for (size_t first = 0; first < page->count; first += BATCH_SIZE) {
@@ -91,8 +92,8 @@ static snug_result read_page(snug_listing *listing, snug_text *token, snug_error
     if (reply.status != 200)
         return snug_resource_failure(listing->resource, "list", &reply, error);
 
-    snug_page page;
-    SNUG_TRY(snug_page_open(reply.body, &arena, &page, error));
+    snug_list_page page;
+    SNUG_TRY(snug_list_page_open(reply.body, &arena, &page, error));
     SNUG_TRY(apply_page(listing, &page, error));
     SNUG_TRY(assign(&listing->version, page.version));
     return assign(token, page.next);
@@ -151,8 +152,8 @@ snug_result snug_kube_current_version(snug_kube *kube, const char *path, int64_t
     SNUG_TRY(snug_kube_call(kube, &request, &arena, &reply));
     if (reply.status != 200)
         return snug_resource_failure(&(snug_kube_resource){ path }, "list", &reply, error);
-    snug_page page;
-    SNUG_TRY(snug_page_open(reply.body, &arena, &page, error));
+    snug_list_page page;
+    SNUG_TRY(snug_list_page_open(reply.body, &arena, &page, error));
     SNUG_REQUIRE(snug_parse_integer(page.version, version), error, "metadata.resourceVersion",
                  "found %s, expected a number", page.version);
     return SNUG_OK;

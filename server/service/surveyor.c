@@ -53,17 +53,18 @@ static snug_result fill_some_nodes(struct survey *survey)
     SNUG_READ_LOCK(survey->service, cluster);
     const int64_t began = snug_monotonic_ns();
     snug_scope scope = snug_scope_borrowing(&cluster->symbols, &arena);
-    snug_filler filler;
-    SNUG_TRY(snug_filler_init(&filler, cluster, &survey->examples, snug_thread_memo(), &scope));
-    /* A filler lasts only as long as the lock, so it is used for as long as it took to make. */
+    snug_sample_pods samples;
+    SNUG_TRY(
+        snug_sample_pods_init(&samples, cluster, &survey->examples, snug_thread_memo(), &scope));
+    /* They last only as long as the lock, so they are used for as long as they took to make. */
     const int64_t ready = snug_monotonic_ns();
     const int64_t end = ready + (ready - began > SLICE_NS ? ready - began : SLICE_NS);
     while (survey->next_node < cluster->node_count) {
-        const snug_node *node = snug_view_node(&filler.view, survey->next_node++);
+        const snug_node *node = snug_view_node(&samples.view, survey->next_node++);
         if (node == NULL || snug_gpus_installed(node) == 0)
             continue;
         snug_stranding stranding;
-        SNUG_TRY(snug_stranding_of(&filler, node, &stranding));
+        SNUG_TRY(snug_stranding_of(&samples, node, &stranding));
         for (size_t cause = 0; cause < SNUG_STRANDING_CAUSES; cause++)
             survey->stranded[cause] += stranding.by_cause[cause];
         if (snug_monotonic_ns() > end)

@@ -1,8 +1,8 @@
 /* What snugd makes of a node that has an agent. */
 #include <criterion/criterion.h>
 
-#include "scheduler/explain/reply.h"
 #include "scheduler/preempt/option.h"
+#include "scheduler/reply/reply.h"
 #include "tests/unit/fixture.h"
 
 /* Bridges join 0 with 1 and 2 with 3, and both cross the sockets. It expires at time 100. */

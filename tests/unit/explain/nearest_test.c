@@ -31,7 +31,7 @@ static void expect_changes(const struct row *rows, size_t count)
     }
 }
 
-Test(explain_nearest, mends_what_keeps_a_pod_off_a_node)
+Test(explain_nearest, lifts_what_keeps_a_pod_off_a_node)
 {
     const struct row rows[] = {
         { "two taints in one change",
@@ -85,7 +85,7 @@ Test(explain_nearest, mends_what_keeps_a_pod_off_a_node)
     expect_changes(rows, SNUG_COUNT(rows));
 }
 
-Test(explain_nearest, mends_requests)
+Test(explain_nearest, changes_requests)
 {
     const struct row rows[] = {
         { "the node with the most free",
@@ -128,7 +128,7 @@ Test(explain_nearest, mends_requests)
     expect_changes(rows, SNUG_COUNT(rows));
 }
 
-Test(explain_nearest, mends_demands)
+Test(explain_nearest, changes_demands)
 {
     const struct row rows[] = {
         { "the next best link",
@@ -157,7 +157,7 @@ Test(explain_nearest, mends_demands)
     expect_changes(rows, SNUG_COUNT(rows));
 }
 
-Test(explain_nearest, mends_what_other_pods_cause)
+Test(explain_nearest, lifts_what_other_pods_cause)
 {
     const struct row rows[] = {
         { "a host port", YAML_NODE("a", "", "", "") WEB("x", "a", ON_PORT_80), POD("", ON_PORT_80),

@@ -3,7 +3,7 @@
 
 #include "scheduler/admission/steps.h"
 #include "scheduler/codec/spelling.h"
-#include "scheduler/explain/draft.h"
+#include "scheduler/explain/what_if.h"
 #include "scheduler/model/names.h"
 
 enum {
@@ -51,7 +51,7 @@ const char *snug_resource_like(const snug_machine *machine, snug_symbol lacking)
 }
 
 /* One place in a pod's spec that asks for a resource. */
-struct asker {
+struct request_site {
     const Snug__K8s__Container *container; /* NULL for the pod's own resources */
     Snug__K8s__QuantityEntry *request, *limit;
     int64_t amount;
@@ -66,46 +66,47 @@ static Snug__K8s__QuantityEntry *entry_for(Snug__K8s__QuantityEntry **entries, s
     return NULL;
 }
 
-static struct asker asker_of(const Snug__K8s__Container *container,
-                             const Snug__K8s__ResourceRequirements *resources, const char *resource)
+static struct request_site site_of(const Snug__K8s__Container *container,
+                                   const Snug__K8s__ResourceRequirements *resources,
+                                   const char *resource)
 {
-    struct asker asker = { container };
+    struct request_site site = { container };
     if (resources == NULL)
-        return asker;
-    asker.request = entry_for(resources->requests, resources->n_requests, resource);
-    asker.limit = entry_for(resources->limits, resources->n_limits, resource);
-    const Snug__K8s__QuantityEntry *counted = asker.request ? asker.request : asker.limit;
+        return site;
+    site.request = entry_for(resources->requests, resources->n_requests, resource);
+    site.limit = entry_for(resources->limits, resources->n_limits, resource);
+    const Snug__K8s__QuantityEntry *counted = site.request ? site.request : site.limit;
     snug_quantity quantity;
     snug_error error;
     if (counted && snug_quantity_parse(counted->value->string, &quantity, &error) == SNUG_OK)
-        asker.amount = snug_quantity_amount(resource, quantity);
-    return asker;
+        site.amount = snug_quantity_amount(resource, quantity);
+    return site;
 }
 
-static struct asker largest_asker(const Snug__K8s__PodSpec *spec, const char *resource)
+static struct request_site largest_site(const Snug__K8s__PodSpec *spec, const char *resource)
 {
-    struct asker largest = asker_of(NULL, spec->resources, resource);
+    struct request_site largest = site_of(NULL, spec->resources, resource);
     if (largest.request != NULL)
         return largest;
-    largest = (struct asker){ 0 };
+    largest = (struct request_site){ 0 };
     for (size_t i = 0; i < spec->n_containers + spec->n_initcontainers; i++) {
         const Snug__K8s__Container *container = i < spec->n_containers
                                                     ? spec->containers[i]
                                                     : spec->initcontainers[i - spec->n_containers];
-        const struct asker asker = asker_of(container, container->resources, resource);
-        largest = asker.amount > largest.amount ? asker : largest;
+        const struct request_site site = site_of(container, container->resources, resource);
+        largest = site.amount > largest.amount ? site : largest;
     }
     return largest;
 }
 
 /* Which container, where there is a choice. */
-static void name_asker(snug_draft *draft, struct asker asker)
+static void name_site(snug_what_if *what_if, struct request_site site)
 {
-    const Snug__K8s__PodSpec *spec = draft->pod->spec;
-    if (asker.container == NULL)
-        snug_text_puts(&draft->summary, " in the pod's own resources");
+    const Snug__K8s__PodSpec *spec = what_if->pod->spec;
+    if (site.container == NULL)
+        snug_text_puts(&what_if->summary, " in the pod's own resources");
     else if (spec->n_containers + spec->n_initcontainers > 1)
-        snug_text_printf(&draft->summary, " in container %s", asker.container->name);
+        snug_text_printf(&what_if->summary, " in container %s", site.container->name);
 }
 
 /* The largest amount up to `most` that is written shortly and exactly. NULL for want of memory. */
@@ -132,8 +133,8 @@ static void write_entry(snug_text *yaml, const char *section, const Snug__K8s__Q
 }
 
 /* Sets both entries, either of which may be NULL, unless a LimitRange forbids the amount. */
-static snug_result try_amount(snug_draft *draft, Snug__K8s__QuantityEntry *entries[2], char *amount,
-                              bool *allowed)
+static snug_result try_amount(snug_what_if *what_if, Snug__K8s__QuantityEntry *entries[2],
+                              char *amount, bool *allowed)
 {
     char *before[2] = { 0 };
     for (size_t i = 0; i < 2; i++) {
@@ -142,9 +143,9 @@ static snug_result try_amount(snug_draft *draft, Snug__K8s__QuantityEntry *entri
             entries[i]->value->string = amount;
         }
     }
-    const snug_admission admission = snug_draft_admission(draft);
+    const snug_admission admission = snug_what_if_admission(what_if);
     snug_error error = { 0 };
-    const snug_result result = snug_admit_limit_bounds(&admission, draft->pod, &error);
+    const snug_result result = snug_admit_limit_bounds(&admission, what_if->pod, &error);
     SNUG_ENSURE(result != SNUG_ERR_NO_MEMORY, result);
     *allowed = result == SNUG_OK;
     for (size_t i = 0; i < 2 && !*allowed; i++)
@@ -154,109 +155,112 @@ static snug_result try_amount(snug_draft *draft, Snug__K8s__QuantityEntry *entri
 }
 
 /* Takes the excess from whichever container asks for the most, if it has that much to give. */
-static snug_result lower(snug_draft *draft, const char *resource, int64_t excess, bool *lowered)
+static snug_result lower(snug_what_if *what_if, const char *resource, int64_t excess, bool *lowered)
 {
-    struct asker asker = largest_asker(draft->pod->spec, resource);
-    *lowered = asker.amount > excess;
+    struct request_site site = largest_site(what_if->pod->spec, resource);
+    *lowered = site.amount > excess;
     if (!*lowered)
         return SNUG_OK;
     /* Only the limit of a device, or of huge pages, must equal its request. */
-    if (asker.request && !strchr(resource, '/') && !snug_starts_with(resource, "hugepages-"))
-        asker.limit = NULL;
+    if (site.request && !strchr(resource, '/') && !snug_starts_with(resource, "hugepages-"))
+        site.limit = NULL;
     char *amount;
-    SNUG_KEEP(amount, write_at_most(resource, asker.amount - excess, draft->arena));
-    SNUG_TRY(try_amount(draft, (Snug__K8s__QuantityEntry *[]){ asker.request, asker.limit }, amount,
+    SNUG_KEEP(amount, write_at_most(resource, site.amount - excess, what_if->arena));
+    SNUG_TRY(try_amount(what_if, (Snug__K8s__QuantityEntry *[]){ site.request, site.limit }, amount,
                         lowered));
     if (!*lowered)
         return SNUG_OK;
-    snug_text_printf(&draft->summary, "Lower %s from ", resource);
-    snug_amount_format(&draft->summary, resource, asker.amount);
-    snug_text_printf(&draft->summary, " to %s", amount);
-    name_asker(draft, asker);
-    snug_text_puts(&draft->yaml, "resources:\n");
-    write_entry(&draft->yaml, "requests", asker.request);
-    write_entry(&draft->yaml, "limits", asker.limit);
+    snug_text_printf(&what_if->summary, "Lower %s from ", resource);
+    snug_amount_format(&what_if->summary, resource, site.amount);
+    snug_text_printf(&what_if->summary, " to %s", amount);
+    name_site(what_if, site);
+    snug_text_puts(&what_if->yaml, "resources:\n");
+    write_entry(&what_if->yaml, "requests", site.request);
+    write_entry(&what_if->yaml, "limits", site.limit);
     return SNUG_OK;
 }
 
-static void rename_resource(snug_draft *draft, struct asker asker, const char *from, const char *to)
+static void rename_resource(snug_what_if *what_if, struct request_site site, const char *from,
+                            const char *to)
 {
-    snug_text_printf(&draft->summary, "Ask for %s instead of %s", to, from);
-    name_asker(draft, asker);
-    if (asker.request != NULL)
-        asker.request->key = (char *)to;
-    if (asker.limit != NULL)
-        asker.limit->key = (char *)to;
+    snug_text_printf(&what_if->summary, "Ask for %s instead of %s", to, from);
+    name_site(what_if, site);
+    if (site.request != NULL)
+        site.request->key = (char *)to;
+    if (site.limit != NULL)
+        site.limit->key = (char *)to;
 }
 
-static snug_result advise_on_shares(snug_draft *draft)
+static snug_result advise_on_shares(snug_what_if *what_if)
 {
-    const snug_machine *machine = snug_draft_machine(draft);
+    const snug_machine *machine = snug_what_if_machine(what_if);
     if (machine->gpus.all != 0 && snug_equal(machine->gpus.resource->text, SNUG_RESOURCE_NVIDIA))
-        snug_text_printf(&draft->summary,
+        snug_text_printf(&what_if->summary,
                          "Run snug-agent --mode enforce on %s, which offers shares",
                          machine->name->text);
     else
-        snug_text_puts(&draft->summary,
+        snug_text_puts(&what_if->summary,
                        "Add a node with whole NVIDIA GPUs that runs snug-agent --mode enforce");
-    draft->untried = true;
+    what_if->untried = true;
     return SNUG_OK;
 }
 
-snug_result snug_mend_bad_share(snug_draft *draft, snug_refusal why)
+snug_result snug_suggest_for_bad_share(snug_what_if *what_if, snug_refusal why)
 {
     (void)why;
-    const snug_pod *pod = &draft->candidate.pod;
+    const snug_pod *pod = &what_if->candidate.pod;
     bool lowered = false;
     if (pod->gpu.percent != 0)
-        SNUG_TRY(lower(draft, SNUG_RESOURCE_PERCENT,
+        SNUG_TRY(lower(what_if, SNUG_RESOURCE_PERCENT,
                        snug_amounts_get(pod->request, pod->gpu.resource) - SNUG_WHOLE_GPU,
                        &lowered));
     if (lowered)
         return SNUG_OK;
     if (pod->gpu.percent != 0)
-        snug_text_puts(&draft->summary, "Ask for at most 100 " SNUG_RESOURCE_PERCENT
-                                        " over all containers, or for whole GPUs");
+        snug_text_puts(&what_if->summary, "Ask for at most 100 " SNUG_RESOURCE_PERCENT
+                                          " over all containers, or for whole GPUs");
     else
-        snug_text_printf(&draft->summary, "Remove either %s or " SNUG_RESOURCE_PERCENT,
+        snug_text_printf(&what_if->summary, "Remove either %s or " SNUG_RESOURCE_PERCENT,
                          pod->gpu.resource->text);
-    draft->untried = true;
+    what_if->untried = true;
     return SNUG_OK;
 }
 
-snug_result snug_mend_size(snug_draft *draft, snug_refusal why)
+snug_result snug_suggest_for_size(snug_what_if *what_if, snug_refusal why)
 {
-    if (why.reason == SNUG_GPUS_ABSENT && why.have == 0 && draft->candidate.pod.gpu.percent != 0)
-        return advise_on_shares(draft);
-    snug_symbol resource = resource_of(&draft->candidate, why);
-    const char *like = why.have ? NULL : snug_resource_like(snug_draft_machine(draft), resource);
-    const struct asker asker = largest_asker(draft->pod->spec, resource->text);
-    if (like != NULL && asker.amount > 0) {
-        rename_resource(draft, asker, resource->text, like);
+    if (why.reason == SNUG_GPUS_ABSENT && why.have == 0 && what_if->candidate.pod.gpu.percent != 0)
+        return advise_on_shares(what_if);
+    snug_symbol resource = resource_of(&what_if->candidate, why);
+    const char *like =
+        why.have ? NULL : snug_resource_like(snug_what_if_machine(what_if), resource);
+    const struct request_site site = largest_site(what_if->pod->spec, resource->text);
+    if (like != NULL && site.amount > 0) {
+        rename_resource(what_if, site, resource->text, like);
         return SNUG_OK;
     }
     /* Straight to what is free, so that one amount is not lowered twice. */
     const snug_node *met;
     bool lowered;
-    SNUG_TRY(snug_draft_node(draft, &met));
-    SNUG_TRY(lower(draft, resource->text, why.need - snug_resource_free(met, resource), &lowered));
+    SNUG_TRY(snug_what_if_node(what_if, &met));
+    SNUG_TRY(
+        lower(what_if, resource->text, why.need - snug_resource_free(met, resource), &lowered));
     if (!lowered)
-        SNUG_TRY(lower(draft, resource->text, why.need - why.have, &lowered));
+        SNUG_TRY(lower(what_if, resource->text, why.need - why.have, &lowered));
     if (lowered)
         return SNUG_OK;
-    snug_text_puts(&draft->summary, "Add a node that offers ");
-    snug_amount_format(&draft->summary, resource->text, why.need);
-    snug_text_printf(&draft->summary, " %s", resource->text);
+    snug_text_puts(&what_if->summary, "Add a node that offers ");
+    snug_amount_format(&what_if->summary, resource->text, why.need);
+    snug_text_printf(&what_if->summary, " %s", resource->text);
     if (why.have == 0 && strchr(resource->text, '/') != NULL)
-        snug_text_puts(&draft->summary, "; if a node has the hardware, check its device plugin");
-    draft->untried = true;
+        snug_text_puts(&what_if->summary, "; if a node has the hardware, check its device plugin");
+    what_if->untried = true;
     return SNUG_OK;
 }
 
-snug_result snug_mend_room(snug_draft *draft, snug_refusal why)
+snug_result snug_suggest_for_room(snug_what_if *what_if, snug_refusal why)
 {
-    snug_symbol resource = resource_of(&draft->candidate, why);
+    snug_symbol resource = resource_of(&what_if->candidate, why);
     bool lowered;
-    SNUG_TRY(lower(draft, resource->text, why.need - why.have, &lowered));
-    return lowered ? SNUG_OK : snug_draft_make_room(draft, resource, why);
+    SNUG_TRY(lower(what_if, resource->text, why.need - why.have, &lowered));
+    return lowered ? SNUG_OK : snug_suggest_making_room(what_if, resource, why);
 }

@@ -4,16 +4,16 @@
 #include <math.h>
 
 #include "scheduler/audit/audit.h"
-#include "scheduler/explain/reply.h"
 #include "scheduler/model/ledger.h"
 #include "scheduler/pool/price.h"
+#include "scheduler/reply/reply.h"
 #include "scheduler/score/placement.h"
 
 /* Points `pointer` at an empty message in the report's arena, or fails. */
-#define SNUG_FINDING(survey, pointer, type) \
-    SNUG_KEEP(pointer, snug_message_new(&snug__audit__##type##__descriptor, (survey)->arena))
+#define SNUG_AUDIT_NEW(audit, pointer, type) \
+    SNUG_KEEP(pointer, snug_message_new(&snug__audit__##type##__descriptor, (audit)->arena))
 
-typedef struct snug_survey {
+typedef struct snug_audit_state {
     snug_cluster *cluster;
     snug_arena *arena; /* the report's */
     Snug__Audit__Report *report;
@@ -21,27 +21,27 @@ typedef struct snug_survey {
 
     snug_arena scratch;
     snug_gpu_memo *memo;
-    snug_roster roster; /* the nodes with whole GPUs installed */
-    snug_price *prices; /* by node id */
+    snug_node_list nodes; /* the nodes with whole GPUs installed */
+    snug_price *prices;   /* by node id */
     /* The pods that ask for GPUs, and are not on their way out. They last until the repacking. */
     const snug_record **running, **pending;
     size_t running_count, pending_count; /* `pending` goes with the report's list */
-} snug_survey;
+} snug_audit_state;
 
 /* These fill in the report. Each has a file of its own, and the last changes the cluster. */
-snug_result snug_survey_idle(snug_survey *survey);
-snug_result snug_survey_links(snug_survey *survey);
-snug_result snug_survey_pending(snug_survey *survey, snug_error *error);
-snug_result snug_survey_repack(snug_survey *survey, snug_error *error);
+snug_result snug_audit_idle(snug_audit_state *audit);
+snug_result snug_audit_links(snug_audit_state *audit);
+snug_result snug_audit_pending(snug_audit_state *audit, snug_error *error);
+snug_result snug_audit_repack(snug_audit_state *audit, snug_error *error);
 
 /* Every rule, as when the kubelets have caught up. The fit lives in the scope's arena. */
-snug_result snug_survey_fit(const snug_survey *survey, const snug_view *view,
-                            const Snug__K8s__Pod *pod, snug_scope *scope, snug_fit **fit,
-                            snug_error *error);
+snug_result snug_audit_fit(const snug_audit_state *audit, const snug_view *view,
+                           const Snug__K8s__Pod *pod, snug_scope *scope, snug_fit **fit,
+                           snug_error *error);
 
 /* The best of the nodes that the pod fits, which are left in `nodes`. Without one, no `node`. */
-snug_result snug_survey_best(snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals,
-                             snug_placement *best);
+snug_result snug_audit_best(snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals,
+                            snug_placement *best);
 
 /* In percent of one GPU. */
 static inline double snug_ask_size(const snug_gpu_ask *ask)

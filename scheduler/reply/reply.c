@@ -1,4 +1,4 @@
-#include "scheduler/explain/reply.h"
+#include "scheduler/reply/reply.h"
 
 #include <stdlib.h>
 
@@ -43,14 +43,15 @@ static int by_name(const void *a, const void *b)
                   snug_node_name(*(const snug_node *const *)b));
 }
 
-snug_result snug_roster_of(const snug_cluster *cluster, snug_arena *arena, snug_roster *roster)
+snug_result snug_nodes_by_name(const snug_cluster *cluster, snug_arena *arena,
+                               snug_node_list *nodes)
 {
     const snug_view view = snug_view_of(cluster, arena);
-    roster->count = 0;
-    SNUG_NEW(arena, roster->nodes, view.node_count);
+    nodes->count = 0;
+    SNUG_NEW(arena, nodes->items, view.node_count);
     for (size_t id = 0; id < view.node_count; id++)
         if (snug_view_node(&view, id) != NULL)
-            roster->nodes[roster->count++] = view.nodes[id];
-    qsort(roster->nodes, roster->count, sizeof *roster->nodes, by_name);
+            nodes->items[nodes->count++] = view.nodes[id];
+    qsort(nodes->items, nodes->count, sizeof *nodes->items, by_name);
     return SNUG_OK;
 }

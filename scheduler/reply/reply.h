@@ -1,4 +1,4 @@
-/* Small parts of the replies that this folder builds. All of them live in the reply's arena. */
+/* Parts that the replies of explain, plan and audit share. They live in the reply's arena. */
 #pragma once
 
 #include "scheduler/codec/wire.h"
@@ -21,12 +21,13 @@ char *snug_reply_pod_name(const snug_pod *pod, snug_arena *arena);
 char *snug_reply_basis(const snug_claim *claim);
 
 /* Nodes in order of name, so that a reply does not depend on the order in which they arrived. */
-typedef struct snug_roster {
-    const snug_node **nodes;
+typedef struct snug_node_list {
+    const snug_node **items;
     size_t count;
-} snug_roster;
+} snug_node_list;
 
-snug_result snug_roster_of(const snug_cluster *cluster, snug_arena *arena, snug_roster *roster);
+snug_result snug_nodes_by_name(const snug_cluster *cluster, snug_arena *arena,
+                               snug_node_list *nodes);
 
 static inline const char *snug_node_name(const snug_node *node)
 {

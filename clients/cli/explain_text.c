@@ -1,14 +1,87 @@
-/* One verdict: what it is, why not the other nodes, the nearest miss and the smallest change. */
+#include "clients/cli/explain_text.h"
+
 #include <stdio.h>
 
 #include "clients/cli/phrase.h"
-#include "clients/cli/verdicts.h"
+#include "scheduler/base/table.h"
+#include "scheduler/codec/wire.h"
 
 enum {
+    MOST_IN_FULL = 4,
+    MOST_IN_BRIEF = 12,
+    PODS_SHOWN = 3,
+    BUDGETS_SHOWN = 2,
     GROUPS_SHOWN = 6,
     NOTES_SHOWN = 4,
     NAMES_WIDTH = 32, /* a group names more than its first node only within this */
 };
+
+/* A verdict, and how many pods were judged alike. */
+struct verdict_group {
+    const Snug__V1__PodVerdict *verdict;
+    size_t pod_count;
+    uint32_t node_count;
+};
+
+static void put_victim(snug_page *page, const Snug__V1__Victim *victim)
+{
+    snug_page_put(page, SNUG_PLAIN, "%s %s ", victim->terminating ? "wait for" : "evict",
+                  snug_clipped(victim->name).text);
+    if (victim->terminating)
+        snug_page_put(page, SNUG_FAINT, "(terminating");
+    else
+        snug_page_put(page, SNUG_FAINT, "(priority %d", victim->priority);
+    if (victim->gang_size > 1)
+        snug_page_put(page, SNUG_CAUTION, "; ends %s of %s",
+                      snug_counted(victim->gang_size, "pod").text, snug_clipped(victim->gang).text);
+    snug_page_put(page, SNUG_FAINT, ")");
+}
+
+static void print_option(snug_page *page, const Snug__V1__PreemptionOption *option)
+{
+    snug_page_line(page, 4);
+    snug_page_put(page, SNUG_STRONG, "%s", option->node);
+    if (option->n_gpus > 0)
+        snug_page_put(page, SNUG_PLAIN, ", %s %s", option->n_gpus > 1 ? "GPUs" : "GPU",
+                      snug_indices(option->gpus, option->n_gpus).text);
+    snug_page_put(page, SNUG_PLAIN, ": ");
+    snug_page_hang(page);
+    for (size_t i = 0; i < option->n_pods && i < PODS_SHOWN; i++) {
+        snug_page_put(page, SNUG_PLAIN, "%s", i ? ", " : "");
+        put_victim(page, option->pods[i]);
+    }
+    if (option->n_pods > PODS_SHOWN)
+        snug_page_put(page, SNUG_PLAIN, " and %zu more", option->n_pods - PODS_SHOWN);
+    for (size_t i = 0; i < option->n_budgets && i < BUDGETS_SHOWN; i++) {
+        const Snug__V1__BudgetUse *budget = option->budgets[i];
+        const bool exceeds = budget->used > budget->allowed;
+        snug_page_put(page, exceeds ? SNUG_BAD : SNUG_FAINT, "; %s budget %s (needs %u, allows %u)",
+                      exceeds ? "exceeds" : "within", snug_clipped(budget->name).text, budget->used,
+                      budget->allowed);
+    }
+    if (option->n_budgets > BUDGETS_SHOWN)
+        snug_page_put(page, SNUG_FAINT, " and %zu more", option->n_budgets - BUDGETS_SHOWN);
+}
+
+static void print_preemption(snug_page *page, const Snug__V1__PodVerdict *verdict)
+{
+    snug_page_paragraph(page);
+    snug_page_line(page, 2);
+    snug_page_put(page, SNUG_STRONG, "Preemption would make room on %s",
+                  snug_counted(verdict->preemption_count, "node").text);
+    if (verdict->preemption_count > 1)
+        snug_page_put(page, SNUG_FAINT, " (cheapest first)");
+    for (size_t i = 0; i < verdict->n_preemption; i++)
+        print_option(page, verdict->preemption[i]);
+    snug_page_line(page, 2);
+    snug_page_put(page, SNUG_PLAIN, "The pod needs no change.");
+    if (verdict->preemption_needs_evict)
+        snug_page_put(page, SNUG_CAUTION,
+                      " kube-scheduler sees enough free GPUs and will not preempt: "
+                      "that takes snugd --evict.");
+    else if (verdict->preemption[0]->n_victims > 0)
+        snug_page_put(page, SNUG_PLAIN, " kube-scheduler preempts for it by itself.");
+}
 
 static void put_gpus(snug_page *page, const Snug__V1__Placement *placement)
 {
@@ -23,27 +96,27 @@ static void put_gpus(snug_page *page, const Snug__V1__Placement *placement)
                       placement->n_gpus > 2 ? "weakest link" : "link", placement->weakest_link);
 }
 
-void snug_print_headline(snug_page *page, snug_finding finding)
+static void print_headline(snug_page *page, struct verdict_group pods)
 {
-    const Snug__V1__PodVerdict *verdict = finding.verdict;
+    const Snug__V1__PodVerdict *verdict = pods.verdict;
     const Snug__V1__Placement *placement = verdict->placement;
     const bool held = verdict->n_holdups > 0, good = placement != NULL && !held;
     const snug_style style = good ? SNUG_GOOD : SNUG_BAD;
-    const char *fit = finding.pod_count > 1 ? "fit" : "fits";
+    const char *fit = pods.pod_count > 1 ? "fit" : "fits";
     snug_page_line(page, 0);
     snug_page_put(page, style, "%s ",
                   good ? snug_page_glyph(page, "✓", "+") : snug_page_glyph(page, "✗", "x"));
     snug_page_hang(page);
     snug_page_put(page, SNUG_STRONG, "%s ", verdict->name);
-    if (finding.pod_count > 1)
+    if (pods.pod_count > 1)
         snug_page_put(page, SNUG_PLAIN, "and %s like it %s",
-                      snug_counted(finding.pod_count - 1, "pod").text, good ? "each " : "");
+                      snug_counted(pods.pod_count - 1, "pod").text, good ? "each " : "");
     if (placement == NULL) {
         snug_page_put(page, style, "%s nowhere", fit);
         return;
     }
     if (held) {
-        snug_page_put(page, style, "%s held up", finding.pod_count > 1 ? "are" : "is");
+        snug_page_put(page, style, "%s held up", pods.pod_count > 1 ? "are" : "is");
         snug_page_put(page, SNUG_PLAIN, ", with room on %s",
                       snug_counted(verdict->fit_count, "node").text);
         return;
@@ -52,7 +125,7 @@ void snug_print_headline(snug_page *page, snug_finding finding)
     snug_page_put(page, SNUG_PLAIN, " on ");
     if (verdict->fit_count > 1)
         snug_page_put(page, SNUG_PLAIN, "%s of %s, best on ", snug_figure(verdict->fit_count).text,
-                      snug_counted(finding.node_count, "node").text);
+                      snug_counted(pods.node_count, "node").text);
     snug_page_put(page, SNUG_STRONG, "%s", placement->node);
     put_gpus(page, placement);
 }
@@ -196,9 +269,9 @@ static void print_changes(snug_page *page, const Snug__V1__NearestMiss *miss)
         print_change(page, miss->changes[i], miss->n_changes > 1 ? i + 1 : 0);
 }
 
-void snug_print_details(snug_page *page, snug_finding finding)
+static void print_details(snug_page *page, struct verdict_group pods)
 {
-    const Snug__V1__PodVerdict *verdict = finding.verdict;
+    const Snug__V1__PodVerdict *verdict = pods.verdict;
     print_subject(page, verdict);
     print_notes(page, "held up", verdict->holdups, verdict->n_holdups);
     print_notes(page, "assumed", verdict->assumptions, verdict->n_assumptions);
@@ -206,9 +279,124 @@ void snug_print_details(snug_page *page, snug_finding finding)
     if (verdict->n_groups > 0)
         print_groups(page, verdict);
     if (verdict->n_preemption > 0)
-        snug_print_preemption(page, verdict);
+        print_preemption(page, verdict);
     if (verdict->nearest_miss == NULL)
         return;
     print_nearest_miss(page, verdict);
     print_changes(page, verdict->nearest_miss);
+}
+
+/* An entry under its verdict's bytes, less the pod's name. */
+struct alike {
+    snug_entry entry;
+    struct verdict_group pods;
+};
+
+static snug_result add(snug_table *groups, const Snug__V1__PodVerdict *verdict, uint32_t node_count)
+{
+    /* The pods of one controller are pending together, but each workload is its own question. */
+    Snug__V1__PodVerdict nameless = *verdict;
+    if (snug_equal(verdict->kind, "Pod") && !verdict->bound)
+        SNUG_KEEP(nameless.name,
+                  snug_arena_copy(groups->arena, verdict->name, strcspn(verdict->name, "/")));
+    snug_bytes key;
+    SNUG_TRY(snug_pack(&nameless.base, groups->arena, &key));
+    struct alike *alike = snug_table_find(groups, key.data, key.length);
+    if (alike == NULL) {
+        SNUG_NEW(groups->arena, alike, 1);
+        alike->pods = (struct verdict_group){ verdict, .node_count = node_count };
+        SNUG_TRY(snug_table_add(groups, &alike->entry, key.data, key.length));
+    }
+    alike->pods.pod_count++;
+    return SNUG_OK;
+}
+
+static void print_total(snug_page *page, size_t pods, size_t unmet, size_t held)
+{
+    if (unmet + held == 0)
+        snug_page_put(page, SNUG_STRONG, "%s %s fit. ", pods == 2 ? "Both" : "All",
+                      pods == 2 ? "pods" : snug_counted(pods, "pod").text);
+    if (unmet > 0)
+        snug_page_put(page, SNUG_STRONG, "%s of %s %s nowhere. ", snug_figure(unmet).text,
+                      snug_counted(pods, "pod").text, unmet == 1 ? "fits" : "fit");
+    if (held > 0)
+        snug_page_put(page, SNUG_STRONG, "%s of %s %s held up. ", snug_figure(held).text,
+                      snug_counted(pods, "pod").text, held == 1 ? "is" : "are");
+    snug_page_put(page, SNUG_FAINT, "Each is judged alone.");
+}
+
+/* In the order in which verdicts are shown. */
+enum outcome {
+    FITS_NOWHERE,
+    HELD_UP,
+    FITS,
+    OUTCOME_COUNT
+};
+
+static enum outcome outcome_of(const Snug__V1__PodVerdict *verdict)
+{
+    if (verdict->fit_count == 0)
+        return FITS_NOWHERE;
+    return verdict->n_holdups > 0 ? HELD_UP : FITS;
+}
+
+static void print_in_brief(snug_page *page, struct verdict_group pods)
+{
+    const Snug__V1__NearestMiss *miss = pods.verdict->nearest_miss;
+    print_headline(page, pods);
+    if (pods.verdict->n_holdups > 0)
+        snug_page_put(page, SNUG_CAUTION, "; %s", snug_clipped(pods.verdict->holdups[0]).text);
+    else if (pods.verdict->n_preemption > 0)
+        snug_page_put(page, SNUG_FAINT, "; preemption would make room on %s",
+                      pods.verdict->preemption[0]->node);
+    else if (miss != NULL && miss->n_obstacles > 0)
+        snug_page_put(page, SNUG_FAINT, "; nearest is %s: %s", miss->node,
+                      snug_clipped(miss->obstacles[0]->message).text);
+    if (pods.verdict->n_assumptions > 0)
+        snug_page_put(page, SNUG_CAUTION, "; %s",
+                      snug_counted(pods.verdict->n_assumptions, "assumption").text);
+    if (pods.verdict->n_unchecked > 0)
+        snug_page_put(page, SNUG_CAUTION, "; %zu unchecked", pods.verdict->n_unchecked);
+}
+
+snug_result snug_print_verdicts(snug_cli *cli, const Snug__V1__ExplainResponse *response)
+{
+    snug_page *page = &cli->page;
+    snug_table groups = { .arena = &cli->arena };
+    size_t counts[OUTCOME_COUNT] = { 0 };
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+        for (size_t i = 0; i < response->n_pods; i++) {
+            if (outcome_of(response->pods[i]) != outcome)
+                continue;
+            counts[outcome]++;
+            SNUG_TRY(add(&groups, response->pods[i], response->node_count));
+        }
+    }
+    if (snug_table_count(&groups) > 1)
+        print_total(page, response->n_pods, counts[FITS_NOWHERE], counts[HELD_UP]);
+
+    /* Among many, a list serves better than the first few in full. */
+    const size_t in_full =
+        snug_table_count(&groups) <= MOST_IN_FULL ? MOST_IN_FULL : counts[FITS] < response->n_pods;
+    size_t shown = 0, left_out = 0;
+    SNUG_EACH_ENTRY (const struct alike, alike, &groups) {
+        if (shown <= in_full)
+            snug_page_paragraph(page);
+        if (shown < in_full) {
+            print_headline(page, alike->pods);
+            print_details(page, alike->pods);
+        } else if (shown < in_full + MOST_IN_BRIEF) {
+            print_in_brief(page, alike->pods);
+        } else {
+            left_out += alike->pods.pod_count;
+        }
+        shown++;
+    }
+    if (shown <= in_full)
+        return SNUG_OK;
+    snug_page_paragraph(page);
+    if (left_out > 0)
+        snug_page_put(page, SNUG_FAINT, "... and %s. ", snug_counted(left_out, "more pod").text);
+    snug_page_put(page, SNUG_FAINT, "Ask about one alone for its details, or use -o json.");
+    return SNUG_OK;
 }

@@ -1,22 +1,22 @@
 /* Warnings of what could make a verdict mislead. */
-#include "scheduler/explain/docket.h"
+#include "scheduler/explain/state.h"
 #include "scheduler/model/names.h"
 
 /* Which schedulers call snug, as far as the GPU pods that they bound can tell. */
-struct snug_scheduler_survey {
+struct snug_schedulers {
     snug_symbol *callers;
     size_t count;
 };
 
-snug_result snug_caution_about_nodes(snug_roster roster, snug_arena *arena, snug_notes *warnings)
+snug_result snug_warn_about_nodes(snug_node_list nodes, snug_arena *arena, snug_notes *warnings)
 {
-    if (roster.count == 0)
+    if (nodes.count == 0)
         return snug_notes_add(warnings, arena, "the cluster has no nodes");
     const snug_node *first = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < roster.count; i++)
-        if (roster.nodes[i]->machine->gpus.problem != NULL && count++ == 0)
-            first = roster.nodes[i];
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->machine->gpus.problem != NULL && count++ == 0)
+            first = nodes.items[i];
     if (first == NULL)
         return SNUG_OK;
     const char *others = "";
@@ -28,59 +28,59 @@ snug_result snug_caution_about_nodes(snug_roster roster, snug_arena *arena, snug
                           snug_node_name(first), first->machine->gpus.problem, others);
 }
 
-static bool calls_snug(const struct snug_scheduler_survey *survey, snug_symbol scheduler)
+static bool calls_snug(const struct snug_schedulers *schedulers, snug_symbol scheduler)
 {
-    for (size_t i = 0; i < survey->count; i++)
-        if (survey->callers[i] == scheduler)
+    for (size_t i = 0; i < schedulers->count; i++)
+        if (schedulers->callers[i] == scheduler)
             return true;
     return false;
 }
 
-static snug_result survey_schedulers(snug_docket *docket)
+static snug_result find_schedulers(snug_explain_state *state)
 {
-    struct snug_scheduler_survey *survey;
-    SNUG_NEW(&docket->scratch, survey, 1);
-    for (size_t n = 0; n < docket->roster.count; n++) {
-        const snug_claims *claims = &docket->roster.nodes[n]->claims;
+    struct snug_schedulers *schedulers;
+    SNUG_NEW(&state->scratch, schedulers, 1);
+    for (size_t n = 0; n < state->nodes.count; n++) {
+        const snug_claims *claims = &state->nodes.items[n]->claims;
         for (size_t i = 0; i < claims->count; i++) {
             snug_symbol scheduler = claims->items[i]->pod->scheduler;
-            if (claims->items[i]->stated != 0 && !calls_snug(survey, scheduler))
-                SNUG_PUSH(&docket->scratch, survey->callers, survey->count, scheduler);
+            if (claims->items[i]->stated != 0 && !calls_snug(schedulers, scheduler))
+                SNUG_PUSH(&state->scratch, schedulers->callers, schedulers->count, scheduler);
         }
     }
-    docket->survey = survey;
+    state->schedulers = schedulers;
     return SNUG_OK;
 }
 
-static snug_result caution_about_demand(snug_hearing *hearing)
+static snug_result warn_about_demand(snug_evaluation *eval)
 {
-    const snug_pod *pod = &hearing->candidate.pod;
+    const snug_pod *pod = &eval->candidate.pod;
     if (pod->gpu.demand == 0 || pod->gpu.count < 2)
         return SNUG_OK;
-    const char *node = snug_pod_spec(hearing->candidate.message)->nodename;
+    const char *node = snug_pod_spec(eval->candidate.message)->nodename;
     if (!snug_is_empty(node))
-        return SNUG_WARN(hearing,
+        return SNUG_WARN(eval,
                          "its link demand will be ignored: nodeName puts it on %s without a "
                          "scheduler, so snug is never asked",
                          node);
-    if (hearing->docket->survey == NULL)
-        SNUG_TRY(survey_schedulers(hearing->docket));
-    const struct snug_scheduler_survey *survey = hearing->docket->survey;
-    if (survey->count == 0 || calls_snug(survey, pod->scheduler))
+    if (eval->state->schedulers == NULL)
+        SNUG_TRY(find_schedulers(eval->state));
+    const struct snug_schedulers *schedulers = eval->state->schedulers;
+    if (schedulers->count == 0 || calls_snug(schedulers, pod->scheduler))
         return SNUG_OK;
-    return SNUG_WARN(hearing,
+    return SNUG_WARN(eval,
                      "its link demand may be ignored: no pod that %s bound has snug's annotation, "
                      "so it seems not to call snug; pods with schedulerName %s have it",
-                     pod->scheduler->text, survey->callers[0]->text);
+                     pod->scheduler->text, schedulers->callers[0]->text);
 }
 
-static snug_result caution_about_placement(snug_hearing *hearing)
+static snug_result warn_about_placement(snug_evaluation *eval)
 {
-    const snug_node *node = hearing->best.node;
-    if (node == NULL || hearing->candidate.pod.gpu.resource == NULL)
+    const snug_node *node = eval->best.node;
+    if (node == NULL || eval->candidate.pod.gpu.resource == NULL)
         return SNUG_OK;
     if (snug_node_uses_dra(node))
-        return SNUG_WARN(hearing,
+        return SNUG_WARN(eval,
                          "%s hands out its GPUs through DRA, where snug stands aside: whether any "
                          "is free, and how they are linked, was not judged",
                          snug_node_name(node));
@@ -91,7 +91,7 @@ static snug_result caution_about_placement(snug_hearing *hearing)
             first = node->claims.items[i]->pod;
     if (first == NULL)
         return SNUG_OK;
-    return SNUG_WARN(hearing,
+    return SNUG_WARN(eval,
                      "which GPUs are free on %s is assumed: %s/%s%s no usable " SNUG_ANNOTATION_GPUS
                      " annotation",
                      snug_node_name(node), first->namespace_name->text, first->name,
@@ -112,20 +112,20 @@ static const snug_taint *device_taint(const snug_candidate *candidate, const snu
 }
 
 /* A stored pod has been through the cluster's admission already. */
-static snug_result caution_about_admission(snug_hearing *hearing)
+static snug_result warn_about_admission(snug_evaluation *eval)
 {
-    const Snug__V1__AdmissionOptions *given = hearing->docket->request->admission;
-    if (snug_pod_is_stored(hearing->candidate.message) ||
+    const Snug__V1__AdmissionOptions *given = eval->state->request->admission;
+    if (snug_pod_is_stored(eval->candidate.message) ||
         (given &&
          (given->extended_resource_toleration || !snug_is_empty(given->accelerator_profile))))
         return SNUG_OK;
-    const snug_roster roster = hearing->docket->roster;
-    for (size_t i = 0; i < roster.count; i++) {
-        if (snug_refusal_of(&hearing->refusals, roster.nodes[i]->id).reason != SNUG_TAINT)
+    const snug_node_list nodes = eval->state->nodes;
+    for (size_t i = 0; i < nodes.count; i++) {
+        if (snug_refusal_of(&eval->refusals, nodes.items[i]->id).reason != SNUG_TAINT)
             continue;
-        const snug_taint *taint = device_taint(&hearing->candidate, roster.nodes[i]->machine);
+        const snug_taint *taint = device_taint(&eval->candidate, nodes.items[i]->machine);
         if (taint != NULL)
-            return SNUG_WARN(hearing,
+            return SNUG_WARN(eval,
                              "taint %s keeps it off GPU nodes; if the cluster adds that toleration "
                              "by ExtendedResourceToleration or an AcceleratorProfile, pass "
                              "--extended-resource-toleration or --accelerator-profile NAME",
@@ -134,9 +134,9 @@ static snug_result caution_about_admission(snug_hearing *hearing)
     return SNUG_OK;
 }
 
-snug_result snug_hearing_caution(snug_hearing *hearing)
+snug_result snug_warn_about_verdict(snug_evaluation *eval)
 {
-    SNUG_TRY(caution_about_demand(hearing));
-    SNUG_TRY(caution_about_placement(hearing));
-    return caution_about_admission(hearing);
+    SNUG_TRY(warn_about_demand(eval));
+    SNUG_TRY(warn_about_placement(eval));
+    return warn_about_admission(eval);
 }

@@ -1,0 +1,120 @@
+/* Changes for a link demand that a node cannot meet. */
+#include "scheduler/codec/spelling.h"
+#include "scheduler/explain/what_if.h"
+#include "scheduler/model/names.h"
+
+/* The pod has the annotation, or it would not have been refused. */
+static size_t annotation_index(const Snug__K8s__ObjectMeta *meta)
+{
+    size_t index = 0;
+    while (!snug_equal(meta->annotations[index]->key, SNUG_ANNOTATION_REQUIRE))
+        index++;
+    return index;
+}
+
+static void remove_demand(snug_what_if *what_if)
+{
+    Snug__K8s__ObjectMeta *meta = what_if->pod->metadata;
+    const size_t index = annotation_index(meta);
+    SNUG_DROP(meta->annotations, meta->n_annotations, index);
+}
+
+static snug_result set_demand(snug_what_if *what_if, const char *verb, const char *demand)
+{
+    Snug__K8s__ObjectMeta *meta = what_if->pod->metadata;
+    Snug__K8s__StringEntry *annotation = meta->annotations[annotation_index(meta)];
+    snug_text_printf(&what_if->summary, "%s the link demand from %s to %s", verb, annotation->value,
+                     demand);
+    snug_text_printf(&what_if->yaml, "annotations:\n  " SNUG_ANNOTATION_REQUIRE ": %s\n", demand);
+    SNUG_KEEP(annotation->value, snug_arena_strdup(what_if->arena, demand));
+    return SNUG_OK;
+}
+
+snug_result snug_suggest_for_bad_demand(snug_what_if *what_if, snug_refusal why)
+{
+    (void)why;
+    static const char *const demands[] = { "nvlink", "pcie-switch", "numa" };
+    const char *written = snug_meta_annotation(what_if->pod->metadata, SNUG_ANNOTATION_REQUIRE);
+    const char *meant = snug_closest_word(written, demands, SNUG_COUNT(demands));
+    if (meant != NULL)
+        return set_demand(what_if, "Correct", meant);
+    snug_text_puts(&what_if->summary, "Remove the annotation " SNUG_ANNOTATION_REQUIRE);
+    remove_demand(what_if);
+    return SNUG_OK;
+}
+
+snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_refusal why)
+{
+    (void)why;
+    const snug_machine *machine = snug_what_if_machine(what_if);
+    snug_text_puts(&what_if->summary, "Remove the annotation " SNUG_ANNOTATION_REQUIRE);
+    remove_demand(what_if);
+    if (machine->gpus.source == SNUG_SOURCE_SLICED || machine->gpus.dra_topology != NULL)
+        return SNUG_OK;
+    if (machine->gpus.source == SNUG_SOURCE_ANNOTATION) {
+        snug_text_puts(&what_if->summary,
+                       ", or run snug-agent on the node to tell which GPUs it offers");
+        return SNUG_OK;
+    }
+    const bool amd = snug_equal(what_if->candidate.pod.gpu.resource->text, SNUG_RESOURCE_AMD);
+    snug_text_printf(&what_if->summary,
+                     ", or let snug judge the node's links: save its `%s` as topo.txt and run",
+                     amd ? "rocm-smi --showtopo" : "nvidia-smi topo -m");
+    snug_text_puts(&what_if->command, "kubectl annotate --overwrite node ");
+    snug_quote_for_shell(&what_if->command, machine->name->text);
+    snug_text_puts(&what_if->command, " " SNUG_ANNOTATION_TOPOLOGY "=\"$(cat topo.txt)\"");
+    return SNUG_OK;
+}
+
+/* The strongest single demand that the GPUs meet and that asks no more than the pod's; or 0. */
+static snug_demand weaker_demand(const snug_what_if *what_if, snug_gpu_mask gpus)
+{
+    static const snug_demand strongest_first[] = { SNUG_DEMAND_NVLINK, SNUG_DEMAND_PCIE_SWITCH,
+                                                   SNUG_DEMAND_NUMA };
+    const snug_topology *topology = snug_what_if_machine(what_if)->gpus.topology;
+    const snug_gpu_ask *ask = &what_if->candidate.pod.gpu;
+    bool reached = false;
+    for (size_t i = 0; i < SNUG_COUNT(strongest_first); i++) {
+        reached |= (ask->demand & strongest_first[i]) != 0;
+        if (reached && snug_gpu_largest(topology, gpus, strongest_first[i]) >= ask->count)
+            return strongest_first[i];
+    }
+    return 0;
+}
+
+snug_result snug_suggest_for_links(snug_what_if *what_if, snug_refusal why)
+{
+    const snug_node *met;
+    SNUG_TRY(snug_what_if_node(what_if, &met));
+    const bool enough_free = snug_node_gpu_room(met) >= why.need;
+    const snug_demand weaker = weaker_demand(what_if, enough_free ? snug_node_free_gpus(met)
+                                                                  : snug_node_working_gpus(met));
+    /* It is the pod's own where a set is free that the device plugin may not pick. */
+    if (weaker == 0 || weaker == what_if->candidate.pod.gpu.demand) {
+        snug_text_puts(&what_if->summary,
+                       "Accept slower links: remove the annotation " SNUG_ANNOTATION_REQUIRE);
+        remove_demand(what_if);
+        return SNUG_OK;
+    }
+    SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
+    snug_demand_format(&text, weaker);
+    SNUG_TRY(snug_text_result(&text));
+    return set_demand(what_if, "Relax", text.data);
+}
+
+snug_result snug_suggest_for_admission(snug_what_if *what_if, snug_refusal why)
+{
+    snug_text_printf(&what_if->summary, "Wait until the kubelet has admitted %s/%s",
+                     why.other->namespace_name->text, why.other->name);
+    what_if->untried = true;
+    return SNUG_OK;
+}
+
+snug_result snug_suggest_for_plugin(snug_what_if *what_if, snug_refusal why)
+{
+    (void)why;
+    snug_text_printf(&what_if->summary, "Wait until snug-agent serves the GPUs of %s again",
+                     snug_what_if_machine(what_if)->name->text);
+    what_if->untried = true;
+    return SNUG_OK;
+}

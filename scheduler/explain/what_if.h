@@ -1,0 +1,77 @@
+/* Changes that are tried on a copy of the pod and on a view of the cluster, until the pod fits. */
+#pragma once
+
+#include "scheduler/explain/state.h"
+
+typedef struct snug_what_if {
+    snug_evaluation *eval;
+    snug_arena *arena;
+    Snug__K8s__Pod *pod; /* the copy; it has its metadata and its spec */
+    snug_view view;
+    uint32_t node;
+    snug_candidate candidate; /* as of the last check */
+    snug_fit *fit;
+    /* The change being made. */
+    snug_text summary, yaml, command;
+    bool untried; /* it is only advice, and is the last */
+} snug_what_if;
+
+/* Checks the pod against the node, with the changes so far. */
+snug_result snug_what_if_check(snug_what_if *what_if, snug_refusal *refusal);
+
+/* The node as the pod meets it. */
+static inline snug_result snug_what_if_node(const snug_what_if *what_if, const snug_node **met)
+{
+    return snug_fit_node(what_if->fit, what_if->view.nodes[what_if->node], met);
+}
+
+static inline const snug_machine *snug_what_if_machine(const snug_what_if *what_if)
+{
+    return what_if->view.nodes[what_if->node]->machine;
+}
+
+static inline snug_admission snug_what_if_admission(const snug_what_if *what_if)
+{
+    return (snug_admission){ what_if->view.cluster, what_if->view.shipped,
+                             .arena = what_if->arena };
+}
+
+/* Makes one change that lifts the refusal, and says what it is. */
+typedef snug_result snug_suggester(snug_what_if *what_if, snug_refusal why);
+
+/* suggest_node.c */
+snug_suggester snug_suggest_for_cordon, snug_suggest_for_taints, snug_suggest_for_selector,
+    snug_suggest_for_node_affinity, snug_suggest_for_node_name, snug_suggest_for_volume;
+/* suggest_resources.c */
+snug_suggester snug_suggest_for_size, snug_suggest_for_room, snug_suggest_for_bad_share;
+/* suggest_links.c */
+snug_suggester snug_suggest_for_bad_demand, snug_suggest_for_unknown_links, snug_suggest_for_links,
+    snug_suggest_for_admission, snug_suggest_for_plugin;
+/* suggest_pods.c */
+snug_suggester snug_suggest_for_gates, snug_suggest_for_pod_in_the_way,
+    snug_suggest_for_spread_label, snug_suggest_for_spread, snug_suggest_for_pod_affinity,
+    snug_suggest_for_anti_affinity;
+
+/* make_room.c */
+snug_suggester snug_suggest_for_alignment;
+snug_result snug_suggest_making_room(snug_what_if *what_if, snug_symbol resource, snug_refusal why);
+int64_t snug_resource_free(const snug_node *node, snug_symbol resource);
+
+bool snug_taint_is_cordon(const snug_taint *taint);
+
+/* Whether it reports the node's state, so that tolerating it would be bad advice. */
+bool snug_taint_is_condition(const snug_taint *taint);
+
+/* The resource of which the node has too little, or NULL for any other refusal. */
+snug_symbol snug_resource_lacking(const snug_candidate *candidate, snug_refusal why);
+
+/* What the machine offers under a name much like one that it lacks, or NULL. */
+const char *snug_resource_like(const snug_machine *machine, snug_symbol lacking);
+
+/* The text as one YAML string, or as one word of a shell command, quoted if need be. */
+void snug_quote_for_yaml(snug_text *out, const char *text);
+void snug_quote_for_shell(snug_text *out, const char *text);
+
+/* Takes one item out of a message's repeated field. */
+#define SNUG_DROP(items, count, index) \
+    memmove((items) + (index), (items) + (index) + 1, (--(count) - (index)) * sizeof *(items))
