@@ -1,25 +1,37 @@
 /* What the agent's threads share. */
 #pragma once
 
-#include "server/agent/config.h"
+#include "server/agent/alignment.h"
+#include "server/agent/handover.h"
 #include "server/agent/holdings.h"
 #include "server/agent/roll.h"
+
+typedef enum snug_plugin_state {
+    SNUG_PLUGIN_ABSENT,
+    SNUG_PLUGIN_SERVING, /* the kubelet takes its GPUs from this agent */
+    SNUG_PLUGIN_PAUSED,  /* it did, and should again soon, but a pod that came now would fail */
+} snug_plugin_state;
 
 typedef struct snug_agent {
     const snug_agent_config *config;
     snug_kube *kube;
     int stop; /* a latch */
     snug_roll roll;
-    atomic_uint changes;           /* of the inventory, the grants or `is_enforcing` */
+    snug_alignment alignment;
+    atomic_uint changes;           /* of the inventory, the grants, `plugin` or `is_stopping` */
     atomic_uint inventory_edition; /* 0 until there are GPUs */
     _Atomic int64_t reading_since; /* when the driver was asked; 0 once it has answered */
-    atomic_bool is_enforcing;      /* the kubelet takes its GPUs from this agent */
-    atomic_bool is_vetted;         /* the node's labels have been read, or cannot be */
-    atomic_bool is_sliced;         /* by those labels */
+    _Atomic snug_plugin_state plugin;
+    atomic_bool is_stopping;
+    atomic_bool has_said_stopped; /* or has tried to */
+    atomic_bool is_vetted;        /* the node's labels have been read, or cannot be */
+    atomic_bool is_sliced;        /* by those labels */
+    atomic_bool has_operator;     /* NVIDIA's GPU Operator, by those labels */
 
     pthread_mutex_t lock; /* guards the rest; never held across a call to anything */
     snug_inventory inventory;
     snug_grants grants;
+    snug_handover handover;
 } snug_agent;
 
 /* A copy in the arena. */

@@ -1,5 +1,6 @@
 #include "server/agent/config.h"
 
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "server/system/flags.h"
@@ -13,6 +14,7 @@ enum {
 };
 
 static const char *const modes[] = { "discover", "observe", "enforce", NULL };
+static const char *const handovers[] = { "auto", "env", NULL };
 static const char *const log_levels[] = { "debug", "info", "warning", "error", "off", NULL };
 
 /* A new setting is a member of snug_agent_config, a row here and a row in docs/agent.md. */
@@ -24,6 +26,9 @@ static const snug_flag settings[] = {
       "hand them out, in place of NVIDIA's device plugin",
       .placeholder = "MODE", .initial = "observe", .choices = modes },
     { "node", SNUG_FLAG_TEXT, AT(node), "this machine's Node", .placeholder = "NAME" },
+    { "pod-uid", SNUG_FLAG_TEXT, AT(pod_uid),
+      "the agent's own pod; while that is unready or gone, snugd takes the agent to have stopped",
+      .placeholder = "UID" },
     { "kubeconfig", SNUG_FLAG_TEXT, AT(kubeconfig),
       "how to reach the API server; without it, in-cluster credentials are used",
       .placeholder = "FILE" },
@@ -36,9 +41,19 @@ static const snug_flag settings[] = {
     { "kubelet-root", SNUG_FLAG_TEXT, AT(kubelet_root),
       "the folder that holds pod-resources/ and device-plugins/", .placeholder = "DIR",
       .initial = "/var/lib/kubelet" },
+    { "kubelet-config", SNUG_FLAG_TEXT, AT(kubelet_config),
+      "read the Topology Manager's policy from this KubeletConfiguration file or drop-in folder, "
+      "rather than from the kubelet's process",
+      .placeholder = "PATH" },
+    { "host-root", SNUG_FLAG_TEXT, AT(host_root),
+      "where the host's / is mounted, for its device nodes and CDI specifications",
+      .placeholder = "DIR" },
+    { "handover", SNUG_FLAG_CHOICE, AT(handover),
+      "auto: find out how GPUs get into a container on this host; env: by NVIDIA_VISIBLE_DEVICES, "
+      "whatever the host shows",
+      .placeholder = "WAY", .initial = "auto", .choices = handovers },
     { "cdi-kind", SNUG_FLAG_TEXT, AT(cdi_kind),
-      "hand GPUs over as CDI devices of this kind, such as nvidia.com/gpu, rather than in "
-      "NVIDIA_VISIBLE_DEVICES",
+      "hand GPUs over only as CDI devices of this kind, such as nvidia.com/gpu",
       .placeholder = "KIND" },
     { "interval", SNUG_FLAG_NUMBER, AT(interval), "read the GPUs this often",
       .placeholder = "SECONDS", .initial = "30" },
@@ -57,6 +72,13 @@ static bool is_cdi_kind(const char *kind)
 {
     const char *slash = strchr(kind, '/');
     return slash != NULL && slash != kind && slash[1] != '\0' && strpbrk(slash + 1, "/=") == NULL;
+}
+
+/* It becomes a part of patterns for glob. */
+static bool is_plain_folder(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode) && strpbrk(path, "*?[{\\") == NULL;
 }
 
 snug_result snug_agent_config_read(int argc, char **argv, snug_arena *arena,
@@ -78,6 +100,11 @@ snug_result snug_agent_config_read(int argc, char **argv, snug_arena *arena,
                  "its sockets' paths would be too long; the limit is %d bytes", LONGEST_ROOT);
     SNUG_REQUIRE(config->cdi_kind == NULL || is_cdi_kind(config->cdi_kind), error, "--cdi-kind",
                  "found \"%s\", expected VENDOR/CLASS, such as nvidia.com/gpu", config->cdi_kind);
+    SNUG_REQUIRE(config->cdi_kind == NULL || config->handover != SNUG_HANDOVER_ENV, error,
+                 "--cdi-kind", "it contradicts --handover=env; give one of them");
+    SNUG_REQUIRE(config->host_root == NULL || is_plain_folder(config->host_root), error,
+                 "--host-root", "found \"%s\", expected a folder without any of *?[{\\ in its path",
+                 config->host_root);
     return SNUG_OK;
 }
 

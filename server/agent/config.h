@@ -4,13 +4,20 @@
 #include "scheduler/model/report.h"
 #include "server/system/log.h"
 
+typedef enum snug_handover_choice {
+    SNUG_HANDOVER_AUTO,
+    SNUG_HANDOVER_ENV,
+} snug_handover_choice;
+
 typedef struct snug_agent_config {
     snug_agent_mode mode;
-    const char *node, *kubeconfig;
+    const char *node, *pod_uid, *kubeconfig;
     const char *topology, *sysfs;
     const char **nvml;
     size_t nvml_count;
-    const char *kubelet_root, *cdi_kind;
+    const char *kubelet_root, *kubelet_config, *host_root;
+    snug_handover_choice handover;
+    const char *cdi_kind;
     unsigned interval, lease; /* seconds */
     snug_log_level log_level;
     bool wants_print, wants_help, wants_version;

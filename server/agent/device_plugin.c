@@ -83,16 +83,19 @@ static void log_preference(snug_preference preference)
              { "pod", tenant ? tenant->name : "" });
 }
 
-static snug_result prefer_gpus(const snug_inventory *inventory, snug_tenants tenants,
-                               snug_gpu_mask shared, const V1beta1__ContainerPreference *container,
-                               snug_arena *arena, V1beta1__DeviceIds *answer)
+static snug_result prefer_gpus(snug_agent *agent, const snug_inventory *inventory,
+                               snug_tenants tenants, snug_gpu_mask shared,
+                               const V1beta1__ContainerPreference *container, snug_arena *arena,
+                               V1beta1__DeviceIds *answer)
 {
+    snug_topology_manager manager;
     const snug_container_ask ask = {
         .offered = snug_inventory_find(inventory, container->available, container->n_available),
         .reused =
             snug_inventory_find(inventory, container->must_include, container->n_must_include),
         .size = container->size > 0 ? (unsigned)container->size : 0,
         .shared = shared,
+        .manager = snug_alignment_manager(&agent->alignment, &manager) ? &manager : NULL,
     };
     const snug_preference preference = snug_prefer(&inventory->topology, tenants, ask);
     log_preference(preference);
@@ -147,7 +150,7 @@ static snug_result prefer_for(const snug_device_plugin *plugin,
     }
     return plugin->is_for_shares
                ? prefer_share(inventory, tenants, container, arena, answer)
-               : prefer_gpus(inventory, tenants, shared, container, arena, answer);
+               : prefer_gpus(agent, inventory, tenants, shared, container, arena, answer);
 }
 
 static snug_result prefer(const snug_device_plugin *plugin, snug_call *call, snug_bytes *reply,
@@ -191,48 +194,16 @@ static void get_preferred_allocation(void *context, snug_call *call)
         snug_call_reply(call, snug_bytes_of(""));
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static snug_result grant_by_cdi(const char *kind, const V1beta1__DeviceIds *devices,
-                                snug_arena *arena, V1beta1__ContainerGrant *grant)
-{
-    for (size_t i = 0; i < devices->n_ids; i++) {
-        V1beta1__CdiDevice *device;
-        NEW_MESSAGE(arena, device, cdi_device);
-        SNUG_KEEP(device->name, snug_arena_printf(arena, "%s=%s", kind, devices->ids[i]));
-        SNUG_PUSH(arena, grant->cdi_devices, grant->n_cdi_devices, device);
-    }
-    return SNUG_OK;
-}
-
-static snug_result set_variable(V1beta1__ContainerGrant *grant, char *key, char *value,
-                                snug_arena *arena)
-{
-    V1beta1__Variable *variable;
-    NEW_MESSAGE(arena, variable, variable);
-    variable->key = key;
-    SNUG_KEEP(variable->value, value);
-    SNUG_PUSH(arena, grant->envs, grant->n_envs, variable);
-    return SNUG_OK;
-}
-
 static snug_result hand_over(snug_agent *agent, V1beta1__DeviceIds *devices, snug_arena *arena,
                              V1beta1__ContainerGrant *grant)
 {
     agent->changes++;
-    if (devices->n_ids > 1)
-        qsort(devices->ids, devices->n_ids, sizeof *devices->ids, by_text);
-    const char *kind = agent->config->cdi_kind;
-    /* CUDA images say "all", which beside CDI would make NVIDIA's runtime add every GPU. */
-    SNUG_SCOPED(snug_text_release) snug_text visible = { 0 };
-    snug_text_puts(&visible, kind != NULL ? "void" : "");
-    for (size_t i = 0; kind == NULL && i < devices->n_ids; i++)
-        snug_text_printf(&visible, "%s%s", i > 0 ? "," : "", devices->ids[i]);
-    SNUG_TRY(set_variable(grant, "NVIDIA_VISIBLE_DEVICES", snug_text_take(&visible, arena), arena));
-    return kind != NULL ? grant_by_cdi(kind, devices, arena, grant) : SNUG_OK;
+    const snug_inventory *inventory;
+    SNUG_TRY(snug_agent_inventory(agent, arena, &inventory));
+    pthread_mutex_lock(&agent->lock);
+    const snug_handover handover = agent->handover;
+    pthread_mutex_unlock(&agent->lock);
+    return snug_handover_grant(handover, agent->config, inventory, devices, arena, grant);
 }
 
 static snug_result grant_gpus(snug_agent *agent, V1beta1__DeviceIds *devices, snug_arena *arena,
@@ -260,8 +231,8 @@ static snug_result grant_share(snug_agent *agent, const V1beta1__DeviceIds *devi
     V1beta1__DeviceIds gpu = V1BETA1__DEVICE_IDS__INIT;
     SNUG_PUSH(arena, gpu.ids, gpu.n_ids,
               (char *)inventory->devices[snug_gpu_lowest(share.gpus)].uuid);
-    SNUG_TRY(set_variable(grant, "SNUG_GPU_PERCENT",
-                          snug_arena_printf(arena, "%zu", devices->n_ids), arena));
+    SNUG_TRY(snug_grant_variable(grant, "SNUG_GPU_PERCENT",
+                                 snug_arena_printf(arena, "%zu", devices->n_ids), arena));
     return hand_over(agent, &gpu, arena, grant);
 }
 

@@ -1,14 +1,13 @@
 #include "server/agent/enforcer.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
+#include <sys/inotify.h>
 #include <unistd.h>
 
 #include "scheduler/model/names.h"
 #include "server/agent/kubelet.h"
+#include "server/kube/waiting.h"
 #include "server/system/clock.h"
 
 struct ware {
@@ -20,49 +19,57 @@ static const struct ware gpus = { SNUG_RESOURCE_NVIDIA, "snug.sock", false };
 static const struct ware shares = { SNUG_RESOURCE_PERCENT, "snugpct.sock", true };
 
 enum {
-    RETRY_MS = 500,
-    /* Pods that are bound while the kubelet restarts still get their GPUs from the agent. */
+    /* No event tells when a new socket is listened on, or when the kubelet follows the devices. */
+    HURRIED_TICK_MS = 2,
+    HURRY_MS = 1000,
+    LONGEST_PAUSE_MS = 1000,
+    FOLLOW_PATIENCE_MS = 10000,
+    /* A kubelet that restarts takes its GPUs from the agent again. */
     KUBELET_GRACE_MS = 60000,
+    /* A connection that is made again at once is not worth two writes to the Node. */
+    RECONNECT_MS = 250,
+    HANDOVER_EVERY_MS = 5000,
+    HANDOVER_RETRY_MS = 1000,
 };
 
-/* The path is empty if it would be too long. */
-static struct sockaddr_un socket_named(const snug_agent *agent, const char *name)
+static snug_socket socket_named(const snug_agent *agent, const char *name)
 {
-    struct sockaddr_un address = { AF_UNIX };
-    const int length = snprintf(address.sun_path, sizeof address.sun_path,
-                                "%s" SNUG_PLUGIN_FOLDER "%s", agent->config->kubelet_root, name);
-    return (size_t)length < sizeof address.sun_path ? address : (struct sockaddr_un){ AF_UNIX };
+    return snug_socket_at(agent->config->kubelet_root, SNUG_PLUGIN_FOLDER, name);
 }
 
-/* A plugin that was killed leaves its socket behind. */
-static bool is_served(struct sockaddr_un address)
+/* Its path is empty if there is none. */
+static snug_socket find_served(const snug_agent *agent, const char *folder_name, const char *prefix)
 {
-    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (probe < 0)
-        return false;
-    const bool served =
-        address.sun_path[0] != '\0' &&
-        (connect(probe, (const struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN);
-    close(probe);
-    return served;
-}
-
-/* NVIDIA's plugin serves nvidia-gpu.sock and the like, and GKE's nvidiaGPU-<time>.sock. */
-static snug_result require_no_rival(const snug_agent *agent, snug_error *error)
-{
-    DIR *folder = opendir(socket_named(agent, "").sun_path);
-    snug_result result = SNUG_OK;
-    for (const struct dirent *entry; folder && result == SNUG_OK && (entry = readdir(folder));) {
-        const struct sockaddr_un address = socket_named(agent, entry->d_name);
-        if (snug_starts_with(entry->d_name, "nvidia") && is_served(address))
-            result = SNUG_FAIL(error, SNUG_ERR_DENIED,
-                               "NVIDIA's device plugin is serving %s; remove it from this node, or "
-                               "use --mode observe and restart that plugin",
-                               address.sun_path);
+    const char *root = agent->config->kubelet_root;
+    DIR *folder = opendir(snug_socket_at(root, folder_name, "").sun_path);
+    snug_socket found = { 0 };
+    for (const struct dirent *entry; folder && !found.sun_path[0] && (entry = readdir(folder));) {
+        const snug_socket address = snug_socket_at(root, folder_name, entry->d_name);
+        if (snug_starts_with(entry->d_name, prefix) && snug_socket_is_served(address, NULL))
+            found = address;
     }
     if (folder != NULL)
         closedir(folder);
-    return result;
+    return found;
+}
+
+static snug_result require_no_rival(const snug_agent *agent, snug_error *error)
+{
+    /* NVIDIA's plugin serves nvidia-gpu.sock and the like, and GKE's nvidiaGPU-<time>.sock. */
+    const snug_socket plugin = find_served(agent, SNUG_PLUGIN_FOLDER, "nvidia");
+    if (plugin.sun_path[0] != '\0')
+        return SNUG_FAIL(error, SNUG_ERR_DENIED,
+                         "NVIDIA's device plugin is serving %s; remove it from this node, or "
+                         "use --mode observe and restart that plugin",
+                         plugin.sun_path);
+    /* Its other half, compute-domain.nvidia.com, hands out no GPUs. */
+    const snug_socket driver = find_served(agent, "/plugins_registry/", "gpu.nvidia.com");
+    if (driver.sun_path[0] != '\0')
+        return SNUG_FAIL(error, SNUG_ERR_DENIED,
+                         "NVIDIA's DRA driver is serving %s, and would give the same GPUs to other "
+                         "pods; remove it from this node, or use --mode observe",
+                         driver.sun_path);
+    return SNUG_OK;
 }
 
 static snug_result require_whole_gpus(const snug_inventory *inventory, snug_error *error)
@@ -70,17 +77,17 @@ static snug_result require_whole_gpus(const snug_inventory *inventory, snug_erro
     if (inventory->topology.vendor != SNUG_VENDOR_NVIDIA)
         return SNUG_FAIL(error, SNUG_ERR_DENIED,
                          "only NVIDIA's GPUs can be enforced; use --mode discover");
-    if (inventory->uses_mig)
+    if (inventory->mig != 0)
         return SNUG_FAIL(error, SNUG_ERR_DENIED, "MIG is on, and only whole GPUs can be enforced");
     return SNUG_OK;
 }
 
 /* Labels can be missing, but the slices that running pods hold are proof. */
-static snug_result require_no_slices_held(const snug_agent *agent, snug_arena *arena,
-                                          snug_error *error)
+static snug_result require_no_slices_held(const snug_agent *agent, snug_error *error)
 {
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const V1__ListResponse *listing;
-    if (snug_kubelet_list(agent->config->kubelet_root, arena, &listing, error) == SNUG_OK &&
+    if (snug_kubelet_list(agent->config->kubelet_root, &arena, &listing, error) == SNUG_OK &&
         snug_listing_shows_slices(listing))
         return SNUG_FAIL(
             error, SNUG_ERR_DENIED,
@@ -88,92 +95,215 @@ static snug_result require_no_slices_held(const snug_agent *agent, snug_arena *a
     return SNUG_OK;
 }
 
-static snug_result listen_afresh(snug_agent *agent, const struct ware *ware, snug_outlet *outlet,
-                                 snug_arena *arena, snug_error *error)
+static void note_handover(snug_enforcer *enforcer, snug_handover handover)
+{
+    snug_agent *agent = enforcer->agent;
+    pthread_mutex_lock(&agent->lock);
+    const bool is_news = !enforcer->has_handover || enforcer->handover_problem.text[0] != '\0' ||
+                         agent->handover.cdi_kind != handover.cdi_kind;
+    agent->handover = handover;
+    pthread_mutex_unlock(&agent->lock);
+    if (is_news)
+        SNUG_LOG(INFO, "handing GPUs over",
+                 { "cdiKind", handover.cdi_kind ? handover.cdi_kind : "" },
+                 { "variable", handover.uses_variable ? "NVIDIA_VISIBLE_DEVICES" : "" });
+    enforcer->has_handover = true;
+    enforcer->handover_problem.text[0] = '\0';
+}
+
+/* Having no way is no reason to exit: while a node starts, the driver comes before the toolkit. */
+static snug_result keep_handover(snug_enforcer *enforcer, snug_error *error)
+{
+    snug_agent *agent = enforcer->agent;
+    const unsigned edition = agent->inventory_edition;
+    if (edition == 0 ||
+        (edition == enforcer->handover_edition && snug_monotonic_ms() < enforcer->handover_due))
+        return SNUG_OK;
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    const snug_inventory *inventory;
+    SNUG_TRY(snug_agent_inventory(agent, &arena, &inventory));
+    SNUG_TRY(require_whole_gpus(inventory, error));
+    /* A --topology file can come before the driver that has the UUIDs. */
+    if (snug_inventory_identified(inventory) == 0)
+        return SNUG_OK;
+    snug_handover handover;
+    snug_error problem = { 0 };
+    snug_error_text text;
+    const snug_result result =
+        snug_handover_find(agent->config, inventory, agent->has_operator, &handover, &problem);
+    enforcer->handover_edition = edition;
+    enforcer->handover_due =
+        snug_monotonic_ms() + (result == SNUG_OK ? HANDOVER_EVERY_MS : HANDOVER_RETRY_MS);
+    if (result == SNUG_OK) {
+        note_handover(enforcer, handover);
+        return SNUG_OK;
+    }
+    const char *words = snug_error_format(result, &problem, &text);
+    if (!snug_equal(words, enforcer->handover_problem.text))
+        SNUG_LOG(WARNING, "taking no pods, since they would get no devices", { "error", words });
+    snprintf(enforcer->handover_problem.text, sizeof text.text, "%s", words);
+    return SNUG_OK;
+}
+
+/* That ends every connection to it, and removes its socket. */
+static void close_outlet(snug_outlet *outlet)
 {
     snug_grpc_stop(outlet->server);
     outlet->server = NULL;
-    outlet->is_registered = false;
+    outlet->inventory_edition = 0;
+    outlet->was_registered = false;
+    outlet->awaited_until = 0;
+}
+
+static snug_result open_outlet(snug_agent *agent, const struct ware *ware, snug_outlet *outlet,
+                               snug_error *error)
+{
+    const snug_socket socket = socket_named(agent, ware->socket);
+    /* When an earlier agent left, the kubelet could drop this one in its place. */
+    const snug_result vacant =
+        snug_socket_is_served(socket, NULL)
+            ? SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "another agent is serving %s", socket.sun_path)
+            : SNUG_OK;
+    if (vacant != SNUG_OK) {
+        snug_trouble_note(&outlet->registration, vacant, error);
+        return SNUG_OK;
+    }
     if (outlet->plugin.agent == NULL)
         SNUG_TRY(snug_device_plugin_init(&outlet->plugin, agent, ware->is_shares, error));
-    const char *address;
-    SNUG_KEEP(address,
-              snug_arena_printf(arena, "unix:%s", socket_named(agent, ware->socket).sun_path));
+    char address[sizeof "unix:" + sizeof socket.sun_path];
+    snprintf(address, sizeof address, "unix:%s", socket.sun_path);
     const snug_port port = { address, .routes = outlet->plugin.routes,
                              .route_count = SNUG_PLUGIN_ROUTES };
     return snug_grpc_start(&port, &outlet->server, error);
 }
 
 /*
- * The kubelet takes a GPU with shares for free. Told of NUMA nodes, its Topology Manager could
- * offer a pod nothing but such GPUs.
+ * The kubelet takes a GPU with shares for free, and told of NUMA nodes could offer a pod nothing
+ * but such GPUs. Nor is it told under a pod whose GPUs were chosen on the grounds that it was not.
  */
-static snug_result may_tell_numa(snug_agent *agent, snug_arena *arena, bool *may)
+static bool may_tell_numa(snug_agent *agent, const snug_outlet *outlet)
 {
-    snug_tenants tenants;
-    SNUG_TRY(snug_roll_copy(&agent->roll, arena, &tenants));
-    *may = true;
-    for (size_t i = 0; i < tenants.count; i++)
-        *may = *may && tenants.items[i].percent == 0;
-    return SNUG_OK;
+    const bool is_withheld = outlet->inventory_edition != 0 && !outlet->with_numa;
+    return snug_alignment_wants_hints(&agent->alignment) && !snug_roll_has_shares(&agent->roll) &&
+           !(is_withheld && snug_roll_awaits_admission(&agent->roll));
 }
 
-/* A kubelet that starts deletes every plugin's socket. */
-static snug_result keep_serving(snug_agent *agent, const struct ware *ware, snug_outlet *outlet,
-                                snug_error *error)
+static snug_result keep_devices_current(snug_agent *agent, const struct ware *ware,
+                                        snug_outlet *outlet)
 {
     const unsigned edition = agent->inventory_edition;
-    const bool listens =
-        outlet->server != NULL && access(socket_named(agent, ware->socket).sun_path, F_OK) == 0;
+    const bool with_numa = !ware->is_shares && may_tell_numa(agent, outlet);
+    if (edition == outlet->inventory_edition && with_numa == outlet->with_numa)
+        return SNUG_OK;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    bool with_numa = false;
-    if (!ware->is_shares)
-        SNUG_TRY(may_tell_numa(agent, &arena, &with_numa));
-    if (edition == 0 ||
-        (listens && edition == outlet->inventory_edition && with_numa == outlet->with_numa))
-        return SNUG_OK;
     const snug_inventory *inventory;
-    SNUG_TRY(snug_agent_inventory(agent, &arena, &inventory));
-    SNUG_TRY(require_whole_gpus(inventory, error));
-    /* A --topology file can come before the driver that has the UUIDs. */
-    if (outlet->server == NULL && snug_inventory_identified(inventory) == 0)
-        return SNUG_OK;
-    if (!listens)
-        SNUG_TRY(listen_afresh(agent, ware, outlet, &arena, error));
     snug_bytes list;
+    SNUG_TRY(snug_agent_inventory(agent, &arena, &inventory));
     SNUG_TRY(snug_device_list(&outlet->plugin, inventory, with_numa, &arena, &list));
     outlet->with_numa = with_numa;
     outlet->inventory_edition = edition;
     return snug_grpc_feed(outlet->server, list);
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
+/* The kubelet follows the device list of the one plugin that it uses. */
+static bool is_followed(const snug_outlet *outlet)
 {
-    return a->st_ino == b->st_ino && a->st_ctim.tv_sec == b->st_ctim.tv_sec &&
-           a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+    return outlet->server != NULL && snug_grpc_is_followed(outlet->server);
 }
 
-static snug_result keep_registered(const snug_agent *agent, const struct ware *ware,
-                                   snug_outlet *outlet, snug_error *error)
+static void register_outlet(const snug_agent *agent, const struct ware *ware, snug_outlet *outlet)
 {
-    struct stat kubelet = { 0 };
-    const bool exists = stat(socket_named(agent, SNUG_KUBELET_SOCKET).sun_path, &kubelet) == 0;
-    if (outlet->is_registered && (!exists || is_same_file(&kubelet, &outlet->kubelet)))
-        return SNUG_OK;
-    if (snug_monotonic_ms() < outlet->register_at)
-        return SNUG_OK;
-    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    SNUG_TRY(require_no_slices_held(agent, &arena, error));
+    snug_error error = { 0 };
     const snug_result result =
-        snug_kubelet_register(agent->config->kubelet_root, ware->socket, ware->resource, error);
-    outlet->registration.what = "registering with the kubelet";
-    snug_trouble_note(&outlet->registration, result, error);
-    outlet->is_registered = result == SNUG_OK;
-    outlet->kubelet = kubelet;
-    outlet->register_at = result == SNUG_OK ? 0 : snug_monotonic_ms() + RETRY_MS;
+        snug_kubelet_register(agent->config->kubelet_root, ware->socket, ware->resource, &error);
+    snug_trouble_note(&outlet->registration, result, &error);
+    const int64_t now = snug_monotonic_ms();
+    outlet->was_registered = true;
+    outlet->awaited_until = result == SNUG_OK ? now + FOLLOW_PATIENCE_MS : 0;
+    outlet->pause_ms = outlet->pause_ms < LONGEST_PAUSE_MS / 2
+                           ? 2 * outlet->pause_ms + HURRIED_TICK_MS
+                           : LONGEST_PAUSE_MS;
+    outlet->register_at = now + outlet->pause_ms;
     if (result == SNUG_OK)
         SNUG_LOG(INFO, "registered with the kubelet", { "resource", ware->resource });
+}
+
+/*
+ * Each server is registered once: since 1.37 the kubelet rejects a socket that it is connected to.
+ * A kubelet that starts deletes every plugin's socket and then listens, so it is looked for first.
+ */
+static snug_result keep_registered(snug_agent *agent, const struct ware *ware, snug_outlet *outlet,
+                                   snug_error *error)
+{
+    const bool followed = is_followed(outlet);
+    const int64_t now = snug_monotonic_ms();
+    outlet->awaited_until = followed ? 0 : outlet->awaited_until;
+    const bool is_due = !followed && now >= outlet->awaited_until && now >= outlet->register_at &&
+                        snug_socket_is_served(socket_named(agent, SNUG_KUBELET_SOCKET), NULL);
+    if (access(socket_named(agent, ware->socket).sun_path, F_OK) != 0 ||
+        (is_due && outlet->was_registered))
+        close_outlet(outlet);
+    if (outlet->server == NULL)
+        SNUG_TRY(open_outlet(agent, ware, outlet, error));
+    if (outlet->server == NULL)
+        return SNUG_OK;
+    if (is_due)
+        snug_alignment_refresh(&agent->alignment, agent->config);
+    SNUG_TRY(keep_devices_current(agent, ware, outlet));
+    if (is_due)
+        register_outlet(agent, ware, outlet);
     return SNUG_OK;
+}
+
+/*
+ * A kubelet that restarts admits its pods again without waiting for plugins, and fails some if
+ * theirs is late. The watch is renewed each time, since the folder may be new.
+ */
+static void watch_kubelet(snug_enforcer *enforcer)
+{
+    _Alignas(struct inotify_event) char events[4096];
+    if (enforcer->inotify >= 0)
+        inotify_add_watch(enforcer->inotify, socket_named(enforcer->agent, "").sun_path,
+                          IN_CREATE | IN_DELETE);
+    while (enforcer->inotify >= 0 && read(enforcer->inotify, events, sizeof events) > 0)
+        continue;
+    struct stat now;
+    if (stat(socket_named(enforcer->agent, SNUG_KUBELET_SOCKET).sun_path, &now) != 0 ||
+        snug_is_same_file(&now, &enforcer->kubelet))
+        return;
+    enforcer->kubelet = now;
+    enforcer->hurry_until = snug_monotonic_ms() + HURRY_MS;
+    enforcer->gpus.register_at = enforcer->gpus.pause_ms = 0;
+    enforcer->shares.register_at = enforcer->shares.pause_ms = 0;
+}
+
+static snug_result begin(snug_enforcer *enforcer, snug_error *error)
+{
+    SNUG_TRY(require_no_slices_held(enforcer->agent, error));
+    enforcer->has_begun = true;
+    enforcer->gpus.registration.what = "registering GPUs with the kubelet";
+    enforcer->shares.registration.what = "registering shares with the kubelet";
+    enforcer->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (enforcer->inotify < 0)
+        SNUG_LOG(WARNING, "a restart of the kubelet will be noticed late",
+                 { "error", "no inotify instance is left; raise fs.inotify.max_user_instances" });
+    return SNUG_OK;
+}
+
+static void note_state(snug_enforcer *enforcer)
+{
+    const int64_t now = snug_monotonic_ms();
+    const bool followed = is_followed(&enforcer->gpus) && is_followed(&enforcer->shares);
+    if (followed) {
+        enforcer->followed_at = now;
+        enforcer->hurry_until = 0;
+    }
+    const int64_t away = enforcer->followed_at != 0 ? now - enforcer->followed_at : INT64_MAX;
+    snug_plugin_state state = away < KUBELET_GRACE_MS ? SNUG_PLUGIN_PAUSED : SNUG_PLUGIN_ABSENT;
+    if (away < RECONNECT_MS && enforcer->handover_problem.text[0] == '\0')
+        state = SNUG_PLUGIN_SERVING;
+    if (atomic_exchange(&enforcer->agent->plugin, state) != state)
+        enforcer->agent->changes++;
 }
 
 snug_result snug_enforcer_tick(snug_enforcer *enforcer, snug_error *error)
@@ -186,20 +316,27 @@ snug_result snug_enforcer_tick(snug_enforcer *enforcer, snug_error *error)
         return SNUG_FAIL(error, SNUG_ERR_DENIED,
                          "the node's labels say that its GPUs are time-sliced or split by MIG, and "
                          "only whole GPUs can be enforced");
-    /* Shares first: a node that showed GPUs and no shares would be taken to offer none. */
-    SNUG_TRY(keep_serving(agent, &shares, &enforcer->shares, error));
-    SNUG_TRY(keep_serving(agent, &gpus, &enforcer->gpus, error));
-    if (enforcer->shares.server == NULL || enforcer->gpus.server == NULL)
+    if (!enforcer->has_handover)
+        SNUG_TRY(keep_handover(enforcer, error));
+    if (!enforcer->has_handover)
         return SNUG_OK;
-    SNUG_TRY(keep_registered(agent, &shares, &enforcer->shares, error));
+    if (!enforcer->has_begun)
+        SNUG_TRY(begin(enforcer, error));
+    watch_kubelet(enforcer);
+    /* Whole GPUs first: they are quick to list, and most running pods have them. */
     SNUG_TRY(keep_registered(agent, &gpus, &enforcer->gpus, error));
-    /* The kubelet follows the device list of the one plugin that it uses. */
-    if (snug_grpc_is_followed(enforcer->gpus.server))
-        enforcer->followed_until = snug_monotonic_ms() + KUBELET_GRACE_MS;
-    const bool enforces = snug_monotonic_ms() < enforcer->followed_until;
-    if (atomic_exchange(&agent->is_enforcing, enforces) != enforces)
-        agent->changes++;
+    if (enforcer->gpus.was_registered)
+        SNUG_TRY(keep_registered(agent, &shares, &enforcer->shares, error));
+    SNUG_TRY(keep_handover(enforcer, error));
+    note_state(enforcer);
     return SNUG_OK;
+}
+
+void snug_enforcer_wait(const snug_enforcer *enforcer, int latch, int64_t ms)
+{
+    const int64_t now = snug_monotonic_ms();
+    const int64_t until = now + (now < enforcer->hurry_until ? HURRIED_TICK_MS : ms);
+    snug_await_input(&(snug_patience){ until, { latch, -1 } }, enforcer->inotify);
 }
 
 void snug_enforcer_release(snug_enforcer *enforcer)
@@ -208,4 +345,6 @@ void snug_enforcer_release(snug_enforcer *enforcer)
     snug_grpc_stop(enforcer->shares.server);
     snug_device_plugin_release(&enforcer->gpus.plugin);
     snug_device_plugin_release(&enforcer->shares.plugin);
+    if (enforcer->inotify >= 0)
+        close(enforcer->inotify);
 }

@@ -1,5 +1,4 @@
-/* Keeps the agent registered as the kubelet's plugin for GPUs and shares, for as long as it may be.
- */
+/* Keeps the agent registered as the kubelet's plugin for GPUs and shares, while it may be. */
 #pragma once
 
 #include <sys/stat.h>
@@ -13,20 +12,32 @@ typedef struct snug_outlet {
     snug_grpc_server *server;
     unsigned inventory_edition; /* that the server was fed */
     bool with_numa;             /* and how */
-    bool is_registered;
-    struct stat kubelet; /* its socket, as it was at registration */
-    int64_t register_at;
+    bool was_registered;        /* so the kubelet may hold a connection to this server */
+    int64_t awaited_until; /* the kubelet has accepted it, and is about to follow its devices */
+    int64_t register_at, pause_ms;
     snug_trouble registration;
 } snug_outlet;
 
-/* Start it as { agent }. It belongs to one thread. */
+/* Start it as { agent, -1 }. It belongs to one thread. */
 typedef struct snug_enforcer {
     snug_agent *agent;
+    int inotify; /* turns readable when a socket comes or goes; -1 if there is none */
+    bool has_begun;
     snug_outlet gpus, shares;
-    int64_t followed_until;
+    struct stat kubelet; /* its socket, as last seen */
+    int64_t followed_at; /* when the kubelet last used both; 0 if never */
+    int64_t hurry_until; /* a kubelet is starting */
+
+    bool has_handover; /* there has been a way, though it may not work now */
+    int64_t handover_due;
+    unsigned handover_edition; /* of the inventory */
+    snug_error_text handover_problem;
 } snug_enforcer;
 
 /* Call it often. An error says why the agent must not enforce on this node. */
 snug_result snug_enforcer_tick(snug_enforcer *enforcer, snug_error *error);
+
+/* Until the next tick is due, so many milliseconds at most, or until the latch is set. */
+void snug_enforcer_wait(const snug_enforcer *enforcer, int latch, int64_t ms);
 
 void snug_enforcer_release(snug_enforcer *enforcer);

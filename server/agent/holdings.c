@@ -44,6 +44,25 @@ static bool is_vouched_for(const snug_tenant *tenant)
     return tenant->started && tenant->seen != 0 && snug_gpu_count(tenant->seen) <= tenant->count;
 }
 
+/*
+ * A kubelet that has restarted lists no pods until it has admitted them again. So a pod that has
+ * not finished keeps its GPUs, unless the kubelet shows that another has them.
+ */
+static snug_result keep_unlisted(snug_tenants tenants, const snug_agent_report *earlier,
+                                 snug_gpu_mask taken, snug_arena *arena, snug_agent_report *report)
+{
+    for (const snug_tenant *tenant = tenants.items; tenant < tenants.items + tenants.count;
+         tenant++) {
+        const snug_holding *known = snug_agent_report_holding(earlier, tenant->uid);
+        if (tenant->listed || known == NULL || (!known->is_share && (known->gpus & taken) != 0))
+            continue;
+        snug_holding *holding = &report->holdings[report->holding_count++];
+        *holding = *known;
+        SNUG_KEEP(holding->uid, snug_arena_strdup(arena, tenant->uid));
+    }
+    return SNUG_OK;
+}
+
 snug_result snug_holdings_find(snug_tenants tenants, const snug_grants *grants,
                                const snug_agent_report *earlier, snug_arena *arena,
                                snug_agent_report *report)
@@ -73,6 +92,7 @@ snug_result snug_holdings_find(snug_tenants tenants, const snug_grants *grants,
         SNUG_KEEP(holding.uid, snug_arena_strdup(arena, tenant->uid));
         report->holdings[report->holding_count++] = holding;
     }
+    SNUG_TRY(keep_unlisted(tenants, earlier, taken, arena, report));
     qsort(report->holdings, report->holding_count, sizeof *report->holdings, by_uid);
     return SNUG_OK;
 }

@@ -11,7 +11,7 @@ void snug_inventory_clear(snug_inventory *inventory, const char *source)
     memset(inventory, 0, sizeof *inventory);
     inventory->source = source;
     for (unsigned gpu = 0; gpu < SNUG_MAX_GPUS; gpu++)
-        inventory->devices[gpu].numa_node = -1;
+        inventory->devices[gpu].numa_node = inventory->devices[gpu].minor = -1;
 }
 
 snug_result snug_inventory_take_printout(snug_inventory *inventory, snug_bytes printout,
@@ -26,7 +26,7 @@ snug_result snug_inventory_take_printout(snug_inventory *inventory, snug_bytes p
 }
 
 /* "GPU 0: NVIDIA A100 (UUID: GPU-5d5b...)", and below it "MIG 1g.5gb Device 0: (UUID: MIG-...)". */
-static void take_line(snug_inventory *inventory, snug_lines line)
+static void take_line(snug_inventory *inventory, snug_lines line, snug_gpu_mask *above)
 {
     const snug_bytes first = snug_lines_word(&line);
     const int gpu = snug_word_number(snug_lines_word(&line), "", ":");
@@ -35,9 +35,10 @@ static void take_line(snug_inventory *inventory, snug_lines line)
     const char *closing = opening ? memchr(opening, ')', (size_t)(end - opening)) : NULL;
     if (closing == NULL)
         return;
-    inventory->uses_mig |= snug_word_is(first, "MIG");
+    inventory->mig |= snug_word_is(first, "MIG") ? *above : 0;
     if (!snug_word_is(first, "GPU") || gpu < 0 || gpu >= (int)inventory->topology.count)
         return;
+    *above = snug_gpu_bit((unsigned)gpu);
     snug_device *device = &inventory->devices[gpu];
     const char *uuid = opening + strlen(UUID_OPENS);
     name += name < opening && *name == ' ';
@@ -47,8 +48,9 @@ static void take_line(snug_inventory *inventory, snug_lines line)
 
 void snug_inventory_take_listing(snug_inventory *inventory, const char *listing)
 {
+    snug_gpu_mask above = 0;
     for (snug_lines lines = { .rest = snug_bytes_of(listing) }; snug_lines_next(&lines);)
-        take_line(inventory, lines);
+        take_line(inventory, lines, &above);
 }
 
 void snug_inventory_format(snug_text *out, const snug_inventory *inventory)
@@ -60,7 +62,7 @@ void snug_inventory_format(snug_text *out, const snug_inventory *inventory)
         snug_text_printf(out, "GPU %u: %s" UUID_OPENS "%s)\n", gpu, inventory->devices[gpu].name,
                          inventory->devices[gpu].uuid);
     snug_text_printf(out, "Read from %s.", inventory->source);
-    if (inventory->uses_mig)
+    if (inventory->mig != 0)
         snug_text_puts(out, " MIG is on.");
     if (inventory->failed != 0) {
         snug_text_puts(out, " Failed: ");
@@ -95,12 +97,13 @@ snug_gpu_mask snug_inventory_find(const snug_inventory *inventory, char *const *
 
 void snug_inventory_update(snug_inventory *known, const snug_inventory *fresh)
 {
-    snug_gpu_mask present = 0, working = 0;
+    snug_gpu_mask present = 0, working = 0, mig = 0;
     bool has_strangers = false;
     SNUG_EACH_GPU (gpu, snug_inventory_identified(fresh)) {
         const snug_gpu_mask same = find(known, fresh->devices[gpu].uuid);
         has_strangers |= same == 0;
         present |= same;
+        mig |= fresh->mig & snug_gpu_bit(gpu) ? same : 0;
         working |= fresh->failed & snug_gpu_bit(gpu) ? 0 : same;
     }
     if (has_strangers || present == snug_inventory_identified(known)) {
@@ -108,5 +111,5 @@ void snug_inventory_update(snug_inventory *known, const snug_inventory *fresh)
         return;
     }
     known->failed = snug_gpu_first(known->topology.count) & ~working;
-    known->uses_mig = fresh->uses_mig;
+    known->mig = mig;
 }

@@ -7,6 +7,7 @@ typedef struct snug_device {
     char uuid[96]; /* "" when unknown */
     char name[96];
     int numa_node; /* negative when unknown */
+    int minor;     /* the number in the name of its device node; likewise */
 } snug_device;
 
 /* Plain data. With no GPUs in its topology, there has been no reading. */
@@ -16,7 +17,7 @@ typedef struct snug_inventory {
     snug_pair_scores scores;
     snug_device devices[SNUG_MAX_GPUS];
     snug_gpu_mask failed;
-    bool uses_mig;
+    snug_gpu_mask mig;        /* in MIG mode */
     char printout[64 * 1024]; /* that the topology was read from, and that snugd will read */
 } snug_inventory;
 

@@ -1,7 +1,9 @@
 #include "server/agent/kubelet.h"
 
+#include <errno.h>
 #include <snug/client.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "kubelet/device_plugin.pb-c.h"
@@ -20,6 +22,36 @@ struct method {
     const ProtobufCMessageDescriptor *response;
     unsigned timeout_ms;
 };
+
+snug_socket snug_socket_at(const char *root, const char *folder, const char *name)
+{
+    snug_socket address = { AF_UNIX };
+    const int length =
+        snprintf(address.sun_path, sizeof address.sun_path, "%s%s%s", root, folder, name);
+    return (size_t)length < sizeof address.sun_path ? address : (snug_socket){ AF_UNIX };
+}
+
+bool snug_socket_is_served(snug_socket address, pid_t *pid)
+{
+    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return false;
+    const bool served =
+        address.sun_path[0] != '\0' &&
+        (connect(probe, (const struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN);
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (pid != NULL)
+        *pid = getsockopt(probe, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+    close(probe);
+    return served;
+}
+
+bool snug_is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
+           a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
 
 /* On a connection of its own, so that no back-off outlasts a restart of the kubelet. */
 static snug_result call(const char *root, struct method method, const ProtobufCMessage *request,
@@ -43,18 +75,31 @@ static snug_result call(const char *root, struct method method, const ProtobufCM
     return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "%s%s: %s", root, method.socket, failure.message);
 }
 
+static snug_result ask_pod_resources(const char *root, const char *path,
+                                     const ProtobufCMessageDescriptor *descriptor,
+                                     snug_arena *arena, void *answer, snug_error *error)
+{
+    const struct method method = { SNUG_POD_RESOURCES_SOCKET, path, descriptor, LIST_TIMEOUT_MS };
+    const V1__ListRequest request = V1__LIST_REQUEST__INIT;
+    ProtobufCMessage *response = NULL;
+    SNUG_TRY(call(root, method, &request.base, &response, error));
+    const snug_result result = snug_message_copy(response, arena, answer);
+    snug_client_free(response);
+    return result;
+}
+
 snug_result snug_kubelet_list(const char *root, snug_arena *arena, const V1__ListResponse **listing,
                               snug_error *error)
 {
-    const struct method list = { "/pod-resources/" SNUG_KUBELET_SOCKET,
-                                 "/v1.PodResourcesLister/List", &v1__list_response__descriptor,
-                                 LIST_TIMEOUT_MS };
-    const V1__ListRequest request = V1__LIST_REQUEST__INIT;
-    ProtobufCMessage *response = NULL;
-    SNUG_TRY(call(root, list, &request.base, &response, error));
-    const snug_result result = snug_message_copy(response, arena, listing);
-    snug_client_free(response);
-    return result;
+    return ask_pod_resources(root, "/v1.PodResourcesLister/List", &v1__list_response__descriptor,
+                             arena, listing, error);
+}
+
+snug_result snug_kubelet_allocatable(const char *root, snug_arena *arena,
+                                     const V1__AllocatableResponse **offer, snug_error *error)
+{
+    return ask_pod_resources(root, "/v1.PodResourcesLister/GetAllocatableResources",
+                             &v1__allocatable_response__descriptor, arena, offer, error);
 }
 
 snug_result snug_kubelet_register(const char *root, const char *socket_name, const char *resource,

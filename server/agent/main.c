@@ -1,6 +1,7 @@
 #include <grpc/grpc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "server/agent/discovery.h"
@@ -8,6 +9,7 @@
 #include "server/agent/reporter.h"
 #include "server/agent/surveyor.h"
 #include "server/kube/waiting.h"
+#include "server/system/clock.h"
 #include "server/system/pool.h"
 
 enum {
@@ -17,7 +19,10 @@ enum {
 };
 
 enum {
-    TICK_NS = 100 * 1000 * 1000
+    TICK_MS = 100,
+    /* From the report that says "stopped": for snugd to see it, and for its last binds to land. */
+    LEAST_DRAIN_MS = 500,
+    MOST_DRAIN_MS = 3000,
 };
 
 static int report(snug_result result, const snug_error *error)
@@ -68,15 +73,37 @@ static int print_gpus(const snug_agent_config *config)
 }
 
 /* A driver may yet appear, but a bad file is a mistake to tell of at once. */
-static snug_result check_topology_file(const snug_agent_config *config, snug_error *error)
+static snug_result check_files(const snug_agent_config *config, snug_error *error)
 {
+    if (config->kubelet_config != NULL)
+        SNUG_TRY(
+            snug_kubelet_config_apply(config->kubelet_config, &(snug_kubelet_config){ 0 }, error));
     SNUG_SCOPED(snug_discovery_release) snug_discovery discovery = { config, -1 };
     snug_inventory inventory;
     return config->topology ? snug_discover(&discovery, &inventory, error) : SNUG_OK;
 }
 
-static snug_result work_until_stopped(snug_agent *agent, snug_pool *threads,
-                                      const sigset_t *stop_signals, snug_error *error)
+/* The kubelet fails a pod that comes once its plugin has gone, so snugd is told first. */
+static snug_result drain(snug_enforcer *enforcer, snug_error *error)
+{
+    snug_agent *agent = enforcer->agent;
+    agent->is_stopping = true;
+    agent->changes++;
+    const int64_t began = snug_monotonic_ms();
+    for (int64_t now = began, unsaid_at = began;
+         agent->plugin == SNUG_PLUGIN_SERVING && now < began + MOST_DRAIN_MS;
+         now = snug_monotonic_ms()) {
+        unsaid_at = agent->has_said_stopped ? unsaid_at : now;
+        if (now >= unsaid_at + LEAST_DRAIN_MS && !snug_roll_awaits_admission(&agent->roll))
+            break;
+        snug_enforcer_wait(enforcer, -1, TICK_MS);
+        SNUG_TRY(snug_enforcer_tick(enforcer, error));
+    }
+    return SNUG_OK;
+}
+
+static snug_result work_until_stopped(snug_agent *agent, snug_pool *threads, int stop_signals,
+                                      snug_error *error)
 {
     const snug_agent_config *config = agent->config;
     if (config->mode != SNUG_AGENT_DISCOVER)
@@ -86,17 +113,18 @@ static snug_result work_until_stopped(snug_agent *agent, snug_pool *threads,
     SNUG_LOG(INFO, "started", { "version", SNUG_VERSION }, { "node", config->node },
              { "mode", snug_agent_mode_name(config->mode) });
 
-    SNUG_SCOPED(snug_enforcer_release) snug_enforcer enforcer = { agent };
-    while (sigtimedwait(stop_signals, NULL, &(struct timespec){ .tv_nsec = TICK_NS }) < 0) {
+    SNUG_SCOPED(snug_enforcer_release) snug_enforcer enforcer = { agent, -1 };
+    while (!snug_is_stopped(&(snug_patience){ 0, { stop_signals, -1 } })) {
         snug_survey_check(agent);
         if (config->mode == SNUG_AGENT_ENFORCE)
             SNUG_TRY(snug_enforcer_tick(&enforcer, error));
+        snug_enforcer_wait(&enforcer, stop_signals, TICK_MS);
     }
     SNUG_LOG(INFO, "stopping", { 0 });
-    return SNUG_OK;
+    return drain(&enforcer, error);
 }
 
-static snug_result work(snug_agent *agent, const sigset_t *stop_signals, snug_error *error)
+static snug_result work(snug_agent *agent, int stop_signals, snug_error *error)
 {
     SNUG_TRY(snug_latch_open(&agent->stop, error));
     /* Each call to the kubelet has its own client, and would otherwise start gRPC anew. */
@@ -115,7 +143,7 @@ static snug_result work(snug_agent *agent, const sigset_t *stop_signals, snug_er
 
 static snug_result serve(const snug_agent_config *config, snug_error *error)
 {
-    /* Blocked before any thread starts, so that only sigtimedwait receives them. */
+    /* Blocked before any thread starts, so that only the signalfd receives them. */
     sigset_t stop_signals;
     sigemptyset(&stop_signals);
     sigaddset(&stop_signals, SIGTERM);
@@ -123,11 +151,17 @@ static snug_result serve(const snug_agent_config *config, snug_error *error)
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
     signal(SIGPIPE, SIG_IGN);
 
-    SNUG_TRY(check_topology_file(config, error));
+    SNUG_TRY(check_files(config, error));
     snug_agent agent = { config, .roll.lock = PTHREAD_MUTEX_INITIALIZER,
+                         .alignment.lock = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER };
     SNUG_TRY(snug_kube_open(&(snug_kube_options){ config->kubeconfig }, &agent.kube, error));
-    const snug_result result = work(&agent, &stop_signals, error);
+    const int signals = signalfd(-1, &stop_signals, SFD_CLOEXEC);
+    const snug_result result = signals >= 0
+                                   ? work(&agent, signals, error)
+                                   : SNUG_FAIL(error, SNUG_ERR_SYSTEM, "cannot open a signalfd");
+    if (signals >= 0)
+        close(signals);
     snug_kube_close(agent.kube);
     return result;
 }

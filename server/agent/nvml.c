@@ -66,13 +66,16 @@ static void read_device(struct reading *reading, unsigned index, const char *sys
         return;
     }
     device.numa_node = read_numa_node(sysfs, &reading->pci[index]);
+    unsigned minor;
+    device.minor =
+        nvml->minor != NULL && nvml->minor(gpu, &minor) == SNUG_NVML_SUCCESS ? (int)minor : -1;
     inventory->devices[index] = device;
     reading->gpus[index] = gpu;
     reading->reachable |= snug_gpu_bit(index);
     inventory->failed |= has_failed(nvml, gpu) ? snug_gpu_bit(index) : 0;
     unsigned mig, pending;
-    inventory->uses_mig |=
-        nvml->mig_mode != NULL && nvml->mig_mode(gpu, &mig, &pending) == SNUG_NVML_SUCCESS && mig;
+    if (nvml->mig_mode != NULL && nvml->mig_mode(gpu, &mig, &pending) == SNUG_NVML_SUCCESS && mig)
+        inventory->mig |= snug_gpu_bit(index);
 }
 
 /* SNUG_MAX_GPUS if the link leads to none of this machine's GPUs. */

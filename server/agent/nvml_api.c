@@ -24,6 +24,7 @@ static const struct {
     { "nvmlDeviceGetNvLinkRemotePciInfo_v2", AT(link_pci) },
     { "nvmlDeviceGetP2PStatus", AT(p2p_status) },
     { "nvmlDeviceGetNvLinkRemoteDeviceType", AT(link_type), true },
+    { "nvmlDeviceGetMinorNumber", AT(minor), true },
     { "nvmlDeviceGetMigMode", AT(mig_mode), true },
     { "nvmlDeviceGetRemappedRows", AT(remapped_rows), true },
 };

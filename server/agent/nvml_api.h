@@ -42,6 +42,7 @@ typedef struct snug_nvml {
     int (*p2p_status)(snug_nvml_gpu a, snug_nvml_gpu b, int capability, int *status);
     /* These are NULL with an older driver. */
     int (*link_type)(snug_nvml_gpu gpu, unsigned link, int *type);
+    int (*minor)(snug_nvml_gpu gpu, unsigned *minor);
     int (*mig_mode)(snug_nvml_gpu gpu, unsigned *current, unsigned *pending);
     int (*remapped_rows)(snug_nvml_gpu gpu, unsigned *correctable, unsigned *uncorrectable,
                          unsigned *pending, unsigned *failed);

@@ -183,6 +183,7 @@ static snug_gpu_mask fresh_set(const struct question *question, const struct sus
         snug_gpu_mask pool;
         snug_demand demand;
     } tries[] = {
+        { question->ask.manager && !is_booked ? unpromised : 0, suspect->doubt | SNUG_DEMAND_NUMA },
         { is_booked ? unpromised & booked : 0, suspect->doubt },
         { unpromised, suspect->doubt },
         { unpromised, demand },
@@ -253,6 +254,10 @@ snug_preference snug_prefer(const snug_topology *topology, snug_tenants tenants,
         return (snug_preference){ 0 };
     const struct suspect suspect = find_suspect(&question);
     const snug_gpu_mask pool = pool_for(&question, &suspect) & question.open;
-    return (snug_preference){ best_around(topology, ask.reused, pool, ask.size, 0),
-                              suspect.tenant };
+    /* The pod's set is divided among its containers as the Topology Manager would divide it. */
+    const snug_gpu_mask aligned =
+        ask.manager ? snug_topology_manager_offer(ask.manager, pool, ask.reused, ask.size) : 0;
+    return (snug_preference){
+        best_around(topology, ask.reused, aligned ? aligned : pool, ask.size, 0), suspect.tenant
+    };
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "scheduler/gpu/topology_manager.h"
 #include "server/agent/tenant.h"
 
 typedef struct snug_container_ask {
@@ -12,6 +13,8 @@ typedef struct snug_container_ask {
     snug_gpu_mask reused;  /* left by the pod's finished init containers */
     unsigned size;
     snug_gpu_mask shared; /* by the kubelet's listing, which may show pods that are no tenants */
+    const snug_topology_manager
+        *manager; /* or NULL; the kubelet may leave its policy to the agent */
 } snug_container_ask;
 
 typedef struct snug_preference {

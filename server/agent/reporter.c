@@ -37,6 +37,14 @@ static void keep(struct reporter *reporter, snug_arena *arena, const snug_agent_
     reporter->report.holding_count = report->holding_count;
 }
 
+static void note_labels(snug_agent *agent, const Snug__K8s__Node *node)
+{
+    const Snug__K8s__ObjectMeta *meta = snug_meta(&node->base);
+    const char *validator = snug_meta_label(meta, "nvidia.com/gpu.deploy.operator-validator");
+    agent->is_sliced = snug_is_labelled_as_sliced(meta);
+    agent->has_operator = validator != NULL && !snug_equal(validator, "false");
+}
+
 /* An earlier agent's report says which GPUs it handed out, and nothing else remembers that. */
 static snug_result read_node(struct reporter *reporter, snug_error *error)
 {
@@ -44,7 +52,7 @@ static snug_result read_node(struct reporter *reporter, snug_error *error)
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const Snug__K8s__Node *node;
     SNUG_TRY(snug_own_node_get(agent->kube, agent->config->node, &arena, &node, error));
-    agent->is_sliced = snug_is_labelled_as_sliced(snug_meta(&node->base));
+    note_labels(agent, node);
     reporter->has_read_node = true;
     const char *text = snug_meta_annotation(snug_meta(&node->base), SNUG_ANNOTATION_AGENT);
     const snug_table no_symbols = { 0 };
@@ -62,9 +70,16 @@ static snug_result observe(struct reporter *reporter, const snug_inventory *inve
     snug_agent *agent = reporter->agent;
     const bool knows_pods = agent->roll.is_synced;
     snug_tenants tenants;
-    const V1__ListResponse *listing;
+    const V1__ListResponse *listing = NULL;
+    const V1__AllocatableResponse *offer = NULL;
+    snug_error unused;
+    const char *root = agent->config->kubelet_root;
     SNUG_TRY(snug_roll_copy(&agent->roll, scratch, &tenants));
-    SNUG_TRY(snug_kubelet_list(agent->config->kubelet_root, scratch, &listing, error));
+    const snug_result listed = snug_kubelet_list(root, scratch, &listing, error);
+    if (listed != SNUG_OK || snug_kubelet_allocatable(root, scratch, &offer, &unused) != SNUG_OK)
+        offer = NULL;
+    snug_alignment_update(&agent->alignment, agent->config, inventory, offer, listing);
+    SNUG_TRY(listed);
     if (!knows_pods)
         return SNUG_OK;
     snug_tenants_match(tenants, listing, inventory);
@@ -76,15 +91,16 @@ static snug_result observe(struct reporter *reporter, const snug_inventory *inve
     snug_agent_report found;
     SNUG_TRY(snug_holdings_find(tenants, &grants, &reporter->report, &arena, &found));
     keep(reporter, &arena, &found);
-    const bool is_whole = !inventory->uses_mig && !snug_listing_shows_slices(listing);
+    const bool is_whole = inventory->mig != snug_gpu_first(inventory->topology.count) &&
+                          !snug_shows_foreign_gpus(listing, offer, inventory);
     reporter->observes_until = is_whole ? snug_monotonic_ms() + KUBELET_GRACE_MS : 0;
     return SNUG_OK;
 }
 
 /* What the agent is doing, which can be less than it was told to. */
-static snug_agent_mode mode_now(const struct reporter *reporter)
+static snug_agent_mode mode_now(const struct reporter *reporter, snug_plugin_state plugin)
 {
-    if (reporter->agent->is_enforcing)
+    if (plugin != SNUG_PLUGIN_ABSENT)
         return SNUG_AGENT_ENFORCE;
     const bool observes = reporter->agent->config->mode == SNUG_AGENT_OBSERVE &&
                           snug_monotonic_ms() < reporter->observes_until;
@@ -92,12 +108,20 @@ static snug_agent_mode mode_now(const struct reporter *reporter)
 }
 
 static snug_result publish(struct reporter *reporter, const snug_inventory *inventory,
-                           snug_agent_mode mode, snug_arena *scratch, snug_error *error)
+                           snug_agent_mode mode, bool is_paused, snug_arena *scratch,
+                           snug_error *error)
 {
     snug_agent *agent = reporter->agent;
     const unsigned count = inventory->topology.count;
-    snug_agent_report report = { mode, .failed = inventory->failed,
-                                 .scores = mode == SNUG_AGENT_OBSERVE ? &inventory->scores : NULL };
+    snug_agent_report report = { mode,
+                                 .failed = inventory->failed,
+                                 .scores = mode == SNUG_AGENT_OBSERVE ? &inventory->scores : NULL,
+                                 .mig = inventory->mig,
+                                 .is_paused = is_paused && mode == SNUG_AGENT_ENFORCE,
+                                 .agent_pod = agent->config->pod_uid };
+    snug_topology_manager manager;
+    if (snug_alignment_manager(&agent->alignment, &manager))
+        report.topology_manager = &manager;
     SNUG_NEW(scratch, report.holdings, reporter->report.holding_count);
     /* An earlier agent may have seen more GPUs. */
     for (size_t i = 0; i < reporter->report.holding_count; i++)
@@ -120,7 +144,7 @@ static snug_result publish(struct reporter *reporter, const snug_inventory *inve
     SNUG_TRY(snug_own_node_annotate(agent->kube, agent->config->node, inventory->printout,
                                     text.data, scratch, &node, error));
     SNUG_LOG(DEBUG, "published", { "report", text.data });
-    agent->is_sliced = snug_is_labelled_as_sliced(snug_meta(&node->base));
+    note_labels(agent, node);
     reporter->renew_at = snug_monotonic_ms() + (int64_t)agent->config->lease * 1000 / 3;
     snug_text_release(&reporter->published);
     reporter->published = gist;
@@ -128,20 +152,23 @@ static snug_result publish(struct reporter *reporter, const snug_inventory *inve
     return SNUG_OK;
 }
 
-static snug_result take_turn(struct reporter *reporter, bool is_last, snug_error *error)
+static snug_result take_turn(struct reporter *reporter, bool is_stopping, snug_error *error)
 {
     snug_agent *agent = reporter->agent;
-    if (!reporter->has_read_node && !is_last)
+    if (!reporter->has_read_node && !is_stopping)
         SNUG_TRY(read_node(reporter, error));
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     const snug_inventory *inventory;
     SNUG_TRY(snug_agent_inventory(agent, &scratch, &inventory));
-    if (inventory->topology.count == 0 || (is_last && reporter->published.length == 0))
+    if (inventory->topology.count == 0 || (is_stopping && reporter->published.length == 0))
         return SNUG_OK;
+    /* Read first, so that pods are let in only by a report that has a new kubelet's policy. */
+    const snug_plugin_state plugin = agent->plugin;
     if (agent->config->mode != SNUG_AGENT_DISCOVER && snug_inventory_identified(inventory) != 0)
         snug_trouble_note(&reporter->kubelet, observe(reporter, inventory, &scratch, error), error);
-    return publish(reporter, inventory, is_last ? SNUG_AGENT_STOPPED : mode_now(reporter), &scratch,
-                   error);
+    return publish(reporter, inventory,
+                   is_stopping ? SNUG_AGENT_STOPPED : mode_now(reporter, plugin),
+                   plugin == SNUG_PLUGIN_PAUSED, &scratch, error);
 }
 
 void snug_keep_reporting(void *argument)
@@ -159,7 +186,9 @@ void snug_keep_reporting(void *argument)
         if (!is_due && changes == agent->changes + agent->roll.changes)
             continue;
         changes = agent->changes + agent->roll.changes;
-        snug_trouble_note(&reporter.api_server, take_turn(&reporter, false, &error), &error);
+        const bool is_stopping = agent->is_stopping;
+        snug_trouble_note(&reporter.api_server, take_turn(&reporter, is_stopping, &error), &error);
+        agent->has_said_stopped = is_stopping;
         agent->is_vetted = true;
         poll_at = snug_monotonic_ms() + POLL_MS;
     } while (snug_agent_pause(agent, TICK_MS));

@@ -116,6 +116,36 @@ snug_result snug_roll_copy(snug_roll *roll, snug_arena *arena, snug_tenants *ten
     return tenants->items ? SNUG_OK : SNUG_ERR_NO_MEMORY;
 }
 
+static bool has_any(snug_roll *roll, bool (*matches)(const snug_tenant *tenant))
+{
+    bool found = false;
+    pthread_mutex_lock(&roll->lock);
+    SNUG_EACH_ENTRY (struct entry, entry, &roll->tenants)
+        found = found || matches(&entry->tenant);
+    pthread_mutex_unlock(&roll->lock);
+    return found;
+}
+
+static bool has_not_started(const snug_tenant *tenant)
+{
+    return !tenant->started;
+}
+
+static bool is_share(const snug_tenant *tenant)
+{
+    return tenant->percent != 0;
+}
+
+bool snug_roll_awaits_admission(snug_roll *roll)
+{
+    return has_any(roll, has_not_started);
+}
+
+bool snug_roll_has_shares(snug_roll *roll)
+{
+    return has_any(roll, is_share);
+}
+
 static snug_result list_now(snug_roll *roll, snug_arena *arena, snug_tenants *tenants,
                             snug_error *error)
 {

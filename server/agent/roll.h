@@ -27,6 +27,11 @@ void snug_roll_stop(snug_roll *roll);
 /* What the watch has brought so far. */
 snug_result snug_roll_copy(snug_roll *roll, snug_arena *arena, snug_tenants *tenants);
 
+/* Whether any pod has yet to show that the kubelet has admitted it. */
+bool snug_roll_awaits_admission(snug_roll *roll);
+
+bool snug_roll_has_shares(snug_roll *roll);
+
 /*
  * What the API server says now, since the kubelet's watch may be ahead of this one. If it does not
  * answer promptly, the copy.

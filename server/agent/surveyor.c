@@ -11,8 +11,8 @@ enum {
 
 static bool is_same(const snug_inventory *a, const snug_inventory *b)
 {
-    return snug_equal(a->printout, b->printout) && a->failed == b->failed &&
-           a->uses_mig == b->uses_mig && memcmp(&a->scores, &b->scores, sizeof a->scores) == 0 &&
+    return snug_equal(a->printout, b->printout) && a->failed == b->failed && a->mig == b->mig &&
+           memcmp(&a->scores, &b->scores, sizeof a->scores) == 0 &&
            memcmp(a->devices, b->devices, sizeof a->devices) == 0;
 }
 

@@ -112,3 +112,27 @@ bool snug_listing_shows_slices(const V1__ListResponse *listing)
                 return true;
     return false;
 }
+
+static bool has_foreign_gpus(V1__ContainerDevices *const *devices, size_t count,
+                             const snug_inventory *inventory)
+{
+    for (size_t d = 0; d < count; d++)
+        for (size_t i = 0; i < devices[d]->n_device_ids; i++)
+            if (snug_equal(devices[d]->resource_name, SNUG_RESOURCE_NVIDIA) &&
+                snug_inventory_find(inventory, &devices[d]->device_ids[i], 1) == 0)
+                return true;
+    return false;
+}
+
+bool snug_shows_foreign_gpus(const V1__ListResponse *listing, const V1__AllocatableResponse *offer,
+                             const snug_inventory *inventory)
+{
+    for (size_t i = 0; i < listing->n_pods; i++) {
+        for (size_t c = 0; c < listing->pods[i]->n_containers; c++) {
+            const V1__ContainerResources *container = listing->pods[i]->containers[c];
+            if (has_foreign_gpus(container->devices, container->n_devices, inventory))
+                return true;
+        }
+    }
+    return offer != NULL && has_foreign_gpus(offer->devices, offer->n_devices, inventory);
+}

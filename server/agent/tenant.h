@@ -40,3 +40,10 @@ snug_gpu_mask snug_listing_shared_gpus(const V1__ListResponse *listing,
 
 /* Whether any pod holds a time slice or a MIG device, under whatever name. */
 bool snug_listing_shows_slices(const V1__ListResponse *listing);
+
+/*
+ * Whether the kubelet has an nvidia.com/gpu that is none of the machine's whole GPUs by UUID: a
+ * time slice, a MIG device, or the device of a plugin other than NVIDIA's. `offer` may be NULL.
+ */
+bool snug_shows_foreign_gpus(const V1__ListResponse *listing, const V1__AllocatableResponse *offer,
+                             const snug_inventory *inventory);

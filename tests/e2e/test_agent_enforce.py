@@ -180,15 +180,11 @@ def test_kube_scheduler_places_same_sized_pods_with_different_demands(host, clus
 
 def test_a_pod_that_snug_did_not_schedule_gets_the_best_unpromised_set(host, cluster):
     host.create(BRIDGED_PAIRS_8)
-    enforce(host, "--cdi-kind", "nvidia.com/gpu")
+    enforce(host)
     promised = cluster.api.create(holder("promised", host.name, [0, 2, 3, 5]))
     foreign = cluster.api.create(pod("foreign", 2, spec={"nodeName": host.name}))
     first, second = host.kubelet.admit([foreign, promised])
     assert (gpus_given(first), gpus_given(second)) == ([4, 6], [0, 2, 3, 5])
-    assert first["containers"][0]["cdi"] == [
-        f"nvidia.com/gpu={id_}" for id_ in sorted([uuid(4), uuid(6)])
-    ]
-    assert first["containers"][0]["envs"] == {"NVIDIA_VISIBLE_DEVICES": "void"}
 
 
 def test_a_narrowed_offer_still_meets_the_demand_and_is_recorded(host, cluster, snugd):
@@ -246,9 +242,10 @@ def test_the_kubelet_is_told_of_uuids_numa_nodes_and_health(host):
 
 
 @contextlib.contextmanager
-def nvidias_plugin(host):
+def nvidias_plugin(host, path="device-plugins/nvidia-gpu.sock"):
+    (host.kubelet.root / path).parent.mkdir(exist_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(host.kubelet.root / "device-plugins" / "nvidia-gpu.sock"))
+        listener.bind(str(host.kubelet.root / path))
         listener.listen()
         yield
 
@@ -257,6 +254,7 @@ def nvidias_plugin(host):
     ("obstacle", "words"),
     [
         ("plugin", "NVIDIA's device plugin is serving"),
+        ("dra", "NVIDIA's DRA driver is serving"),
         ("mig", "MIG is on"),
         ("label", "labels say that its GPUs are time-sliced"),
         ("slices", "pods hold time slices"),
@@ -267,7 +265,12 @@ def test_it_refuses_to_start(host, obstacle, words):
     host.driver.install(CUBE_MESH_8, states={1: "mig" if obstacle == "mig" else "ok"})
     if obstacle == "slices":
         host.kubelet.hold(pod("sliced"), [0], "::1")
-    with nvidias_plugin(host) if obstacle == "plugin" else contextlib.nullcontext():
+    rivals = {
+        "plugin": "device-plugins/nvidia-gpu.sock",
+        "dra": "plugins_registry/gpu.nvidia.com-reg.sock",
+    }
+    harmless = "plugins_registry/compute-domain.nvidia.com-reg.sock"
+    with nvidias_plugin(host, rivals.get(obstacle, harmless)):
         host.start_agent("enforce")
         assert host.wait_for_exit() == 1
     assert words in host.log()

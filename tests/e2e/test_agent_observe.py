@@ -10,7 +10,7 @@ from harness.audit import metric, wait_for_metric
 from harness.cli import snug
 from harness.driver import pair_score
 from harness.machines import BRIDGED_PAIRS_8, CUBE_MESH_8, NVSWITCH_8, PCIE_SWITCHES_8
-from harness.objects import GPUS, TOPOLOGY, gpus_of, node, pod
+from harness.objects import GPU, GPUS, TOPOLOGY, gpus_of, node, pod
 from harness.support import ROOT, wait_for
 
 
@@ -187,3 +187,45 @@ def test_the_shipped_manifest_is_valid_and_its_rights_suffice(host, cluster):
     host.wait_for_report(mode="observe", pods=[{"uid": held["metadata"]["uid"], "gpus": "5"}])
     host.stop_agent()
     assert host.report()["mode"] == "stopped"
+
+
+def test_gpus_in_mig_mode_are_never_given_whole(host, cluster, snugd):
+    host.create(BRIDGED_PAIRS_8)
+    host.driver.install(BRIDGED_PAIRS_8, states={0: "mig", 1: "mig", 4: "mig"})
+    five = {"capacity": {GPU: "5"}, "allocatable": {GPU: "5"}}
+    cluster.api.patch(f"/api/v1/nodes/{host.name}/status", {"status": five})
+    host.kubelet.offer("nvidia.com/mig-1g.5gb", "MIG-0")
+    daemon = snugd("--kubeconfig", cluster.kubeconfig)
+    host.start_agent("observe")
+    wait_until_seen(daemon, basis="observed", mig=[0, 1, 4], failed=[], free=5)
+    assert "in MIG mode (x): 0,1,4" in snug("nodes", "--server", daemon.grpc_address).out
+    assert daemon.bind(cluster.api.create(pod("a", 2, "nvlink")), host.name)["GPUs"] == [5, 7]
+    assert not daemon.fits(pod("b", 2, "nvlink"), [host.name])
+
+
+def test_mig_devices_that_pass_for_gpus_are_only_counted(host, cluster, snugd):
+    host.create(NVSWITCH_8)
+    host.driver.install(NVSWITCH_8, states=dict.fromkeys(range(8), "mig"))
+    daemon = snugd("--kubeconfig", cluster.kubeconfig)
+    host.start_agent("observe")
+    wait_until_seen(daemon, links="sliced", free=8)
+    assert daemon.fits(pod("a", 1), [host.name])
+
+
+def test_beside_an_unknown_plugin_it_only_discovers(host):
+    host.create(CUBE_MESH_8)
+    host.start_agent("observe")
+    host.wait_for_report(mode="observe")
+    host.kubelet.offer(GPU, "nvidia0")
+    host.wait_for_report(mode="discover")
+
+
+def test_without_nvml_it_leaves_the_node_alone(host, cluster):
+    host.create(CUBE_MESH_8)
+    host.driver.library = host.driver.host / "absent.so"
+    before = cluster.api.get(f"/api/v1/nodes/{host.name}")["metadata"].get("annotations", {})
+    host.start_agent("observe")
+    wait_for(lambda: "waiting for a GPU driver" in host.log(), "the agent to say that it waits")
+    host.stop_agent()
+    assert host.annotations() == before
+    assert host.kubelet.registrations() == []

@@ -210,6 +210,7 @@ def test_the_agent_gives_each_share_its_gpu(host, cluster, snugd, listing):
         )
         host.kubelet.restart()
         wait_for(lambda: host.kubelet.percents() and host.kubelet.devices(), "both plugins again")
+        wait_for(lambda: daemon.fits(share("probe", 1), [host.name]), "the node to take pods again")
 
     assert waited
     everyone = list(given.values())

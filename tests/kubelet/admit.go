@@ -21,6 +21,8 @@ type container struct {
 	Devices []string          `json:"devices"`
 	Envs    map[string]string `json:"envs"`
 	CDI     []string          `json:"cdi"`
+	// The host's path of each device node, by its path in the container.
+	Nodes map[string]string `json:"nodes"`
 }
 
 func (c *container) resource() string {
@@ -153,6 +155,10 @@ func (k *kubelet) allocate(p *pod, c *container, reusable []string) error {
 	}
 	k.locked(func() {
 		c.Devices, c.Envs = ids, response.ContainerResponses[0].Envs
+		c.Nodes = map[string]string{}
+		for _, node := range response.ContainerResponses[0].Devices {
+			c.Nodes[node.ContainerPath] = node.HostPath
+		}
 		for _, cdi := range response.ContainerResponses[0].CdiDevices {
 			c.CDI = append(c.CDI, cdi.Name)
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math/rand"
 	"net"
@@ -30,6 +31,7 @@ const (
 	listAtOnce   = "at-once"  // when its batch arrives
 	listAdmitted = "admitted" // once its admission is over
 	listNever    = "never"    // every call fails
+	listNothing  = "nothing"  // every answer is empty, as just after a restart
 )
 
 type device struct {
@@ -41,6 +43,7 @@ type plugin struct {
 	pluginapi.DevicePluginClient
 	connection *grpc.ClientConn
 	prefers    bool
+	endpoint   string
 	devices    map[string]device // guarded by the kubelet's lock
 }
 
@@ -56,6 +59,10 @@ type kubelet struct {
 	plugins map[string]*plugin // by resource
 	pods    []*pod             // they outlast a restart, as they do in the kubelet's checkpoint
 	listing string
+	// The resource of each call to Register since the last start, rejected ones too.
+	registrations []string
+	// Those of other plugins.
+	others []*resourcesapi.ContainerDevices
 }
 
 func newKubelet(root string) *kubelet {
@@ -97,6 +104,7 @@ func (k *kubelet) stop() {
 	k.servers = nil
 	k.usePlugin(gpuResource, nil)
 	k.usePlugin(percentResource, nil)
+	k.locked(func() { k.registrations = nil })
 }
 
 func (k *kubelet) usePlugin(resource string, next *plugin) {
@@ -114,6 +122,15 @@ func (k *kubelet) Register(ctx context.Context, r *pluginapi.RegisterRequest) (*
 	if r.Version != pluginapi.Version || !known || r.Endpoint != filepath.Base(r.Endpoint) {
 		return nil, status.Errorf(codes.InvalidArgument, "bad registration: %v", r)
 	}
+	var connected bool
+	k.locked(func() {
+		k.registrations = append(k.registrations, r.ResourceName)
+		old := k.plugins[r.ResourceName]
+		connected = old != nil && old.endpoint == r.Endpoint
+	})
+	if connected { // as since Kubernetes 1.37
+		return nil, fmt.Errorf("device plugin already connected: %s", r.Endpoint)
+	}
 	connection, err := grpc.NewClient("unix:"+filepath.Join(k.root, "device-plugins", r.Endpoint),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithAuthority("localhost"))
 	if err != nil {
@@ -124,7 +141,7 @@ func (k *kubelet) Register(ctx context.Context, r *pluginapi.RegisterRequest) (*
 	if err != nil {
 		return nil, errors.Join(err, connection.Close())
 	}
-	next := &plugin{client, connection, options.GetPreferredAllocationAvailable, nil}
+	next := &plugin{client, connection, options.GetPreferredAllocationAvailable, r.Endpoint, nil}
 	k.usePlugin(r.ResourceName, next)
 	go k.follow(next)
 	return &pluginapi.Empty{}, nil
@@ -143,7 +160,12 @@ func (k *kubelet) follow(p *plugin) {
 			}
 			devices[d.ID] = known
 		}
-		k.locked(func() { p.devices = devices })
+		k.locked(func() {
+			p.devices = devices
+			if err != nil {
+				p.endpoint = ""
+			}
+		})
 	}
 }
 
@@ -191,7 +213,7 @@ func (k *kubelet) List(context.Context, *resourcesapi.ListPodResourcesRequest) (
 	}
 	response := &resourcesapi.ListPodResourcesResponse{}
 	for _, p := range k.pods {
-		if p.admitting && k.listing == listAdmitted {
+		if k.listing == listNothing || (p.admitting && k.listing == listAdmitted) {
 			continue
 		}
 		listed := &resourcesapi.PodResources{Name: p.Name, Namespace: p.Namespace}
@@ -208,4 +230,18 @@ func (k *kubelet) List(context.Context, *resourcesapi.ListPodResourcesRequest) (
 		response.PodResources = append(response.PodResources, listed)
 	}
 	return response, nil
+}
+
+// GetAllocatableResources gives only the devices of other plugins.
+func (k *kubelet) GetAllocatableResources(context.Context, *resourcesapi.AllocatableResourcesRequest) (*resourcesapi.AllocatableResourcesResponse, error) {
+	k.lock.Lock()
+	defer k.lock.Unlock()
+	return &resourcesapi.AllocatableResourcesResponse{Devices: k.others}, nil
+}
+
+func (k *kubelet) offer(resource, id string) {
+	onFirst := &resourcesapi.TopologyInfo{Nodes: []*resourcesapi.NUMANode{{ID: 0}}}
+	k.locked(func() {
+		k.others = append(k.others, &resourcesapi.ContainerDevices{ResourceName: resource, DeviceIds: []string{id}, Topology: onFirst})
+	})
 }

@@ -11,14 +11,17 @@ import (
 	"io"
 	"log"
 	"os"
+	"slices"
 )
 
 type command struct {
-	// One of admit, hold, remove, restart, listing and devices.
+	// One of admit, hold, remove, stop, restart, drop, offer, listing and devices.
 	Do   string
 	Pods []*pod
 	// For listing: see the listing constants.
 	Listing string
+	// For offer: a device of another plugin.
+	Resource, ID string
 }
 
 type answer struct {
@@ -26,7 +29,8 @@ type answer struct {
 	Pods    []*pod            `json:"pods,omitempty"`
 	Devices map[string]device `json:"devices"`
 	// How many healthy percents are advertised.
-	Percents int `json:"percents"`
+	Percents      int      `json:"percents"`
+	Registrations []string `json:"registrations"`
 }
 
 func (k *kubelet) obey(c command) error {
@@ -37,6 +41,12 @@ func (k *kubelet) obey(c command) error {
 		k.add(c.Pods...)
 	case "remove":
 		k.remove(c.Pods)
+	case "stop":
+		k.stop()
+	case "drop":
+		k.usePlugin(gpuResource, nil)
+	case "offer":
+		k.offer(c.Resource, c.ID)
 	case "restart":
 		k.stop()
 		return k.start()
@@ -51,6 +61,7 @@ func (k *kubelet) obey(c command) error {
 
 func main() {
 	root := flag.String("root", "", "the folder for device-plugins/ and pod-resources/")
+	flag.String("config", "", "a KubeletConfiguration, for the agent to find and read")
 	flag.Parse()
 	if *root == "" {
 		log.Fatal("-root is required")
@@ -72,6 +83,7 @@ func main() {
 		if err := k.obey(c); err != nil {
 			a.Error = err.Error()
 		}
+		k.locked(func() { a.Registrations = slices.Clone(k.registrations) })
 		a.Devices = k.advertised(gpuResource)
 		for _, d := range k.advertised(percentResource) {
 			if d.Healthy {

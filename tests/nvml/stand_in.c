@@ -184,6 +184,13 @@ int nvmlDeviceGetP2PStatus(const struct gpu *a, const struct gpu *b, int capabil
     return a == b || capability > 4 ? INVALID_ARGUMENT : SUCCESS;
 }
 
+/* Not the index, as on many real machines. */
+int nvmlDeviceGetMinorNumber(const struct gpu *gpu, unsigned *minor)
+{
+    *minor = (unsigned)gpu->bus;
+    return SUCCESS;
+}
+
 int nvmlDeviceGetMigMode(const struct gpu *gpu, unsigned *current, unsigned *pending)
 {
     *current = *pending = strcmp(gpu->state, "mig") == 0;

@@ -77,6 +77,10 @@ class GpuNode:
             process.kill()
             process.wait()
 
+    def ask_agent_to_stop(self) -> None:
+        assert self._process is not None, "the agent is not running"
+        self._process.terminate()
+
     def stop_agent(self, *, crash: bool = False) -> None:
         """Unless it is a crash, the agent must exit with 0, so that a sanitizer's report counts."""
         if self._process is None:
@@ -104,6 +108,13 @@ class GpuNode:
             return all(report.get(key) == value for key, value in fields.items())
 
         wait_for(matches, f"a report with {fields}")
+
+    def show_allocatable(self, amounts: dict[str, int]) -> None:
+        """What a kubelet writes, some seconds after a device plugin has come or gone."""
+        texts = {resource: str(amount) for resource, amount in amounts.items()}
+        self.cluster.api.patch(
+            f"/api/v1/nodes/{self.name}/status", {"status": {"allocatable": texts}}
+        )
 
     def mark_started(self, pod: Json) -> None:
         """What a kubelet writes once it has admitted a pod."""

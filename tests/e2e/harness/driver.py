@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from harness.machines import Machine
-from harness.support import ROOT
+from harness.support import ROOT, Json
 
 _LEVELS = {"PIX": 10, "PXB": 20, "PHB": 30, "NODE": 40, "SYS": 50}
 _SWITCH_BUS = 0xF0
@@ -40,6 +40,32 @@ def _bus(gpu: int) -> int:
     return 0x1A + 0x0B * gpu
 
 
+def device_node(gpu: int) -> str:
+    return f"/dev/nvidia{_bus(gpu)}"
+
+
+def cdi_spec(kind: str, devices: Mapping[str, Collection[str]], library: str) -> Json:
+    """Laid out as NVIDIA's toolkit writes it, with these device nodes for each device."""
+    return {
+        "cdiVersion": "0.5.0",
+        "kind": kind,
+        "devices": [
+            {"name": name, "containerEdits": {"deviceNodes": [{"path": path} for path in paths]}}
+            for name, paths in devices.items()
+        ],
+        "containerEdits": {
+            "env": ["NVIDIA_VISIBLE_DEVICES=void"],
+            "mounts": [
+                {
+                    "hostPath": library,
+                    "containerPath": "/lib/libcuda.so.1",
+                    "options": ["ro", "bind"],
+                }
+            ],
+        },
+    }
+
+
 def _pcie(machine: Machine, a: int, b: int) -> str:
     link = machine.link(a, b)
     return link if link in _LEVELS else "NODE" if machine.numa[a] == machine.numa[b] else "SYS"
@@ -61,11 +87,13 @@ class Driver:
         self.sysfs = folder / "sys"
         self.tools = folder / "bin"  # the agent's whole PATH, so that it finds no real tool
         self.tools.mkdir()
+        self.host = folder / "host"  # stands for the host's /
+        self.host.mkdir()
         self._description = folder / "machine"
 
     @property
     def flags(self) -> list[str | Path]:
-        return ["--nvml", self.library, "--sysfs", self.sysfs]
+        return ["--nvml", self.library, "--sysfs", self.sysfs, "--host-root", self.host]
 
     @property
     def env(self) -> dict[str, str]:
@@ -116,6 +144,13 @@ class Driver:
         path = self.tools / name
         path.write_text(f'#!/bin/sh\ncase "$*" in\n{cases}*) exit 2 ;;\nesac\n')
         path.chmod(0o755)
+
+    def write_on_host(self, path: str, text: str = "") -> None:
+        file = self.host / path.lstrip("/")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_name("draft")
+        draft.write_text(text)
+        draft.replace(file)
 
     def events(self) -> list[str]:
         """What has happened to the library: started, stopped, unloaded."""

@@ -33,8 +33,10 @@ def gpus_given(admitted: Json) -> list[int]:
 class Kubelet:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._config = root / "config.yaml"
+        self._config.write_text("{}")
         self._process = subprocess.Popen(
-            [snug_program("kubelet-stand-in"), "-root", root],
+            [snug_program("kubelet-stand-in"), "-root", root, "--config", self._config],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -61,7 +63,14 @@ class Kubelet:
         return int(self._ask("devices")["percents"])
 
     def wait_for_plugin(self) -> Json:
-        return wait_for(self.devices, "a device plugin to register")
+        return (
+            wait_for(lambda: self.percents() and self.devices(), "a device plugin to register")
+            or {}
+        )
+
+    def registrations(self) -> list[str]:
+        """The resource of each call to Register since it last started."""
+        return self._ask("devices")["registrations"] or []
 
     def admit(self, pods: Sequence[Json], numa: int | None = None) -> list[Json]:
         """Give these pods devices, in this order. It fails if any of them would have."""
@@ -86,9 +95,22 @@ class Kubelet:
     def remove(self, pod: Json) -> None:
         self._ask("remove", pods=[_named(pod)])
 
-    def restart(self) -> None:
+    def offer(self, resource: str, device: str) -> None:
+        """List a device of another plugin as allocatable, on NUMA node 0."""
+        self._ask("offer", resource=resource, id=device)
+
+    def stop(self) -> None:
+        self._ask("stop")
+
+    def restart(self, **config: object) -> None:
+        """The agent can read these KubeletConfiguration fields. The stand-in ignores them."""
+        self._config.write_text(json.dumps(config))
         self._ask("restart")
 
+    def drop_plugin(self) -> None:
+        """Close the connection to the plugin for whole GPUs."""
+        self._ask("drop")
+
     def list_pods(self, when: str) -> None:
-        """When pod-resources begins to show a pod: in-turn, at-once, admitted or never."""
+        """When pod-resources begins to show a pod: in-turn, at-once, admitted, never or nothing."""
         self._ask("listing", listing=when)
