@@ -145,6 +145,8 @@ spec:
           command: [snug-agent]
           args:
             - --node=$(NODE_NAME)
+            - --pod-uid=$(POD_UID)
+            - --host-root=/host
             # enforce replaces NVIDIA's device plugin, and also offers snug.scheduler/gpu-percent.
             - --mode=observe
             # Read from the host, not injected at start, so that a driver may come later.
@@ -159,6 +161,9 @@ spec:
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
+            - name: POD_UID
+              valueFrom:
+                fieldRef: {fieldPath: metadata.uid}
           resources:
             requests: {cpu: 10m, memory: 64Mi}
           securityContext:

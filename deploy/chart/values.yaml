@@ -101,8 +101,13 @@ agent:
   # label forbids them.
   namespace: ""
   mode: observe # discover, observe or enforce
-  cdiKind: "" # with enforce, hand GPUs over as CDI devices of this kind, such as nvidia.com/gpu
+  # With enforce, the agent finds out how GPUs get into a container. Either of these overrules it.
+  handover: auto # env: by NVIDIA_VISIBLE_DEVICES
+  cdiKind: "" # only as CDI devices of this kind, such as nvidia.com/gpu
   kubeletRoot: /var/lib/kubelet # the kubelet's --root-dir
+  # The host's KubeletConfiguration file or drop-in folder, for the Topology Manager's policy. Only
+  # where the kubelet is a part of another program, as in k3s.
+  kubeletConfig: ""
   driverRoot: "" # a host folder with libnvidia-ml.so.1, if not the system's, GPU Operator's or GKE's
   logLevel: info
 

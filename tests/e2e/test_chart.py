@@ -261,7 +261,7 @@ def test_it_agrees_with_the_plain_files_in_deploy(everything):
 
 def test_the_agent_takes_its_rendered_flags():
     paths = {"kubeletRoot": "/data/kubelet", "driverRoot": "/opt/nvidia/lib64"}
-    agent = {"mode": "enforce", "cdiKind": "nvidia.com/gpu", **paths}
+    agent = {"mode": "enforce", "cdiKind": "nvidia.com/gpu", "kubeletConfig": "/etc/k", **paths}
     objects = render({"agent": agent})
     arguments = container(objects, "agent")["args"]
     subprocess.run([snug_program("snug-agent"), *arguments, "--version"], check=True)
@@ -273,6 +273,10 @@ def test_the_agent_takes_its_rendered_flags():
     assert mounts["/data/kubelet/plugins_registry"] == "/var/lib/kubelet/plugins_registry"
     assert mounts["/var/lib/kubelet/device-plugins"] == "/var/lib/kubelet/device-plugins"
     assert f"--nvml={mounts['/opt/nvidia/lib64']}/libnvidia-ml.so.1" in arguments
+    assert f"--kubelet-config={mounts['/']}/etc/k" in arguments
+    assert f"--host-root={mounts['/']}" in arguments
+    by_variable = render(nested(agent__mode="enforce", agent__handover="env"))
+    assert "--handover=env" in container(by_variable, "agent")["args"]
 
 
 def test_the_agent_finds_the_usual_drivers_and_creates_no_folder_on_the_host(everything):
@@ -338,6 +342,9 @@ def test_each_setting_of_snugd_is_a_value_or_the_charts_own():
         ({"image__repository": "snug:1.0"}, "repository"),
         ({"image__repository": ""}, "image.repository is required"),
         ({"schedulerName": "default-scheduler"}, "two schedulers"),
+        ({"agent__handover": "env"}, "handover does nothing"),
+        ({"agent": {"mode": "enforce", "handover": "env", "cdiKind": "a/b"}}, "contradicts"),
+        ({"agent": {"mode": "discover", "kubeletConfig": "/a"}}, "kubeletConfig does nothing"),
         ({"admission__port": 8888}, "other ports"),
         ({"snugd__config": {"evict": False, "evictRate": 5}}, "evictRate does nothing"),
         ({"scheduler__mode": "plugin", "snugd__config__evict": True}, "evict does nothing"),

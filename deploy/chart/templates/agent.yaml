@@ -29,10 +29,18 @@ spec:
           command: [snug-agent]
           args:
             - --node=$(NODE_NAME)
+            - --pod-uid=$(POD_UID)
+            - --host-root=/host
             - --mode={{ $own.mode }}
             - --log-level={{ $own.logLevel }}
             {{- with $own.cdiKind }}
             - --cdi-kind={{ . }}
+            {{- end }}
+            {{- with $own.handover }}
+            - --handover={{ . }}
+            {{- end }}
+            {{- with $own.kubeletConfig }}
+            - {{ print "--kubelet-config=/host" . | quote }}
             {{- end }}
             {{- /* Read from the host, not injected at start, so that a driver may come later. */}}
             {{- if $own.driverRoot }}
@@ -49,6 +57,9 @@ spec:
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
+            - name: POD_UID
+              valueFrom:
+                fieldRef: {fieldPath: metadata.uid}
           resources: {{- $own.resources | default dict | toYaml | nindent 12 }}
           securityContext:
             # NVML opens /dev/nvidia*, and the kubelet's sockets belong to root.

@@ -2,6 +2,7 @@
 {{- $v := .Values }}
 {{- $isPlugin := eq $v.scheduler.mode "plugin" }}
 {{- $monitors := or $v.monitoring.serviceMonitor $v.monitoring.prometheusRule $v.monitoring.dashboard }}
+{{- $byVariable := eq (dig "handover" "auto" $v.agent) "env" }}
 {{- $faults := dict
   "image.repository is required: build deploy/Dockerfile and push it to your registry"
     (not $v.image.repository)
@@ -29,6 +30,12 @@
     (and $v.tls.caBundle (not $v.tls.existingSecrets))
   "agent.cdiKind does nothing unless agent.mode is enforce"
     (and $v.agent.cdiKind (ne $v.agent.mode "enforce"))
+  "agent.handover does nothing unless agent.mode is enforce"
+    (and $byVariable (ne $v.agent.mode "enforce"))
+  "agent.cdiKind contradicts agent.handover env"
+    (and $byVariable $v.agent.cdiKind)
+  "agent.kubeletConfig does nothing with agent.mode discover"
+    (and $v.agent.kubeletConfig (eq $v.agent.mode "discover"))
   "provisioner.config.headStart does nothing beside provisioner.config.allPods"
     (and $v.provisioner.config.headStart $v.provisioner.config.allPods)
   "provisioner.config.simulator... does nothing unless provisioner.provider is simulator"
