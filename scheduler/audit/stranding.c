@@ -154,7 +154,7 @@ static int closeness(snug_reason reason)
 {
     if (reason == SNUG_RESOURCE_BUSY)
         return 4;
-    if (reason == SNUG_GPUS_NOT_LINKED || reason == SNUG_NUMA_NOT_ALIGNED)
+    if (snug_reason_is(reason, SNUG_GPU_LAYOUT))
         return 3;
     return snug_reason_is_shortfall(reason) ? 2 : reason != SNUG_FITS;
 }
@@ -227,7 +227,7 @@ static snug_stranding_cause cause_of(snug_refusal why)
                : snug_equal(resource, "memory") ? SNUG_STRANDED_NO_MEMORY
                                                 : SNUG_STRANDED_NO_OTHER;
     }
-    if (why.reason == SNUG_GPUS_NOT_LINKED || why.reason == SNUG_NUMA_NOT_ALIGNED)
+    if (snug_reason_is(why.reason, SNUG_GPU_LAYOUT))
         return SNUG_STRANDED_NOT_LINKED;
     return snug_reason_is_shortfall(why.reason) ? SNUG_STRANDED_TOO_FEW : SNUG_STRANDED_UNWANTED;
 }

@@ -11,18 +11,7 @@ struct near_node {
     int64_t distance;
 };
 
-/* How much it asks of a person to remove the refusal. What the pod states is taken as meant. */
-static const int64_t efforts[SNUG_REASON_COUNT] = {
-    [SNUG_GPUS_BUSY] = 100,         [SNUG_RESOURCE_BUSY] = 100,    [SNUG_CORDONED] = 120,
-    [SNUG_GPUS_NOT_LINKED] = 130,   [SNUG_SPREAD] = 150,           [SNUG_HOST_PORT] = 150,
-    [SNUG_POD_ANTI_AFFINITY] = 160, [SNUG_REPELLED] = 170,         [SNUG_LINKS_UNKNOWN] = 220,
-    [SNUG_POD_AFFINITY] = 230,      [SNUG_SPREAD_LABEL] = 230,     [SNUG_NODE_TOO_SMALL] = 240,
-    [SNUG_GPUS_ABSENT] = 240,       [SNUG_LINKS_ABSENT] = 260,     [SNUG_NODE_SELECTOR] = 400,
-    [SNUG_NODE_AFFINITY] = 400,     [SNUG_VOLUME_AFFINITY] = 2000, [SNUG_NODE_NAME] = 4000,
-    [SNUG_ADMISSION_PENDING] = 10,  [SNUG_GPUS_SHARED] = 100,      [SNUG_NO_GPU_FOR_SHARE] = 100,
-    [SNUG_NO_DEVICE_PLUGIN] = 20,   [SNUG_NUMA_NOT_ALIGNED] = 110, [SNUG_NUMA_TOO_SMALL] = 500,
-};
-
+/* Beside the effort that the table of reasons gives. */
 enum {
     EFFORT_TOLERATING = 110,
     EFFORT_UNWELCOME = 500, /* the node is unwell, or kept for the control plane */
@@ -49,7 +38,7 @@ static int64_t effort_of_taints(const snug_candidate *candidate, const snug_mach
 static int64_t effort_of(const snug_candidate *candidate, const snug_machine *machine,
                          snug_refusal why)
 {
-    const int64_t effort = efforts[why.reason];
+    const int64_t effort = snug_reasons[why.reason].effort;
     if (why.reason == SNUG_TAINT || why.reason == SNUG_CORDONED)
         return effort + effort_of_taints(candidate, machine);
     snug_symbol resource = snug_resource_lacking(candidate, why);
@@ -93,9 +82,7 @@ static snug_result find_refusals(const snug_evaluation *eval, const snug_node *n
 static bool spares_pods(const snug_refusal *refusals, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (snug_reason_yields_to_eviction(refusals[i].reason) ||
-            refusals[i].reason == SNUG_GPUS_ABSENT || refusals[i].reason == SNUG_LINKS_ABSENT ||
-            refusals[i].reason == SNUG_NODE_TOO_SMALL)
+        if (snug_reason_is(refusals[i].reason, SNUG_EVICTABLE | SNUG_TOO_SMALL))
             return false;
     return true;
 }

@@ -12,8 +12,7 @@ enum {
 
 static bool is_about_gpus(snug_refusal why)
 {
-    return why.reason == SNUG_GPUS_ABSENT ||
-           (snug_reason_is_shortfall(why.reason) && why.reason != SNUG_RESOURCE_BUSY);
+    return snug_reason_is(why.reason, SNUG_OF_GPUS);
 }
 
 /* For a refusal that is about an amount. */
@@ -24,8 +23,7 @@ static snug_symbol resource_of(const snug_candidate *candidate, snug_refusal why
 
 snug_symbol snug_resource_lacking(const snug_candidate *candidate, snug_refusal why)
 {
-    const bool about_an_amount =
-        is_about_gpus(why) || why.reason == SNUG_NODE_TOO_SMALL || why.reason == SNUG_RESOURCE_BUSY;
+    const bool about_an_amount = snug_reason_is(why.reason, SNUG_OF_GPUS | SNUG_OF_RESOURCE);
     return about_an_amount ? resource_of(candidate, why) : NULL;
 }
 

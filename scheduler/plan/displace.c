@@ -69,7 +69,7 @@ static snug_result reprieve(struct search *search, uint32_t *gone)
         const uint32_t fewer = *gone & ~(UINT32_C(1) << i);
         snug_refusal refusal;
         SNUG_TRY(check_without(search, fewer, &refusal));
-        if (snug_has_room(refusal.reason))
+        if (snug_reason_is(refusal.reason, SNUG_HAS_ROOM))
             *gone = fewer;
     }
     return SNUG_OK;
@@ -89,7 +89,7 @@ static snug_result find_smaller(struct search *search, uint32_t *gone)
              set >> search->count == 0 && search->checks < MOST_CHECKS; set = next_set(set)) {
             snug_refusal refusal;
             SNUG_TRY(check_without(search, (uint32_t)set, &refusal));
-            if (snug_has_room(refusal.reason)) {
+            if (snug_reason_is(refusal.reason, SNUG_HAS_ROOM)) {
                 *gone = (uint32_t)set;
                 return SNUG_OK;
             }
@@ -104,7 +104,7 @@ snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_yield yield
     result->count = 0;
     result->node = node;
     SNUG_TRY(snug_fit_check(fit, node, &result->refusal));
-    if (yield == SNUG_YIELD_NONE || !snug_lacks_room(result->refusal.reason))
+    if (yield == SNUG_YIELD_NONE || !snug_reason_is(result->refusal.reason, SNUG_LACKS_ROOM))
         return SNUG_OK;
     struct search search = { fit, .arena = arena };
     for (size_t i = 0; i < node->claims.count; i++)
@@ -117,7 +117,7 @@ snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_yield yield
     result->node = search.node;
     uint32_t gone = (uint32_t)((UINT64_C(1) << search.count) - 1);
     SNUG_TRY(check_without(&search, gone, &result->refusal));
-    if (!snug_has_room(result->refusal.reason))
+    if (!snug_reason_is(result->refusal.reason, SNUG_HAS_ROOM))
         return SNUG_OK;
     SNUG_TRY(reprieve(&search, &gone));
     SNUG_TRY(find_smaller(&search, &gone));

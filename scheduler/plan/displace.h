@@ -31,17 +31,5 @@ typedef struct snug_displacement {
 snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_yield yield, snug_arena *arena,
                           snug_displacement *result);
 
-/* Whether the node lacks the room, as opposed to being the wrong node or in the wrong company. */
-static inline bool snug_lacks_room(snug_reason reason)
-{
-    return reason >= SNUG_GPUS_BUSY && reason <= SNUG_HOST_PORT;
-}
-
-/* Whether the pod would fit, other nodes' pods and labels aside. Those rules come last. */
-static inline bool snug_has_room(snug_reason reason)
-{
-    return reason == SNUG_FITS || reason >= SNUG_SPREAD_LABEL;
-}
-
 /* The topology key behind a refusal for affinity, anti-affinity or spread; else NULL. */
 snug_symbol snug_refusal_key(snug_refusal why);

@@ -10,7 +10,7 @@ static snug_result karpenter_could_launch(snug_fit *blind, const snug_quota *quo
         return SNUG_OK;
     snug_refusal refusal;
     SNUG_TRY(snug_fit_check(blind, &offer->node, &refusal));
-    *could = snug_has_room(refusal.reason);
+    *could = snug_reason_is(refusal.reason, SNUG_HAS_ROOM);
     return SNUG_OK;
 }
 

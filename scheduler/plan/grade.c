@@ -53,9 +53,9 @@ static snug_result grade_offer(const snug_shape *shape, const snug_plan_offer *o
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     snug_displacement found;
     SNUG_TRY(snug_displace(shape->alone, &offer->node, SNUG_YIELD_PLACEHOLDERS, &scratch, &found));
-    if (snug_lacks_room(found.refusal.reason))
+    if (snug_reason_is(found.refusal.reason, SNUG_LACKS_ROOM))
         SNUG_TRY(snug_displace(shape->alone, &offer->node, SNUG_YIELD_ANY, &scratch, &found));
-    if (!snug_has_room(found.refusal.reason))
+    if (!snug_reason_is(found.refusal.reason, SNUG_HAS_ROOM))
         return SNUG_OK;
     *grade = (snug_grade){ .toll = count_left_out(offer, &shape->candidate.pod),
                            .holds = true,

@@ -54,7 +54,7 @@ static snug_result try_offer(struct hearing *hearing, const snug_plan_offer *off
     SNUG_TRY(snug_displace(shape->alone, &offer->node, SNUG_YIELD_ANY, &hearing->arena, &found));
     *miss = (struct miss){ offer, MACHINE, shape->alone, found.node, found.refusal };
     if (!shape->grades[offer->index].holds) {
-        miss->hurdle = snug_lacks_room(found.refusal.reason) ? OVERHEAD : MACHINE;
+        miss->hurdle = snug_reason_is(found.refusal.reason, SNUG_LACKS_ROOM) ? OVERHEAD : MACHINE;
     } else if (!shape->grades[offer->index].suits) {
         miss->hurdle = offer->available ? MIN_VALUES : AVAILABILITY;
     } else {
@@ -79,7 +79,7 @@ static bool is_closer(const struct miss *a, const struct miss *b)
     if (a->hurdle != b->hurdle)
         return a->hurdle > b->hurdle;
     if (a->refusal.reason != b->refusal.reason)
-        return a->refusal.reason > b->refusal.reason;
+        return snug_reasons[a->refusal.reason].progress > snug_reasons[b->refusal.reason].progress;
     /* The subject is the first requirement unmet, in an array of them. */
     if (a->refusal.reason == SNUG_NODE_SELECTOR && a->refusal.subject != b->refusal.subject)
         return (const char *)a->refusal.subject > (const char *)b->refusal.subject;

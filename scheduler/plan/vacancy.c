@@ -189,7 +189,7 @@ static snug_result survey_host(struct survey *survey, size_t host)
         SNUG_TRY(note(survey, host, false, placement.rank));
         survey->ready += preference_of(&attempt->hosts[host], false) != SNUG_STARTING;
         attempt->problem->work += 6;
-    } else if (!snug_lacks_room(refusal.reason)) {
+    } else if (!snug_reason_is(refusal.reason, SNUG_LACKS_ROOM)) {
         return rule_out(attempt, &party->closed, host);
     }
     return note_displacing(survey, host);

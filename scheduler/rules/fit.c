@@ -3,21 +3,8 @@
 #include "scheduler/model/ledger.h"
 #include "scheduler/rules/sieve.h"
 
-/* A node is refused for the first that fails, so what eviction cannot mend comes first. */
-static const snug_rule *const rules[] = {
-    &snug_rule_unchecked,    &snug_rule_gates,
-    &snug_rule_demand,       &snug_rule_node_name,
-    &snug_rule_taints,       &snug_rule_node_labels,
-    &snug_rule_volumes,      &snug_rule_gpu_hardware,
-    &snug_rule_share_offer,  &snug_rule_numa_size,
-    &snug_rule_node_size,    &snug_rule_gpu_plugin,
-    &snug_rule_gpu_free,     &snug_rule_numa_free,
-    &snug_rule_share_room,   &snug_rule_resources,
-    &snug_rule_host_ports,   &snug_rule_spread,
-    &snug_rule_pod_affinity, &snug_rule_pod_anti_affinity,
-    &snug_rule_repelled,     &snug_rule_gpu_admission, /* last, because it passes by itself */
-};
-_Static_assert(SNUG_COUNT(rules) <= SNUG_MAX_RULES, "raise SNUG_MAX_RULES");
+#define RULE_ADDRESS(name) &snug_rule_##name,
+static const snug_rule *const rules[] = { SNUG_RULE_TABLE(RULE_ADDRESS, SNUG_SKIP_ROW) };
 
 static const snug_claim *own_claim(const snug_view *view, const snug_pod *pod)
 {
@@ -42,8 +29,7 @@ snug_result snug_fit_prepare(const snug_view *view, const snug_candidate *candid
                                      .memo = options.memo,
                                      .own = own_claim(view, &candidate->pod) };
     for (size_t i = 0; i < SNUG_COUNT(rules); i++) {
-        if (options.looks_ahead &&
-            (rules[i] == &snug_rule_gpu_admission || rules[i] == &snug_rule_gpu_plugin))
+        if (options.looks_ahead && rules[i]->is_transient)
             continue;
         if (options.gpu_rules_only && !rules[i]->beyond_kube_scheduler &&
             !(options.for_bind && rules[i]->always_at_bind))
@@ -145,9 +131,7 @@ bool snug_trial_passes_kube_scheduler(const snug_trial *trial)
 {
     for (size_t i = 0; i < trial->fit->active_count; i++) {
         const snug_reason reason = ask_rule(trial->fit, i, trial->node).reason;
-        if (reason != SNUG_FITS && !snug_reason_escapes_counting(reason) &&
-            reason != SNUG_ADMISSION_PENDING && reason != SNUG_NO_DEVICE_PLUGIN &&
-            reason != SNUG_NUMA_TOO_SMALL)
+        if (reason != SNUG_FITS && !snug_reason_is(reason, SNUG_UNSEEN))
             return false;
     }
     return true;

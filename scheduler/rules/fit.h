@@ -3,10 +3,6 @@
 
 #include "scheduler/rules/rule.h"
 
-enum {
-    SNUG_MAX_RULES = 28
-};
-
 typedef struct snug_fit_options {
     bool gpu_rules_only;
     snug_gpu_memo *memo; /* may be NULL */

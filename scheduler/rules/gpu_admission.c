@@ -58,6 +58,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 }
 
 const snug_rule snug_rule_gpu_admission = { .beyond_kube_scheduler = true,
+                                            .is_transient = true,
                                             .prepare = prepare,
                                             .check = check,
                                             .glance = glance,

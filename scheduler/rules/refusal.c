@@ -1,19 +1,6 @@
 #include "scheduler/rules/refusal.h"
 
-static const struct {
-    const char *name;
-    bool yields_to_eviction;
-} reasons[] = {
-#define REASON_ROW(code, name, evictable) { name, evictable },
-    SNUG_REASONS(REASON_ROW)
+#define REASON_ROW(code, ...) [code] = { __VA_ARGS__ },
+const snug_reason_row snug_reasons[SNUG_REASON_COUNT] = {
+    [SNUG_FITS] = { "Fits", .traits = SNUG_HAS_ROOM }, SNUG_RULE_TABLE(SNUG_SKIP_ROW, REASON_ROW)
 };
-
-const char *snug_reason_name(snug_reason reason)
-{
-    return reasons[reason].name;
-}
-
-bool snug_reason_yields_to_eviction(snug_reason reason)
-{
-    return reasons[reason].yields_to_eviction;
-}

@@ -1,4 +1,4 @@
-/* What a fit rule is. Each lives in a file of its own and has a line in fit.c. */
+/* What a fit rule is. Each lives in a file of its own and has a row in table.h. */
 #pragma once
 
 #include "scheduler/base/notes.h"
@@ -31,6 +31,7 @@ typedef enum snug_wording {
 typedef struct snug_rule {
     bool beyond_kube_scheduler; /* judged even under --gpu-rules-only */
     bool always_at_bind;        /* since whoever calls bind may not have judged it */
+    bool is_transient;          /* passes by itself, so a fit that looks ahead skips it */
 
     /* Once for each pod. Leaving `*state` NULL spares the pod every check. */
     snug_result (*prepare)(snug_question *question, void **state);
@@ -70,12 +71,13 @@ typedef struct snug_active_rule {
     void *state;
 } snug_active_rule;
 
-extern const snug_rule snug_rule_unchecked, snug_rule_gates, snug_rule_demand, snug_rule_node_name,
-    snug_rule_taints, snug_rule_node_labels, snug_rule_volumes, snug_rule_gpu_hardware,
-    snug_rule_node_size, snug_rule_gpu_free, snug_rule_resources, snug_rule_host_ports,
-    snug_rule_spread, snug_rule_pod_affinity, snug_rule_pod_anti_affinity, snug_rule_repelled,
-    snug_rule_gpu_admission, snug_rule_gpu_plugin, snug_rule_numa_size, snug_rule_numa_free,
-    snug_rule_share_offer, snug_rule_share_room;
+#define SNUG_DECLARE_RULE(name) extern const snug_rule snug_rule_##name;
+SNUG_RULE_TABLE(SNUG_DECLARE_RULE, SNUG_SKIP_ROW)
+
+#define SNUG_RULE_NUMBER(name) SNUG_RULE_NUMBER_##name,
+enum {
+    SNUG_RULE_TABLE(SNUG_RULE_NUMBER, SNUG_SKIP_ROW) SNUG_MAX_RULES
+};
 
 /* Adds "; 2 held for ns/name" if the node, as a pod meets it, keeps GPUs for an unbound pod. */
 void snug_mention_hold(const snug_node *node, snug_text *out);

@@ -246,7 +246,8 @@ static bool could_pass(snug_reason reason)
 /* A node with GPUs says the most, and of those the one that got furthest through the rules. */
 static unsigned interest_of(const snug_node *node, snug_refusal why)
 {
-    return why.reason + (node->machine->gpus.resource != NULL ? SNUG_REASON_COUNT : 0U);
+    return snug_reasons[why.reason].progress +
+           (node->machine->gpus.resource != NULL ? UINT16_MAX : 0U);
 }
 
 static snug_result examine(struct unschedulable *found, const Snug__K8s__Pod *pod,
