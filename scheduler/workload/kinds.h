@@ -59,6 +59,11 @@ typedef struct snug_workload_kind {
     const char *groups[2]; /* "" is the core group */
     snug_part parts[4];
     snug_added_label labels[5];
+    /* Of its pods, where that has them spread by default. The name is written as a label's value.
+     */
+    struct {
+        const char *kind, *name;
+    } owner;
     snug_selector_form selector;
     snug_gang_form gang;
     snug_exclusive exclusive;

@@ -1,4 +1,4 @@
-/* A workload's selector, and the labels that its controller adds to each pod. */
+/* A workload's selector, and the labels and owner that its controller adds to each pod. */
 #include "scheduler/admission/edit.h"
 #include "scheduler/admission/syntax.h"
 #include "scheduler/admission/validate.h"
@@ -107,4 +107,21 @@ snug_result snug_add_controller_labels(snug_reading *reading)
 {
     SNUG_TRY(add_labels(reading, reading->kind->labels, SNUG_COUNT(reading->kind->labels)));
     return add_labels(reading, reading->part->labels, SNUG_COUNT(reading->part->labels));
+}
+
+snug_result snug_add_owner(snug_reading *reading)
+{
+    const snug_workload_kind *kind = reading->kind;
+    if (kind->owner.kind == NULL || (kind->gang != SNUG_GANG_NONE && reading->pods_each > 1))
+        return SNUG_OK;
+    SNUG_SCOPED(snug_text_release) snug_text name = { 0 };
+    expand(reading, kind->owner.name, &name);
+    Snug__K8s__OwnerReference *owner = NULL;
+    SNUG_FILL(reading->arena, owner, snug__k8s__owner_reference__descriptor);
+    owner->kind = (char *)kind->owner.kind;
+    SNUG_KEEP(owner->name, snug_text_take(&name, reading->arena));
+    Snug__K8s__ObjectMeta *meta = reading->template.pod->metadata;
+    meta->n_ownerreferences = 0;
+    SNUG_EXTEND(reading->arena, meta->ownerreferences, meta->n_ownerreferences, &owner, 1);
+    return SNUG_OK;
 }

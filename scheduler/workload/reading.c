@@ -171,6 +171,7 @@ static snug_result read_part(snug_reading *reading, snug_error *error)
         SNUG_TRY(reading->kind->finish(reading, error));
     SNUG_TRY(snug_warn_of_near_misses(reading));
     SNUG_TRY(snug_add_controller_labels(reading));
+    SNUG_TRY(snug_add_owner(reading));
     SNUG_TRY(snug_add_exclusive_placement(reading, error));
     SNUG_TRY(note_suspension(reading));
     template->replicas = reading->replicas * reading->pods_each;

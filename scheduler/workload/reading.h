@@ -59,6 +59,9 @@ snug_result snug_check_own_selector(snug_reading *reading, snug_error *error);
 /* Adds the labels of the kind and of the part. */
 snug_result snug_add_controller_labels(snug_reading *reading);
 
+/* Gives the pod the kind's owner, by which the ranking knows its fellow replicas. */
+snug_result snug_add_owner(snug_reading *reading);
+
 /* Turns the kind's exclusive-topology annotation into affinity. It needs the controller's labels.
  */
 snug_result snug_add_exclusive_placement(snug_reading *reading, snug_error *error);

@@ -69,6 +69,31 @@ Test(explain_replicas, are_placed_one_after_another)
     }
 }
 
+Test(explain_replicas, one_more_is_kept_apart_from_those_of_its_owner)
+{
+    const struct {
+        const char *kind, *owner, *node;
+    } rows[] = {
+        { "StatefulSet", "kind: StatefulSet, name: web", "a2" },
+        { "ReplicaSet", "kind: ReplicaSet, name: web", "a2" },
+        { "StatefulSet", "kind: StatefulSet, name: db", "a1" },
+        /* A rollout makes a new ReplicaSet. */
+        { "Deployment", "kind: ReplicaSet, name: web-7d9", "a1" },
+    };
+    for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
+        FIXTURE(world);
+        const char *cluster =
+            snug_arena_printf(&world.arena,
+                              YAML_NODE("a1", "", "", GPUS(4)) YAML_NODE("a2", "", "", GPUS(4))
+                                  YAML_POD("x", "ownerReferences: [{%s}]", ONE_GPU "nodeName: a1"),
+                              rows[i].owner);
+        const char *manifest =
+            snug_arena_printf(&world.arena, WORKLOAD("%s", "", ONE_GPU), rows[i].kind);
+        cr_expect_str_eq(explain(&world, cluster, manifest)->pods[0]->placement->node, rows[i].node,
+                         "%s beside a pod of %s", rows[i].kind, rows[i].owner);
+    }
+}
+
 /* Counting is bounded by checks, so an exact count shows that it took few. */
 Test(explain_replicas, ten_thousand_spread_over_zones_are_counted_exactly)
 {
