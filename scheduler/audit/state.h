@@ -5,9 +5,9 @@
 
 #include "scheduler/audit/audit.h"
 #include "scheduler/model/ledger.h"
+#include "scheduler/place/allocator.h"
 #include "scheduler/pool/price.h"
 #include "scheduler/reply/reply.h"
-#include "scheduler/score/placement.h"
 
 /* Points `pointer` at an empty message in the report's arena, or fails. */
 #define SNUG_AUDIT_NEW(audit, pointer, type) \

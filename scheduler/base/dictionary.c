@@ -9,9 +9,21 @@ struct snug_word {
     char key[];
 };
 
+static void *allocate(const snug_dictionary *dictionary, size_t size)
+{
+    snug_arena *arena = dictionary->by_key.arena;
+    return arena ? snug_arena_alloc(arena, 1, size) : calloc(1, size);
+}
+
+static void deallocate(const snug_dictionary *dictionary, void *pointer)
+{
+    if (dictionary->by_key.arena == NULL)
+        free(pointer);
+}
+
 static void free_if_empty(snug_dictionary *dictionary)
 {
-    if (dictionary->by_key.first != NULL)
+    if (dictionary->by_key.first != NULL || dictionary->by_key.arena != NULL)
         return;
     free(dictionary->words);
     *dictionary = (snug_dictionary){ 0 };
@@ -27,9 +39,12 @@ static bool find_unused_number(snug_dictionary *dictionary)
     if (dictionary->first_unused < dictionary->capacity)
         return true;
     const uint32_t capacity = 2 * dictionary->capacity + 4;
-    struct snug_word **words = realloc(dictionary->words, capacity * sizeof *words);
+    struct snug_word **words = allocate(dictionary, capacity * sizeof *words);
     if (words == NULL)
         return false;
+    for (uint32_t i = 0; i < dictionary->capacity; i++)
+        words[i] = dictionary->words[i];
+    deallocate(dictionary, dictionary->words);
     dictionary->words = words;
     dictionary->capacity = capacity;
     return true;
@@ -38,10 +53,10 @@ static bool find_unused_number(snug_dictionary *dictionary)
 static struct snug_word *add_word(snug_dictionary *dictionary, const void *key, size_t length)
 {
     struct snug_word *word =
-        find_unused_number(dictionary) ? calloc(1, sizeof *word + length) : NULL;
+        find_unused_number(dictionary) ? allocate(dictionary, sizeof *word + length) : NULL;
     if (word == NULL || snug_table_add(&dictionary->by_key, &word->entry,
                                        memcpy(word->key, key, length), length) != SNUG_OK) {
-        free(word);
+        deallocate(dictionary, word);
         free_if_empty(dictionary);
         return NULL;
     }
@@ -71,7 +86,7 @@ void snug_dictionary_drop(snug_dictionary *dictionary, uint32_t number)
     if (number == 0 || --dictionary->words[number]->holders > 0)
         return;
     snug_table_remove(&dictionary->by_key, &dictionary->words[number]->entry);
-    free(dictionary->words[number]);
+    deallocate(dictionary, dictionary->words[number]);
     dictionary->words[number] = NULL;
     if (number < dictionary->first_unused)
         dictionary->first_unused = number;

@@ -3,7 +3,10 @@
 
 #include "scheduler/base/table.h"
 
-/* Start it as { 0 }. It needs no clearing once every number has been dropped. */
+/*
+ * Start it as { 0 }, or as { .by_key.arena = ... }. On the heap, it needs no clearing once every
+ * number has been dropped.
+ */
 typedef struct snug_dictionary {
     snug_table by_key;
     struct snug_word **words; /* by number, with NULL for an unused one */

@@ -4,6 +4,7 @@
 
 #include "scheduler/explain/state.h"
 #include "scheduler/model/objects.h"
+#include "scheduler/place/allocator.h"
 
 /* Bounds on the memory and the time of one count. */
 enum {

@@ -73,9 +73,8 @@ static unsigned spare_seat(const snug_census *census)
     return (unsigned)census->classes[at]->seat;
 }
 
-static void seat_usual(snug_cluster *cluster)
+static void seat_among(snug_census *census, snug_node *const *nodes, size_t node_count)
 {
-    snug_census *census = cluster->census;
     size_t count = 0;
     for (; count < SNUG_MOST_USUAL && count < census->class_count; count++) {
         snug_pod_class *class = census->classes[count];
@@ -85,10 +84,15 @@ static void seat_usual(snug_cluster *cluster)
             continue;
         const unsigned seat = spare_seat(census);
         snug_pod_class *ousted = census->stocks.seats[seat];
-        snug_stocks_seat(&census->stocks, class, seat, cluster->nodes, cluster->node_count);
+        snug_stocks_seat(&census->stocks, class, seat, nodes, node_count);
         drop_if_unused(census, ousted);
     }
     census->usual_count = count;
+}
+
+static void seat_usual(snug_cluster *cluster)
+{
+    seat_among(cluster->census, cluster->nodes, cluster->node_count);
 }
 
 static snug_tally tally_of(snug_pod_class *class, const snug_pod *pod)
@@ -112,7 +116,7 @@ static void apply(snug_census *census, snug_tally tally, int sign)
 }
 
 /* A DaemonSet's pod has one node to go to, and one that is malformed has none. */
-static bool is_counted(const snug_pod *pod)
+bool snug_census_counts(const snug_pod *pod)
 {
     return pod->gpu.resource != NULL && pod->gpu.count > 0 && pod->gpu.count <= SNUG_MAX_GPUS &&
            pod->daemon_set == NULL && pod->gpu.bad_demand == NULL && pod->gpu.bad_share == NULL;
@@ -121,7 +125,7 @@ static bool is_counted(const snug_pod *pod)
 static snug_pod_class *open_class(snug_cluster *cluster, const Snug__K8s__Pod *message,
                                   const snug_pod *pod)
 {
-    if (!is_counted(pod) || snug_census_reserve(cluster, 0) != SNUG_OK)
+    if (!snug_census_counts(pod) || snug_census_reserve(cluster, 0) != SNUG_OK)
         return NULL;
     snug_census *census = cluster->census;
     const Snug__K8s__PodSpec *spec = snug_pod_spec(message);
@@ -234,6 +238,50 @@ snug_tally snug_census_find(const snug_cluster *cluster, const char *key)
         return tally_of(record->class, record->pod);
     const struct passer *passer = cluster->census ? find_passer(cluster->census, key) : NULL;
     return passer ? passer->tally : (snug_tally){ 0 };
+}
+
+static snug_result add_to_copy(snug_census *copy, snug_pod_class model, snug_pod_class **class)
+{
+    SNUG_NEW(copy->by_fingerprint.arena, *class, 1);
+    **class = model;
+    (*class)->storage = NULL;
+    SNUG_TRY(snug_table_add(&copy->by_fingerprint, &(*class)->entry, &(*class)->fingerprint,
+                            sizeof model.fingerprint));
+    enlist(copy, *class);
+    if (model.seat != SNUG_NO_SEAT)
+        copy->stocks.seats[model.seat] = *class;
+    return SNUG_OK;
+}
+
+snug_result snug_census_copy(const snug_census *census, snug_arena *arena, snug_census **result)
+{
+    snug_census *copy;
+    SNUG_NEW(arena, copy, 1);
+    copy->by_fingerprint.arena = arena;
+    copy->usual_count = census->usual_count;
+    copy->pods = census->pods;
+    SNUG_TRY(snug_stocks_copy(&census->stocks, arena, &copy->stocks));
+    snug_pod_class *class;
+    for (size_t i = 0; i < census->class_count; i++)
+        SNUG_TRY(add_to_copy(copy, *census->classes[i], &class));
+    *result = copy;
+    return SNUG_OK;
+}
+
+snug_result snug_census_copy_class(snug_census *copy, const snug_candidate *candidate,
+                                   snug_pod_class **class)
+{
+    const snug_pod_class model = snug_pod_class_of(candidate);
+    *class = snug_table_find(&copy->by_fingerprint, &model.fingerprint, sizeof model.fingerprint);
+    return *class || copy->class_count == SNUG_MOST_CLASSES ? SNUG_OK
+                                                            : add_to_copy(copy, model, class);
+}
+
+void snug_census_copy_count(snug_census *copy, snug_pod_class *class, const snug_pod *pod, int sign,
+                            snug_node *const *nodes, size_t node_count)
+{
+    apply(copy, tally_of(class, pod), sign);
+    seat_among(copy, nodes, node_count);
 }
 
 void snug_census_release(snug_cluster *cluster)

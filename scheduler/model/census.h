@@ -54,5 +54,19 @@ void snug_census_forget_passers(snug_cluster *cluster);
 
 snug_tally snug_census_find(const snug_cluster *cluster, const char *key);
 
+/* Whether the pod is of a kind that belongs in a class. */
+bool snug_census_counts(const snug_pod *pod);
+
+/* For a transaction. The copy lives in the arena, while the census stays, and has no passers. */
+snug_result snug_census_copy(const snug_census *census, snug_arena *arena, snug_census **result);
+
+/* The pod's class, made if need be from terms that must last; NULL where there are too many. */
+snug_result snug_census_copy_class(snug_census *copy, const snug_candidate *candidate,
+                                   snug_pod_class **class);
+
+/* Counts a pod (+1), or takes that back (-1). */
+void snug_census_copy_count(snug_census *copy, snug_pod_class *class, const snug_pod *pod, int sign,
+                            snug_node *const *nodes, size_t node_count);
+
 /* Once the ledger is empty. */
 void snug_census_release(snug_cluster *cluster);

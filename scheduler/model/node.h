@@ -30,6 +30,11 @@ static inline bool snug_machine_places(const snug_machine *machine, const snug_g
     return machine->gpus.all != 0 && (ask->resource == machine->gpus.resource || ask->percent != 0);
 }
 
+static inline snug_claims *snug_node_list_for(snug_node *node, const snug_claim *claim)
+{
+    return claim->state == SNUG_CLAIM_NOMINATED ? &node->nominees : &node->claims;
+}
+
 /* Works out which GPUs each claim holds, and the totals. It writes to the claims. */
 void snug_node_derive(snug_node *node);
 

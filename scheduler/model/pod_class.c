@@ -123,6 +123,17 @@ snug_pod_class *snug_pod_class_new(snug_table *symbols, const Snug__K8s__PodSpec
     return class;
 }
 
+snug_pod_class snug_pod_class_of(const snug_candidate *candidate)
+{
+    const snug_gpu_ask *ask = &candidate->pod.gpu;
+    return (snug_pod_class){
+        .fingerprint = snug_pod_class_fingerprint(snug_pod_spec(candidate->message), ask),
+        .ask = { ask->resource, ask->count, ask->percent, .demand = demand_of(ask) },
+        .terms = *candidate,
+        .seat = SNUG_NO_SEAT,
+    };
+}
+
 void snug_pod_class_free(snug_pod_class *class)
 {
     snug_storage *storage = class->storage;

@@ -28,5 +28,8 @@ snug_pod_class *snug_pod_class_new(snug_table *symbols, const Snug__K8s__PodSpec
                                    const snug_gpu_ask *ask);
 void snug_pod_class_free(snug_pod_class *class);
 
+/* The pod's class, without pods. It owns nothing, and shares the candidate's terms. */
+snug_pod_class snug_pod_class_of(const snug_candidate *candidate);
+
 /* Whether its pods may use the machine's GPUs while those are free. */
 bool snug_pod_class_accepts(const snug_pod_class *class, const snug_machine *machine);

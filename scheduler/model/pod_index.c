@@ -171,6 +171,12 @@ static size_t size_of(const struct posting *posting)
     return posting ? posting->count : 0;
 }
 
+static void count_looks(snug_pod_visitor visitor, const struct posting *posting)
+{
+    if (visitor.looked_at != NULL)
+        *visitor.looked_at += size_of(posting);
+}
+
 /* Pods lie all over memory, so each of the three steps to their labels is begun well ahead. */
 static void fetch_ahead(const struct posting *posting, size_t at)
 {
@@ -186,6 +192,7 @@ static void fetch_ahead(const struct posting *posting, size_t at)
 
 static snug_result search_posting(const struct search *search, const struct posting *posting)
 {
+    count_looks(search->visitor, posting);
     for (size_t at = 0; at < size_of(posting); at++) {
         fetch_ahead(posting, at);
         const snug_claim *claim = posting->members[at].claim;
@@ -245,6 +252,7 @@ snug_result snug_pod_index_repelling(const snug_pod_index *index, snug_labels la
     for (size_t i = 0; i <= labels.count; i++) {
         const snug_label label = i < labels.count ? labels.items[i] : (snug_label){ 0 };
         const struct posting *posting = find(&index->repelling, label.key, label.value);
+        count_looks(visitor, posting);
         for (size_t at = 0; at < size_of(posting); at++) {
             const struct member member = posting->members[at];
             if (snug_selector_matches(&member.link->term->selector, labels))

@@ -18,6 +18,7 @@ typedef struct snug_pod_visitor {
     /* `term` is set only by the visits of anti-affinity terms. */
     snug_result (*visit)(void *context, const snug_claim *claim, const snug_pod_term *term);
     void *context;
+    uint64_t *looked_at; /* counts the pods and terms that were tried, match or not; may be NULL */
 } snug_pod_visitor;
 
 /* Visits, once each, the pods that match: in one namespace, or in any if that is NULL. */

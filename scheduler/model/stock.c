@@ -153,6 +153,19 @@ static void find_shape(snug_stocks *stocks, size_t id)
     snug_dictionary_drop(&stocks->shapes, old);
 }
 
+snug_result snug_stocks_copy(const snug_stocks *stocks, snug_arena *arena, snug_stocks *copy)
+{
+    *copy = *stocks;
+    copy->shapes = (snug_dictionary){ .by_key.arena = arena };
+    SNUG_NEW(arena, copy->by_node, stocks->capacity);
+    SNUG_NEW(arena, copy->shape, stocks->capacity);
+    for (size_t id = 0; id < stocks->capacity; id++) {
+        copy->by_node[id] = stocks->by_node[id];
+        find_shape(copy, id);
+    }
+    return SNUG_OK;
+}
+
 void snug_supply_replace(int64_t supply[SNUG_SEATS], const snug_stock *old, const snug_stock *fresh)
 {
     EACH_SEAT (seat, old->open | fresh->open)

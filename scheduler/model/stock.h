@@ -57,6 +57,9 @@ typedef struct snug_stocks {
 /* Makes room for the node ids below `capacity`. */
 snug_result snug_stocks_reserve(snug_stocks *stocks, size_t capacity);
 
+/* The copy needs no release, cannot grow, and has the same classes in its seats. */
+snug_result snug_stocks_copy(const snug_stocks *stocks, snug_arena *arena, snug_stocks *copy);
+
 /* Once no node is left. */
 void snug_stocks_release(snug_stocks *stocks);
 

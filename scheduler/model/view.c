@@ -1,6 +1,7 @@
 #include "scheduler/model/view.h"
 
 #include "scheduler/model/node_table.h"
+#include "scheduler/model/nominees.h"
 
 struct added_node {
     snug_entry entry;
@@ -16,6 +17,7 @@ snug_view snug_view_of(const snug_cluster *cluster, snug_arena *arena)
 {
     return (snug_view){ .cluster = cluster,
                         .arena = arena,
+                        .census = cluster->census,
                         .nodes = cluster->nodes,
                         .node_count = cluster->node_count,
                         .added_nodes.arena = arena,
@@ -23,8 +25,7 @@ snug_view snug_view_of(const snug_cluster *cluster, snug_arena *arena)
                         .removed_pods.arena = arena };
 }
 
-/* The id under that name, whether or not its machine is known; else the node count. */
-static size_t id_named(const snug_view *view, const char *name)
+size_t snug_view_id(const snug_view *view, const char *name)
 {
     const snug_node *live = snug_node_table_find(view->cluster, name);
     if (live != NULL)
@@ -35,7 +36,7 @@ static size_t id_named(const snug_view *view, const char *name)
 
 const snug_node *snug_view_find(const snug_view *view, const char *name)
 {
-    const size_t id = id_named(view, name);
+    const size_t id = snug_view_id(view, name);
     return id < view->node_count ? snug_view_node(view, id) : NULL;
 }
 
@@ -49,7 +50,7 @@ void snug_view_find_all(const snug_view *view, char *const *names, size_t count,
 {
     snug_node_names_find(&view->cluster->node_names, (const char *const *)names, count, ids);
     for (size_t i = 0; i < count; i++) {
-        const size_t id = ids[i] != SNUG_NO_NODE ? ids[i] : id_named(view, names[i]);
+        const size_t id = ids[i] != SNUG_NO_NODE ? ids[i] : snug_view_id(view, names[i]);
         ids[i] = id < view->node_count && has_machine(view, id) ? (uint32_t)id : SNUG_NO_NODE;
     }
 }
@@ -73,9 +74,11 @@ snug_result snug_view_live(const snug_view *view, const snug_bitset *nodes, snug
     SNUG_TRY(snug_bitset_copy(live, arena, nodes));
     if (view->nodes == view->cluster->nodes)
         return SNUG_OK;
-    SNUG_EACH_BIT (id, nodes)
-        if (!snug_view_is_live(view, id))
-            snug_bitset_remove(live, id);
+    const size_t own = view->changed.size;
+    for (size_t word = 0; word <= live->size / 64; word++)
+        live->words[word] &= word <= own / 64 ? ~view->changed.words[word] : 0;
+    if (own < live->size)
+        live->words[own / 64] &= (UINT64_C(1) << own % 64) - 1;
     return SNUG_OK;
 }
 
@@ -86,6 +89,8 @@ static snug_result own_array(snug_view *view)
         return SNUG_OK;
     const size_t capacity = view->node_count + view->node_count / 2 + 16;
     snug_node **nodes;
+    if (view->changed.words == NULL)
+        SNUG_TRY(snug_bitset_init(&view->changed, view->arena, view->cluster->node_count));
     SNUG_NEW(view->arena, nodes, capacity);
     for (size_t id = 0; id < view->node_count; id++)
         nodes[id] = view->nodes[id];
@@ -94,12 +99,17 @@ static snug_result own_array(snug_view *view)
     return SNUG_OK;
 }
 
-static snug_result own_node(snug_view *view, size_t id)
+static snug_result copy_node(snug_view *view, size_t id)
 {
     SNUG_TRY(own_array(view));
-    if (id >= view->cluster->node_count || view->nodes[id] != view->cluster->nodes[id])
-        return SNUG_OK;
-    return snug_node_copy(view->cluster->nodes[id], view->arena, &view->nodes[id]);
+    if (id < view->changed.size)
+        snug_bitset_add(&view->changed, id);
+    return snug_node_copy(view->nodes[id], view->arena, &view->nodes[id]);
+}
+
+static snug_result own_node(snug_view *view, size_t id)
+{
+    return snug_view_is_live(view, id) ? copy_node(view, id) : SNUG_OK;
 }
 
 static snug_result add_node(snug_view *view, const char *name)
@@ -126,15 +136,20 @@ static snug_result own_claims(snug_claims *claims, snug_arena *arena)
     return SNUG_OK;
 }
 
+static snug_result list_added_anew(snug_view *view)
+{
+    SNUG_NEW(view->arena, view->added_by_label, 1);
+    view->added_by_label->arena = view->arena;
+    return SNUG_OK;
+}
+
 snug_result snug_view_put_machine(snug_view *view, const snug_machine *machine, uint32_t *id)
 {
-    *id = (uint32_t)id_named(view, machine->name->text);
-    const bool replaces_added = *id >= view->cluster->node_count && *id < view->node_count;
-    if (replaces_added || (*id == view->node_count && view->added_by_label == NULL)) {
-        SNUG_NEW(view->arena, view->added_by_label, 1);
-        view->added_by_label->arena = view->arena;
-    }
-    SNUG_TRY(*id == view->node_count ? add_node(view, machine->name->text) : own_node(view, *id));
+    *id = (uint32_t)snug_view_id(view, machine->name->text);
+    const bool is_new = *id == view->node_count;
+    if (is_new ? view->added_by_label == NULL : *id >= view->cluster->node_count)
+        SNUG_TRY(list_added_anew(view));
+    SNUG_TRY(is_new ? add_node(view, machine->name->text) : copy_node(view, *id));
     snug_node *node = view->nodes[*id];
     /* Other hardware can mean other GPUs for each claim, and the live ones must not change. */
     SNUG_TRY(own_claims(&node->claims, view->arena));
@@ -175,16 +190,57 @@ snug_result snug_view_remove_pod(snug_view *view, const snug_claim *claim)
     return SNUG_OK;
 }
 
-snug_result snug_view_restore_pod(snug_view *view, const snug_claim *claim)
+snug_result snug_view_assign_nominees(const snug_view *view, uint32_t id)
 {
-    snug_table_remove(&view->removed_pods,
-                      snug_table_find(&view->removed_pods, &claim->pod, sizeof claim->pod));
-    return snug_node_add(view->nodes[claim->node], (snug_claim *)claim, view->arena);
+    snug_node *node = view->nodes[id];
+    if (snug_view_is_live(view, id) || node->machine == NULL || node->nominees.count == 0)
+        return SNUG_OK;
+    SNUG_TRY(own_claims(&node->nominees, view->arena));
+    snug_nominees_assign(node);
+    return SNUG_OK;
 }
 
-void snug_view_retire_node(snug_view *view, uint32_t id)
+snug_result snug_view_take_back_machine(snug_view *view, uint32_t id, snug_node *replaced)
 {
-    view->nodes[id]->machine = NULL;
+    if (replaced == NULL) {
+        view->nodes[id]->machine = NULL;
+        return SNUG_OK;
+    }
+    view->nodes[id] = replaced;
+    if (snug_view_is_live(view, id))
+        snug_bitset_remove(&view->changed, id);
+    return id >= view->cluster->node_count ? list_added_anew(view) : SNUG_OK;
+}
+
+void snug_view_take_back_pod(snug_view *view, const snug_claim *claim)
+{
+    snug_pod_index_remove(&view->added_pods, (snug_claim *)claim);
+    snug_node_remove(view->nodes[claim->node], claim);
+}
+
+snug_result snug_view_restore_pod(snug_view *view, const snug_claim *claim, size_t position)
+{
+    snug_node *node = view->nodes[claim->node];
+    snug_claims *claims = snug_node_list_for(node, claim);
+    if (claim->state == SNUG_CLAIM_NOMINATED) {
+        SNUG_TRY(snug_claims_reserve(claims, view->arena));
+        claims->count++;
+    } else {
+        snug_table_remove(&view->removed_pods,
+                          snug_table_find(&view->removed_pods, &claim->pod, sizeof claim->pod));
+        SNUG_TRY(snug_node_add(node, (snug_claim *)claim, view->arena));
+    }
+    for (size_t at = claims->count - 1; at > position; at--)
+        claims->items[at] = claims->items[at - 1];
+    claims->items[position] = (snug_claim *)claim;
+    return SNUG_OK;
+}
+
+snug_result snug_view_charge(const snug_view *view, uint64_t work)
+{
+    if (view->work != NULL)
+        *view->work += work;
+    return SNUG_OK;
 }
 
 struct screen {
@@ -205,21 +261,24 @@ static snug_result visit_if_present(void *context, const snug_claim *claim,
 snug_result snug_view_matching(const snug_view *view, const snug_selector *selector,
                                snug_symbol namespace_name, snug_pod_visitor visitor)
 {
-    const snug_pod_visitor present = { visit_if_present, &(struct screen){ view, visitor } };
+    const snug_pod_visitor present = { visit_if_present, &(struct screen){ view, visitor },
+                                       view->work };
     SNUG_TRY(snug_pod_index_matching(&view->cluster->pods, selector, namespace_name, present));
     return snug_pod_index_matching(&view->added_pods, selector, namespace_name, present);
 }
 
 snug_result snug_view_repelling(const snug_view *view, snug_labels labels, snug_pod_visitor visitor)
 {
-    const snug_pod_visitor present = { visit_if_present, &(struct screen){ view, visitor } };
+    const snug_pod_visitor present = { visit_if_present, &(struct screen){ view, visitor },
+                                       view->work };
     SNUG_TRY(snug_pod_index_repelling(&view->cluster->pods, labels, present));
     return snug_pod_index_repelling(&view->added_pods, labels, present);
 }
 
 snug_result snug_view_group(const snug_view *view, snug_symbol group, snug_pod_visitor visitor)
 {
-    const snug_pod_visitor present = { visit_if_present, &(struct screen){ view, visitor } };
+    const snug_pod_visitor present = { visit_if_present, &(struct screen){ view, visitor },
+                                       view->work };
     SNUG_TRY(snug_pod_index_group(&view->cluster->pods, group, present));
     return snug_pod_index_group(&view->added_pods, group, present);
 }

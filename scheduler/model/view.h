@@ -8,7 +8,10 @@ typedef struct snug_view {
     const snug_cluster *cluster;
     const snug_cluster *shipped; /* namespaces and volumes supposed to be applied; may be NULL */
     snug_arena *arena;
-    snug_node **nodes; /* the cluster's own array until the first change */
+    uint64_t *work; /* counts what a search visits, in checks of one node; may be NULL */
+    const struct snug_census *census; /* the cluster's own, until a transaction changes it */
+    snug_bitset changed;              /* those of the cluster's nodes that the view has a copy of */
+    snug_node **nodes;                /* the cluster's own array until the first change */
     size_t node_count, node_capacity;
     snug_table added_nodes;
     snug_table *added_by_label; /* see added_nodes.h; NULL until a node is added */
@@ -27,6 +30,9 @@ static inline const snug_node *snug_view_node(const snug_view *view, size_t id)
 }
 
 const snug_node *snug_view_find(const snug_view *view, const char *name);
+
+/* The id under that name, whether or not its machine is known; else the node count. */
+size_t snug_view_id(const snug_view *view, const char *name);
 
 /* The same for many names, as ids. */
 void snug_view_find_all(const snug_view *view, char *const *names, size_t count, uint32_t *ids);
@@ -55,11 +61,17 @@ snug_result snug_view_add_pod(snug_view *view, const snug_pod *pod, uint32_t nod
 /* Supposes that a placed or nominated pod has gone. */
 snug_result snug_view_remove_pod(snug_view *view, const snug_claim *claim);
 
-/* Takes back the removal of a placed pod. */
-snug_result snug_view_restore_pod(snug_view *view, const snug_claim *claim);
+/* Works out anew which GPUs the nominees of a node that was changed are waiting for. */
+snug_result snug_view_assign_nominees(const snug_view *view, uint32_t id);
 
-/* Takes back a node that the view added and that has no pods. Its id and name stay used. */
-void snug_view_retire_node(snug_view *view, uint32_t id);
+/* These three undo a put, an addition and a removal, for place/transaction.c. `replaced` is NULL
+ * for a node that was new. */
+snug_result snug_view_take_back_machine(snug_view *view, uint32_t id, snug_node *replaced);
+void snug_view_take_back_pod(snug_view *view, const snug_claim *claim);
+snug_result snug_view_restore_pod(snug_view *view, const snug_claim *claim, size_t position);
+
+/* Adds to the view's `work`. */
+snug_result snug_view_charge(const snug_view *view, uint64_t work);
 
 /* As in pod_index.h, for the pods on the view's nodes. */
 snug_result snug_view_matching(const snug_view *view, const snug_selector *selector,

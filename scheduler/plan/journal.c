@@ -32,7 +32,8 @@ snug_result snug_journal_remove_pod(snug_attempt *attempt, const snug_claim *cla
 
 snug_result snug_journal_restore_pod(snug_attempt *attempt, const snug_claim *claim)
 {
-    SNUG_TRY(snug_view_restore_pod(&attempt->view, claim));
+    SNUG_TRY(snug_view_restore_pod(&attempt->view, claim,
+                                   attempt->view.nodes[claim->node]->claims.count));
     return record(attempt, claim, +1, claim->node);
 }
 
@@ -110,10 +111,12 @@ static snug_result unlearn(const snug_attempt *attempt, snug_party *party, size_
 static snug_result take_back(snug_attempt *attempt, snug_step step)
 {
     if (step.claim != NULL)
-        return step.change > 0 ? snug_view_remove_pod(&attempt->view, step.claim)
-                               : snug_view_restore_pod(&attempt->view, step.claim);
+        return step.change > 0
+                   ? snug_view_remove_pod(&attempt->view, step.claim)
+                   : snug_view_restore_pod(&attempt->view, step.claim,
+                                           attempt->view.nodes[step.node]->claims.count);
     snug_quota_count(&attempt->quota, attempt->hosts[--attempt->host_count].offer, -1);
-    snug_view_retire_node(&attempt->view, step.node);
+    SNUG_TRY(snug_view_take_back_machine(&attempt->view, step.node, NULL));
     return SNUG_OK;
 }
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "scheduler/score/placement.h"
+#include "scheduler/place/allocator.h"
 
 /* The best of this many hosts with room is good enough, and keeps many small parties cheap. */
 enum {

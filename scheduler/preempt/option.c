@@ -166,7 +166,7 @@ static snug_result record_best(const snug_search *search, snug_option *option)
 {
     const snug_question *question = &search->trial.fit->question;
     option->cost = search->best_cost;
-    option->choice = snug_choice_on(question, search->trial.node);
+    option->choice = snug_allocate(question, search->trial.node);
     snug_arena *arena = question->scope->arena;
     for (size_t i = 0; i < search->count; i++) {
         if (!search->suspects[i].evicted)

@@ -1,8 +1,8 @@
 /* One way to make room: a node, and the cheapest pods to take off it. */
 #pragma once
 
+#include "scheduler/place/allocator.h"
 #include "scheduler/preempt/preemptor.h"
-#include "scheduler/score/placement.h"
 
 /* Pods that someone else would evict, by UID. */
 typedef struct snug_proposal {

@@ -42,7 +42,7 @@ void snug_search_consider(snug_search *search, snug_cost cost)
     const int order = search->found ? snug_cost_compare(cost, search->best_cost) : -1;
     if (order > 0 || !snug_policy_allows(search->preemptor->policy, cost))
         return;
-    const snug_gpu_choice choice = snug_choice_on(&search->trial.fit->question, search->trial.node);
+    const snug_gpu_choice choice = snug_allocate(&search->trial.fit->question, search->trial.node);
     if (order == 0 && snug_links_compare(choice, search->best_choice) >= 0)
         return;
     search->found = true;
@@ -109,7 +109,7 @@ snug_result snug_search_greedily(snug_search *search)
     const snug_reason with_all_gone = snug_trial_check(&search->trial).reason;
     /* Affinity is a rule that fewer victims can satisfy where all of them cannot. */
     if (with_all_gone == SNUG_FITS || with_all_gone == SNUG_POD_AFFINITY)
-        search->best_links = snug_choice_on(&search->trial.fit->question, search->trial.node);
+        search->best_links = snug_allocate(&search->trial.fit->question, search->trial.node);
     if (with_all_gone == SNUG_POD_AFFINITY)
         SNUG_TRY(keep_anchor(search));
     /* So is a demand where NVIDIA's plugin or the kubelet can make a worse pick from more GPUs. */

@@ -80,7 +80,8 @@ static snug_refusal first_refusal(const snug_fit *fit, const snug_node *node)
 static bool must_leave_room_for(const snug_fit *fit, const snug_claim *nominee)
 {
     const snug_question *question = &fit->question;
-    return nominee != question->own && nominee->pod->priority >= question->candidate->pod.priority;
+    return (question->own == NULL || nominee->pod != question->own->pod) &&
+           nominee->pod->priority >= question->candidate->pod.priority;
 }
 
 static bool holds_room_on(const snug_fit *fit, const snug_node *node)

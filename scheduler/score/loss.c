@@ -31,7 +31,7 @@ static struct snug_bench_weights *open_bench(snug_mix *mix, size_t bench)
 
 static void weigh_class(snug_mix *mix, const snug_pod_class *class, snug_tally own, int64_t supply)
 {
-    if (own.class != class)
+    if (own.class == NULL || own.class->fingerprint != class->fingerprint)
         own = (snug_tally){ 0 };
     const int64_t pods = class->pods - (own.class != NULL);
     if (pods == 0 || supply == 0)
@@ -58,15 +58,15 @@ static void weigh_class(snug_mix *mix, const snug_pod_class *class, snug_tally o
 /* Adds what the pod's own claim keeps from each class. Short of memory, it adds nothing. */
 static void release_own(const snug_question *question, int64_t supply[SNUG_SEATS])
 {
-    const snug_cluster *cluster = question->view->cluster;
+    const snug_view *view = question->view;
     const snug_claim *own = question->own;
     if (own == NULL || own->state == SNUG_CLAIM_NOMINATED || own->pod->gpu.resource == NULL)
         return;
-    const snug_stocks *stocks = &cluster->census->stocks;
+    const snug_stocks *stocks = &view->census->stocks;
     const snug_stock *held = &stocks->by_node[own->node];
     snug_node *node;
     if (held->open == 0 ||
-        snug_node_copy(cluster->nodes[own->node], question->scope->arena, &node) != SNUG_OK)
+        snug_node_copy(view->nodes[own->node], question->scope->arena, &node) != SNUG_OK)
         return;
     snug_node_remove(node, own);
     snug_stock freed;
@@ -77,7 +77,7 @@ static void release_own(const snug_question *question, int64_t supply[SNUG_SEATS
 void snug_mix_weigh(const snug_question *question, snug_mix *mix)
 {
     const snug_cluster *cluster = question->view->cluster;
-    const snug_census *census = cluster->census;
+    const snug_census *census = question->view->census;
     mix->stocks = census ? &census->stocks : NULL;
     mix->demanding = mix->several = 0;
     mix->bench_count = 0;

@@ -4,6 +4,7 @@
 
 #include "scheduler/score/penalties.h"
 #include "scheduler/score/pruner.h"
+#include "scheduler/score/scale.h"
 
 enum {
     MOST_WORDS_AT_ONCE = 16
@@ -94,8 +95,9 @@ static snug_result rank_word(struct search *search, size_t word, uint64_t among)
 {
     SNUG_EACH_BIT_OF (bit, among) {
         const size_t id = 64 * word + bit;
-        if (snug_bitset_has(&search->pass->plain, id) &&
-            snug_prune(&search->pruner, id, bar_of(search)))
+        const uint64_t bar = bar_of(search);
+        if (bar == 0 ||
+            (snug_bitset_has(&search->pass->plain, id) && snug_prune(&search->pruner, id, bar)))
             continue;
         snug_placement placement;
         SNUG_TRY(place(search->pass, id, search->penalty, &placement));

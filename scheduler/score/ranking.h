@@ -1,8 +1,14 @@
 /* Orders the nodes that a pod fits. */
 #pragma once
 
-#include "scheduler/score/placement.h"
-#include "scheduler/score/scale.h"
+#include "scheduler/rules/fit.h"
+
+/* What a pod would get on a node that it fits, and how good a place that is. */
+typedef struct snug_placement {
+    const snug_node *node;
+    snug_gpu_choice choice; /* no GPUs for a pod without any, nor on a node that only counts them */
+    uint64_t rank;          /* the lower the better */
+} snug_placement;
 
 typedef struct snug_ranking {
     snug_placement *items; /* best first; equals by node id */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/score/loss.h"
-#include "scheduler/score/placement.h"
+#include "scheduler/score/ranking.h"
 
 typedef struct snug_scorer {
     const snug_question *question;

@@ -1,7 +1,7 @@
 #include "server/service/booking.h"
 
 #include "scheduler/codec/wire.h"
-#include "scheduler/score/placement.h"
+#include "scheduler/place/allocator.h"
 #include "server/service/inquiry.h"
 
 snug_result snug_book(snug_cluster *cluster, const snug_caller *caller, Snug__K8s__Pod *pod,

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "scheduler/model/ledger.h"
+#include "scheduler/place/allocator.h"
 #include "scheduler/preempt/option.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
@@ -217,7 +218,7 @@ static bool fits_without(const struct scene *scene, const fixture *world,
     fixture_ok(snug_fit_prepare(&view, candidate, &scope, (snug_fit_options){ 0 }, &fit), NULL);
     fixture_ok(snug_fit_check(fit, snug_view_find(&view, "a"), &why), NULL);
     if (why.reason == SNUG_FITS && choice != NULL)
-        *choice = snug_placement_on(&fit->question, snug_view_find(&view, "a")).choice;
+        *choice = snug_allocate(&fit->question, snug_view_find(&view, "a"));
     return why.reason == SNUG_FITS;
 }
 

@@ -51,7 +51,7 @@ Test(added_nodes, count_for_spread_only_while_they_take_part)
 
     const uint32_t passing = suppose(&world, ZONED("passing", "b", "ours"));
     cr_expect_not(fits_in_zone_a(&world));
-    snug_view_retire_node(&world.view, passing);
+    fixture_ok(snug_view_take_back_machine(&world.view, passing, NULL), NULL);
     cr_expect(fits_in_zone_a(&world));
 
     const uint32_t moving = suppose(&world, ZONED("moving", "a", "ours"));

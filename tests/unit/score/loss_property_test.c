@@ -5,6 +5,7 @@
 #include "scheduler/model/ledger.h"
 #include "scheduler/model/node_table.h"
 #include "scheduler/model/share.h"
+#include "scheduler/place/allocator.h"
 #include "scheduler/score/ranking.h"
 #include "scheduler/score/scorer.h"
 #include "tests/unit/fixture.h"

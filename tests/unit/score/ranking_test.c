@@ -3,6 +3,7 @@
 #include <criterion/criterion.h>
 
 #include "scheduler/model/ledger.h"
+#include "scheduler/score/scale.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
 

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-#include "scheduler/score/ranking.h"
+#include "scheduler/place/allocator.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
 
@@ -46,7 +46,7 @@ static const char *best_place(fixture *world, const char *pod)
     fixture_ok(snug_rank(fit, &nodes, 1, &ranking), NULL);
     cr_assert_eq(ranking.count, 1);
     const snug_placement best = ranking.items[0];
-    cr_assert_eq(snug_choice_on(&fit->question, best.node).gpus, best.choice.gpus);
+    cr_assert_eq(snug_allocate(&fit->question, best.node).gpus, best.choice.gpus);
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     snug_text_printf(&text, "%s:", best.node->machine->name->text);
     snug_gpu_mask_format(&text, best.choice.gpus);

@@ -1,0 +1,242 @@
+#include "scheduler/place/transaction.h"
+
+#include <utlist.h>
+
+/* In the units of snug_view's `work`. */
+enum {
+    STEP_WORK = 8,
+    PREPARATION_WORK = 20,
+    SPREAD_WORK_PER_NODE = 6,
+    CENSUS_WORK_PER_NODE = 2,
+    FEW_STEPS = 256, /* catching up on so many is always cheaper than preparing anew */
+};
+
+typedef struct snug_step {
+    enum {
+        PLACE,
+        EVICT,
+        RESTORE,
+        ADD_NODE,
+        REPLACE_NODE
+    } kind;
+    uint32_t node;
+    const snug_claim *claim;
+    union {
+        snug_pod_class *class; /* PLACE: in which it counted the pod, or NULL */
+        size_t position;       /* EVICT: where the claim was among the node's */
+        snug_node *replaced;   /* REPLACE_NODE */
+    };
+} snug_step;
+
+static snug_result own_census(snug_transaction *transaction)
+{
+    snug_view *view = &transaction->view;
+    if (transaction->census != NULL || view->census == NULL)
+        return SNUG_OK;
+    SNUG_TRY(snug_census_copy(view->census, view->arena, &transaction->census));
+    view->census = transaction->census;
+    return snug_view_charge(view, CENSUS_WORK_PER_NODE * view->cluster->node_count);
+}
+
+/* Does what the ledger does after a change. Only the cluster's own nodes bear on the ranking. */
+static snug_result note_change(snug_transaction *transaction, uint32_t id)
+{
+    const snug_view *view = &transaction->view;
+    if (id >= view->cluster->node_count)
+        return SNUG_OK;
+    SNUG_TRY(snug_view_assign_nominees(view, id));
+    SNUG_TRY(own_census(transaction));
+    if (transaction->census != NULL)
+        snug_stocks_update(&transaction->census->stocks, view->nodes[id]);
+    return SNUG_OK;
+}
+
+static snug_result record(snug_transaction *transaction, snug_step step)
+{
+    SNUG_PUSH(transaction->view.arena, transaction->steps, transaction->step_count, step);
+    SNUG_TRY(note_change(transaction, step.node));
+    return snug_view_charge(&transaction->view, STEP_WORK);
+}
+
+/* A pod that the cluster has not heard of would be counted when it was bound. */
+static snug_result count_if_new(snug_transaction *transaction, const snug_candidate *candidate,
+                                snug_pod_class **class)
+{
+    const snug_view *view = &transaction->view;
+    if (view->census == NULL || !snug_census_counts(&candidate->pod) ||
+        snug_census_find(view->cluster, candidate->pod.key).class != NULL)
+        return SNUG_OK;
+    SNUG_TRY(own_census(transaction));
+    snug_census *census = transaction->census;
+    SNUG_TRY(snug_census_copy_class(census, candidate, class));
+    if (*class == NULL)
+        return SNUG_OK;
+    const bool was_seated = (*class)->seat != SNUG_NO_SEAT;
+    snug_census_copy_count(census, *class, &candidate->pod, +1, view->nodes,
+                           view->cluster->node_count);
+    const bool visited_nodes = !was_seated && (*class)->seat != SNUG_NO_SEAT;
+    return snug_view_charge(view,
+                            visited_nodes ? CENSUS_WORK_PER_NODE * view->cluster->node_count : 0);
+}
+
+snug_result snug_transaction_place(snug_transaction *transaction, const snug_candidate *candidate,
+                                   snug_placement placement, const snug_claim **claim)
+{
+    snug_step step = { PLACE, placement.node->id };
+    snug_pod *copy;
+    SNUG_NEW(transaction->view.arena, copy, 1);
+    *copy = candidate->pod;
+    SNUG_TRY(count_if_new(transaction, candidate, &step.class));
+    SNUG_TRY(
+        snug_view_add_pod(&transaction->view, copy, step.node, placement.choice.gpus, &step.claim));
+    if (claim != NULL)
+        *claim = step.claim;
+    return record(transaction, step);
+}
+
+snug_result snug_transaction_evict(snug_transaction *transaction, const snug_claim *claim)
+{
+    const snug_claims *claims = snug_node_list_for(transaction->view.nodes[claim->node], claim);
+    const size_t position = snug_claims_find(claims, claim->pod);
+    /* The node has claims of its own once its machine was replaced. */
+    claim = claims->items[position];
+    SNUG_TRY(snug_view_remove_pod(&transaction->view, claim));
+    return record(transaction, (snug_step){ EVICT, claim->node, claim, .position = position });
+}
+
+snug_result snug_transaction_restore(snug_transaction *transaction, const snug_claim *claim)
+{
+    const size_t last = snug_node_list_for(transaction->view.nodes[claim->node], claim)->count;
+    SNUG_TRY(snug_view_restore_pod(&transaction->view, claim, last));
+    return record(transaction, (snug_step){ RESTORE, claim->node, claim });
+}
+
+/* Rules file their counts under a node's labels, so they cannot follow it to others. */
+static void drop_fits(const snug_transaction *transaction)
+{
+    for (snug_tracked_fit *each = transaction->fits; each != NULL; each = each->next)
+        each->fit = NULL;
+}
+
+snug_result snug_transaction_put_node(snug_transaction *transaction, const snug_machine *machine,
+                                      uint32_t *id)
+{
+    snug_view *view = &transaction->view;
+    const size_t known = snug_view_id(view, machine->name->text);
+    snug_node *replaced = known < view->node_count ? view->nodes[known] : NULL;
+    SNUG_TRY(snug_view_put_machine(view, machine, id));
+    if (replaced != NULL)
+        drop_fits(transaction);
+    return record(transaction,
+                  (snug_step){ replaced ? REPLACE_NODE : ADD_NODE, *id, .replaced = replaced });
+}
+
+static bool counts_nodes(const snug_fit *fit)
+{
+    for (size_t i = 0; i < fit->active_count; i++)
+        if (fit->active[i].rule->add_node != NULL)
+            return true;
+    return false;
+}
+
+/* Tells the rules of a step (+1), or of its undoing (-1). Drops a fit that cannot follow it. */
+static snug_result follow(const snug_view *view, snug_tracked_fit *tracked, snug_step step,
+                          int direction)
+{
+    snug_fit *fit = tracked->fit;
+    switch (step.kind) {
+    case PLACE:
+        return snug_fit_adjust(fit, step.claim, direction);
+    case EVICT:
+    case RESTORE:
+        /* The rules never counted the pod's own claim, nor a nominee's. */
+        if (snug_equal(step.claim->pod->key, tracked->candidate->pod.key))
+            break;
+        if (step.claim->state == SNUG_CLAIM_NOMINATED)
+            return SNUG_OK;
+        return snug_fit_adjust(fit, step.claim, step.kind == EVICT ? -direction : direction);
+    case ADD_NODE:
+        if (direction > 0)
+            return snug_fit_add_node(fit, view->nodes[step.node]);
+        if (tracked->keeps_domains || !counts_nodes(fit))
+            return SNUG_OK;
+        break;
+    case REPLACE_NODE:
+        break;
+    }
+    tracked->fit = NULL;
+    return SNUG_OK;
+}
+
+static snug_result prepare(snug_transaction *transaction, snug_tracked_fit *tracked)
+{
+    const snug_view *view = &transaction->view;
+    const snug_fit_options options = { .memo = transaction->memo, .looks_ahead = true };
+    const uint64_t before = view->work ? *view->work : 0;
+    SNUG_TRY(
+        snug_fit_prepare(view, tracked->candidate, transaction->scope, options, &tracked->fit));
+    const size_t nodes = counts_nodes(tracked->fit) ? view->node_count : 0;
+    SNUG_TRY(snug_view_charge(view, PREPARATION_WORK + SPREAD_WORK_PER_NODE * nodes));
+    tracked->preparation = view->work ? *view->work - before : UINT32_MAX;
+    tracked->steps_seen = transaction->step_count;
+    return SNUG_OK;
+}
+
+snug_result snug_transaction_fit(snug_transaction *transaction, snug_tracked_fit *tracked,
+                                 snug_fit **fit)
+{
+    const size_t behind = transaction->step_count - tracked->steps_seen;
+    if (behind > FEW_STEPS + tracked->preparation)
+        tracked->fit = NULL;
+    SNUG_TRY(snug_view_charge(&transaction->view, tracked->fit ? behind / 2 : 0));
+    while (tracked->fit != NULL && tracked->steps_seen < transaction->step_count)
+        SNUG_TRY(
+            follow(&transaction->view, tracked, transaction->steps[tracked->steps_seen++], +1));
+    if (tracked->fit == NULL)
+        SNUG_TRY(prepare(transaction, tracked));
+    if (tracked->prev != NULL)
+        DL_DELETE(transaction->fits, tracked);
+    DL_PREPEND(transaction->fits, tracked);
+    tracked->fit->question.candidate = tracked->candidate;
+    *fit = tracked->fit;
+    return SNUG_OK;
+}
+
+static snug_result undo(snug_transaction *transaction, snug_step step)
+{
+    snug_view *view = &transaction->view;
+    switch (step.kind) {
+    case PLACE:
+        snug_view_take_back_pod(view, step.claim);
+        break;
+    case EVICT:
+        SNUG_TRY(snug_view_restore_pod(view, step.claim, step.position));
+        break;
+    case RESTORE:
+        SNUG_TRY(snug_view_remove_pod(view, step.claim));
+        break;
+    case ADD_NODE:
+    case REPLACE_NODE:
+        SNUG_TRY(snug_view_take_back_machine(view, step.node, step.replaced));
+        break;
+    }
+    SNUG_TRY(note_change(transaction, step.node));
+    if (step.kind == PLACE && step.class != NULL)
+        snug_census_copy_count(transaction->census, step.class, step.claim->pod, -1, view->nodes,
+                               view->cluster->node_count);
+    return SNUG_OK;
+}
+
+snug_result snug_transaction_roll_back(snug_transaction *transaction, size_t mark)
+{
+    /* The fits go first, while the view still has the nodes that they counted pods on. */
+    for (snug_tracked_fit *each = transaction->fits; each != NULL && each->steps_seen > mark;
+         each = each->next) {
+        while (each->fit != NULL && each->steps_seen > mark)
+            SNUG_TRY(follow(&transaction->view, each, transaction->steps[--each->steps_seen], -1));
+        each->steps_seen = mark;
+    }
+    while (transaction->step_count > mark)
+        SNUG_TRY(undo(transaction, transaction->steps[--transaction->step_count]));
+    return SNUG_OK;
+}
