@@ -17,6 +17,7 @@ enum {
 };
 
 struct snug_kube {
+    snug_kube_handler handler; /* NULL for a real server */
     snug_arena arena;
     snug_access access;
     snug_credentials credentials;
@@ -28,7 +29,9 @@ struct snug_kube {
 
 static snug_result configure(snug_kube *kube, const snug_kube_options *options, snug_error *error)
 {
-    if (options->kubeconfig != NULL)
+    if (kube->handler != NULL)
+        kube->access.server = "";
+    else if (options->kubeconfig != NULL)
         SNUG_TRY(snug_access_from_kubeconfig(options, &kube->arena, &kube->access, error));
     else if (options->context != NULL)
         return SNUG_FAIL(error, SNUG_ERR_INVALID, "a context needs a kubeconfig");
@@ -38,7 +41,8 @@ static snug_result configure(snug_kube *kube, const snug_kube_options *options, 
     return snug_latch_open(&kube->cancel_latch, error);
 }
 
-snug_result snug_kube_open(const snug_kube_options *options, snug_kube **kube, snug_error *error)
+static snug_result open_client(const snug_kube_options *options, snug_kube_handler handler,
+                               snug_kube **kube, snug_error *error)
 {
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return SNUG_FAIL(error, SNUG_ERR_SYSTEM, "libcurl did not start");
@@ -47,7 +51,7 @@ snug_result snug_kube_open(const snug_kube_options *options, snug_kube **kube, s
         curl_global_cleanup();
         return SNUG_ERR_NO_MEMORY;
     }
-    *opened = (snug_kube){ .cancel_latch = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *opened = (snug_kube){ handler, .cancel_latch = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
     const snug_result result = configure(opened, options, error);
     if (result != SNUG_OK) {
         snug_kube_close(opened);
@@ -55,6 +59,16 @@ snug_result snug_kube_open(const snug_kube_options *options, snug_kube **kube, s
     }
     *kube = opened;
     return SNUG_OK;
+}
+
+snug_result snug_kube_open(const snug_kube_options *options, snug_kube **kube, snug_error *error)
+{
+    return open_client(options, NULL, kube, error);
+}
+
+snug_result snug_kube_open_handler(snug_kube_handler handler, snug_kube **kube, snug_error *error)
+{
+    return open_client(&(snug_kube_options){ 0 }, handler, kube, error);
 }
 
 void snug_kube_cancel(snug_kube *kube)
@@ -198,6 +212,8 @@ static bool wait_out_throttling(const struct call *call)
 snug_result snug_kube_call_on(snug_kube *kube, snug_line *line, const snug_kube_request *request,
                               snug_arena *arena, snug_kube_reply *reply)
 {
+    if (kube->handler != NULL)
+        return kube->handler(request, arena, reply);
     const int timeout = request->timeout_ms > 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS;
     const snug_patience patience = snug_kube_patience(kube, line, snug_monotonic_ms() + timeout);
     struct call call = { kube, line, request, patience, arena, reply };

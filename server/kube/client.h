@@ -52,6 +52,12 @@ static inline bool snug_kube_succeeded(const snug_kube_reply *reply)
 snug_result snug_kube_call(snug_kube *kube, const snug_kube_request *request, snug_arena *arena,
                            snug_kube_reply *reply);
 
+typedef snug_result (*snug_kube_handler)(const snug_kube_request *request, snug_arena *arena,
+                                         snug_kube_reply *reply);
+
+/* For tests: a client whose calls go to the handler, with no network and no retries. */
+snug_result snug_kube_open_handler(snug_kube_handler handler, snug_kube **kube, snug_error *error);
+
 /* Decodes the object of a 2xx reply, protobuf or JSON. `message` points to a pointer. */
 snug_result snug_kube_decode(const snug_kube_reply *reply,
                              const ProtobufCMessageDescriptor *descriptor, snug_arena *arena,

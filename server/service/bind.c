@@ -1,21 +1,18 @@
 /*
  * A bind is a short walk over these steps. While it is at SEND or FENCE it owns the pod's BINDING
- * claim, which has no due time then; every way out of those steps settles that claim.
+ * claim, which has no due time then; every way out of those steps resolves that claim.
  */
-#include <unistd.h>
-
 #include "scheduler/model/names.h"
 #include "scheduler/model/node_table.h"
 #include "server/service/booking.h"
 #include "server/service/extender.h"
-#include "server/service/leadership.h"
-#include "server/service/settle.h"
+#include "server/service/reconcile.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
 
 enum {
     PATIENCE_MS = 15000,
-    TURN_POLL_US = 10000,
+    TURN_POLL_MS = 10,
     MOST_BINDINGS = 4,
     MOST_ANNOTATION_BYTES = 256 * 1024, /* the API server's limit, on keys and values together */
 };
@@ -33,14 +30,13 @@ typedef enum step {
 
 struct bind {
     snug_service *service;
-    snug_caller caller;
+    snug_call_policy policy;
     snug_arena *arena;
     snug_bind_done done;
     void *context;
 
     snug_pod_ref ref;
     const char *node;
-    bool is_for_a_scheduler; /* which goes on to its next pod without waiting for the answer */
     Snug__K8s__Pod *pod;
     snug_term term; /* in which it began; GPUs picked in one term mean nothing in another */
     int64_t deadline;
@@ -104,8 +100,7 @@ static step pick_gpus(struct bind *bind, snug_cluster *cluster, snug_record *rec
     snug_error error = { 0 };
     snug_result result = snug_prefer_recorded(record, bind->arena, &bind->pod);
     if (result == SNUG_OK)
-        result =
-            snug_book(cluster, &bind->caller, bind->pod, booking, bind->arena, &booked, &error);
+        result = snug_book(cluster, bind->policy, bind->pod, booking, bind->arena, &booked, &error);
     if (result == SNUG_OK && booked.refusal == NULL) {
         bind->gpus = booked.gpus;
         bind->ref.uid = snug_meta(&bind->pod->base)->uid;
@@ -148,50 +143,49 @@ static bool is_terminating(const Snug__K8s__Pod *pod)
 }
 
 /* For a pod that cannot be bound as things stand, or need not be. */
-static step conclude(struct bind *bind, snug_finding finding)
+static step conclude(struct bind *bind, snug_pod_lookup lookup)
 {
-    if (finding.standing == SNUG_STANDING_GONE)
+    if (lookup.state == SNUG_POD_GONE)
         return fail(bind, "the pod no longer exists");
-    if (finding.standing == SNUG_STANDING_UNKNOWN)
-        return fail(bind, bind->problem ? bind->problem : finding.problem);
-    if (finding.standing == SNUG_STANDING_PENDING && is_terminating(finding.pod))
+    if (lookup.state == SNUG_POD_UNKNOWN)
+        return fail(bind, bind->problem ? bind->problem : lookup.problem);
+    if (lookup.state == SNUG_POD_PENDING && is_terminating(lookup.pod))
         return fail(bind, "the pod is being deleted");
-    if (finding.standing == SNUG_STANDING_PENDING)
+    if (lookup.state == SNUG_POD_PENDING)
         return fail(bind, bind->problem ? bind->problem : TIMED_OUT);
-    const char *text = snug_meta_annotation(snug_meta(&finding.pod->base), SNUG_ANNOTATION_GPUS);
+    const char *text = snug_meta_annotation(snug_meta(&lookup.pod->base), SNUG_ANNOTATION_GPUS);
     snug_gpu_mask gpus;
     if (text == NULL || !snug_gpu_mask_parse(text, &gpus))
         gpus = 0;
-    return found_bound(bind, finding.pod->spec->nodename, gpus);
+    return found_bound(bind, lookup.pod->spec->nodename, gpus);
 }
 
 static step fetch(struct bind *bind)
 {
-    const snug_finding finding = snug_look_up(bind->service, bind->ref, bind->arena);
-    if (finding.standing != SNUG_STANDING_PENDING)
-        return conclude(bind, finding);
-    bind->pod = finding.pod;
+    const snug_pod_lookup lookup = snug_look_up(bind->service, bind->ref, bind->arena);
+    if (lookup.state != SNUG_POD_PENDING)
+        return conclude(bind, lookup);
+    bind->pod = lookup.pod;
     return STEP_BOOK;
 }
 
 /* With no Binding left in flight, the pod may be tried again in the version that was found. */
-static step retry_or_settle(struct bind *bind, snug_finding finding)
+static step retry_or_finish(struct bind *bind, snug_pod_lookup lookup)
 {
-    if (finding.standing == SNUG_STANDING_PENDING && bind->bindings_sent < MOST_BINDINGS &&
-        !is_terminating(finding.pod) && snug_monotonic_ms() < bind->deadline) {
-        bind->pod = finding.pod;
+    if (lookup.state == SNUG_POD_PENDING && bind->bindings_sent < MOST_BINDINGS &&
+        !is_terminating(lookup.pod) && snug_monotonic_ms() < bind->deadline) {
+        bind->pod = lookup.pod;
         return book(bind, true);
     }
-    snug_settle(bind->service, bind->ref.uid, finding);
-    return conclude(bind, finding);
+    snug_reconcile(bind->service, bind->ref.uid, lookup);
+    return conclude(bind, lookup);
 }
 
 static step give_up(struct bind *bind, const char *why)
 {
-    const snug_standing standing =
-        bind->next == STEP_SEND ? SNUG_STANDING_PENDING : SNUG_STANDING_UNKNOWN;
+    const snug_pod_state state = bind->next == STEP_SEND ? SNUG_POD_PENDING : SNUG_POD_UNKNOWN;
     if (bind->next == STEP_SEND || bind->next == STEP_FENCE)
-        snug_settle(bind->service, bind->ref.uid, (snug_finding){ standing });
+        snug_reconcile(bind->service, bind->ref.uid, (snug_pod_lookup){ state });
     return fail(bind, why);
 }
 
@@ -241,14 +235,14 @@ static step send_binding(struct bind *bind)
         return STEP_FENCE;
     /* Most often the pod was written to after it was filtered. */
     if (reply.status == 409)
-        return retry_or_settle(bind, snug_look_up(bind->service, bind->ref, bind->arena));
+        return retry_or_finish(bind, snug_look_up(bind->service, bind->ref, bind->arena));
     return give_up(bind, bind->problem);
 }
 
 static step take_step(struct bind *bind)
 {
     if (bind->next == STEP_FENCE)
-        return retry_or_settle(bind, snug_fence(bind->service, bind->ref, bind->arena));
+        return retry_or_finish(bind, snug_fence(bind->service, bind->ref, bind->arena));
     if (snug_monotonic_ms() > bind->deadline)
         return give_up(bind, TIMED_OUT);
     if (bind->next == STEP_SEND)
@@ -256,7 +250,7 @@ static step take_step(struct bind *bind)
     if (bind->next == STEP_FETCH)
         return fetch(bind);
     if (bind->next == STEP_WAIT)
-        usleep(TURN_POLL_US);
+        snug_sleep_ms(TURN_POLL_MS);
     return book(bind, false);
 }
 
@@ -288,7 +282,7 @@ static void answer(const struct bind *bind)
 static void walk(void *argument)
 {
     struct bind *bind = argument;
-    const bool in_convoy = bind->is_for_a_scheduler && bind->next == STEP_SEND;
+    const bool in_convoy = bind->policy.client != SNUG_CLIENT_OTHER && bind->next == STEP_SEND;
     if (in_convoy)
         snug_convoy_join(&bind->service->bindings);
     while (bind->next != STEP_DONE)
@@ -298,34 +292,40 @@ static void walk(void *argument)
     answer(bind);
 }
 
-snug_result snug_bind(snug_service *service, const snug_caller *caller,
+/* Beside an API server it needs a UID: the pod filtered last by a name may have been replaced. */
+static snug_result recall_filtered_pod(struct bind *bind)
+{
+    const char *key = bind->ref.uid;
+    if (bind->service->kube == NULL)
+        SNUG_KEEP(
+            key, snug_arena_printf(bind->arena, "%s/%s", bind->ref.namespace_name, bind->ref.name));
+    SNUG_TRACKED_LOCK(bind->service, pods);
+    return snug_tracked_kept_pod(snug_tracked_find(pods, key), bind->ref, bind->arena, &bind->pod);
+}
+
+snug_result snug_bind(snug_service *service, snug_call_policy policy,
                       const Snug__V1__BindRequest *request, snug_arena *arena, snug_bind_done done,
                       void *context, snug_error *error)
 {
-    SNUG_REQUIRE(!snug_is_empty(request->pod_name), error,
-                 caller->is_kube_scheduler ? "PodName" : "pod_name",
+    const bool is_extender = policy.client == SNUG_CLIENT_EXTENDER;
+    SNUG_REQUIRE(!snug_is_empty(request->pod_name), error, is_extender ? "PodName" : "pod_name",
                  "found nothing, expected the pod's name");
-    SNUG_REQUIRE(!snug_is_empty(request->node), error, caller->is_kube_scheduler ? "Node" : "node",
+    SNUG_REQUIRE(!snug_is_empty(request->node), error, is_extender ? "Node" : "node",
                  "found nothing, expected the node's name");
     const char *namespace_name =
         snug_is_empty(request->pod_namespace) ? "default" : request->pod_namespace;
     struct bind *bind;
     SNUG_NEW(arena, bind, 1);
-    *bind =
-        (struct bind){ service,
-                       *caller,
-                       arena,
-                       done,
-                       context,
-                       .ref = { namespace_name, request->pod_name, request->pod_uid },
-                       .node = request->node,
-                       .is_for_a_scheduler = caller->is_kube_scheduler || request->for_scheduler,
-                       .term = snug_leading_term(service),
-                       .deadline = snug_monotonic_ms() + PATIENCE_MS };
-    bind->caller.gpu_rules_only |= request->for_scheduler;
-    /* Without a UID, the pod filtered last under that name may since have been replaced. */
-    if (service->kube == NULL || !snug_is_empty(request->pod_uid))
-        SNUG_TRY(snug_recent_pods_get(&service->recent, bind->ref, arena, &bind->pod));
+    *bind = (struct bind){ service,
+                           policy,
+                           arena,
+                           done,
+                           context,
+                           .ref = { namespace_name, request->pod_name, request->pod_uid },
+                           .node = request->node,
+                           .term = snug_leading_term(service),
+                           .deadline = snug_monotonic_ms() + PATIENCE_MS };
+    SNUG_TRY(recall_filtered_pod(bind));
 
     /* Here rather than on a worker, so that the very next filter sees these GPUs as taken. */
     bind->next = book(bind, false);

@@ -2,32 +2,33 @@
 
 #include "scheduler/codec/wire.h"
 #include "scheduler/place/allocator.h"
-#include "server/service/inquiry.h"
+#include "server/service/pod_query.h"
 
-snug_result snug_book(snug_cluster *cluster, const snug_caller *caller, Snug__K8s__Pod *pod,
+snug_result snug_book(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
                       snug_booking booking, snug_arena *arena, snug_booked *booked,
                       snug_error *error)
 {
     *booked = (snug_booked){ 0 };
     char *name;
     SNUG_KEEP(name, snug_arena_strdup(arena, booking.node));
-    snug_inquiry inquiry = { NULL, caller, arena, pod, booking.state >= SNUG_CLAIM_BINDING };
-    SNUG_TRY(snug_inquiry_prepare(&inquiry, cluster, (snug_offer){ &name, 1 }, error));
+    snug_pod_query query = { arena, policy.client, policy.gpu_rules_only,
+                             booking.state >= SNUG_CLAIM_BINDING, pod };
+    SNUG_TRY(snug_pod_query_prepare(&query, cluster, (snug_asked_nodes){ &name, 1 }, error));
 
-    const uint32_t id = inquiry.ids[0];
-    snug_refusal why = snug_inquiry_on_unknown_node(&inquiry);
+    const uint32_t id = query.ids[0];
+    snug_refusal why = snug_pod_query_on_unknown_node(&query);
     if (id != SNUG_NO_NODE)
-        SNUG_TRY(snug_fit_check(inquiry.fit, inquiry.view.nodes[id], &why));
+        SNUG_TRY(snug_fit_check(query.fit, query.view.nodes[id], &why));
     if (why.reason != SNUG_FITS) {
         SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
         snug_text_printf(&text, "node %s: ", name);
         SNUG_KEEP(booked->refusal,
-                  snug_inquiry_describe(&inquiry, id, why, SNUG_WORDING_DETAILED, &text));
+                  snug_pod_query_describe(&query, id, why, SNUG_WORDING_DETAILED, &text));
         return SNUG_OK;
     }
     snug_placement placement = { 0 };
     if (id != SNUG_NO_NODE)
-        SNUG_TRY(snug_place(inquiry.fit, inquiry.view.nodes[id], &placement));
+        SNUG_TRY(snug_place(query.fit, query.view.nodes[id], &placement));
     booked->gpus = booking.gpus = placement.choice.gpus;
     return snug_ledger_book(cluster, pod, booking, error);
 }

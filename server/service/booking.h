@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/model/ledger.h"
-#include "server/service/service.h"
+#include "server/service/policy.h"
 
 typedef struct snug_booked {
     const char *refusal; /* why the pod does not fit, or NULL */
@@ -10,9 +10,27 @@ typedef struct snug_booked {
 } snug_booked;
 
 /* The booking's GPUs are ignored. A refusal leaves the ledger as it was. */
-snug_result snug_book(snug_cluster *cluster, const snug_caller *caller, Snug__K8s__Pod *pod,
+snug_result snug_book(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
                       snug_booking booking, snug_arena *arena, snug_booked *booked,
                       snug_error *error);
+
+/*
+ * Ends any reservation of the pod, and reserves `node` for it unless that is NULL. A pod that is
+ * bound, or being bound, stays as it is.
+ */
+snug_result snug_move_reservation(snug_cluster *cluster, snug_call_policy policy,
+                                  Snug__K8s__Pod *pod, const char *node, int64_t duration_ms,
+                                  snug_arena *arena, snug_booked *booked, snug_error *error);
+
+/*
+ * kube-scheduler may see a preemption's victims leave before snugd does. snugd then refuses the
+ * node, kube-scheduler finds nobody left to evict and drops the nomination, and the next pod takes
+ * the freed GPUs. Events come in order, so snugd has caught up by the time it sees the drop.
+ *
+ * Call this before a report of a pod is applied. If the report drops a nomination for a node where
+ * the pod now fits, it reserves the pod's room there until its next attempt.
+ */
+snug_result snug_keep_room_of_lost_nomination(snug_cluster *cluster, const Snug__K8s__Pod *report);
 
 /* A copy of the record's pod if that is at least as new as `*pod`, which may be NULL. */
 snug_result snug_prefer_recorded(const snug_record *record, snug_arena *arena,

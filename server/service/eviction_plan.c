@@ -1,4 +1,5 @@
-#include "server/service/eviction_plan.h"
+/* What an eviction attempt would do. This only reads the cluster. */
+#include "server/service/eviction.h"
 
 static snug_result prepare(snug_fit *fit, snug_preempt_policy policy, snug_preemptor **preemptor)
 {
@@ -15,17 +16,17 @@ static bool takes_only_holders(const snug_option *option)
     return true;
 }
 
-snug_result snug_eviction_options(snug_fit *fit, snug_preempt_policy policy, snug_wish wish,
-                                  snug_options *options)
+snug_result snug_eviction_options(snug_fit *fit, snug_preempt_policy policy,
+                                  snug_eviction_request request, snug_options *options)
 {
     const snug_view *view = fit->question.view;
-    snug_bitset wished, searched;
-    SNUG_TRY(snug_bitset_init(&wished, view->arena, view->node_count));
+    snug_bitset requested, searched;
+    SNUG_TRY(snug_bitset_init(&requested, view->arena, view->node_count));
     SNUG_TRY(snug_bitset_init(&searched, view->arena, view->node_count));
-    for (size_t i = 0; i < wish.node_count; i++) {
-        const snug_node *node = snug_view_find(view, wish.nodes[i]);
+    for (size_t i = 0; i < request.node_count; i++) {
+        const snug_node *node = snug_view_find(view, request.nodes[i]);
         if (node != NULL) {
-            snug_bitset_add(&wished, node->id);
+            snug_bitset_add(&requested, node->id);
             snug_bitset_add(&searched, node->id);
         }
     }
@@ -41,7 +42,7 @@ snug_result snug_eviction_options(snug_fit *fit, snug_preempt_policy policy, snu
     for (size_t i = 0; i < options->count; i++) {
         const snug_option *option = &options->items[i];
         if (option->victim_count == 0 ||
-            (snug_bitset_has(&wished, option->node->id) && takes_only_holders(option)))
+            (snug_bitset_has(&requested, option->node->id) && takes_only_holders(option)))
             options->items[kept++] = *option;
     }
     options->count = kept;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "scheduler/model/share.h"
-#include "server/service/leadership.h"
+#include "server/service/service.h"
 #include "server/system/clock.h"
 
 /* A row without help continues the family above it. */

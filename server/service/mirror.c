@@ -1,8 +1,8 @@
 #include "server/service/mirror.h"
 
 #include "scheduler/model/node_table.h"
-#include "server/service/due_claims.h"
-#include "server/service/lost_nomination.h"
+#include "server/service/booking.h"
+#include "server/service/reconcile.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
 
@@ -45,38 +45,38 @@ static snug_result put(snug_service *service, snug_cluster *cluster, snug_kind k
 }
 
 /* A relist brings nearly everything unchanged, and for that no filter need wait. */
-static size_t count_kept(struct snug_mirrored_kind *mirrored, const snug_watch_event *events,
+static size_t count_kept(snug_service *service, snug_kind kind, const snug_watch_event *events,
                          size_t count)
 {
     size_t kept = 0;
-    SNUG_READ_LOCK(mirrored->service, cluster);
+    SNUG_READ_LOCK(service, cluster);
     /* Keeping changes only what the one thread that lists this kind reads. */
     while (kept < count && !events[kept].deleted &&
-           snug_cluster_keep((snug_cluster *)cluster, mirrored->kind, events[kept].object))
+           snug_cluster_keep((snug_cluster *)cluster, kind, events[kept].object))
         kept++;
     return kept;
 }
 
-static snug_result apply_batch(struct snug_mirrored_kind *mirrored, const snug_watch_event *events,
-                               size_t count)
+snug_result snug_mirror_apply(snug_service *service, snug_kind kind, const snug_watch_event *events,
+                              size_t count)
 {
-    const size_t kept = count_kept(mirrored, events, count);
+    const size_t kept = count_kept(service, kind, events, count);
     if (kept == count)
         return SNUG_OK;
-    SNUG_WRITE_LOCK(mirrored->service, cluster);
+    SNUG_WRITE_LOCK(service, cluster);
     for (size_t i = kept; i < count; i++)
-        SNUG_TRY(events[i].deleted
-                     ? snug_cluster_remove(cluster, mirrored->kind, events[i].object)
-                     : put(mirrored->service, cluster, mirrored->kind, events[i].object));
+        SNUG_TRY(events[i].deleted ? snug_cluster_remove(cluster, kind, events[i].object)
+                                   : put(service, cluster, kind, events[i].object));
     return SNUG_OK;
 }
 
 static snug_result apply(void *context, const snug_watch_event *events, size_t count)
 {
-    struct snug_mirrored_kind *mirrored = context;
+    const struct snug_mirrored_kind *mirrored = context;
     const size_t batch = mirrored->kind == SNUG_KIND_NODE ? NODE_BATCH : POD_BATCH;
     for (size_t done = 0; done < count; done += batch)
-        SNUG_TRY(apply_batch(mirrored, events + done, count - done < batch ? count - done : batch));
+        SNUG_TRY(snug_mirror_apply(mirrored->service, mirrored->kind, events + done,
+                                   count - done < batch ? count - done : batch));
     return SNUG_OK;
 }
 
@@ -93,7 +93,7 @@ static void list_ends(void *context)
     SNUG_WRITE_LOCK(mirrored->service, cluster);
     snug_cluster_end_list(cluster, mirrored->kind);
     if (mirrored->kind == SNUG_KIND_POD)
-        snug_hasten_unlisted_claims(cluster);
+        snug_recheck_unlisted_claims(cluster);
     atomic_store(&mirrored->listed, true);
 }
 
@@ -160,6 +160,21 @@ void snug_mirror_check(snug_mirror *mirror)
         snug_watch_list_again(pods->watch);
         mirror->sound_at = now;
     }
+}
+
+static int64_t position_of(void *watch)
+{
+    return snug_watch_position(watch);
+}
+
+static void list_again(void *watch)
+{
+    snug_watch_list_again(watch);
+}
+
+snug_pod_watch snug_mirror_pod_watch(const snug_mirror *mirror)
+{
+    return (snug_pod_watch){ position_of, list_again, mirror->kinds[SNUG_KIND_POD].watch };
 }
 
 void snug_mirror_stop(snug_mirror *mirror)

@@ -1,14 +1,24 @@
+#include "scheduler/codec/wire.h"
 #include "scheduler/model/hold.h"
+#include "scheduler/model/ledger.h"
+#include "scheduler/model/node_table.h"
 #include "scheduler/preempt/report.h"
 #include "scheduler/preempt/review.h"
-#include "server/service/announce.h"
-#include "server/service/eviction_plan.h"
+#include "server/service/events.h"
+#include "server/service/eviction.h"
 #include "server/service/extender.h"
-#include "server/service/settle.h"
+#include "server/service/reconcile.h"
 #include "server/system/clock.h"
 
+enum {
+    RECENT_MS = 5000,
+    POLL_MS = 2
+};
+
 struct preempting {
-    snug_inquiry inquiry;
+    snug_service *service;
+    snug_call_policy policy;
+    snug_pod_query query;
     const Snug__V1__PreemptRequest *request;
     Snug__V1__PreemptResponse *response;
     bool has_unknown_fields, may_be_stale;
@@ -16,61 +26,137 @@ struct preempting {
     snug_pod_ref pod;
 };
 
-static snug_result prepare_gpus_only(snug_inquiry *inquiry, snug_preemptor **preemptor)
+static bool all_leaving(const snug_cluster *cluster, const Snug__V1__PreemptionOption *option)
 {
-    snug_fit *fit;
-    const snug_fit_options options = { true, inquiry->fit->question.memo };
-    SNUG_TRY(snug_fit_prepare(&inquiry->view, &inquiry->candidate, &inquiry->scope, options, &fit));
-    SNUG_NEW(inquiry->arena, *preemptor, 1);
-    return snug_preemptor_prepare(fit, inquiry->service->preempt_policy, *preemptor);
+    for (size_t i = 0; i < option->n_pods; i++) {
+        const snug_record *victim = snug_ledger_find(cluster, option->pods[i]->uid);
+        if (victim != NULL && !victim->pod->terminating)
+            return false;
+    }
+    return true;
 }
 
-static snug_result review_all(struct preempting *preempting, bool gpu_rules_only,
-                              snug_options *options)
+static bool has_taken_effect(const snug_cluster *cluster, const snug_tracked_pod *pod)
 {
-    snug_inquiry *inquiry = &preempting->inquiry;
+    const snug_record *record = snug_ledger_find(cluster, pod->key);
+    if (record == NULL || record->claim == NULL)
+        return false;
+    if (record->claim->state != SNUG_CLAIM_NOMINATED)
+        return true;
+    const char *nominated = snug_node_table_name(cluster, record->claim->node);
+    for (size_t i = 0; i < pod->preemption->n_options; i++)
+        if (snug_equal(pod->preemption->options[i]->node, nominated))
+            return all_leaving(cluster, pod->preemption->options[i]);
+    return false;
+}
+
+static bool preemption_is_pending(snug_service *service, bool *is_recent)
+{
+    SNUG_READ_LOCK(service, cluster);
+    SNUG_TRACKED_LOCK(service, pods);
+    const int64_t age = snug_monotonic_ms() - pods->preempted_at;
+    *is_recent = pods->preempted_at != 0 && age < RECENT_MS;
+    if (pods->preemptor != NULL && age < SNUG_PREEMPTION_WAIT_MS &&
+        !has_taken_effect(cluster, pods->preemptor))
+        return true;
+    snug_tracked_pod_apply(pods, pods->preemptor, SNUG_PREEMPTION_ENDED);
+    return false;
+}
+
+bool snug_await_preemption(snug_service *service)
+{
+    bool is_recent;
+    while (preemption_is_pending(service, &is_recent))
+        snug_sleep_ms(POLL_MS);
+    return is_recent;
+}
+
+static snug_result note_preemption(const struct preempting *preempting)
+{
+    SNUG_TRACKED_LOCK(preempting->service, pods);
+    snug_tracked_pod_apply(pods, pods->preemptor, SNUG_PREEMPTION_ENDED);
+    snug_tracked_pod *pod;
+    SNUG_TRY(snug_tracked_open(pods, preempting->pod.uid, &pod));
+    SNUG_TRY(
+        snug_message_copy(&preempting->response->base, &pod->preemption_arena, &pod->preemption));
+    snug_tracked_pod_apply(pods, pod, SNUG_VICTIMS_NAMED);
+    return SNUG_OK;
+}
+
+/* The scheduler says that it has not acted on the last reply about this pod. */
+static void discard_preemption(snug_service *service, const char *uid)
+{
+    SNUG_TRACKED_LOCK(service, pods);
+    snug_tracked_pod_apply(pods, snug_tracked_find(pods, uid), SNUG_PREEMPTION_ENDED);
+}
+
+static snug_result prepare_gpus_only(struct preempting *preempting, snug_preemptor **preemptor)
+{
+    snug_fit *fit;
+    SNUG_TRY(snug_pod_query_gpu_rules(&preempting->query, &fit));
+    SNUG_NEW(preempting->query.arena, *preemptor, 1);
+    return snug_preemptor_prepare(fit, preempting->service->preempt_policy, *preemptor);
+}
+
+static snug_result review_all(struct preempting *preempting, snug_options *options)
+{
+    snug_pod_query *query = &preempting->query;
     snug_reviewer reviewer = { .has_unknown_fields = preempting->has_unknown_fields ||
                                                      preempting->request->keep_victims,
                                .may_be_stale = preempting->may_be_stale,
-                               .effort = snug_effort_among(inquiry->offer.count) };
-    SNUG_NEW(inquiry->arena, reviewer.whole, 1);
+                               .effort = snug_effort_among(query->asked.count) };
+    SNUG_NEW(query->arena, reviewer.whole, 1);
     SNUG_TRY(
-        snug_preemptor_prepare(inquiry->fit, inquiry->service->preempt_policy, reviewer.whole));
-    if (inquiry->offer.whole_cluster)
-        return snug_best_options_among(reviewer.whole, &inquiry->nodes, preempting->request->limit,
+        snug_preemptor_prepare(query->fit, preempting->service->preempt_policy, reviewer.whole));
+    if (query->asked.whole_cluster)
+        return snug_best_options_among(reviewer.whole, &query->nodes, preempting->request->limit,
                                        options);
-    if (gpu_rules_only)
-        SNUG_TRY(prepare_gpus_only(inquiry, &reviewer.gpus_only));
-    for (size_t i = 0; i < inquiry->offer.count; i++) {
+    if (preempting->policy.gpu_rules_only)
+        SNUG_TRY(prepare_gpus_only(preempting, &reviewer.gpus_only));
+    for (size_t i = 0; i < query->asked.count; i++) {
         const Snug__V1__PreemptCandidate *candidate = preempting->request->candidates[i];
-        if (!snug_bitset_has(&inquiry->nodes, inquiry->ids[i]))
+        if (!snug_bitset_has(&query->nodes, query->ids[i]))
             continue;
-        snug_bitset_remove(&inquiry->nodes, inquiry->ids[i]); /* once, if it is named twice */
+        snug_bitset_remove(&query->nodes, query->ids[i]); /* once, if it is named twice */
         snug_option option;
-        SNUG_TRY(snug_review(&reviewer, inquiry->view.nodes[inquiry->ids[i]],
-                             candidate->victim_uids, candidate->n_victim_uids, &option));
-        SNUG_TRY(snug_options_add(options, &option, inquiry->arena));
+        SNUG_TRY(snug_review(&reviewer, query->view.nodes[query->ids[i]], candidate->victim_uids,
+                             candidate->n_victim_uids, &option));
+        SNUG_TRY(snug_options_add(options, &option, query->arena));
     }
-    return snug_options_finish(options, inquiry->arena);
+    return snug_options_finish(options, query->arena);
+}
+
+/* False if an eviction for the request has begun, which then goes ahead. */
+static bool withdraw_request(snug_service *service, const char *uid)
+{
+    SNUG_TRACKED_LOCK(service, pods);
+    snug_tracked_pod *pod = snug_tracked_find(pods, uid);
+    if (pod == NULL)
+        return true;
+    if (pod->state >= SNUG_ROOM_HOLD_SENT && pod->state != SNUG_ROOM_GIVEN_UP)
+        return false;
+    snug_tracked_drop_request(pod);
+    return true;
 }
 
 /* kube-scheduler never offers a node that only snug refused, yet there it may cost less. */
 static snug_result leave_to_eviction(struct preempting *preempting, const snug_option *best,
                                      bool *left)
 {
-    snug_inquiry *inquiry = &preempting->inquiry;
-    snug_service *service = inquiry->service;
-    snug_wish wish;
-    SNUG_TRY(snug_wishes_get(&service->wishes, preempting->pod.uid, inquiry->arena, &wish));
+    snug_pod_query *query = &preempting->query;
+    snug_service *service = preempting->service;
+    snug_eviction_request request;
+    SNUG_TRY(
+        snug_tracked_copy_request(&service->tracked, preempting->pod.uid, query->arena, &request));
     *left = false;
-    if (wish.uid == NULL)
+    if (request.node_count == 0)
         return SNUG_OK;
-    snug_options rounds = { 0 };
-    /* A round that failed may fail every time, as when snugd has no right to evict. */
-    if (!wish.has_failed)
-        SNUG_TRY(snug_eviction_options(inquiry->fit, service->preempt_policy, wish, &rounds));
-    *left = (rounds.count > 0 && snug_option_compare(&rounds.items[0], best) < 0) ||
-            !snug_wishes_withdraw(&service->wishes, wish.uid, snug_monotonic_ms());
+    snug_options evictions = { 0 };
+    /* An eviction that failed may fail every time, as when snugd has no right to evict. */
+    if (!request.has_failed)
+        SNUG_TRY(snug_eviction_options(query->fit, service->preempt_policy, request, &evictions));
+    *left = (evictions.count > 0 && snug_option_compare(&evictions.items[0], best) < 0) ||
+            !withdraw_request(service, preempting->pod.uid);
     return SNUG_OK;
 }
 
@@ -93,17 +179,17 @@ static void keep_lower_priority(Snug__V1__PreemptionOption *option, int32_t prio
 
 static snug_result report_best(struct preempting *preempting, const snug_options *options)
 {
-    snug_inquiry *inquiry = &preempting->inquiry;
+    snug_pod_query *query = &preempting->query;
     Snug__V1__PreemptResponse *response = preempting->response;
     const size_t limit = preempting->request->limit;
     for (size_t i = 0; i < options->count && (limit == 0 || response->n_options < limit); i++) {
         if (snug_option_compare(&options->items[i], &options->items[0]) != 0)
             break;
         Snug__V1__PreemptionOption *option;
-        SNUG_TRY(snug_option_report(&options->items[i], inquiry->arena, &option));
-        keep_lower_priority(option, inquiry->candidate.pod.priority);
+        SNUG_TRY(snug_option_report(&options->items[i], query->arena, &option));
+        keep_lower_priority(option, query->candidate.pod.priority);
         if (option->n_pods > 0)
-            SNUG_PUSH(inquiry->arena, response->options, response->n_options, option);
+            SNUG_PUSH(query->arena, response->options, response->n_options, option);
     }
     return SNUG_OK;
 }
@@ -112,10 +198,10 @@ static snug_result report_best(struct preempting *preempting, const snug_options
  * Naming the pods that it waits for would gain nothing, and is a risk. If they have gone by the
  * time kube-scheduler 1.34 deletes them, no event follows, and it leaves the pod for five minutes.
  */
-static bool is_already_waiting(const snug_inquiry *inquiry, const snug_options *options)
+static bool is_already_waiting(const snug_pod_query *query, const snug_options *options)
 {
-    const snug_claim *own = inquiry->fit->question.own;
-    if (!inquiry->caller->is_kube_scheduler || own == NULL || own->state != SNUG_CLAIM_NOMINATED)
+    const snug_claim *own = query->fit->question.own;
+    if (query->client != SNUG_CLIENT_EXTENDER || own == NULL || own->state != SNUG_CLAIM_NOMINATED)
         return false;
     for (size_t i = 0; i < options->count; i++)
         if (options->items[i].node->id == own->node)
@@ -132,72 +218,68 @@ static snug_result wake_if_stuck(const struct preempting *preempting, const snug
             first = best->awaited.items[i]->pod->stuck_at;
     if (first == INT64_MAX)
         return SNUG_OK;
-    return snug_refused_pods_wake_at(&preempting->inquiry.service->refused, preempting->pod.uid,
-                                     first);
+    SNUG_TRACKED_LOCK(preempting->service, pods);
+    return snug_tracked_wake_at(pods, preempting->pod.uid, first);
 }
 
-static snug_result answer(struct preempting *preempting, bool gpu_rules_only, snug_notes *notes)
+static snug_result answer(struct preempting *preempting, snug_notes *notes)
 {
-    snug_inquiry *inquiry = &preempting->inquiry;
-    if (!snug_may_preempt(&inquiry->candidate))
-        return snug_notes_add(notes, inquiry->arena, "the pod's preemptionPolicy is Never");
-    if (snug_is_hold(inquiry->fit->question.own))
-        return SNUG_OK; /* its eviction round is under way */
+    snug_pod_query *query = &preempting->query;
+    if (!snug_may_preempt(&query->candidate))
+        return snug_notes_add(notes, query->arena, "the pod's preemptionPolicy is Never");
+    if (snug_is_hold(query->fit->question.own))
+        return SNUG_OK; /* its eviction attempt is under way */
     snug_options options = { 0 };
-    SNUG_TRY(review_all(preempting, gpu_rules_only, &options));
+    SNUG_TRY(review_all(preempting, &options));
     if (options.count == 0)
-        return snug_options_explain_blocked(&options, &inquiry->candidate.pod, inquiry->arena,
-                                            notes);
+        return snug_options_explain_blocked(&options, &query->candidate.pod, query->arena, notes);
     preempting->response->needs_no_victim = options.items[0].victim_count == 0;
     bool left = false;
     if (preempting->acts) {
         SNUG_TRY(leave_to_eviction(preempting, &options.items[0], &left));
         SNUG_TRY(wake_if_stuck(preempting, &options.items[0]));
     }
-    if (left || (preempting->acts && is_already_waiting(inquiry, &options)))
+    if (left || (preempting->acts && is_already_waiting(query, &options)))
         return SNUG_OK;
     return report_best(preempting, &options);
 }
 
-static snug_result judge(struct preempting *preempting, bool gpu_rules_only, snug_offer offer,
-                         snug_error *error)
+static snug_result judge(struct preempting *preempting, snug_asked_nodes asked, snug_error *error)
 {
-    snug_inquiry *inquiry = &preempting->inquiry;
-    SNUG_READ_LOCK(inquiry->service, cluster);
-    SNUG_TRY(snug_inquiry_prepare(inquiry, cluster, offer, error));
-    SNUG_TRY(snug_pod_ref_of(&inquiry->candidate.pod, inquiry->arena, &preempting->pod));
+    snug_pod_query *query = &preempting->query;
+    SNUG_READ_LOCK(preempting->service, cluster);
+    SNUG_TRY(snug_pod_query_prepare(query, cluster, asked, error));
+    SNUG_TRY(snug_pod_ref_of(&query->candidate.pod, query->arena, &preempting->pod));
     snug_notes notes = { 0 };
-    SNUG_TRY(answer(preempting, gpu_rules_only, &notes));
+    SNUG_TRY(answer(preempting, &notes));
     preempting->response->notes = notes.items;
     preempting->response->n_notes = notes.count;
     return SNUG_OK;
 }
 
-snug_result snug_preempt(snug_service *service, const snug_caller *caller,
+snug_result snug_preempt(snug_service *service, snug_call_policy policy,
                          const Snug__V1__PreemptRequest *request, bool has_unknown_fields,
                          snug_arena *arena, Snug__V1__PreemptResponse *response, snug_error *error)
 {
     /* Other victims than kube-scheduler's have to satisfy its rules too. */
-    snug_caller every_rule = *caller;
-    every_rule.gpu_rules_only = false;
-    struct preempting preempting = {
-        { service, &every_rule, arena }, request, response, has_unknown_fields
-    };
-    SNUG_TRY(snug_inquiry_read(&preempting.inquiry, request->pod, request->manifest, error));
-    preempting.acts = (caller->is_kube_scheduler || request->for_scheduler) && caller->may_write &&
-                      service->kube != NULL && snug_pod_is_stored(preempting.inquiry.pod);
+    const snug_pod_query every_rule = { arena, policy.client };
+    struct preempting preempting = { service, policy,   every_rule,
+                                     request, response, has_unknown_fields };
+    SNUG_TRY(snug_pod_query_read(&preempting.query, request->pod, request->manifest, error));
+    preempting.acts =
+        policy.effects >= SNUG_EFFECTS_WAKE && snug_pod_is_stored(preempting.query.pod);
 
-    snug_offer offer = { .count = request->n_candidates,
-                         .whole_cluster =
-                             request->n_candidates == 0 && !caller->is_kube_scheduler };
-    SNUG_NEW(arena, offer.names, offer.count);
-    for (size_t i = 0; i < offer.count; i++)
-        offer.names[i] = request->candidates[i]->node;
+    snug_asked_nodes asked = { .count = request->n_candidates,
+                               .whole_cluster = request->n_candidates == 0 &&
+                                                policy.client != SNUG_CLIENT_EXTENDER };
+    SNUG_NEW(arena, asked.names, asked.count);
+    for (size_t i = 0; i < asked.count; i++)
+        asked.names[i] = request->candidates[i]->node;
     if (preempting.acts && request->keep_victims)
-        snug_last_preemption_discard(service, preempting.inquiry.pod->metadata->uid);
+        discard_preemption(service, preempting.query.pod->metadata->uid);
     if (preempting.acts)
-        preempting.may_be_stale = snug_last_preemption_await(service);
-    SNUG_TRY(judge(&preempting, caller->gpu_rules_only || request->for_scheduler, offer, error));
+        preempting.may_be_stale = snug_await_preemption(service);
+    SNUG_TRY(judge(&preempting, asked, error));
     const bool found = response->n_options > 0;
     snug_metrics_count(&service->metrics,
                        found ? SNUG_COUNTER_PREEMPT_VICTIMS : SNUG_COUNTER_PREEMPT_NONE);
@@ -205,7 +287,7 @@ snug_result snug_preempt(snug_service *service, const snug_caller *caller,
         return SNUG_OK;
     /* kube-scheduler's own message would only say that there is no candidate. */
     for (size_t i = 0; i < response->n_notes; i++)
-        snug_announce(
+        snug_post_event(
             service, (snug_event){ preempting.pod, true, "PreemptionBlocked", response->notes[i] });
-    return found ? snug_last_preemption_note(service, preempting.pod.uid, response) : SNUG_OK;
+    return found ? note_preemption(&preempting) : SNUG_OK;
 }

@@ -1,6 +1,6 @@
-#include "server/service/rejections.h"
-
+/* The part of a filter's reply that says why nodes were refused. */
 #include "scheduler/model/names.h"
+#include "server/service/pod_query.h"
 
 /* Thousands of nodes share a few grouped wordings, and each is put into words once. */
 struct phrase {
@@ -9,7 +9,8 @@ struct phrase {
 };
 
 struct writer {
-    snug_inquiry *inquiry;
+    const snug_service *service;
+    snug_pod_query *query;
     snug_wording wording;
     snug_text *scratch;
     struct phrase phrases[64];
@@ -38,11 +39,11 @@ static const char *eviction_advice(const snug_service *service)
 static snug_result put_into_words(struct writer *writer, uint32_t id, snug_refusal why,
                                   char **words)
 {
-    snug_inquiry *inquiry = writer->inquiry;
-    SNUG_KEEP(*words, snug_inquiry_describe(inquiry, id, why, writer->wording, writer->scratch));
-    if (inquiry->caller->is_kube_scheduler && snug_reason_escapes_counting(why.reason))
-        SNUG_KEEP(*words, snug_arena_printf(inquiry->arena, "%s (%s%s)", *words,
-                                            eviction_advice(inquiry->service),
+    snug_pod_query *query = writer->query;
+    SNUG_KEEP(*words, snug_pod_query_describe(query, id, why, writer->wording, writer->scratch));
+    if (query->client == SNUG_CLIENT_EXTENDER && snug_reason_escapes_counting(why.reason))
+        SNUG_KEEP(*words, snug_arena_printf(query->arena, "%s (%s%s)", *words,
+                                            eviction_advice(writer->service),
                                             why.reason == SNUG_GPUS_NOT_LINKED
                                                 ? "; or relax " SNUG_ANNOTATION_REQUIRE
                                                 : ""));
@@ -65,24 +66,26 @@ static snug_result describe(struct writer *writer, uint32_t id, snug_refusal why
     return SNUG_OK;
 }
 
-snug_result snug_list_rejections(snug_inquiry *inquiry, const snug_refusals *refusals,
-                                 snug_wording wording, Snug__V1__FilterResponse *response,
+snug_result snug_list_rejections(const snug_service *service, snug_pod_query *query,
+                                 const snug_refusals *refusals, Snug__V1__FilterResponse *response,
                                  uint64_t *reasons)
 {
+    const snug_wording wording =
+        query->client == SNUG_CLIENT_OTHER ? SNUG_WORDING_DETAILED : SNUG_WORDING_GROUPED;
     SNUG_SCOPED(snug_text_release) snug_text scratch = { 0 };
-    struct writer writer = { inquiry, wording, &scratch };
-    const snug_refusal unknown = snug_inquiry_on_unknown_node(inquiry);
+    struct writer writer = { service, query, wording, &scratch };
+    const snug_refusal unknown = snug_pod_query_on_unknown_node(query);
     const uint32_t unknown_number = unknown.reason == SNUG_FITS ? 0 : refusals->count;
     const Snug__V1__Rejection **first_with; /* by the refusal's number */
-    SNUG_NEW(inquiry->arena, first_with, refusals->count + 1);
-    SNUG_NEW(inquiry->arena, response->rejected, inquiry->offer.count);
-    for (size_t i = 0; i < inquiry->offer.count; i++) {
-        const uint32_t id = inquiry->ids[i];
+    SNUG_NEW(query->arena, first_with, refusals->count + 1);
+    SNUG_NEW(query->arena, response->rejected, query->asked.count);
+    for (size_t i = 0; i < query->asked.count; i++) {
+        const uint32_t id = query->ids[i];
         const uint32_t number = id == SNUG_NO_NODE ? unknown_number : refusals->number_of[id];
         if (number == 0)
             continue;
         Snug__V1__Rejection *rejection;
-        SNUG_KEEP(rejection, snug_arena_take(inquiry->arena, sizeof *rejection));
+        SNUG_KEEP(rejection, snug_arena_take(query->arena, sizeof *rejection));
         if (first_with[number] != NULL && wording == SNUG_WORDING_GROUPED) {
             *rejection = *first_with[number];
         } else {
@@ -91,7 +94,7 @@ snug_result snug_list_rejections(snug_inquiry *inquiry, const snug_refusals *ref
             SNUG_TRY(describe(&writer, id, why, rejection));
             first_with[number] = rejection;
         }
-        rejection->node = inquiry->offer.names[i];
+        rejection->node = query->asked.names[i];
         response->rejected[response->n_rejected++] = rejection;
     }
     return SNUG_OK;

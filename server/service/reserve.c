@@ -1,4 +1,5 @@
 /* A scheduler's choice, entered at once so that its next pod does not chase the same GPUs. */
+#include "scheduler/model/hold.h"
 #include "scheduler/model/node_table.h"
 #include "server/service/booking.h"
 #include "server/service/extender.h"
@@ -6,7 +7,8 @@
 
 enum {
     DEFAULT_SECONDS = 15,
-    MOST_SECONDS = 900
+    MOST_SECONDS = 900,
+    LOST_NOMINATION_MS = 12000, /* kube-scheduler backs off for ten seconds at most */
 };
 
 static snug_result check_request(const snug_service *service,
@@ -46,33 +48,36 @@ static snug_result defer_to_bind(const snug_cluster *cluster, const snug_claim *
     return SNUG_OK;
 }
 
-static snug_result book(snug_service *service, const snug_caller *caller,
-                        const Snug__V1__ReserveRequest *request, snug_arena *arena,
-                        snug_booked *booked, snug_error *error)
+snug_result snug_move_reservation(snug_cluster *cluster, snug_call_policy policy,
+                                  Snug__K8s__Pod *pod, const char *node, int64_t duration_ms,
+                                  snug_arena *arena, snug_booked *booked, snug_error *error)
 {
-    Snug__K8s__Pod *pod = request->pod;
-    SNUG_WRITE_LOCK(service, cluster);
-    snug_record *record = snug_ledger_find(cluster, snug_meta(&pod->base)->uid);
+    *booked = (snug_booked){ 0 };
+    const char *key;
+    SNUG_KEEP(key, snug_pod_key(pod, arena));
+    snug_record *record = snug_ledger_find(cluster, key);
     if (record != NULL && record->claim != NULL && record->claim->state > SNUG_CLAIM_RESERVED)
-        return defer_to_bind(cluster, record->claim, request->node, arena, booked);
+        return node ? defer_to_bind(cluster, record->claim, node, arena, booked) : SNUG_OK;
     SNUG_TRY(snug_prefer_recorded(record, arena, &pod));
     if (is_reserved(record))
         snug_ledger_release(cluster, record);
-    const int64_t seconds = request->seconds ? request->seconds : DEFAULT_SECONDS;
-    const snug_booking booking = { request->node, SNUG_CLAIM_RESERVED,
-                                   .due = snug_monotonic_ms() + seconds * 1000 };
-    return snug_book(cluster, caller, pod, booking, arena, booked, error);
+    if (node == NULL)
+        return SNUG_OK;
+    const snug_booking booking = { node, SNUG_CLAIM_RESERVED,
+                                   .due = snug_monotonic_ms() + duration_ms };
+    return snug_book(cluster, policy, pod, booking, arena, booked, error);
 }
 
-snug_result snug_reserve(snug_service *service, const snug_caller *caller,
+snug_result snug_reserve(snug_service *service, snug_call_policy policy,
                          const Snug__V1__ReserveRequest *request, snug_arena *arena,
                          Snug__V1__ReserveResponse *response, snug_error *error)
 {
     SNUG_TRY(check_request(service, request, error));
-    snug_caller scheduler = *caller;
-    scheduler.gpu_rules_only = true;
-    snug_booked booked = { 0 };
-    SNUG_TRY(book(service, &scheduler, request, arena, &booked, error));
+    const int64_t seconds = request->seconds ? request->seconds : DEFAULT_SECONDS;
+    SNUG_WRITE_LOCK(service, cluster);
+    snug_booked booked;
+    SNUG_TRY(snug_move_reservation(cluster, policy, request->pod, request->node, seconds * 1000,
+                                   arena, &booked, error));
     if (booked.refusal != NULL)
         response->error = (char *)booked.refusal;
     SNUG_EACH_GPU (index, booked.gpus)
@@ -93,4 +98,33 @@ snug_result snug_unreserve(snug_service *service, const Snug__V1__UnreserveReque
         snug_equal(snug_node_table_name(cluster, record->claim->node), request->node))
         snug_ledger_release(cluster, record);
     return SNUG_OK;
+}
+
+static bool waits_without_a_node(const Snug__K8s__Pod *pod)
+{
+    return snug_is_empty(snug_pod_spec(pod)->nodename) &&
+           snug_is_empty(snug_pod_status(pod)->nominatednodename) &&
+           snug_meta(&pod->base)->deletiontimestamp == NULL;
+}
+
+snug_result snug_keep_room_of_lost_nomination(snug_cluster *cluster, const Snug__K8s__Pod *report)
+{
+    if (!waits_without_a_node(report) || !snug_pod_is_stored(report))
+        return SNUG_OK;
+    const snug_record *record = snug_ledger_find(cluster, snug_meta(&report->base)->uid);
+    const snug_claim *claim = record ? record->claim : NULL;
+    if (claim == NULL || claim->state != SNUG_CLAIM_NOMINATED || snug_is_hold(claim))
+        return SNUG_OK;
+
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    Snug__K8s__Pod *pod = NULL;
+    SNUG_TRY(snug_prefer_recorded(record, &arena, &pod));
+    const snug_booking booking = { snug_node_table_name(cluster, claim->node), SNUG_CLAIM_RESERVED,
+                                   .due = snug_monotonic_ms() + LOST_NOMINATION_MS };
+    snug_booked booked;
+    snug_error unused = { 0 };
+    const snug_result result =
+        snug_book(cluster, (snug_call_policy){ 0 }, pod, booking, &arena, &booked, &unused);
+    /* A pod that cannot be judged has no room to keep. */
+    return result == SNUG_ERR_NO_MEMORY ? result : SNUG_OK;
 }

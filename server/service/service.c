@@ -41,10 +41,7 @@ snug_result snug_service_init(snug_service *service, snug_error *error)
     pthread_rwlock_init(&service->shared->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
     pthread_mutex_init(&service->pod_warnings.lock, NULL);
-    pthread_mutex_init(&service->recent.lock, NULL);
-    pthread_mutex_init(&service->refused.lock, NULL);
-    pthread_mutex_init(&service->wishes.lock, NULL);
-    pthread_mutex_init(&service->last_preemption.lock, NULL);
+    pthread_mutex_init(&service->tracked.lock, NULL);
     /* Waiting takes a worker, so it must stop before a slow API server has them all. */
     service->bindings = (snug_convoy){ service->bind_delay_ms, .full = API_WORKERS / 2,
                                        .crowded = API_WORKERS * 7 / 8 };
@@ -61,10 +58,7 @@ void snug_service_release(snug_service *service)
     if (service->api_workers != NULL)
         snug_pool_stop(service->api_workers);
     snug_convoy_release(&service->bindings);
-    snug_last_preemption_release(&service->last_preemption);
-    snug_wishes_release(&service->wishes);
-    snug_refused_pods_release(&service->refused);
-    snug_recent_pods_release(&service->recent);
+    snug_tracked_pods_release(&service->tracked);
     snug_pod_warnings_release(&service->pod_warnings);
     snug_cluster_release(&service->shared->cluster);
     pthread_rwlock_destroy(&service->shared->lock);

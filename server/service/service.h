@@ -8,12 +8,10 @@
 #include "scheduler/model/cluster.h"
 #include "scheduler/preempt/preemptor.h"
 #include "server/kube/client.h"
-#include "server/service/last_preemption.h"
+#include "server/service/election.h"
+#include "server/service/events.h"
 #include "server/service/metrics.h"
-#include "server/service/pod_warnings.h"
-#include "server/service/recent_pods.h"
-#include "server/service/refused_pods.h"
-#include "server/service/wishes.h"
+#include "server/service/tracked_pods.h"
 #include "server/system/convoy.h"
 #include "server/system/pool.h"
 
@@ -21,20 +19,19 @@ typedef struct snug_service {
     /* Set these before snug_service_init, and leave the rest zero. */
     const char *scheduler_name; /* of the scheduler that calls snug; NULL if that is not known */
     unsigned shortlist;
+    bool gpu_rules_only;
     unsigned bind_delay_ms;
     unsigned startup_timeout; /* seconds */
     snug_preempt_policy preempt_policy;
-    unsigned evict_rate; /* eviction rounds a minute; 0 without --evict */
+    unsigned evict_rate; /* eviction attempts a minute; 0 without --evict */
     snug_kube *kube;     /* NULL when files are the whole cluster */
 
     struct snug_shared_cluster *shared; /* reached only by SNUG_READ_LOCK and SNUG_WRITE_LOCK */
     atomic_bool ready;
-    struct snug_election *election;   /* NULL for a snugd that has no replicas */
+    snug_election *election;          /* NULL for a snugd that has no replicas */
     atomic_uint_least64_t taken_over; /* the last term whose takeover is complete */
-    snug_recent_pods recent;
-    snug_refused_pods refused;
-    snug_wishes wishes;
-    snug_last_preemption last_preemption;
+    snug_tracked_pods tracked;
+    atomic_uint wakes_in_flight;
     snug_pod_warnings pod_warnings;
     snug_pool *api_workers; /* for whatever waits on the API server */
     /* A burst's Bindings cost the API server and etcd much less when they come together. */
@@ -44,13 +41,6 @@ typedef struct snug_service {
 
 snug_result snug_service_init(snug_service *service, snug_error *error);
 void snug_service_release(snug_service *service);
-
-/* Who is calling, as far as it changes the answer. */
-typedef struct snug_caller {
-    bool is_kube_scheduler; /* through its extender hook, rather than snug's own API */
-    bool gpu_rules_only;
-    bool may_write;
-} snug_caller;
 
 /*
  * These declare `name`, the cluster, and hold its lock to the end of the scope. A function that
@@ -67,3 +57,31 @@ void snug_unlock(const void *cluster_variable);
 
 /* The calling thread's own; NULL when memory is short, which only costs time. */
 snug_gpu_memo *snug_thread_memo(void);
+
+/*
+ * Whether this snugd may write to the cluster. A snugd without replicas has one term, for life.
+ *
+ * A leader can freeze, and its clock with it, between any two steps. So a write that matters names
+ * the version of its pod, and is sent only if the term is confirmed after that version was read.
+ * Any successor then comes later than that version, finds the pod, and fences it: the write has
+ * committed by then and is booked, or it never will.
+ */
+
+/* The term that it holds, whether or not it has taken over yet. */
+static inline snug_term snug_held_term(const snug_service *service)
+{
+    return service->election ? snug_election_term(service->election) : 1;
+}
+
+/* 0 until it has taken over in that term. */
+static inline snug_term snug_leading_term(const snug_service *service)
+{
+    const snug_term term = snug_held_term(service);
+    return term == atomic_load(&service->taken_over) ? term : 0;
+}
+
+/* NULL if the write may go ahead, else why not. It may wait for the API server. */
+static inline const char *snug_confirm_term(snug_service *service, snug_term term)
+{
+    return service->election ? snug_election_confirm(service->election, term) : NULL;
+}

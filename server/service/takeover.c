@@ -1,11 +1,7 @@
-#include "server/service/takeover.h"
-
-#include <unistd.h>
-
 #include "scheduler/model/hold.h"
 #include "scheduler/model/ledger.h"
-#include "server/service/leadership.h"
-#include "server/service/settle.h"
+#include "server/service/reconcile.h"
+#include "server/service/upkeep.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
 
@@ -16,7 +12,7 @@ enum {
     /* A watch that stands still or trails for this long is outrun by a list. */
     LONGEST_STANDSTILL_MS = 500,
     LONGEST_TRAILING_MS = 3000,
-    POLL_US = 5000,
+    POLL_MS = 5,
 };
 
 struct takeover {
@@ -90,24 +86,24 @@ static void fence(void *argument)
     if (fencing->done || !goes_on(takeover))
         return;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    const snug_finding finding = snug_fence(service, fencing->pod, &arena);
+    const snug_pod_lookup lookup = snug_fence(service, fencing->pod, &arena);
     /* A claim of a pod that is still pending belongs to a bind from an earlier term. */
-    if (finding.standing == SNUG_STANDING_BOUND || finding.standing == SNUG_STANDING_GONE)
-        snug_settle(service, fencing->pod.uid, finding);
-    if (finding.standing != SNUG_STANDING_UNKNOWN) {
+    if (lookup.state == SNUG_POD_BOUND || lookup.state == SNUG_POD_GONE)
+        snug_reconcile(service, fencing->pod.uid, lookup);
+    if (lookup.state != SNUG_POD_UNKNOWN) {
         fencing->done = true;
         return;
     }
     /* A frozen leader may thaw at any time, but one pod must not hold up all others for ever. */
-    fencing->done = overdue && finding.denied;
+    fencing->done = overdue && lookup.denied;
     if (fencing->done)
         SNUG_LOG(ERROR, "going on without a fence", { "namespace", fencing->pod.namespace_name },
-                 { "pod", fencing->pod.name }, { "error", finding.problem });
+                 { "pod", fencing->pod.name }, { "error", lookup.problem });
     else if (!fencing->complained)
         SNUG_LOG(WARNING, "pod not fenced yet", { "namespace", fencing->pod.namespace_name },
-                 { "pod", fencing->pod.name }, { "error", finding.problem },
+                 { "pod", fencing->pod.name }, { "error", lookup.problem },
                  { "retrying",
-                   finding.denied || service->election == NULL ? "for a minute" : "until it is" });
+                   lookup.denied || service->election == NULL ? "for a minute" : "until it is" });
     fencing->complained = true;
 }
 
@@ -132,9 +128,9 @@ static bool fence_the_rest(struct takeover *takeover)
 static void fence_all_in_view(struct takeover *takeover)
 {
     while (goes_on(takeover) && find_pods(takeover) != SNUG_OK)
-        usleep(SNUG_SETTLE_RETRY_MS * 1000);
+        snug_sleep_ms(SNUG_API_RETRY_MS);
     while (goes_on(takeover) && !fence_the_rest(takeover))
-        usleep(SNUG_SETTLE_RETRY_MS * 1000);
+        snug_sleep_ms(SNUG_API_RETRY_MS);
 }
 
 static int64_t current_version(struct takeover *takeover)
@@ -147,29 +143,29 @@ static int64_t current_version(struct takeover *takeover)
             break;
         if (!complained)
             SNUG_LOG(WARNING, "cannot catch up yet", { "error", error.message });
-        usleep(SNUG_SETTLE_RETRY_MS * 1000);
+        snug_sleep_ms(SNUG_API_RETRY_MS);
     }
     return version;
 }
 
-static void await_version(struct takeover *takeover, snug_watch *pods, int64_t version)
+static void await_version(struct takeover *takeover, snug_pod_watch pods, int64_t version)
 {
     int64_t position = 0, began = snug_monotonic_ms(), moved_at = began;
-    for (; goes_on(takeover); usleep(POLL_US)) {
-        const int64_t now = snug_monotonic_ms(), reached = snug_watch_position(pods);
+    for (; goes_on(takeover); snug_sleep_ms(POLL_MS)) {
+        const int64_t now = snug_monotonic_ms(), reached = pods.position(pods.context);
         if (reached >= version)
             return;
         moved_at = reached == position ? moved_at : now;
         position = reached;
         if (now - moved_at > LONGEST_STANDSTILL_MS || now - began > LONGEST_TRAILING_MS) {
-            snug_watch_list_again(pods);
+            pods.list_again(pods.context);
             began = moved_at = now;
         }
     }
 }
 
 /* A follower's watch may lack both a predecessor's Bindings and the pods that it was binding. */
-static void catch_up(struct takeover *takeover, snug_watch *pods)
+static void catch_up(struct takeover *takeover, snug_pod_watch pods)
 {
     const int64_t version = current_version(takeover);
     /* These fences are events too, and carry a sound watch past that version without a list. */
@@ -177,7 +173,7 @@ static void catch_up(struct takeover *takeover, snug_watch *pods)
     await_version(takeover, pods, version);
 }
 
-void snug_take_over(snug_service *service, snug_mirror *mirror, snug_term term,
+void snug_take_over(snug_service *service, snug_pod_watch pods, snug_term term,
                     const atomic_bool *stopping)
 {
     const int64_t began = snug_monotonic_ms();
@@ -185,7 +181,7 @@ void snug_take_over(snug_service *service, snug_mirror *mirror, snug_term term,
                                  .pods.arena = &takeover.arena };
     /* Without replicas, the first list was taken after the predecessor had ended. */
     if (service->election != NULL)
-        catch_up(&takeover, mirror->kinds[SNUG_KIND_POD].watch);
+        catch_up(&takeover, pods);
     fence_all_in_view(&takeover);
     if (goes_on(&takeover)) {
         atomic_store(&service->taken_over, term);

@@ -1,143 +1,161 @@
-#include "server/service/waker.h"
-
 #include "scheduler/model/ledger.h"
-#include "scheduler/rules/fit.h"
-#include "server/service/settle.h"
+#include "server/service/pod_query.h"
+#include "server/service/reconcile.h"
+#include "server/service/upkeep.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
 
 enum {
-    /* By then kube-scheduler has tried the pod again by itself. */
-    FORGET_AFTER_MS = 6 * 60 * 1000,
     /*
-     * One freed GPU suits every waiting pod, and by the next round it is probably taken. Nor may
+     * One freed GPU suits every waiting pod, and by the next pass it is probably taken. Nor may
      * wakes that the API server is slow to answer occupy the workers that binds need.
      */
     MOST_WAKES_AT_ONCE = 16,
 };
 
-typedef enum verdict {
-    KEEP,
-    DROP,
-    WAKE
-} verdict;
-
+/* The reasons to wake a pod, taken out of its record so that a new filter can replace them. */
 struct wake {
     snug_service *service;
-    snug_refused_pod *refused;
+    snug_failed_filter *filter;
+    int64_t at;
     snug_arena arena;
     snug_pod_ref pod;
 };
 
-static bool may_have_been_offered(const snug_refused_pod *refused, const snug_node *node)
+static void release(struct wake *wake)
 {
-    return snug_bitset_has(&refused->offered, node->id) || node->known_since > refused->offered_at;
+    free(wake->filter);
+    snug_arena_release(&wake->arena);
 }
 
-static snug_result passes_now(const snug_cluster *cluster, const snug_refused_pod *refused,
-                              const Snug__K8s__Pod *pod, bool *passes)
+/* False if nothing has happened that could be a reason to wake the pod. */
+static bool take_out(struct wake *wake, const snug_cluster *cluster, const snug_record *record,
+                     const char *key)
+{
+    SNUG_TRACKED_LOCK(wake->service, pods);
+    snug_tracked_pod *pod = snug_tracked_find(pods, key);
+    const snug_claim *claim = record ? record->claim : NULL;
+    if (pod != NULL && claim != NULL && claim->state == SNUG_CLAIM_BOUND)
+        snug_tracked_remove(pods, pod);
+    else if (pod != NULL)
+        snug_tracked_expire(pods, pod, record != NULL);
+    pod = snug_tracked_find(pods, key);
+    /* The watch may not have brought the pod yet, and a bind may yet come to nothing. */
+    if (pod == NULL || record == NULL || (claim != NULL && claim->state == SNUG_CLAIM_BINDING) ||
+        snug_monotonic_ms() < pod->wake.not_before)
+        return false;
+    if (pod->wake.at != 0 && pod->wake.at <= cluster->now)
+        wake->at = pod->wake.at;
+    else if (pod->wake.filter == NULL || pod->wake.filter->judged_at == cluster->changes)
+        return false;
+    wake->filter = pod->wake.filter;
+    pod->wake.filter = NULL;
+    if (wake->at != 0)
+        pod->wake.at = 0;
+    return true;
+}
+
+static void put_back(struct wake *wake, const char *key, bool has_failed)
+{
+    SNUG_TRACKED_LOCK(wake->service, pods);
+    snug_tracked_pod *pod = snug_tracked_find(pods, key);
+    if (pod == NULL)
+        return;
+    if (pod->wake.filter == NULL) {
+        pod->wake.filter = wake->filter;
+        wake->filter = NULL;
+    }
+    if (pod->wake.at == 0)
+        pod->wake.at = wake->at;
+    /* The longer it has failed, the longer the pause. */
+    const int64_t now = snug_monotonic_ms();
+    if (has_failed)
+        pod->wake.not_before = now + SNUG_API_RETRY_MS + (now - pod->filtered_at) / 16;
+}
+
+static snug_result judge_again(const snug_cluster *cluster, const Snug__K8s__Pod *pod,
+                               snug_failed_filter *filter, bool *passes)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_scope scope = snug_scope_borrowing(&cluster->symbols, &arena);
-    const snug_view view = snug_view_of(cluster, &arena);
-    snug_candidate candidate;
-    snug_error unused;
-    SNUG_TRY(snug_candidate_compile(&scope, pod, &candidate, &unused));
-    snug_fit *fit;
-    const snug_fit_options options = { refused->gpu_rules_only, snug_thread_memo() };
-    SNUG_TRY(snug_fit_prepare(&view, &candidate, &scope, options, &fit));
-    *passes = false;
-    for (size_t id = 0; id < view.node_count && !*passes; id++) {
-        const snug_node *node = snug_view_node(&view, id);
-        if (node == NULL || !may_have_been_offered(refused, node))
+    snug_pod_query query = { &arena, .gpu_rules_only = filter->gpu_rules_only };
+    SNUG_TRY(snug_pod_query_prepare_stored(&query, cluster, pod));
+    for (size_t id = 0; id < query.view.node_count; id++) {
+        const snug_node *node = snug_view_node(&query.view, id);
+        if (node == NULL ||
+            (!snug_bitset_has(&filter->nodes, id) && node->known_since <= filter->asked_at))
             continue;
         snug_refusal refusal;
-        SNUG_TRY(snug_fit_check(fit, node, &refusal));
+        SNUG_TRY(snug_fit_check(query.fit, node, &refusal));
         *passes = refusal.reason == SNUG_FITS;
+        if (*passes)
+            return SNUG_OK;
     }
+    filter->judged_at = cluster->changes;
     return SNUG_OK;
 }
 
-static verdict judge(struct wake *wake)
+static bool should_wake(struct wake *wake, const char *key)
 {
-    snug_refused_pod *refused = wake->refused;
-    const int64_t now = snug_monotonic_ms();
-    if (now - refused->refused_at > FORGET_AFTER_MS)
-        return DROP;
-    if (now < refused->not_before)
-        return KEEP;
     SNUG_READ_LOCK(wake->service, cluster);
-    /* A pod that is not there may be gone, or the watch may not have brought it yet. */
-    const snug_record *record = snug_ledger_find(cluster, refused->uid);
-    const bool is_due = refused->wake_at != 0 && refused->wake_at <= cluster->now;
-    if (record == NULL || (refused->changes == cluster->changes && !is_due))
-        return KEEP;
-    /* A bind may yet come to nothing, and leave the pod waiting. */
-    if (record->claim != NULL && record->claim->state >= SNUG_CLAIM_BINDING)
-        return record->claim->state == SNUG_CLAIM_BOUND ? DROP : KEEP;
-    bool passes = false;
-    if (!is_due && refused->offered_at != SNUG_NOTHING_OFFERED &&
-        passes_now(cluster, refused, record->pending, &passes) != SNUG_OK)
-        return KEEP;
-    if (passes || is_due)
-        return snug_pod_ref_of(record->pod, &wake->arena, &wake->pod) == SNUG_OK ? WAKE : KEEP;
-    refused->changes = cluster->changes;
-    return KEEP;
-}
-
-static void finish(struct wake *wake, verdict outcome)
-{
-    if (outcome == KEEP)
-        snug_refused_pods_put_back(&wake->service->refused, wake->refused);
-    else
-        free(wake->refused);
-    snug_arena_release(&wake->arena);
+    const snug_record *record = snug_ledger_find(cluster, key);
+    if (!take_out(wake, cluster, record, key))
+        return false;
+    bool wakes = wake->at != 0;
+    if ((wakes || judge_again(cluster, record->pending, wake->filter, &wakes) == SNUG_OK) &&
+        wakes && snug_pod_ref_of(record->pod, &wake->arena, &wake->pod) == SNUG_OK)
+        return true;
+    put_back(wake, key, false);
+    return false;
 }
 
 static void send_wake(void *argument)
 {
     struct wake *wake = argument;
-    const snug_finding finding = snug_fence(wake->service, wake->pod, &wake->arena);
-    const bool woken = finding.standing != SNUG_STANDING_UNKNOWN;
-    if (woken)
+    const snug_pod_lookup lookup = snug_fence(wake->service, wake->pod, &wake->arena);
+    if (lookup.state != SNUG_POD_UNKNOWN) {
         snug_metrics_count(&wake->service->metrics, SNUG_COUNTER_WAKE);
-    else
+    } else {
         SNUG_LOG(WARNING, "pod not woken", { "namespace", wake->pod.namespace_name },
-                 { "pod", wake->pod.name }, { "error", finding.problem });
-    /* The longer it has failed, the longer the pause. */
-    const int64_t now = snug_monotonic_ms();
-    wake->refused->not_before = now + SNUG_SETTLE_RETRY_MS + (now - wake->refused->refused_at) / 16;
-    finish(wake, woken ? DROP : KEEP);
-    atomic_fetch_sub(&wake->service->refused.wakes_in_flight, 1);
+                 { "pod", wake->pod.name }, { "error", lookup.problem });
+        put_back(wake, wake->pod.uid, true);
+    }
+    atomic_fetch_sub(&wake->service->wakes_in_flight, 1);
+    release(wake);
     free(wake);
 }
 
-static bool hand_to_worker(const struct wake *wake)
+static bool hand_to_worker(struct wake *wake)
 {
+    snug_service *service = wake->service;
     struct wake *job = malloc(sizeof *job);
     if (job == NULL)
         return false;
     *job = *wake;
-    atomic_fetch_add(&wake->service->refused.wakes_in_flight, 1);
-    if (snug_pool_submit(wake->service->api_workers, send_wake, job) == SNUG_OK)
+    atomic_fetch_add(&service->wakes_in_flight, 1);
+    if (snug_pool_submit(service->api_workers, send_wake, job) == SNUG_OK) {
+        *wake = (struct wake){ 0 };
         return true;
-    atomic_fetch_sub(&wake->service->refused.wakes_in_flight, 1);
+    }
+    atomic_fetch_sub(&service->wakes_in_flight, 1);
     free(job);
     return false;
 }
 
-void snug_wake_refused(snug_service *service)
+void snug_wake_pods(snug_service *service)
 {
-    unsigned woken = atomic_load(&service->refused.wakes_in_flight);
-    for (size_t left = snug_refused_pods_count(&service->refused);
-         left > 0 && woken < MOST_WAKES_AT_ONCE; left--) {
-        struct wake wake = { service, snug_refused_pods_take(&service->refused) };
-        if (wake.refused == NULL)
-            return;
-        const verdict outcome = judge(&wake);
-        if (outcome == WAKE && hand_to_worker(&wake))
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_pod_keys keys;
+    if (service->kube == NULL ||
+        snug_tracked_select(&service->tracked, NULL, &arena, &keys) != SNUG_OK)
+        return;
+    unsigned woken = atomic_load(&service->wakes_in_flight);
+    for (size_t i = 0; i < keys.count && woken < MOST_WAKES_AT_ONCE; i++) {
+        SNUG_SCOPED(release) struct wake wake = { service };
+        if (!should_wake(&wake, keys.items[i]))
+            continue;
+        if (hand_to_worker(&wake))
             woken++;
         else
-            finish(&wake, outcome == DROP ? DROP : KEEP);
+            put_back(&wake, keys.items[i], false);
     }
 }

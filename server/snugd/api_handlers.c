@@ -2,9 +2,9 @@
 #include "server/service/extender.h"
 #include "server/snugd/handlers.h"
 
-static snug_offer offer_of(char **names, size_t count)
+static snug_asked_nodes asked_nodes(char **names, size_t count)
 {
-    return (snug_offer){ names, count, .whole_cluster = count == 0 };
+    return (snug_asked_nodes){ names, count, .whole_cluster = count == 0 };
 }
 
 snug_result snug_api_filter(const snug_endpoint *endpoint, snug_call *call, snug_error *error)
@@ -13,8 +13,11 @@ snug_result snug_api_filter(const snug_endpoint *endpoint, snug_call *call, snug
     SNUG_TRY(
         snug_endpoint_read(endpoint, call, &snug__v1__filter_request__descriptor, &request, error));
     Snug__V1__FilterResponse response = SNUG__V1__FILTER_RESPONSE__INIT;
-    SNUG_TRY(snug_filter(endpoint->service, &endpoint->caller, request,
-                         offer_of(request->node_names, request->n_node_names), &call->arena,
+    const snug_call_policy policy = snug_endpoint_policy(
+        endpoint,
+        (snug_request_options){ request->for_scheduler, request->limit, request->omit_rejected });
+    SNUG_TRY(snug_filter(endpoint->service, policy, request,
+                         asked_nodes(request->node_names, request->n_node_names), &call->arena,
                          &response, error));
     return snug_endpoint_reply(endpoint, call, &response.base);
 }
@@ -25,8 +28,9 @@ snug_result snug_api_prioritize(const snug_endpoint *endpoint, snug_call *call, 
     SNUG_TRY(snug_endpoint_read(endpoint, call, &snug__v1__prioritize_request__descriptor, &request,
                                 error));
     Snug__V1__PrioritizeResponse response = SNUG__V1__PRIORITIZE_RESPONSE__INIT;
-    SNUG_TRY(snug_prioritize(endpoint->service, &endpoint->caller, request,
-                             offer_of(request->node_names, request->n_node_names), &call->arena,
+    const snug_call_policy policy = snug_endpoint_policy(endpoint, (snug_request_options){ 0 });
+    SNUG_TRY(snug_prioritize(endpoint->service, policy, request,
+                             asked_nodes(request->node_names, request->n_node_names), &call->arena,
                              &response, error));
     return snug_endpoint_reply(endpoint, call, &response.base);
 }
@@ -37,8 +41,10 @@ snug_result snug_api_preempt(const snug_endpoint *endpoint, snug_call *call, snu
     SNUG_TRY(snug_endpoint_read(endpoint, call, &snug__v1__preempt_request__descriptor, &request,
                                 error));
     Snug__V1__PreemptResponse response = SNUG__V1__PREEMPT_RESPONSE__INIT;
-    SNUG_TRY(snug_preempt(endpoint->service, &endpoint->caller, request, false, &call->arena,
-                          &response, error));
+    const snug_call_policy policy =
+        snug_endpoint_policy(endpoint, (snug_request_options){ request->for_scheduler });
+    SNUG_TRY(
+        snug_preempt(endpoint->service, policy, request, false, &call->arena, &response, error));
     return snug_endpoint_reply(endpoint, call, &response.base);
 }
 
@@ -48,8 +54,9 @@ snug_result snug_api_reserve(const snug_endpoint *endpoint, snug_call *call, snu
     SNUG_TRY(snug_endpoint_read(endpoint, call, &snug__v1__reserve_request__descriptor, &request,
                                 error));
     Snug__V1__ReserveResponse response = SNUG__V1__RESERVE_RESPONSE__INIT;
-    SNUG_TRY(snug_reserve(endpoint->service, &endpoint->caller, request, &call->arena, &response,
-                          error));
+    const snug_call_policy policy =
+        snug_endpoint_policy(endpoint, (snug_request_options){ .for_scheduler = true });
+    SNUG_TRY(snug_reserve(endpoint->service, policy, request, &call->arena, &response, error));
     return snug_endpoint_reply(endpoint, call, &response.base);
 }
 
@@ -78,6 +85,7 @@ snug_result snug_api_bind(const snug_endpoint *endpoint, snug_call *call, snug_e
     Snug__V1__BindRequest *request;
     SNUG_TRY(
         snug_endpoint_read(endpoint, call, &snug__v1__bind_request__descriptor, &request, error));
-    return snug_bind(endpoint->service, &endpoint->caller, request, &call->arena, answer_bind, call,
-                     error);
+    const snug_call_policy policy =
+        snug_endpoint_policy(endpoint, (snug_request_options){ request->for_scheduler });
+    return snug_bind(endpoint->service, policy, request, &call->arena, answer_bind, call, error);
 }

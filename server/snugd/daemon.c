@@ -2,14 +2,9 @@
 
 #include <unistd.h>
 
-#include "server/service/auditor.h"
-#include "server/service/due_claims.h"
-#include "server/service/evictor.h"
-#include "server/service/leadership.h"
-#include "server/service/stuck_nominations.h"
+#include "server/service/reconcile.h"
 #include "server/service/surveyor.h"
-#include "server/service/takeover.h"
-#include "server/service/waker.h"
+#include "server/service/upkeep.h"
 #include "server/snugd/cluster_files.h"
 #include "server/snugd/ports.h"
 #include "server/snugd/replica.h"
@@ -35,7 +30,8 @@ static void become_ready(snug_daemon *daemon)
     if (service->kube == NULL)
         atomic_store(&service->taken_over, snug_held_term(service));
     else if (service->election == NULL && daemon->binds)
-        snug_take_over(service, &daemon->mirror, snug_held_term(service), &daemon->stopping);
+        snug_take_over(service, snug_mirror_pod_watch(&daemon->mirror), snug_held_term(service),
+                       &daemon->stopping);
     if (atomic_load(&daemon->stopping))
         return;
     snug_grpc_set_serving(daemon->grpc, true);
@@ -75,7 +71,7 @@ static void keep_up(void *argument)
     become_ready(daemon);
     for (int64_t next_wake = 0; !atomic_load(&daemon->stopping); usleep(TICK_US)) {
         tell_time(&daemon->service);
-        snug_attend_due_claims(&daemon->service);
+        snug_reconcile_due_claims(&daemon->service);
         snug_mirror_check(&daemon->mirror);
         /* One a tick, so that the mistake of a large Job does not crowd Bindings out. */
         if (daemon->binds && snug_leading_term(&daemon->service) != 0)
@@ -84,7 +80,7 @@ static void keep_up(void *argument)
         if (began < next_wake)
             continue;
         if (snug_leading_term(&daemon->service) != 0)
-            snug_wake_refused(&daemon->service);
+            snug_wake_pods(&daemon->service);
         /* However many pods wait, judging them again takes at most a tenth of one core. */
         next_wake = began + WAKE_EVERY_MS + 10 * (snug_monotonic_ms() - began);
     }
@@ -101,7 +97,8 @@ static void run_for_leader(void *argument)
             SNUG_LOG(WARNING, "stepped down", { 0 });
         }
         if (term != 0 && term != atomic_load(&service->taken_over))
-            snug_take_over(service, &daemon->mirror, term, &daemon->stopping);
+            snug_take_over(service, snug_mirror_pod_watch(&daemon->mirror), term,
+                           &daemon->stopping);
         led = term;
     }
 }
@@ -109,27 +106,25 @@ static void run_for_leader(void *argument)
 static void run_evictor(void *argument)
 {
     snug_daemon *daemon = argument;
-    SNUG_SCOPED(snug_evictor_release) snug_evictor evictor = { &daemon->service };
-    SNUG_SCOPED(snug_stuck_nominations_release)
-    snug_stuck_nominations nominations = { &daemon->service };
+    snug_evictor evictor = { &daemon->service };
+    int64_t next_nomination_check = 0;
     for (; !atomic_load(&daemon->stopping); usleep(1000 * SNUG_EVICTOR_TICK_MS)) {
         if (snug_leading_term(&daemon->service) == 0) {
-            /* Its timers would run on while another replica advances the rounds. */
-            snug_evictor_release(&evictor);
+            snug_evictor_reset(&evictor);
             continue;
         }
         snug_evictor_tick(&evictor);
-        snug_stuck_nominations_tick(&nominations);
+        snug_clear_stuck_nominations(&daemon->service, &next_nomination_check);
     }
 }
 
-static void run_auditor(void *argument)
+static void check_allocations(void *argument)
 {
     snug_daemon *daemon = argument;
-    SNUG_SCOPED(snug_auditor_release) snug_auditor auditor = { &daemon->service };
+    SNUG_SCOPED(snug_allocation_check_release) snug_allocation_check check = { &daemon->service };
     for (; !atomic_load(&daemon->stopping); usleep(TICK_US))
         if (snug_leading_term(&daemon->service) != 0)
-            snug_auditor_tick(&auditor);
+            snug_allocation_check_tick(&check);
 }
 
 static void run_surveyor(void *argument)
@@ -167,7 +162,6 @@ static snug_result listen_for_calls(snug_daemon *daemon, const snug_config *conf
         SNUG_TRY(snug_token_reviewer_start(daemon->service.kube, &daemon->token_reviewer, error));
     snug_listener listener = { .is_http = true,
                                .may_write = may_write_on(daemon, config, config->http),
-                               .gpu_rules_only = config->gpu_rules_only,
                                .service = &daemon->service,
                                .slow_calls = daemon->slow_calls,
                                .forwarder = daemon->forwarder,
@@ -190,6 +184,7 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     /* Without the webhook nothing says which scheduler calls snug; it may be the default one. */
     service->scheduler_name = config->admission ? config->scheduler_name : NULL;
     service->shortlist = config->shortlist;
+    service->gpu_rules_only = config->gpu_rules_only;
     service->preempt_policy =
         (snug_preempt_policy){ config->strict_budgets, config->preempt_other_schedulers };
     service->startup_timeout = config->startup_timeout;
@@ -215,7 +210,7 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     if (service->kube != NULL && daemon->binds)
         SNUG_TRY(snug_pool_submit(daemon->upkeep, run_evictor, daemon));
     if (service->kube != NULL && daemon->binds)
-        SNUG_TRY(snug_pool_submit(daemon->upkeep, run_auditor, daemon));
+        SNUG_TRY(snug_pool_submit(daemon->upkeep, check_allocations, daemon));
     SNUG_TRY(snug_pool_submit(daemon->upkeep, run_surveyor, daemon));
     return snug_pool_submit(daemon->upkeep, keep_up, daemon);
 }

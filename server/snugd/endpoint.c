@@ -3,7 +3,6 @@
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/encode.h"
 #include "scheduler/codec/wire.h"
-#include "server/service/leadership.h"
 #include "server/snugd/forwarder.h"
 #include "server/snugd/permission.h"
 #include "server/snugd/token_reviewer.h"

@@ -1,7 +1,7 @@
 /* Joins a route of a transport to a verb of the service. */
 #pragma once
 
-#include "server/service/service.h"
+#include "server/service/policy.h"
 #include "server/transport/call.h"
 
 typedef struct snug_endpoint snug_endpoint;

@@ -6,7 +6,6 @@
 #include "scheduler/codec/document.h"
 #include "scheduler/codec/last_list.h"
 #include "scheduler/codec/wire.h"
-#include "server/service/leadership.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
 

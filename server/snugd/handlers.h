@@ -3,6 +3,12 @@
 
 #include "server/snugd/endpoint.h"
 
+static inline snug_call_policy snug_endpoint_policy(const snug_endpoint *endpoint,
+                                                    snug_request_options request)
+{
+    return snug_policy_for(endpoint->service, endpoint->caller, request);
+}
+
 /* hook_handlers.c: kube-scheduler's JSON. */
 snug_result snug_hook_filter(const snug_endpoint *endpoint, snug_call *call, snug_error *error);
 snug_result snug_hook_prioritize(const snug_endpoint *endpoint, snug_call *call, snug_error *error);

@@ -14,7 +14,7 @@ enum {
 
 struct arguments {
     Snug__K8s__Pod *pod;
-    snug_offer offer;
+    snug_asked_nodes asked;
     const snug_doc *items; /* the whole nodes, as they were written */
     bool has_plain_names;  /* none needs an escape */
 };
@@ -53,19 +53,19 @@ static snug_result read_arguments(snug_call *call, struct arguments *arguments, 
     }
     *arguments = (struct arguments){ message->pod, { message->nodenames, message->n_nodenames } };
     arguments->has_plain_names = names.items != NULL;
-    snug_offer *offer = &arguments->offer;
+    snug_asked_nodes *asked = &arguments->asked;
     if (member(doc, "NodeNames") != NULL)
         return SNUG_OK;
     if (message->nodes == NULL) {
-        offer->whole_cluster = true;
+        asked->whole_cluster = true;
         return SNUG_OK;
     }
     arguments->items = member(member(doc, "Nodes"), "items");
-    offer->objects = message->nodes->items;
-    offer->count = message->nodes->n_items;
-    SNUG_NEW(&call->arena, offer->names, offer->count);
-    for (size_t i = 0; i < offer->count; i++)
-        offer->names[i] = snug_meta(&offer->objects[i]->base)->name;
+    asked->objects = message->nodes->items;
+    asked->count = message->nodes->n_items;
+    SNUG_NEW(&call->arena, asked->names, asked->count);
+    for (size_t i = 0; i < asked->count; i++)
+        asked->names[i] = snug_meta(&asked->objects[i]->base)->name;
     return SNUG_OK;
 }
 
@@ -78,7 +78,7 @@ static void write_nodes(snug_text *out, const struct arguments *arguments,
     SNUG_EACH_CHILD (item, arguments->items) {
         if (written == response->n_node_names)
             break;
-        if (arguments->offer.names[offered++] != response->node_names[written])
+        if (arguments->asked.names[offered++] != response->node_names[written])
             continue;
         snug_text_puts(out, written++ ? "," : "");
         snug_text_append(out, item->source.data, item->source.length);
@@ -156,8 +156,9 @@ snug_result snug_hook_filter(const snug_endpoint *endpoint, snug_call *call, snu
     Snug__V1__FilterRequest request = SNUG__V1__FILTER_REQUEST__INIT;
     Snug__V1__FilterResponse response = SNUG__V1__FILTER_RESPONSE__INIT;
     request.pod = arguments.pod;
-    SNUG_TRY(snug_filter(endpoint->service, &endpoint->caller, &request, arguments.offer,
-                         &call->arena, &response, error));
+    const snug_call_policy policy = snug_endpoint_policy(endpoint, (snug_request_options){ 0 });
+    SNUG_TRY(snug_filter(endpoint->service, policy, &request, arguments.asked, &call->arena,
+                         &response, error));
 
     SNUG_SCOPED(snug_text_release) snug_text out = { 0 };
     snug_text_reserve(&out, USUAL_VERDICT * (response.n_node_names + response.n_rejected));
@@ -178,8 +179,9 @@ snug_result snug_hook_prioritize(const snug_endpoint *endpoint, snug_call *call,
     Snug__V1__PrioritizeRequest request = SNUG__V1__PRIORITIZE_REQUEST__INIT;
     Snug__V1__PrioritizeResponse response = SNUG__V1__PRIORITIZE_RESPONSE__INIT;
     request.pod = arguments.pod;
-    SNUG_TRY(snug_prioritize(endpoint->service, &endpoint->caller, &request, arguments.offer,
-                             &call->arena, &response, error));
+    const snug_call_policy policy = snug_endpoint_policy(endpoint, (snug_request_options){ 0 });
+    SNUG_TRY(snug_prioritize(endpoint->service, policy, &request, arguments.asked, &call->arena,
+                             &response, error));
 
     SNUG_SCOPED(snug_text_release) snug_text out = { 0 };
     snug_text_puts(&out, "[");
@@ -217,6 +219,6 @@ snug_result snug_hook_bind(const snug_endpoint *endpoint, snug_call *call, snug_
     request->pod_namespace = arguments->podnamespace;
     request->pod_uid = arguments->poduid;
     request->node = arguments->node;
-    return snug_bind(endpoint->service, &endpoint->caller, request, &call->arena, answer_bind, call,
-                     error);
+    const snug_call_policy policy = snug_endpoint_policy(endpoint, (snug_request_options){ 0 });
+    return snug_bind(endpoint->service, policy, request, &call->arena, answer_bind, call, error);
 }

@@ -47,7 +47,6 @@ static snug_result make_route(const snug_listener *listener, const snug_endpoint
 {
     const snug_caller caller = {
         .is_kube_scheduler = spec->for_kube_scheduler,
-        .gpu_rules_only = spec->for_kube_scheduler && listener->gpu_rules_only,
         .may_write = listener->may_write,
     };
     snug_endpoint *endpoint;

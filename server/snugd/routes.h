@@ -5,9 +5,8 @@
 #include "server/transport/port.h"
 
 typedef struct snug_listener {
-    bool is_http;        /* else gRPC */
-    bool may_write;      /* without a certificate */
-    bool gpu_rules_only; /* for kube-scheduler's calls */
+    bool is_http;   /* else gRPC */
+    bool may_write; /* without a certificate */
     snug_service *service;
     snug_pool *slow_calls;
     struct snug_forwarder *forwarder;           /* NULL without replicas */

@@ -2,6 +2,13 @@
 
 #include <time.h>
 
+static const snug_clock *replacement;
+
+void snug_clock_replace(const snug_clock *clock)
+{
+    replacement = clock;
+}
+
 static int64_t read_ns(clockid_t clock)
 {
     struct timespec now;
@@ -11,7 +18,7 @@ static int64_t read_ns(clockid_t clock)
 
 int64_t snug_monotonic_ns(void)
 {
-    return read_ns(CLOCK_MONOTONIC);
+    return replacement ? replacement->monotonic_ns() : read_ns(CLOCK_MONOTONIC);
 }
 
 int64_t snug_monotonic_ms(void)
@@ -26,5 +33,13 @@ int64_t snug_thread_cpu_ns(void)
 
 int64_t snug_wall_seconds(void)
 {
-    return time(NULL);
+    return replacement ? replacement->wall_seconds() : time(NULL);
+}
+
+void snug_sleep_ms(int64_t ms)
+{
+    if (replacement != NULL)
+        replacement->sleep_ms(ms);
+    else
+        nanosleep(&(struct timespec){ ms / 1000, ms % 1000 * 1000000 }, NULL);
 }

@@ -14,3 +14,15 @@ int64_t snug_thread_cpu_ns(void);
 
 /* Seconds since 1970. */
 int64_t snug_wall_seconds(void);
+
+void snug_sleep_ms(int64_t ms);
+
+/* Stands in for the system's clocks, other than the processor's. */
+typedef struct snug_clock {
+    int64_t (*monotonic_ns)(void);
+    int64_t (*wall_seconds)(void);
+    void (*sleep_ms)(int64_t ms);
+} snug_clock;
+
+/* For tests, before any thread starts. */
+void snug_clock_replace(const snug_clock *clock);

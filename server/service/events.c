@@ -1,11 +1,13 @@
-#include "server/service/pod_warnings.h"
+#include "server/service/events.h"
 
 #include <stdlib.h>
 
 #include "scheduler/admission/ignored.h"
+#include "scheduler/base/printable.h"
 #include "scheduler/model/ledger.h"
-#include "server/service/announce.h"
+#include "server/service/service.h"
 #include "server/system/clock.h"
+#include "server/system/log.h"
 
 enum {
     /*
@@ -14,6 +16,57 @@ enum {
      */
     LONGEST_DELAY_SECONDS = 600
 };
+
+struct posting {
+    snug_kube *kube;
+    snug_arena arena;
+    snug_event event;
+};
+
+static void discard(struct posting *posting)
+{
+    snug_arena_release(&posting->arena);
+    free(posting);
+}
+
+static void log_lost(const snug_event *event, const char *why)
+{
+    SNUG_LOG(WARNING, "event not posted", { "namespace", event->pod.namespace_name },
+             { "pod", event->pod.name }, { "event", event->message }, { "error", why });
+}
+
+static void post(void *argument)
+{
+    struct posting *posting = argument;
+    snug_kube_reply reply;
+    const snug_result sent =
+        snug_kube_post_event(posting->kube, &posting->event, &posting->arena, &reply);
+    if (sent != SNUG_OK || !(snug_kube_succeeded(&reply) || reply.status == 409))
+        log_lost(&posting->event, sent == SNUG_OK ? reply.problem : "out of memory");
+    discard(posting);
+}
+
+static snug_result hand_over(snug_service *service, struct posting *posting)
+{
+    snug_event *event = &posting->event;
+    const char **texts[] = { &event->pod.namespace_name, &event->pod.name, &event->pod.uid,
+                             &event->reason, &event->message };
+    for (size_t i = 0; i < SNUG_COUNT(texts); i++)
+        SNUG_KEEP(*texts[i], snug_printable(&posting->arena, *texts[i]));
+    return snug_pool_submit(service->api_workers, post, posting);
+}
+
+void snug_post_event(snug_service *service, snug_event event)
+{
+    struct posting *posting = malloc(sizeof *posting);
+    if (posting != NULL) {
+        *posting = (struct posting){ service->kube, .event = event };
+        if (hand_over(service, posting) == SNUG_OK)
+            return;
+        discard(posting);
+    }
+    log_lost(&event, "snugd is overloaded");
+}
 
 struct snug_pod_warning {
     snug_event event; /* its texts follow */
@@ -126,7 +179,7 @@ void snug_post_pod_warning(snug_service *service)
         free(warning);
     pthread_mutex_unlock(&warnings->lock);
     if (warning != NULL)
-        snug_announce(service, warning->event);
+        snug_post_event(service, warning->event);
     free(warning);
 }
 
