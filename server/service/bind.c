@@ -4,7 +4,7 @@
  */
 #include "scheduler/model/names.h"
 #include "scheduler/model/node_table.h"
-#include "server/service/booking.h"
+#include "server/service/assume.h"
 #include "server/service/extender.h"
 #include "server/service/reconcile.h"
 #include "server/system/clock.h"
@@ -20,7 +20,7 @@ enum {
 #define TIMED_OUT "timed out waiting for the API server"
 
 typedef enum step {
-    STEP_BOOK,
+    STEP_ASSUME,
     STEP_WAIT,  /* another bind of this pod is under way */
     STEP_FETCH, /* snugd has never seen the pod */
     STEP_SEND,
@@ -96,24 +96,25 @@ static step pick_gpus(struct bind *bind, snug_cluster *cluster, snug_record *rec
     snug_service *service = bind->service;
     const snug_booking booking = { bind->node,
                                    service->kube ? SNUG_CLAIM_BINDING : SNUG_CLAIM_BOUND };
-    snug_booked booked;
+    snug_assumed assumed;
     snug_error error = { 0 };
     snug_result result = snug_prefer_recorded(record, bind->arena, &bind->pod);
     if (result == SNUG_OK)
-        result = snug_book(cluster, bind->policy, bind->pod, booking, bind->arena, &booked, &error);
-    if (result == SNUG_OK && booked.refusal == NULL) {
-        bind->gpus = booked.gpus;
+        result = snug_assume_pod(cluster, bind->policy, bind->pod, booking, bind->arena, &assumed,
+                                 &error);
+    if (result == SNUG_OK && assumed.refusal == NULL) {
+        bind->gpus = assumed.gpus;
         bind->ref.uid = snug_meta(&bind->pod->base)->uid;
         return service->kube ? STEP_SEND : STEP_DONE;
     }
     if (record != NULL && record->claim != NULL && record->claim->state != SNUG_CLAIM_NOMINATED)
         snug_ledger_release(cluster, record);
     bind->refused = result == SNUG_OK;
-    return bind->refused ? fail(bind, booked.refusal) : fail_with(bind, result, &error);
+    return bind->refused ? fail(bind, assumed.refusal) : fail_with(bind, result, &error);
 }
 
 /* `owner` says that a BINDING claim is this bind's own, from an attempt that came to nothing. */
-static step book(struct bind *bind, bool owner)
+static step assume(struct bind *bind, bool owner)
 {
     SNUG_WRITE_LOCK(bind->service, cluster);
     snug_record *record;
@@ -166,7 +167,7 @@ static step fetch(struct bind *bind)
     if (lookup.state != SNUG_POD_PENDING)
         return conclude(bind, lookup);
     bind->pod = lookup.pod;
-    return STEP_BOOK;
+    return STEP_ASSUME;
 }
 
 /* With no Binding left in flight, the pod may be tried again in the version that was found. */
@@ -175,7 +176,7 @@ static step retry_or_finish(struct bind *bind, snug_pod_lookup lookup)
     if (lookup.state == SNUG_POD_PENDING && bind->bindings_sent < MOST_BINDINGS &&
         !is_terminating(lookup.pod) && snug_monotonic_ms() < bind->deadline) {
         bind->pod = lookup.pod;
-        return book(bind, true);
+        return assume(bind, true);
     }
     snug_reconcile(bind->service, bind->ref.uid, lookup);
     return conclude(bind, lookup);
@@ -251,7 +252,7 @@ static step take_step(struct bind *bind)
         return fetch(bind);
     if (bind->next == STEP_WAIT)
         snug_sleep_ms(TURN_POLL_MS);
-    return book(bind, false);
+    return assume(bind, false);
 }
 
 static void answer(const struct bind *bind)
@@ -328,7 +329,7 @@ snug_result snug_bind(snug_service *service, snug_call_policy policy,
     SNUG_TRY(recall_filtered_pod(bind));
 
     /* Here rather than on a worker, so that the very next filter sees these GPUs as taken. */
-    bind->next = book(bind, false);
+    bind->next = assume(bind, false);
     if (bind->next != STEP_DONE) {
         if (snug_pool_submit(service->api_workers, walk, bind) == SNUG_OK)
             return SNUG_OK;

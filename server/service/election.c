@@ -10,8 +10,8 @@
 #include "server/system/nonce.h"
 
 enum {
-    TURNS_PER_LEASE = 8,
-    LONGEST_TURN_MS = 2000,
+    POLLS_PER_LEASE = 8,
+    LONGEST_POLL_MS = 2000,
     JOIN_POLL_MS = 10,
     RELEASE_TIMEOUT_MS = 2000,
     MOST_RELEASE_ATTEMPTS = 3,
@@ -70,7 +70,7 @@ static bool is_mine(const snug_election *election, const snug_lease *lease)
 }
 
 /* The holder had this host and this port, so it is this replica before a crash. */
-static bool is_forerunners(const snug_election *election, const snug_lease *lease)
+static bool is_own_before_restart(const snug_election *election, const snug_lease *lease)
 {
     const size_t address = (size_t)(strrchr(election->identity, '@') - election->identity);
     return strlen(lease->holder) == strlen(election->identity) &&
@@ -110,7 +110,7 @@ static void observe(snug_election *election, const snug_lease *lease, snug_arena
     election->seen = *lease;
 }
 
-static snug_result look(snug_election *election, snug_error *error)
+static snug_result read_lease(snug_election *election, snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_lease lease;
@@ -120,7 +120,7 @@ static snug_result look(snug_election *election, snug_error *error)
 }
 
 /* Takes or renews the Lease, unless it has changed since it was seen. */
-static snug_result claim(snug_election *election, bool *claimed, snug_error *error)
+static snug_result acquire(snug_election *election, bool *acquired, snug_error *error)
 {
     snug_lease lease = election->seen;
     if (!is_mine(election, &lease)) {
@@ -131,8 +131,8 @@ static snug_result claim(snug_election *election, bool *claimed, snug_error *err
     lease.seconds = election->seconds;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const int64_t sent_at = snug_monotonic_ms();
-    SNUG_TRY(snug_lease_write(&election->lease, &arena, &lease, claimed, error));
-    if (!*claimed)
+    SNUG_TRY(snug_lease_write(&election->lease, &arena, &lease, acquired, error));
+    if (!*acquired)
         return SNUG_OK;
     observe(election, &lease, &arena);
     /* Three quarters, so that it has stepped down before another takes over. */
@@ -143,26 +143,26 @@ static snug_result claim(snug_election *election, bool *claimed, snug_error *err
 }
 
 /* Clocks differ, so a Lease runs out by how long it has been seen unchanged, not by its times. */
-static bool may_claim(const snug_election *election)
+static bool may_acquire(const snug_election *election)
 {
     const snug_lease *seen = &election->seen;
     return snug_is_empty(seen->holder) || is_mine(election, seen) ||
            snug_monotonic_ms() - election->seen_at >= seen->seconds * 1000;
 }
 
-static snug_result take_turn(snug_election *election, snug_error *error)
+snug_result snug_election_poll(snug_election *election, snug_error *error)
 {
-    bool claimed = false;
+    bool acquired = false;
     if (snug_election_term(election) != 0)
-        SNUG_TRY(claim(election, &claimed, error));
-    if (claimed)
+        SNUG_TRY(acquire(election, &acquired, error));
+    if (acquired)
         return SNUG_OK;
     const bool first = election->seen.version == NULL;
-    SNUG_TRY(look(election, error));
-    if (!may_claim(election) && !(first && is_forerunners(election, &election->seen)))
+    SNUG_TRY(read_lease(election, error));
+    if (!may_acquire(election) && !(first && is_own_before_restart(election, &election->seen)))
         return SNUG_OK;
-    SNUG_TRY(claim(election, &claimed, error));
-    return claimed ? SNUG_OK : look(election, error);
+    SNUG_TRY(acquire(election, &acquired, error));
+    return acquired ? SNUG_OK : read_lease(election, error);
 }
 
 static void complain(snug_election *election, snug_result result, const snug_error *error)
@@ -182,18 +182,18 @@ static void *run(void *argument)
     snug_election *election = argument;
     const snug_patience patience =
         snug_kube_patience(election->lease.kube, &election->line, INT64_MAX);
-    const int64_t turn_ms = election->seconds * 1000 / TURNS_PER_LEASE;
+    const int64_t poll_ms = election->seconds * 1000 / POLLS_PER_LEASE;
     while (!atomic_load(&election->joined))
         if (!snug_pause(&patience, JOIN_POLL_MS))
             return NULL;
     do {
         snug_error error = { 0 };
-        const snug_result result = take_turn(election, &error);
+        const snug_result result = snug_election_poll(election, &error);
         if (result == SNUG_OK)
             election->quiet_until = 0;
         else if (!snug_is_stopped(&patience))
             complain(election, result, &error);
-    } while (snug_pause(&patience, turn_ms < LONGEST_TURN_MS ? turn_ms : LONGEST_TURN_MS));
+    } while (snug_pause(&patience, poll_ms < LONGEST_POLL_MS ? poll_ms : LONGEST_POLL_MS));
     snug_line_hang_up(&election->line);
     return NULL;
 }
@@ -267,7 +267,7 @@ void snug_election_close(snug_election *election)
     snug_latch_set(election->line.stop_latch);
     pthread_join(election->thread, NULL);
     snug_error error = { 0 };
-    if (election->seen.version != NULL && may_claim(election) &&
+    if (election->seen.version != NULL && may_acquire(election) &&
         release(election, &error) != SNUG_OK)
         SNUG_LOG(WARNING, "the Lease was not released", { "error", error.message });
     close(election->line.stop_latch);

@@ -25,6 +25,9 @@ snug_result snug_election_open(snug_kube *kube, const snug_election_options *opt
 /* Until this is called, it neither reads nor takes the Lease. */
 void snug_election_join(snug_election *election);
 
+/* Reads, takes or renews the Lease, as is due. Once it has joined, only its thread calls this. */
+snug_result snug_election_poll(snug_election *election, snug_error *error);
+
 /* Gives the Lease up if it is held. No other call may be under way. NULL is fine. */
 void snug_election_close(snug_election *election);
 

@@ -37,7 +37,7 @@ snug_result snug_unreserve(snug_service *service, const Snug__V1__UnreserveReque
 typedef void (*snug_bind_done)(void *context, const Snug__V1__BindResponse *response);
 
 /*
- * Books the GPUs at once and leaves the API server to a worker. Unless it fails, it calls `done`
+ * Takes the GPUs at once and leaves the API server to a worker. Unless it fails, it calls `done`
  * exactly once, perhaps before it returns; the caller, request and arena must last until then.
  */
 snug_result snug_bind(snug_service *service, snug_call_policy policy,

@@ -1,7 +1,7 @@
 /* Filter and prioritize: which nodes a pod fits, and how well. */
 #include "scheduler/model/census.h"
 #include "scheduler/score/ranking.h"
-#include "server/service/booking.h"
+#include "server/service/assume.h"
 #include "server/service/extender.h"
 #include "server/system/clock.h"
 
@@ -223,7 +223,7 @@ static snug_result begin_attempt(const struct filtering *filtering, snug_error *
     SNUG_WRITE_LOCK(filtering->service, cluster);
     if (filtering->is_uncounted && !reserves)
         SNUG_TRY(snug_census_count_passer(cluster, query->pod, error));
-    snug_booked unused; /* if the node has filled up since it was judged, bind will say so */
+    snug_assumed unused; /* if the node has filled up since it was judged, bind will say so */
     return snug_move_reservation(cluster, filtering->policy, query->pod, filtering->to_reserve,
                                  RESERVATION_MS, query->arena, &unused, error);
 }

@@ -1,7 +1,7 @@
 #include "server/service/mirror.h"
 
 #include "scheduler/model/node_table.h"
-#include "server/service/booking.h"
+#include "server/service/assume.h"
 #include "server/service/reconcile.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"

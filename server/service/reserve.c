@@ -1,7 +1,7 @@
 /* A scheduler's choice, entered at once so that its next pod does not chase the same GPUs. */
 #include "scheduler/model/hold.h"
 #include "scheduler/model/node_table.h"
-#include "server/service/booking.h"
+#include "server/service/assume.h"
 #include "server/service/extender.h"
 #include "server/system/clock.h"
 
@@ -37,27 +37,27 @@ static bool is_reserved(const snug_record *record)
 
 /* A bind has come first, and only its outcome may change the claim. */
 static snug_result defer_to_bind(const snug_cluster *cluster, const snug_claim *claim,
-                                 const char *wanted, snug_arena *arena, snug_booked *booked)
+                                 const char *wanted, snug_arena *arena, snug_assumed *assumed)
 {
     const char *node = snug_node_table_name(cluster, claim->node);
     if (snug_equal(node, wanted))
-        booked->gpus = claim->gpus;
+        assumed->gpus = claim->gpus;
     else
-        SNUG_KEEP(booked->refusal,
+        SNUG_KEEP(assumed->refusal,
                   snug_arena_printf(arena, "the pod is bound, or being bound, to %s", node));
     return SNUG_OK;
 }
 
 snug_result snug_move_reservation(snug_cluster *cluster, snug_call_policy policy,
                                   Snug__K8s__Pod *pod, const char *node, int64_t duration_ms,
-                                  snug_arena *arena, snug_booked *booked, snug_error *error)
+                                  snug_arena *arena, snug_assumed *assumed, snug_error *error)
 {
-    *booked = (snug_booked){ 0 };
+    *assumed = (snug_assumed){ 0 };
     const char *key;
     SNUG_KEEP(key, snug_pod_key(pod, arena));
     snug_record *record = snug_ledger_find(cluster, key);
     if (record != NULL && record->claim != NULL && record->claim->state > SNUG_CLAIM_RESERVED)
-        return node ? defer_to_bind(cluster, record->claim, node, arena, booked) : SNUG_OK;
+        return node ? defer_to_bind(cluster, record->claim, node, arena, assumed) : SNUG_OK;
     SNUG_TRY(snug_prefer_recorded(record, arena, &pod));
     if (is_reserved(record))
         snug_ledger_release(cluster, record);
@@ -65,7 +65,7 @@ snug_result snug_move_reservation(snug_cluster *cluster, snug_call_policy policy
         return SNUG_OK;
     const snug_booking booking = { node, SNUG_CLAIM_RESERVED,
                                    .due = snug_monotonic_ms() + duration_ms };
-    return snug_book(cluster, policy, pod, booking, arena, booked, error);
+    return snug_assume_pod(cluster, policy, pod, booking, arena, assumed, error);
 }
 
 snug_result snug_reserve(snug_service *service, snug_call_policy policy,
@@ -75,12 +75,12 @@ snug_result snug_reserve(snug_service *service, snug_call_policy policy,
     SNUG_TRY(check_request(service, request, error));
     const int64_t seconds = request->seconds ? request->seconds : DEFAULT_SECONDS;
     SNUG_WRITE_LOCK(service, cluster);
-    snug_booked booked;
+    snug_assumed assumed;
     SNUG_TRY(snug_move_reservation(cluster, policy, request->pod, request->node, seconds * 1000,
-                                   arena, &booked, error));
-    if (booked.refusal != NULL)
-        response->error = (char *)booked.refusal;
-    SNUG_EACH_GPU (index, booked.gpus)
+                                   arena, &assumed, error));
+    if (assumed.refusal != NULL)
+        response->error = (char *)assumed.refusal;
+    SNUG_EACH_GPU (index, assumed.gpus)
         SNUG_PUSH(arena, response->gpus, response->n_gpus, index);
     return SNUG_OK;
 }
@@ -121,10 +121,10 @@ snug_result snug_keep_room_of_lost_nomination(snug_cluster *cluster, const Snug_
     SNUG_TRY(snug_prefer_recorded(record, &arena, &pod));
     const snug_booking booking = { snug_node_table_name(cluster, claim->node), SNUG_CLAIM_RESERVED,
                                    .due = snug_monotonic_ms() + LOST_NOMINATION_MS };
-    snug_booked booked;
+    snug_assumed assumed;
     snug_error unused = { 0 };
     const snug_result result =
-        snug_book(cluster, (snug_call_policy){ 0 }, pod, booking, &arena, &booked, &unused);
+        snug_assume_pod(cluster, (snug_call_policy){ 0 }, pod, booking, &arena, &assumed, &unused);
     /* A pod that cannot be judged has no room to keep. */
     return result == SNUG_ERR_NO_MEMORY ? result : SNUG_OK;
 }

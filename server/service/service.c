@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "server/system/clock.h"
+
 /* Enough calls in flight to keep up with kube-scheduler when the API server is slow. */
 enum {
     API_WORKERS = 32,
@@ -63,6 +65,21 @@ void snug_service_release(snug_service *service)
     snug_cluster_release(&service->shared->cluster);
     pthread_rwlock_destroy(&service->shared->lock);
     free(service->shared);
+}
+
+static int64_t cluster_time(snug_service *service)
+{
+    SNUG_READ_LOCK(service, cluster);
+    return cluster->now;
+}
+
+void snug_tell_time(snug_service *service)
+{
+    const int64_t now = snug_wall_seconds();
+    if (now == cluster_time(service))
+        return;
+    SNUG_WRITE_LOCK(service, cluster);
+    snug_cluster_set_time(cluster, now);
 }
 
 static pthread_key_t memo_key;

@@ -55,6 +55,9 @@ const snug_cluster *snug_lock_for_reading(snug_service *service);
 snug_cluster *snug_lock_for_writing(snug_service *service);
 void snug_unlock(const void *cluster_variable);
 
+/* The engine reads no clock. This is how agents' reports expire and pods become stuck. */
+void snug_tell_time(snug_service *service);
+
 /* The calling thread's own; NULL when memory is short, which only costs time. */
 snug_gpu_memo *snug_thread_memo(void);
 
@@ -64,7 +67,7 @@ snug_gpu_memo *snug_thread_memo(void);
  * A leader can freeze, and its clock with it, between any two steps. So a write that matters names
  * the version of its pod, and is sent only if the term is confirmed after that version was read.
  * Any successor then comes later than that version, finds the pod, and fences it: the write has
- * committed by then and is booked, or it never will.
+ * committed by then and enters the ledger, or it never will.
  */
 
 /* The term that it holds, whether or not it has taken over yet. */

@@ -44,21 +44,6 @@ static void become_ready(snug_daemon *daemon)
              { "pods", .number = (int64_t)snug_table_count(&cluster->tables[SNUG_KIND_POD]) });
 }
 
-static int64_t cluster_time(snug_service *service)
-{
-    SNUG_READ_LOCK(service, cluster);
-    return cluster->now;
-}
-
-static void tell_time(snug_service *service)
-{
-    const int64_t now = snug_wall_seconds();
-    if (now == cluster_time(service))
-        return;
-    SNUG_WRITE_LOCK(service, cluster);
-    snug_cluster_set_time(cluster, now);
-}
-
 static snug_result load_files(snug_service *service, const snug_config *config, snug_error *error)
 {
     SNUG_WRITE_LOCK(service, cluster);
@@ -70,7 +55,7 @@ static void keep_up(void *argument)
     snug_daemon *daemon = argument;
     become_ready(daemon);
     for (int64_t next_wake = 0; !atomic_load(&daemon->stopping); usleep(TICK_US)) {
-        tell_time(&daemon->service);
+        snug_tell_time(&daemon->service);
         snug_reconcile_due_claims(&daemon->service);
         snug_mirror_check(&daemon->mirror);
         /* One a tick, so that the mistake of a large Job does not crowd Bindings out. */
@@ -196,7 +181,7 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     }
     daemon->has_service = true;
     SNUG_TRY(snug_service_init(service, error));
-    tell_time(service);
+    snug_tell_time(service);
     SNUG_TRY(load_files(service, config, error));
     SNUG_TRY(snug_replica_open(config, service, &daemon->arena, &daemon->forwarder, error));
     SNUG_TRY(listen_for_calls(daemon, config, error));

@@ -1,18 +1,18 @@
-/* Picks a pod's GPUs on one node and enters them in the ledger. */
+/* Picks a pod's GPUs on one node and enters them in the ledger, before the API server knows. */
 #pragma once
 
 #include "scheduler/model/ledger.h"
 #include "server/service/policy.h"
 
-typedef struct snug_booked {
+typedef struct snug_assumed {
     const char *refusal; /* why the pod does not fit, or NULL */
     snug_gpu_mask gpus;
-} snug_booked;
+} snug_assumed;
 
 /* The booking's GPUs are ignored. A refusal leaves the ledger as it was. */
-snug_result snug_book(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
-                      snug_booking booking, snug_arena *arena, snug_booked *booked,
-                      snug_error *error);
+snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
+                            snug_booking booking, snug_arena *arena, snug_assumed *assumed,
+                            snug_error *error);
 
 /*
  * Ends any reservation of the pod, and reserves `node` for it unless that is NULL. A pod that is
@@ -20,7 +20,7 @@ snug_result snug_book(snug_cluster *cluster, snug_call_policy policy, Snug__K8s_
  */
 snug_result snug_move_reservation(snug_cluster *cluster, snug_call_policy policy,
                                   Snug__K8s__Pod *pod, const char *node, int64_t duration_ms,
-                                  snug_arena *arena, snug_booked *booked, snug_error *error);
+                                  snug_arena *arena, snug_assumed *assumed, snug_error *error);
 
 /*
  * kube-scheduler may see a preemption's victims leave before snugd does. snugd then refuses the

@@ -1,14 +1,14 @@
-#include "server/service/booking.h"
+#include "server/service/assume.h"
 
 #include "scheduler/codec/wire.h"
 #include "scheduler/place/allocator.h"
 #include "server/service/pod_query.h"
 
-snug_result snug_book(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
-                      snug_booking booking, snug_arena *arena, snug_booked *booked,
-                      snug_error *error)
+snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
+                            snug_booking booking, snug_arena *arena, snug_assumed *assumed,
+                            snug_error *error)
 {
-    *booked = (snug_booked){ 0 };
+    *assumed = (snug_assumed){ 0 };
     char *name;
     SNUG_KEEP(name, snug_arena_strdup(arena, booking.node));
     snug_pod_query query = { arena, policy.client, policy.gpu_rules_only,
@@ -22,14 +22,14 @@ snug_result snug_book(snug_cluster *cluster, snug_call_policy policy, Snug__K8s_
     if (why.reason != SNUG_FITS) {
         SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
         snug_text_printf(&text, "node %s: ", name);
-        SNUG_KEEP(booked->refusal,
+        SNUG_KEEP(assumed->refusal,
                   snug_pod_query_describe(&query, id, why, SNUG_WORDING_DETAILED, &text));
         return SNUG_OK;
     }
     snug_placement placement = { 0 };
     if (id != SNUG_NO_NODE)
         SNUG_TRY(snug_place(query.fit, query.view.nodes[id], &placement));
-    booked->gpus = booking.gpus = placement.choice.gpus;
+    assumed->gpus = booking.gpus = placement.choice.gpus;
     return snug_ledger_book(cluster, pod, booking, error);
 }
 
