@@ -301,10 +301,14 @@ def test_without_a_shortlist_no_question_reserves(serve):
 
 
 def test_gpu_rules_only_leaves_the_rest_to_kube_scheduler(serve):
-    daemon = serve(node("n1", PCIE_SWITCHES_8, spec=TAINTED), flags=["--gpu-rules-only"])
+    nodes = node("n1", PCIE_SWITCHES_8), node("tainted", PCIE_SWITCHES_8, spec=TAINTED)
+    daemon = serve(*nodes, flags=["--gpu-rules-only"])
+    assert daemon.fits(pod("intolerant", 1), ["tainted"]) == {"tainted"}
     assert "nvlink" in refusal(daemon, pod("linked", 2, "nvlink"), "n1")
     assert place(daemon, pod("huge", 2, "pcie-switch", requests={"cpu": "999"}), "n1")
-    assert place(daemon, pod("cpu"), "joined-a-moment-ago") == []
+    assert daemon.fits(pod("cpu"), ["just-joined"]) == {"just-joined"}
+    # Bind enforces taints and selectors, so it has to know the node.
+    assert "not known to snugd" in daemon.bind(pod("cpu"), "just-joined")["Error"]
 
 
 def test_bad_requests_get_400_with_the_path(serve):

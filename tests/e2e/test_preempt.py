@@ -112,7 +112,7 @@ def test_nobody_dies_when_the_pod_fits_may_not_preempt_or_has_no_candidate(start
 @pytest.mark.parametrize(("priority", "want"), [(5, {"b": ["b-2"]}), (100, {})])
 def test_a_terminating_pod_is_waited_for_and_named_only_if_lower(start, priority, want):
     leaving = full("b", [None, 100, priority, 100, 100, 100, 100, 100])
-    leaving[2]["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    leaving[2]["metadata"]["deletionTimestamp"] = "2999-01-01T00:00:00Z"  # so it is not stuck
     daemon = start([*full("a", MIXED), *leaving])
     assert victims(preempt(daemon, {"a": ["a-0", "a-1"], "b": ["b-2"]})) == want
 
