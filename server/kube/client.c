@@ -30,8 +30,8 @@ struct snug_kube {
 static snug_result configure(snug_kube *kube, const snug_kube_options *options, snug_error *error)
 {
     if (kube->handler != NULL)
-        kube->access.server = "";
-    else if (options->kubeconfig != NULL)
+        return snug_latch_open(&kube->cancel_latch, error);
+    if (options->kubeconfig != NULL)
         SNUG_TRY(snug_access_from_kubeconfig(options, &kube->arena, &kube->access, error));
     else if (options->context != NULL)
         return SNUG_FAIL(error, SNUG_ERR_INVALID, "a context needs a kubeconfig");
