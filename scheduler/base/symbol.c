@@ -20,15 +20,57 @@ snug_scope snug_scope_within(const snug_scope *outer, snug_arena *arena)
     return scope;
 }
 
+static void drop(snug_table *table, struct snug_symbol *symbol)
+{
+    if (--symbol->holders > 0)
+        return;
+    snug_table_remove(table, &symbol->entry);
+    free(symbol);
+}
+
 void snug_scope_release(snug_scope *scope)
 {
-    while (scope->held_count > 0) {
-        struct snug_symbol *symbol = scope->held[--scope->held_count];
-        if (--symbol->holders == 0) {
-            snug_table_remove(scope->holding, &symbol->entry);
-            free(symbol);
+    while (scope->held_count > 0)
+        drop(scope->holding, scope->held[--scope->held_count]);
+}
+
+/* A listing is a symbol without text, whose key is the text of the symbol that it stands for. */
+static struct snug_symbol *find_listing(const snug_table *table, snug_symbol symbol)
+{
+    return snug_table_find(table, symbol->text, symbol->entry.hh.keylen);
+}
+
+static snug_symbol owner_of_key(const snug_entry *entry)
+{
+    return (const void *)((const char *)entry->hh.key - offsetof(struct snug_symbol, text));
+}
+
+static void unlist(const snug_scope *scope, size_t count, snug_table *table)
+{
+    for (size_t i = 0; i < count; i++)
+        drop(table, find_listing(table, scope->held[i]));
+}
+
+snug_result snug_scope_list_in(const snug_scope *scope, snug_table *table)
+{
+    for (size_t i = 0; i < scope->held_count; i++) {
+        snug_symbol symbol = scope->held[i];
+        struct snug_symbol *listing = find_listing(table, symbol);
+        if (listing == NULL && ((listing = calloc(1, sizeof *listing)) == NULL ||
+                                snug_table_add(table, &listing->entry, symbol->text,
+                                               symbol->entry.hh.keylen) != SNUG_OK)) {
+            free(listing);
+            unlist(scope, i, table);
+            return SNUG_ERR_NO_MEMORY;
         }
+        listing->holders++;
     }
+    return SNUG_OK;
+}
+
+void snug_scope_unlist_from(const snug_scope *scope, snug_table *table)
+{
+    unlist(scope, scope->held_count, table);
 }
 
 static snug_result enter(snug_table *table, struct snug_symbol *symbol, const void *bytes,
@@ -67,7 +109,7 @@ static snug_result borrow(snug_scope *scope, const void *bytes, size_t length, s
         symbol = snug_arena_alloc(scope->arena, 1, sizeof *symbol + length + 1);
         SNUG_TRY(enter(&scope->local, symbol, bytes, length));
     }
-    *result = symbol;
+    *result = owner_of_key(&symbol->entry);
     return SNUG_OK;
 }
 

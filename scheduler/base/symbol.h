@@ -19,7 +19,7 @@ typedef const struct snug_symbol *snug_symbol;
  *
  * A stored object's scope holds its symbols in the shared table until it is released, so strings
  * leave with their last user. A request's scope only borrows, and keeps new strings to itself: it
- * works under a read lock, and lasts no longer than that lock.
+ * lasts only while the table stays as it is.
  */
 typedef struct snug_scope {
     snug_arena *arena;
@@ -39,6 +39,13 @@ snug_scope snug_scope_within(const snug_scope *outer, snug_arena *arena);
 
 /* Lets go of a holding scope's symbols. Call it before releasing the arena. */
 void snug_scope_release(snug_scope *scope);
+
+/*
+ * Makes a holding scope's symbols known to those who borrow from another table, which then gives
+ * the very same pointers. Nothing can be held in such a table. A failure changes nothing.
+ */
+snug_result snug_scope_list_in(const snug_scope *scope, snug_table *table);
+void snug_scope_unlist_from(const snug_scope *scope, snug_table *table);
 
 snug_result snug_intern(snug_scope *scope, const char *text, snug_symbol *symbol);
 

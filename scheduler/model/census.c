@@ -122,6 +122,25 @@ bool snug_census_counts(const snug_pod *pod)
            pod->daemon_set == NULL && pod->gpu.bad_demand == NULL && pod->gpu.bad_share == NULL;
 }
 
+static snug_pod_class *find_class(const snug_census *census, uint64_t fingerprint)
+{
+    return snug_table_find(&census->by_fingerprint, &fingerprint, sizeof fingerprint);
+}
+
+/* Takes a new class over. NULL if it is NULL, or when memory runs out. */
+static snug_pod_class *add_class(snug_census *census, snug_pod_class *class)
+{
+    if (class == NULL)
+        return NULL;
+    if (snug_table_add(&census->by_fingerprint, &class->entry, &class->fingerprint,
+                       sizeof class->fingerprint) != SNUG_OK) {
+        snug_pod_class_free(class);
+        return NULL;
+    }
+    enlist(census, class);
+    return class;
+}
+
 static snug_pod_class *open_class(snug_cluster *cluster, const Snug__K8s__Pod *message,
                                   const snug_pod *pod)
 {
@@ -129,21 +148,10 @@ static snug_pod_class *open_class(snug_cluster *cluster, const Snug__K8s__Pod *m
         return NULL;
     snug_census *census = cluster->census;
     const Snug__K8s__PodSpec *spec = snug_pod_spec(message);
-    const uint64_t fingerprint = snug_pod_class_fingerprint(spec, &pod->gpu);
-    snug_pod_class *class =
-        snug_table_find(&census->by_fingerprint, &fingerprint, sizeof fingerprint);
+    snug_pod_class *class = find_class(census, snug_pod_class_fingerprint(spec, &pod->gpu));
     if (class != NULL || census->class_count == SNUG_MOST_CLASSES)
         return class;
-    class = snug_pod_class_new(&cluster->symbols, spec, &pod->gpu);
-    if (class == NULL)
-        return NULL;
-    if (snug_table_add(&census->by_fingerprint, &class->entry, &class->fingerprint,
-                       sizeof fingerprint) != SNUG_OK) {
-        snug_pod_class_free(class);
-        return NULL;
-    }
-    enlist(census, class);
-    return class;
+    return add_class(census, snug_pod_class_new(&cluster->symbols, spec, &pod->gpu));
 }
 
 static struct passer *find_passer(const snug_census *census, const char *key)
@@ -195,6 +203,26 @@ void snug_census_discount(snug_cluster *cluster, snug_pod_class *class, const sn
     seat_usual(cluster);
 }
 
+/* The tally has been counted already. A failure takes it back. */
+static snug_result add_passer(snug_cluster *cluster, const char *key, snug_tally tally)
+{
+    if (tally.class == NULL)
+        return SNUG_OK;
+    const size_t length = strlen(key);
+    struct passer *passer = malloc(sizeof *passer + length + 1);
+    if (passer != NULL) {
+        *passer = (struct passer){ .tally = tally, .arrival = cluster->census->arrivals };
+        memcpy(passer->key, key, length + 1);
+        if (snug_table_add(&cluster->census->passers, &passer->entry, passer->key, length) ==
+            SNUG_OK)
+            return SNUG_OK; /* NOLINT(clang-analyzer-unix.Malloc): the table keeps it */
+    }
+    free(passer);
+    apply(cluster->census, tally, -1);
+    seat_usual(cluster);
+    return SNUG_ERR_NO_MEMORY;
+}
+
 snug_result snug_census_count_passer(snug_cluster *cluster, const Snug__K8s__Pod *message,
                                      snug_error *error)
 {
@@ -205,21 +233,8 @@ snug_result snug_census_count_passer(snug_cluster *cluster, const Snug__K8s__Pod
     if (snug_ledger_find(cluster, pod.key) || snug_census_find(cluster, pod.key).class)
         return SNUG_OK;
     const snug_tally tally = tally_of(snug_census_count(cluster, message, &pod, NULL, NULL), &pod);
-    if (tally.class == NULL)
-        return SNUG_OK;
-
-    const size_t length = strlen(pod.key);
-    struct passer *passer = malloc(sizeof *passer + length + 1);
-    if (passer != NULL) {
-        *passer = (struct passer){ .tally = tally, .arrival = cluster->census->arrivals };
-        memcpy(passer->key, pod.key, length + 1);
-        if (snug_table_add(&cluster->census->passers, &passer->entry, passer->key, length) ==
-            SNUG_OK)
-            return SNUG_OK; /* NOLINT(clang-analyzer-unix.Malloc): the table keeps it */
-    }
-    free(passer);
-    snug_census_discount(cluster, tally.class, &pod);
-    return SNUG_ERR_NO_MEMORY;
+    cluster->changes++;
+    return add_passer(cluster, pod.key, tally);
 }
 
 void snug_census_forget_passers(snug_cluster *cluster)
@@ -229,6 +244,48 @@ void snug_census_forget_passers(snug_cluster *cluster)
     SNUG_EACH_ENTRY (struct passer, passer, &cluster->census->passers)
         drop_passer(cluster->census, passer);
     seat_usual(cluster);
+    cluster->changes++;
+}
+
+/* Counts a tally of the original in a snapshot, and makes it name the snapshot's class. */
+static snug_result count_in_snapshot(snug_cluster *copy, snug_tally *tally)
+{
+    SNUG_TRY(snug_census_reserve(copy, 0));
+    snug_census *census = copy->census;
+    const snug_pod_class *original = tally->class;
+    tally->class = find_class(census, original->fingerprint);
+    if (tally->class == NULL && census->class_count < SNUG_MOST_CLASSES)
+        SNUG_KEEP(tally->class, add_class(census, snug_pod_class_share(&copy->symbols, original)));
+    apply(census, *tally, +1);
+    return SNUG_OK;
+}
+
+snug_result snug_census_snapshot_count(snug_cluster *copy, snug_pod_class *original,
+                                       const snug_pod *pod, snug_pod_class **class)
+{
+    if (original == NULL)
+        return SNUG_OK;
+    snug_tally tally = tally_of(original, pod);
+    SNUG_TRY(count_in_snapshot(copy, &tally));
+    *class = tally.class;
+    seat_usual(copy);
+    return SNUG_OK;
+}
+
+snug_result snug_census_snapshot_passers(snug_cluster *copy, const snug_cluster *cluster)
+{
+    if (cluster->census == NULL)
+        return SNUG_OK;
+    SNUG_TRY(snug_census_reserve(copy, 0));
+    SNUG_EACH_ENTRY (struct passer, passer, &copy->census->passers)
+        drop_passer(copy->census, passer);
+    SNUG_EACH_ENTRY (const struct passer, passer, &cluster->census->passers) {
+        snug_tally tally = passer->tally;
+        SNUG_TRY(count_in_snapshot(copy, &tally));
+        SNUG_TRY(add_passer(copy, passer->key, tally));
+    }
+    seat_usual(copy);
+    return SNUG_OK;
 }
 
 snug_tally snug_census_find(const snug_cluster *cluster, const char *key)

@@ -52,6 +52,11 @@ snug_result snug_census_count_passer(snug_cluster *cluster, const Snug__K8s__Pod
 
 void snug_census_forget_passers(snug_cluster *cluster);
 
+/* For a snapshot: counts a pod whose class in the original is given. That may be NULL. */
+snug_result snug_census_snapshot_count(snug_cluster *copy, snug_pod_class *original,
+                                       const snug_pod *pod, snug_pod_class **class);
+snug_result snug_census_snapshot_passers(snug_cluster *copy, const snug_cluster *cluster);
+
 snug_tally snug_census_find(const snug_cluster *cluster, const char *key);
 
 /* Whether the pod is of a kind that belongs in a class. */

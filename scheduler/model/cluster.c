@@ -64,6 +64,7 @@ void snug_cluster_set_time(snug_cluster *cluster, int64_t now)
 void snug_cluster_begin_list(snug_cluster *cluster, snug_kind kind)
 {
     cluster->listing[kind]++;
+    cluster->changes++;
 }
 
 void snug_cluster_end_list(snug_cluster *cluster, snug_kind kind)

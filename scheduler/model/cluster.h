@@ -1,6 +1,8 @@
 /* Everything that snug knows of a cluster. Whoever shares it between threads locks it. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "scheduler/model/columns.h"
 #include "scheduler/model/kind.h"
 #include "scheduler/model/node_names.h"
@@ -11,7 +13,8 @@ typedef struct snug_cluster {
     snug_table symbols;
     /* What is in them: ledger.h for pods, and objects.h for the other kinds but nodes. */
     snug_table tables[SNUG_KIND_COUNT];
-    snug_node **nodes; /* by id, with NULL for an unused one */
+    snug_node **nodes;       /* by id, with NULL for an unused one */
+    uint64_t *node_versions; /* by id: each grows whenever its node changes, comes or goes */
     size_t node_count, node_capacity;
     size_t first_unused_id; /* no lower id is unused */
     snug_node_names node_names;
@@ -31,7 +34,16 @@ typedef struct snug_cluster {
         size_t count;
         snug_arena arena;
     } definitions;
+    struct snug_snapshot *snapshots; /* those to tell of changes */
+    /* Of the one search that reads this cluster, which another thread may end; usually NULL. */
+    const atomic_bool *cancelled;
 } snug_cluster;
+
+/* A long search asks this as it goes, and passes a failure on. */
+static inline snug_result snug_cluster_check_cancelled(const snug_cluster *cluster)
+{
+    return cluster->cancelled && atomic_load(cluster->cancelled) ? SNUG_ERR_UNAVAILABLE : SNUG_OK;
+}
 
 void snug_cluster_release(snug_cluster *cluster);
 

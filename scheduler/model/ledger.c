@@ -7,6 +7,7 @@
 #include "scheduler/model/hold.h"
 #include "scheduler/model/names.h"
 #include "scheduler/model/node_table.h"
+#include "scheduler/model/snapshot.h"
 
 snug_record *snug_ledger_find(const snug_cluster *cluster, const char *key)
 {
@@ -112,6 +113,7 @@ static void swap_claims(snug_cluster *cluster, snug_claim *old, snug_claim *fres
 static snug_result set_claim(snug_cluster *cluster, snug_record *record, const snug_pod *pod,
                              snug_booking booking)
 {
+    snug_snapshots_note_change(cluster, SNUG_KIND_POD, &record->entry);
     snug_claim *claim = NULL;
     if (!snug_is_empty(booking.node)) {
         snug_node *node;
@@ -134,6 +136,7 @@ static snug_result set_claim(snug_cluster *cluster, snug_record *record, const s
 
 static void drop(snug_cluster *cluster, snug_record *record)
 {
+    snug_snapshots_note_removal(cluster, SNUG_KIND_POD, &record->entry);
     swap_claims(cluster, record->claim, NULL);
     snug_census_discount(cluster, record->class, record->pod);
     snug_table_remove(&cluster->tables[SNUG_KIND_POD], &record->entry);
@@ -328,6 +331,7 @@ void snug_ledger_amend(snug_cluster *cluster, snug_record *record, snug_claim_st
     record->claim->state = state;
     record->claim->due = due;
     snug_node_table_settle(cluster, cluster->nodes[record->claim->node]);
+    cluster->changes++;
 }
 
 void snug_ledger_release(snug_cluster *cluster, snug_record *record)

@@ -52,6 +52,9 @@ static snug_result grow(snug_cluster *cluster)
     snug_node **nodes;
     SNUG_KEEP(nodes, realloc(cluster->nodes, capacity * sizeof *nodes));
     cluster->nodes = nodes;
+    uint64_t *versions;
+    SNUG_KEEP(versions, realloc(cluster->node_versions, capacity * sizeof *versions));
+    cluster->node_versions = versions;
     struct snug_node_page **pages;
     SNUG_KEEP(pages, realloc(cluster->node_pages, capacity / NODES_A_PAGE * sizeof *pages));
     cluster->node_pages = pages;
@@ -61,18 +64,14 @@ static snug_result grow(snug_cluster *cluster)
     return SNUG_OK;
 }
 
-static snug_result find_unused_id(snug_cluster *cluster)
+static snug_result add_id(snug_cluster *cluster)
 {
-    while (cluster->first_unused_id < cluster->node_count &&
-           cluster->nodes[cluster->first_unused_id] != NULL)
-        cluster->first_unused_id++;
-    if (cluster->first_unused_id < cluster->node_count)
-        return SNUG_OK;
     if (cluster->node_count == cluster->node_capacity)
         SNUG_TRY(grow(cluster));
     if (cluster->node_count % NODES_A_PAGE == 0)
         SNUG_KEEP(cluster->node_pages[cluster->node_count / NODES_A_PAGE],
                   aligned_alloc(SHORT_NAME, sizeof(struct snug_node_page)));
+    cluster->node_versions[cluster->node_count] = 0;
     cluster->nodes[cluster->node_count++] = NULL;
     return SNUG_OK;
 }
@@ -83,13 +82,8 @@ static void free_name(char *name)
         free(name);
 }
 
-snug_result snug_node_table_open(snug_cluster *cluster, const char *name, snug_node **node)
+static snug_result add_node(snug_cluster *cluster, const char *name, uint32_t id)
 {
-    *node = snug_node_table_find(cluster, name);
-    if (*node != NULL)
-        return SNUG_OK;
-    SNUG_TRY(find_unused_id(cluster));
-    const uint32_t id = (uint32_t)cluster->first_unused_id;
     struct snug_node_page *page = cluster->node_pages[id / NODES_A_PAGE];
     struct named_node *made = &page->nodes[id % NODES_A_PAGE];
     *made = (struct named_node){ .node.id = id };
@@ -100,7 +94,23 @@ snug_result snug_node_table_open(snug_cluster *cluster, const char *name, snug_n
         free_name(made->name);
         return SNUG_ERR_NO_MEMORY;
     }
-    *node = cluster->nodes[id] = &made->node;
+    cluster->nodes[id] = &made->node;
+    return SNUG_OK;
+}
+
+snug_result snug_node_table_open(snug_cluster *cluster, const char *name, snug_node **node)
+{
+    *node = snug_node_table_find(cluster, name);
+    if (*node != NULL)
+        return SNUG_OK;
+    while (cluster->first_unused_id < cluster->node_count &&
+           cluster->nodes[cluster->first_unused_id] != NULL)
+        cluster->first_unused_id++;
+    const uint32_t id = (uint32_t)cluster->first_unused_id;
+    if (id == cluster->node_count)
+        SNUG_TRY(add_id(cluster));
+    SNUG_TRY(add_node(cluster, name, id));
+    *node = cluster->nodes[id];
     return SNUG_OK;
 }
 
@@ -119,6 +129,7 @@ static void mark_stuck_pods(snug_node *node, int64_t now)
 
 void snug_node_table_settle(snug_cluster *cluster, snug_node *node)
 {
+    cluster->node_versions[node->id]++;
     mark_stuck_pods(node, cluster->now);
     snug_node_derive(node);
     snug_columns_update(&cluster->columns, node);
@@ -155,6 +166,29 @@ bool snug_node_table_keep(snug_cluster *cluster, const Snug__K8s__ObjectMeta *me
     return true;
 }
 
+/* Leaves the old machine's storage in `*storage`, to be freed once the columns are updated. */
+static snug_result set_machine(snug_cluster *cluster, snug_node *node, const snug_machine *machine,
+                               snug_storage **storage)
+{
+    snug_sum *requested = named(node)->requested;
+    if (machine->allocatable.count > USUAL_SLOTS)
+        SNUG_NEW(&(*storage)->arena, requested, machine->allocatable.count);
+    snug_machine_row row;
+    SNUG_TRY(snug_columns_hold(&cluster->columns, machine, node->id, &(*storage)->arena, &row));
+    snug_columns_replace(&cluster->columns, node->id, &named(node)->row, row);
+    if (node->machine == NULL)
+        node->known_since = cluster->changes;
+    named(node)->machine = *machine;
+    snug_stocks_forget_machine(&cluster->census->stocks, node->id);
+    node->machine = &named(node)->machine;
+    node->requested = requested;
+    const snug_agent_report *report = machine->gpus.report;
+    node->report = report != NULL && report->expires > cluster->now ? report : NULL;
+    named(node)->listing = cluster->listing[SNUG_KIND_NODE];
+    snug_storage_swap(&named(node)->storage, storage);
+    return SNUG_OK;
+}
+
 snug_result snug_node_table_put(snug_cluster *cluster, const Snug__K8s__Node *message,
                                 snug_error *error)
 {
@@ -163,31 +197,11 @@ snug_result snug_node_table_put(snug_cluster *cluster, const Snug__K8s__Node *me
     snug_machine machine;
     SNUG_TRY(snug_machine_compile(&storage->scope, message, &machine, error));
     SNUG_TRY(share_amounts(&storage->scope, &machine.allocatable));
-    snug_sum *requested = NULL;
-    if (machine.allocatable.count > USUAL_SLOTS)
-        SNUG_NEW(&storage->arena, requested, machine.allocatable.count);
-
     snug_node *node;
     SNUG_TRY(snug_node_table_open(cluster, machine.name->text, &node));
-    snug_machine_row row;
-    if (snug_columns_hold(&cluster->columns, &machine, node->id, &storage->arena, &row) !=
-        SNUG_OK) {
-        snug_node_table_settle(cluster, node);
-        return SNUG_ERR_NO_MEMORY;
-    }
-    snug_columns_replace(&cluster->columns, node->id, &named(node)->row, row);
-    if (node->machine == NULL)
-        node->known_since = cluster->changes;
-    named(node)->machine = machine;
-    snug_stocks_forget_machine(&cluster->census->stocks, node->id);
-    node->machine = &named(node)->machine;
-    node->requested = requested ? requested : named(node)->requested;
-    const snug_agent_report *report = machine.gpus.report;
-    node->report = report != NULL && report->expires > cluster->now ? report : NULL;
-    named(node)->listing = cluster->listing[SNUG_KIND_NODE];
-    snug_storage_swap(&named(node)->storage, &storage);
+    const snug_result result = set_machine(cluster, node, &machine, &storage);
     snug_node_table_settle(cluster, node);
-    return SNUG_OK;
+    return result;
 }
 
 static void drop_machine(snug_cluster *cluster, snug_node *node)
@@ -216,12 +230,75 @@ void snug_node_table_sweep(snug_cluster *cluster)
     }
 }
 
+/* Its version is then that of an id which was never used. NULL is fine. */
+static void remove_copy(snug_cluster *copy, snug_node *node)
+{
+    if (node == NULL)
+        return;
+    const uint32_t id = node->id;
+    node->claims.count = node->nominees.count = node->dra_slices = 0;
+    drop_machine(copy, node);
+    copy->node_versions[id] = 0;
+}
+
+static snug_result copy_node(snug_cluster *copy, snug_node *node, snug_node *original,
+                             snug_claims_copier copy_claims)
+{
+    SNUG_TRY(copy_claims(copy, &node->claims, &original->claims));
+    SNUG_TRY(copy_claims(copy, &node->nominees, &original->nominees));
+    SNUG_SCOPED(snug_storage_free) snug_storage *storage = NULL;
+    if (original->machine != NULL &&
+        (node->machine == NULL || named(node)->storage->shared != named(original)->storage)) {
+        SNUG_KEEP(storage, snug_storage_new_sharing(named(original)->storage, &copy->symbols));
+        SNUG_TRY(set_machine(copy, node, original->machine, &storage));
+    }
+    const snug_node own = *node;
+    *node = *original;
+    node->machine = own.machine;
+    node->requested = own.requested;
+    node->claims = own.claims;
+    node->nominees = own.nominees;
+    if (node->machine != NULL)
+        memcpy(node->requested, original->requested,
+               node->machine->allocatable.count * sizeof *node->requested);
+    snug_columns_update(&copy->columns, node);
+    snug_stocks_update(&copy->census->stocks, node);
+    return SNUG_OK;
+}
+
+snug_result snug_node_table_copy(snug_cluster *copy, const snug_cluster *cluster, uint32_t id,
+                                 snug_claims_copier copy_claims)
+{
+    while (copy->node_count <= id)
+        SNUG_TRY(add_id(copy));
+    snug_node *original = cluster->nodes[id];
+    /* The name may have had another id, and the id another name. */
+    snug_node *namesake = original ? snug_node_table_find(copy, named(original)->name) : NULL;
+    if (namesake != copy->nodes[id] || original == NULL || original->machine == NULL) {
+        remove_copy(copy, namesake);
+        remove_copy(copy, copy->nodes[id]);
+    }
+    if (original != NULL && copy->nodes[id] == NULL)
+        SNUG_TRY(add_node(copy, named(original)->name, id));
+    if (original != NULL)
+        SNUG_TRY(copy_node(copy, copy->nodes[id], original, copy_claims));
+    copy->node_versions[id] = cluster->node_versions[id];
+    return SNUG_OK;
+}
+
+void snug_node_table_clear_copy(snug_cluster *copy)
+{
+    for (size_t id = 0; id < copy->node_count; id++)
+        remove_copy(copy, copy->nodes[id]);
+}
+
 void snug_node_table_release(snug_cluster *cluster)
 {
     for (size_t id = 0; id < cluster->node_count; id += NODES_A_PAGE)
         free(cluster->node_pages[id / NODES_A_PAGE]);
     free(cluster->node_pages);
     free(cluster->nodes);
+    free(cluster->node_versions);
     free(cluster->node_names.slots);
     snug_columns_release(&cluster->columns);
 }

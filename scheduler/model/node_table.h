@@ -25,5 +25,14 @@ void snug_node_table_remove(snug_cluster *cluster, const char *name);
 
 void snug_node_table_sweep(snug_cluster *cluster);
 
+/* Fills a list of a snapshot's node with the snapshot's copies of these claims. */
+typedef snug_result (*snug_claims_copier)(snug_cluster *copy, snug_claims *claims,
+                                          const snug_claims *original);
+
+/* For a snapshot: makes the node with this id, or its absence, as it is in the cluster. */
+snug_result snug_node_table_copy(snug_cluster *copy, const snug_cluster *cluster, uint32_t id,
+                                 snug_claims_copier copy_claims);
+void snug_node_table_clear_copy(snug_cluster *copy);
+
 /* Once no node is left. */
 void snug_node_table_release(snug_cluster *cluster);

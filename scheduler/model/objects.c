@@ -4,6 +4,7 @@
 
 #include "scheduler/codec/wire.h"
 #include "scheduler/model/node_table.h"
+#include "scheduler/model/snapshot.h"
 
 /* Kubernetes allows 63 bytes for a namespace and 253 for a name. */
 typedef struct object_key {
@@ -59,6 +60,7 @@ static void drop(snug_cluster *cluster, snug_kind kind, snug_object *object)
         node->dra_slices--;
         snug_node_table_settle(cluster, node);
     }
+    snug_snapshots_note_removal(cluster, kind, &object->entry);
     snug_table_remove(&cluster->tables[kind], &object->entry);
     snug_storage *storage = object->storage;
     snug_storage_free(&storage);

@@ -134,6 +134,21 @@ snug_pod_class snug_pod_class_of(const snug_candidate *candidate)
     };
 }
 
+snug_pod_class *snug_pod_class_share(snug_table *symbols, const snug_pod_class *original)
+{
+    SNUG_SCOPED(snug_storage_free)
+    snug_storage *storage = snug_storage_new_sharing(original->storage, symbols);
+    snug_pod_class *class = storage ? snug_arena_alloc(&storage->arena, 1, sizeof *class) : NULL;
+    if (class == NULL)
+        return NULL;
+    *class = (snug_pod_class){ .fingerprint = original->fingerprint,
+                               .ask = original->ask,
+                               .terms = original->terms,
+                               .seat = SNUG_NO_SEAT };
+    snug_storage_swap(&class->storage, &storage);
+    return class;
+}
+
 void snug_pod_class_free(snug_pod_class *class)
 {
     snug_storage *storage = class->storage;

@@ -26,6 +26,10 @@ uint64_t snug_pod_class_fingerprint(const Snug__K8s__PodSpec *spec, const snug_g
 /* A class without pods, or NULL when memory runs out. It keeps nothing of the spec. */
 snug_pod_class *snug_pod_class_new(snug_table *symbols, const Snug__K8s__PodSpec *spec,
                                    const snug_gpu_ask *ask);
+
+/* The same for a snapshot, from a class of the original. */
+snug_pod_class *snug_pod_class_share(snug_table *symbols, const snug_pod_class *original);
+
 void snug_pod_class_free(snug_pod_class *class);
 
 /* The pod's class, without pods. It owns nothing, and shares the candidate's terms. */

@@ -240,7 +240,7 @@ snug_result snug_view_charge(const snug_view *view, uint64_t work)
 {
     if (view->work != NULL)
         *view->work += work;
-    return SNUG_OK;
+    return snug_cluster_check_cancelled(view->cluster);
 }
 
 struct screen {

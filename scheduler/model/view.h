@@ -70,7 +70,7 @@ snug_result snug_view_take_back_machine(snug_view *view, uint32_t id, snug_node 
 void snug_view_take_back_pod(snug_view *view, const snug_claim *claim);
 snug_result snug_view_restore_pod(snug_view *view, const snug_claim *claim, size_t position);
 
-/* Adds to the view's `work`. */
+/* Adds to the view's `work`. It fails once the search has been cancelled. */
 snug_result snug_view_charge(const snug_view *view, uint64_t work);
 
 /* As in pod_index.h, for the pods on the view's nodes. */

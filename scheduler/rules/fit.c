@@ -21,6 +21,7 @@ static const snug_claim *own_claim(const snug_view *view, const snug_pod *pod)
 snug_result snug_fit_prepare(const snug_view *view, const snug_candidate *candidate,
                              snug_scope *scope, snug_fit_options options, snug_fit **result)
 {
+    SNUG_TRY(snug_cluster_check_cancelled(view->cluster));
     snug_fit *fit;
     SNUG_NEW(scope->arena, fit, 1);
     fit->question = (snug_question){ .view = view,

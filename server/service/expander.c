@@ -52,16 +52,16 @@ static snug_result find_pods(const Grpcplugin__Option *option, snug_allowance al
 }
 
 static snug_result choose(snug_service *service, snug_expansion *expansions, size_t count,
-                          snug_arena *arena, snug_error *error)
+                          const atomic_bool *cancelled, snug_arena *arena, snug_error *error)
 {
-    SNUG_READ_LOCK(service, cluster);
+    SNUG_SNAPSHOT(service, cancelled, cluster);
     snug_scope scope = snug_scope_borrowing(&cluster->symbols, arena);
     return snug_expansions_choose(cluster, expansions, count, &scope, error);
 }
 
 snug_result snug_best_options(snug_service *service, const Grpcplugin__BestOptionsRequest *request,
-                              snug_arena *arena, Grpcplugin__BestOptionsResponse *response,
-                              snug_error *error)
+                              const atomic_bool *cancelled, snug_arena *arena,
+                              Grpcplugin__BestOptionsResponse *response, snug_error *error)
 {
     const snug_allowance allowance =
         snug_allowance_for(protobuf_c_message_get_packed_size(&request->base), arena);
@@ -75,7 +75,7 @@ snug_result snug_best_options(snug_service *service, const Grpcplugin__BestOptio
         SNUG_TRY_AT(find_pods(option, allowance, arena, &expansions[i], error), error,
                     "options[%zu]", i);
     }
-    SNUG_TRY(choose(service, expansions, request->n_options, arena, error));
+    SNUG_TRY(choose(service, expansions, request->n_options, cancelled, arena, error));
 
     for (size_t i = 0; i < request->n_options; i++) {
         Grpcplugin__Option *option = request->options[i];

@@ -8,18 +8,11 @@ enum {
     MOST_ASKED = 5000,
 };
 
-/* A waiting bind stops every new filter, so the lock is not held for more than one pod. */
-static void let_writers_in(void *service)
-{
-    snug_unlock(&((snug_service *)service)->shared);
-    snug_lock_for_reading(service);
-}
-
 snug_result snug_service_explain(snug_service *service, const Snug__V1__ExplainRequest *request,
-                                 snug_arena *arena, Snug__V1__ExplainResponse **response,
-                                 snug_error *error)
+                                 const atomic_bool *cancelled, snug_arena *arena,
+                                 Snug__V1__ExplainResponse **response, snug_error *error)
 {
-    const snug_explain_limits limits = { MOST_ENTRIES, let_writers_in, service, MOST_ASKED };
+    const snug_explain_limits limits = { .most_entries = MOST_ENTRIES, .most_asked = MOST_ASKED };
     Snug__V1__PreemptionPolicy policy = SNUG__V1__PREEMPTION_POLICY__INIT;
     if (request->preemption != NULL)
         policy = *request->preemption;
@@ -27,14 +20,15 @@ snug_result snug_service_explain(snug_service *service, const Snug__V1__ExplainR
     policy.other_schedulers |= service->preempt_policy.other_schedulers;
     Snug__V1__ExplainRequest settled = *request;
     settled.preemption = &policy;
-    SNUG_READ_LOCK(service, cluster);
+    SNUG_SNAPSHOT(service, cancelled, cluster);
     return snug_explain(cluster, &settled, limits, arena, response, error);
 }
 
 snug_result snug_service_list_nodes(snug_service *service,
-                                    const Snug__V1__ListNodesRequest *request, snug_arena *arena,
+                                    const Snug__V1__ListNodesRequest *request,
+                                    const atomic_bool *cancelled, snug_arena *arena,
                                     Snug__V1__ListNodesResponse **response, snug_error *error)
 {
-    SNUG_READ_LOCK(service, cluster);
+    SNUG_SNAPSHOT(service, cancelled, cluster);
     return snug_list_nodes(cluster, request, arena, response, error);
 }

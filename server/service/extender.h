@@ -17,7 +17,8 @@ snug_result snug_prioritize(snug_service *service, snug_call_policy policy,
 /* It may wait briefly for the watch. `has_unknown_fields` is of a pod that came as JSON. */
 snug_result snug_preempt(snug_service *service, snug_call_policy policy,
                          const Snug__V1__PreemptRequest *request, bool has_unknown_fields,
-                         snug_arena *arena, Snug__V1__PreemptResponse *response, snug_error *error);
+                         const atomic_bool *cancelled, snug_arena *arena,
+                         Snug__V1__PreemptResponse *response, snug_error *error);
 
 /*
  * kube-scheduler acts on a preempt reply and at once asks about the next pod, sooner than the watch

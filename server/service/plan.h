@@ -5,5 +5,5 @@
 #include "snug/v1/plan.pb-c.h"
 
 snug_result snug_service_plan(snug_service *service, const Snug__V1__PlanRequest *request,
-                              snug_arena *arena, Snug__V1__PlanResponse **response,
-                              snug_error *error);
+                              const atomic_bool *cancelled, snug_arena *arena,
+                              Snug__V1__PlanResponse **response, snug_error *error);

@@ -244,10 +244,10 @@ static snug_result answer(struct preempting *preempting, snug_notes *notes)
     return report_best(preempting, &options);
 }
 
-static snug_result judge(struct preempting *preempting, snug_asked_nodes asked, snug_error *error)
+static snug_result judge(struct preempting *preempting, const snug_cluster *cluster,
+                         snug_asked_nodes asked, snug_error *error)
 {
     snug_pod_query *query = &preempting->query;
-    SNUG_READ_LOCK(preempting->service, cluster);
     SNUG_TRY(snug_pod_query_prepare(query, cluster, asked, error));
     SNUG_TRY(snug_pod_ref_of(&query->candidate.pod, query->arena, &preempting->pod));
     snug_notes notes = { 0 };
@@ -259,7 +259,8 @@ static snug_result judge(struct preempting *preempting, snug_asked_nodes asked, 
 
 snug_result snug_preempt(snug_service *service, snug_call_policy policy,
                          const Snug__V1__PreemptRequest *request, bool has_unknown_fields,
-                         snug_arena *arena, Snug__V1__PreemptResponse *response, snug_error *error)
+                         const atomic_bool *cancelled, snug_arena *arena,
+                         Snug__V1__PreemptResponse *response, snug_error *error)
 {
     /* Other victims than kube-scheduler's have to satisfy its rules too. */
     const snug_pod_query every_rule = { arena, policy.client };
@@ -279,7 +280,13 @@ snug_result snug_preempt(snug_service *service, snug_call_policy policy,
         discard_preemption(service, preempting.query.pod->metadata->uid);
     if (preempting.acts)
         preempting.may_be_stale = snug_await_preemption(service);
-    SNUG_TRY(judge(&preempting, asked, error));
+    if (policy.client == SNUG_CLIENT_OTHER) {
+        SNUG_SNAPSHOT(service, cancelled, cluster);
+        SNUG_TRY(judge(&preempting, cluster, asked, error));
+    } else {
+        SNUG_READ_LOCK(service, cluster);
+        SNUG_TRY(judge(&preempting, cluster, asked, error));
+    }
     const bool found = response->n_options > 0;
     snug_metrics_count(&service->metrics,
                        found ? SNUG_COUNTER_PREEMPT_VICTIMS : SNUG_COUNTER_PREEMPT_NONE);

@@ -42,6 +42,7 @@ snug_result snug_service_init(snug_service *service, snug_error *error)
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&service->shared->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
+    snug_snapshots_init(&service->snapshots);
     pthread_mutex_init(&service->pod_warnings.lock, NULL);
     pthread_mutex_init(&service->tracked.lock, NULL);
     /* Waiting takes a worker, so it must stop before a slow API server has them all. */
@@ -62,6 +63,7 @@ void snug_service_release(snug_service *service)
     snug_convoy_release(&service->bindings);
     snug_tracked_pods_release(&service->tracked);
     snug_pod_warnings_release(&service->pod_warnings);
+    snug_snapshots_release(&service->snapshots, &service->shared->cluster);
     snug_cluster_release(&service->shared->cluster);
     pthread_rwlock_destroy(&service->shared->lock);
     free(service->shared);

@@ -11,6 +11,7 @@
 #include "server/service/election.h"
 #include "server/service/events.h"
 #include "server/service/metrics.h"
+#include "server/service/snapshots.h"
 #include "server/service/tracked_pods.h"
 #include "server/system/convoy.h"
 #include "server/system/pool.h"
@@ -27,6 +28,7 @@ typedef struct snug_service {
     snug_kube *kube;     /* NULL when files are the whole cluster */
 
     struct snug_shared_cluster *shared; /* reached only by SNUG_READ_LOCK and SNUG_WRITE_LOCK */
+    snug_snapshots snapshots;
     atomic_bool ready;
     snug_election *election;          /* NULL for a snugd that has no replicas */
     atomic_uint_least64_t taken_over; /* the last term whose takeover is complete */

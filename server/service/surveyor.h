@@ -1,6 +1,6 @@
 /*
  * Counts the stranded GPUs and the pending GPU pods for /metrics. That visits every pod and fills
- * every node, so it is done after a scrape and not during one, a slice at a time.
+ * every node, so it is done after a scrape and not during one, on a snapshot.
  */
 #pragma once
 

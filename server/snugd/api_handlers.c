@@ -43,8 +43,8 @@ snug_result snug_api_preempt(const snug_endpoint *endpoint, snug_call *call, snu
     Snug__V1__PreemptResponse response = SNUG__V1__PREEMPT_RESPONSE__INIT;
     const snug_call_policy policy =
         snug_endpoint_policy(endpoint, (snug_request_options){ request->for_scheduler });
-    SNUG_TRY(
-        snug_preempt(endpoint->service, policy, request, false, &call->arena, &response, error));
+    SNUG_TRY(snug_preempt(endpoint->service, policy, request, false, &call->cancelled, &call->arena,
+                          &response, error));
     return snug_endpoint_reply(endpoint, call, &response.base);
 }
 

@@ -13,7 +13,7 @@
 #include "server/system/clock.h"
 
 enum {
-    SLOW_WORKERS = 2,
+    PREEMPT_WORKERS = 2,
     SLOW_QUEUE = 64,
     UPKEEP_JOBS = 5,
     SYNC_POLL_US = 5000,
@@ -58,6 +58,7 @@ static void keep_up(void *argument)
         snug_tell_time(&daemon->service);
         snug_reconcile_due_claims(&daemon->service);
         snug_mirror_check(&daemon->mirror);
+        snug_drop_cancelled_calls(daemon->slow_calls.for_others);
         /* One a tick, so that the mistake of a large Job does not crowd Bindings out. */
         if (daemon->binds && snug_leading_term(&daemon->service) != 0)
             snug_post_pod_warning(&daemon->service);
@@ -116,8 +117,10 @@ static void run_surveyor(void *argument)
 {
     snug_daemon *daemon = argument;
     snug_surveyor surveyor = { &daemon->service, &daemon->stopping };
-    for (; !atomic_load(&daemon->stopping); usleep(TICK_US))
+    for (; !atomic_load(&daemon->stopping); usleep(TICK_US)) {
+        snug_snapshots_refresh(&daemon->service, &daemon->stopping);
         snug_surveyor_tick(&surveyor);
+    }
 }
 
 static bool may_write_on(snug_daemon *daemon, const snug_config *config, const char *address)
@@ -142,7 +145,9 @@ static snug_result listen_for_calls(snug_daemon *daemon, const snug_config *conf
     daemon->tls = port.tls;
     SNUG_TRY(snug_admission_hook_start(&daemon->admission, config, &port, &daemon->service.metrics,
                                        error));
-    SNUG_TRY(snug_pool_start("slow", SLOW_WORKERS, SLOW_QUEUE, &daemon->slow_calls, error));
+    snug_call_threads *slow = &daemon->slow_calls;
+    SNUG_TRY(snug_pool_start("preempt", PREEMPT_WORKERS, SLOW_QUEUE, &slow->for_schedulers, error));
+    SNUG_TRY(snug_pool_start("search", SNUG_SNAPSHOTS, SLOW_QUEUE, &slow->for_others, error));
     if (daemon->service.kube != NULL)
         SNUG_TRY(snug_token_reviewer_start(daemon->service.kube, &daemon->token_reviewer, error));
     snug_listener listener = { .is_http = true,
@@ -219,8 +224,8 @@ void snug_daemon_stop(snug_daemon *daemon)
     /* Only now, since the binds that were in flight had to confirm the term. */
     snug_election_close(daemon->service.election);
     snug_tls_close(daemon->tls);
-    if (daemon->slow_calls != NULL)
-        snug_pool_stop(daemon->slow_calls);
+    snug_pool_stop(daemon->slow_calls.for_schedulers);
+    snug_pool_stop(daemon->slow_calls.for_others);
     snug_mirror_stop(&daemon->mirror);
     snug_admission_hook_stop(&daemon->admission);
     if (kube != NULL)

@@ -4,6 +4,7 @@
 #include "server/service/mirror.h"
 #include "server/snugd/admission_hook.h"
 #include "server/snugd/config.h"
+#include "server/snugd/endpoint.h"
 #include "server/transport/grpc.h"
 #include "server/transport/http.h"
 
@@ -12,7 +13,8 @@ typedef struct snug_daemon {
     snug_arena arena;
     snug_service service;
     snug_mirror mirror;
-    snug_pool *slow_calls, *upkeep;
+    snug_call_threads slow_calls;
+    snug_pool *upkeep;
     struct snug_forwarder *forwarder;
     struct snug_token_reviewer *token_reviewer;
     snug_http_server *http;

@@ -25,18 +25,35 @@ void snug_endpoint_refuse(const snug_endpoint *endpoint, snug_call *call, snug_r
     snug_call_fail(call, result, error);
 }
 
+static bool is_cancelled(const void *argument)
+{
+    const struct slow_call *slow = argument;
+    return atomic_load(&slow->call->cancelled);
+}
+
 void snug_endpoint_answer(const snug_endpoint *endpoint, snug_call *call)
 {
     snug_error error = { 0 };
-    const snug_result result = endpoint->spec->handle(endpoint, call, &error);
-    if (result != SNUG_OK)
-        snug_endpoint_refuse(endpoint, call, result, &error);
+    const snug_result result = endpoint->spec->slow && atomic_load(&call->cancelled)
+                                   ? SNUG_ERR_UNAVAILABLE
+                                   : endpoint->spec->handle(endpoint, call, &error);
+    if (result == SNUG_OK)
+        return;
+    if (result == SNUG_ERR_UNAVAILABLE && endpoint->spec->slow && atomic_load(&call->cancelled))
+        error = (snug_error){ .message = "the caller has closed its connection or cancelled" };
+    snug_endpoint_refuse(endpoint, call, result, &error);
 }
 
 static void run_slow_call(void *argument)
 {
     const struct slow_call *slow = argument;
     snug_endpoint_answer(slow->endpoint, slow->call);
+}
+
+void snug_drop_cancelled_calls(snug_pool *threads)
+{
+    for (void *slow; (slow = snug_pool_withdraw(threads, is_cancelled)) != NULL;)
+        run_slow_call(slow);
 }
 
 static snug_result dispatch(const snug_endpoint *endpoint, snug_call *call, snug_error *error)
@@ -59,7 +76,12 @@ static snug_result dispatch(const snug_endpoint *endpoint, snug_call *call, snug
     struct slow_call *slow;
     SNUG_NEW(&call->arena, slow, 1);
     *slow = (struct slow_call){ endpoint, call };
-    if (snug_pool_submit(endpoint->slow_calls, run_slow_call, slow) != SNUG_OK)
+    const bool is_for_scheduler = spec->for_kube_scheduler || snug_is_for_leader(spec, call);
+    snug_pool *threads =
+        is_for_scheduler ? endpoint->slow_calls.for_schedulers : endpoint->slow_calls.for_others;
+    if (call->watch_caller != NULL)
+        call->watch_caller(call);
+    if (snug_pool_submit(threads, run_slow_call, slow) != SNUG_OK)
         return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "too many calls are waiting; try again");
     return SNUG_OK;
 }

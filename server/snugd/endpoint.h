@@ -25,11 +25,16 @@ typedef struct snug_endpoint_spec {
     const ProtobufCMessageDescriptor *request; /* if it has a `for_scheduler` field */
 } snug_endpoint_spec;
 
+/* For the slow calls. A scheduler's have their own, so that they never queue behind a search. */
+typedef struct snug_call_threads {
+    snug_pool *for_schedulers, *for_others;
+} snug_call_threads;
+
 struct snug_endpoint {
     const snug_endpoint_spec *spec;
     snug_service *service;
     snug_caller caller;
-    snug_pool *slow_calls;
+    snug_call_threads slow_calls;
     struct snug_forwarder *forwarder;           /* NULL without replicas */
     bool is_forwarded;                          /* its calls come from a follower */
     struct snug_tls *tls;                       /* NULL without a certificate */
@@ -42,6 +47,9 @@ void snug_endpoint_handle(void *context, snug_call *call);
 
 /* For a worker: runs the handler of a call that has been admitted. */
 void snug_endpoint_answer(const snug_endpoint *endpoint, snug_call *call);
+
+/* Ends the calls that wait for one of the threads, and whose callers have gone. */
+void snug_drop_cancelled_calls(snug_pool *threads);
 
 void snug_endpoint_refuse(const snug_endpoint *endpoint, snug_call *call, snug_result result,
                           const snug_error *error);

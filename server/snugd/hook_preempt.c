@@ -72,8 +72,8 @@ snug_result snug_hook_preempt(const snug_endpoint *endpoint, snug_call *call, sn
     request.pod = arguments->pod;
     SNUG_TRY(read_candidates(arguments, &call->arena, &request));
     const snug_call_policy policy = snug_endpoint_policy(endpoint, (snug_request_options){ 0 });
-    SNUG_TRY(snug_preempt(endpoint->service, policy, &request, has_unknown_fields, &call->arena,
-                          &response, error));
+    SNUG_TRY(snug_preempt(endpoint->service, policy, &request, has_unknown_fields, &call->cancelled,
+                          &call->arena, &response, error));
 
     SNUG_SCOPED(snug_text_release) snug_text out = { 0 };
     snug_text_puts(&out, "{\"NodeNameToMetaVictims\":{");

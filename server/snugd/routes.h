@@ -8,7 +8,7 @@ typedef struct snug_listener {
     bool is_http;   /* else gRPC */
     bool may_write; /* without a certificate */
     snug_service *service;
-    snug_pool *slow_calls;
+    snug_call_threads slow_calls;
     struct snug_forwarder *forwarder;           /* NULL without replicas */
     snug_tls *tls;                              /* NULL without a certificate */
     struct snug_token_reviewer *token_reviewer; /* NULL without an API server */

@@ -1,6 +1,5 @@
 #include "server/system/pool.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 
 #include "server/system/thread.h"
@@ -78,6 +77,27 @@ snug_result snug_pool_submit(snug_pool *pool, void (*job)(void *argument), void 
     }
     pthread_mutex_unlock(&pool->lock);
     return has_room ? SNUG_OK : SNUG_ERR_UNAVAILABLE;
+}
+
+static struct job *waiting_at(const snug_pool *pool, size_t place)
+{
+    return &pool->ring[(pool->first + place) % pool->capacity];
+}
+
+void *snug_pool_withdraw(snug_pool *pool, bool (*matches)(const void *argument))
+{
+    pthread_mutex_lock(&pool->lock);
+    size_t place = 0;
+    while (place < pool->count && !matches(waiting_at(pool, place)->argument))
+        place++;
+    void *argument = NULL;
+    if (place < pool->count) {
+        argument = waiting_at(pool, place)->argument;
+        for (pool->count--; place < pool->count; place++)
+            *waiting_at(pool, place) = *waiting_at(pool, place + 1);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return argument;
 }
 
 void snug_pool_stop(snug_pool *pool)

@@ -1,6 +1,7 @@
 /* Threads for work that waits, which must stay off the transport threads. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "scheduler/base/result.h"
@@ -13,6 +14,9 @@ snug_result snug_pool_start(const char *name, size_t threads, size_t queue_limit
 
 /* Jobs start in order. Fails with SNUG_ERR_UNAVAILABLE when the queue is full. */
 snug_result snug_pool_submit(snug_pool *pool, void (*job)(void *argument), void *argument);
+
+/* Takes back the first waiting job whose argument matches. Gives that argument, or NULL. */
+void *snug_pool_withdraw(snug_pool *pool, bool (*matches)(const void *argument));
 
 /* Runs what is queued, and what those jobs submit, then frees the pool. NULL is fine. */
 void snug_pool_stop(snug_pool *pool);

@@ -1,6 +1,8 @@
 /* One request as HTTP and gRPC both hand it over: bytes in, bytes or an error out. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "scheduler/base/text.h"
 #include "server/system/histogram.h"
 #include "server/transport/call_memory.h"
@@ -23,6 +25,9 @@ struct snug_call {
     snug_account account;   /* pays for the body, the arena and the reply */
     snug_timing *timing;    /* NULL unless it is being timed */
     int64_t began_ns;
+    /* Set once the caller has gone, provided that `watch_caller` was called or is NULL. */
+    atomic_bool cancelled;
+    void (*watch_caller)(snug_call *call);
     /* The transport's. With a failure, `reply` is its NUL-terminated text. */
     void (*finish)(snug_call *call, snug_result result, snug_bytes reply);
 };

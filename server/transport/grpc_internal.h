@@ -42,7 +42,7 @@ struct snug_rpc {
     grpc_metadata_array metadata;
     grpc_byte_buffer *received, *sending;
     grpc_slice status_text;
-    bool sent_headers;
+    bool sent_headers, awaits_close;
     int cancelled;
 
     /* Of a health watch or a feed's follower, and guarded by the server's lock. */

@@ -113,8 +113,9 @@ static void send_batch(snug_rpc *rpc, const snug_bytes *message, const grpc_op *
         ops[count].op = GRPC_OP_SEND_MESSAGE;
         ops[count++].data.send_message.send_message = rpc->sending;
     }
-    if (status != NULL) {
+    if (status != NULL)
         ops[count++] = *status;
+    if (status != NULL && !rpc->awaits_close) {
         ops[count].op = GRPC_OP_RECV_CLOSE_ON_SERVER;
         ops[count++].data.recv_close_on_server.cancelled = &rpc->cancelled;
     }
@@ -152,7 +153,21 @@ void snug_rpc_await_close(snug_rpc *rpc, snug_rpc_step *step)
 {
     const grpc_op op = { GRPC_OP_RECV_CLOSE_ON_SERVER,
                          .data.recv_close_on_server.cancelled = &rpc->cancelled };
+    rpc->awaits_close = true;
     start(&rpc->closing, &op, 1, step);
+}
+
+/* Before the call is answered, only a cancellation or its deadline closes it. */
+static void on_closed(snug_rpc *rpc, bool succeeded)
+{
+    (void)succeeded;
+    atomic_store(&rpc->call.cancelled, true);
+}
+
+/* It costs a second operation, which a quick call is spared. */
+static void watch_caller(snug_call *call)
+{
+    snug_rpc_await_close((snug_rpc *)call, on_closed);
 }
 
 static bool flatten(grpc_byte_buffer *buffer, snug_call *call)
@@ -328,7 +343,7 @@ snug_result snug_rpc_expect(snug_grpc_server *server)
 {
     snug_rpc *rpc;
     SNUG_KEEP(rpc, malloc(sizeof *rpc));
-    *rpc = (snug_rpc){ .call.finish = finish,
+    *rpc = (snug_rpc){ .call = { .watch_caller = watch_caller, .finish = finish },
                        .server = server,
                        .holders = 1,
                        .progress.rpc = rpc,

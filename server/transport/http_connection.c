@@ -11,6 +11,7 @@ enum {
     SHORT_READ = 16 * 1024,
     /* Reads and writes before the other connections get their turn. */
     STEPS_A_TURN = 16,
+    HANG_UP_CHECK_US = 100000,
 };
 
 static void enter(snug_http_connection *connection, snug_http_phase phase)
@@ -87,6 +88,8 @@ static void take(snug_http_connection *connection, snug_bytes bytes)
         enter(connection, SNUG_HTTP_HANDLING);
         if (snug_http_dispatch(connection))
             enter(connection, SNUG_HTTP_SENDING);
+        else
+            event_add(connection->readable, NULL); /* to hear if the client hangs up */
     } else if (request->has_head && request->awaits_leave) {
         let_body_come(connection);
     }
@@ -188,13 +191,23 @@ static void advance(snug_http_connection *connection)
     snug_http_check_drained(server);
 }
 
+/* Bytes that came early, such as TLS's last record, keep the socket readable, so it is polled. */
+static void check_for_hang_up(snug_http_connection *connection)
+{
+    event_del(connection->readable);
+    if (snug_socket_has_hung_up(&connection->socket))
+        atomic_store(&connection->call.cancelled, true);
+    else
+        evtimer_add(connection->timer, (&(struct timeval){ .tv_usec = HANG_UP_CHECK_US }));
+}
+
 static void on_ready(evutil_socket_t fd, short events, void *context)
 {
     (void)fd;
     (void)events;
     snug_http_connection *connection = context;
     if (connection->phase == SNUG_HTTP_HANDLING)
-        event_del(connection->readable);
+        check_for_hang_up(connection);
     else
         advance(connection);
 }
@@ -210,6 +223,10 @@ static void on_timeout(evutil_socket_t fd, short events, void *context)
     (void)fd;
     (void)events;
     snug_http_connection *connection = context;
+    if (connection->phase == SNUG_HTTP_HANDLING) {
+        check_for_hang_up(connection);
+        return;
+    }
     const bool reads = connection->phase == SNUG_HTTP_READING;
     snug_error error;
     snug_error_set(&error, "the client took more than %u s to %s (--client-timeout)",

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <openssl/err.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -97,6 +98,11 @@ snug_flow snug_socket_write(snug_socket *socket, snug_bytes bytes, size_t *count
 bool snug_socket_has_pending(const snug_socket *socket)
 {
     return socket->session != NULL && SSL_has_pending(socket->session);
+}
+
+bool snug_socket_has_hung_up(const snug_socket *socket)
+{
+    return poll(&(struct pollfd){ socket->fd, POLLRDHUP }, 1, 0) > 0;
 }
 
 snug_peer snug_socket_peer(const snug_socket *socket)

@@ -24,6 +24,9 @@ snug_flow snug_socket_write(snug_socket *socket, snug_bytes bytes, size_t *count
 /* Whether a read may give something although the descriptor is not readable. */
 bool snug_socket_has_pending(const snug_socket *socket);
 
+/* Whether the client has closed its side, even behind bytes that are still unread. */
+bool snug_socket_has_hung_up(const snug_socket *socket);
+
 snug_peer snug_socket_peer(const snug_socket *socket);
 
 /* Whether its bytes cross a network in plain text. */

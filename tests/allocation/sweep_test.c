@@ -15,6 +15,7 @@
 #include "scheduler/input/loader.h"
 #include "scheduler/input/object.h"
 #include "scheduler/model/ledger.h"
+#include "scheduler/model/snapshot.h"
 #include "scheduler/plan/plan.h"
 #include "scheduler/preempt/report.h"
 #include "scheduler/score/ranking.h"
@@ -312,6 +313,28 @@ Test(allocation, explain_what_does_not_fit)
 {
     run_sweep((struct sweep){ explain, CLUSTER, PREEMPTOR MISFIT });
     run_sweep((struct sweep){ explain, CLUSTER, "" });
+}
+
+/* An update that has failed is repeated, and must then give the usual snapshot. */
+static snug_result explain_on_snapshot(struct attempt *attempt)
+{
+    snug_cluster *cluster = attempt->cluster;
+    snug_snapshot snapshot;
+    snug_snapshot_open(&snapshot, cluster);
+    for (int failures = 0; !snug_snapshot_is_current(&snapshot, cluster);) {
+        failures += snug_snapshot_update(&snapshot, cluster, 5) != SNUG_OK;
+        cr_assert_leq(failures, 1);
+    }
+    attempt->cluster = &snapshot.cluster;
+    const snug_result result = explain(attempt);
+    attempt->cluster = cluster;
+    snug_snapshot_close(&snapshot, cluster);
+    return result;
+}
+
+Test(allocation, snapshot)
+{
+    run_sweep((struct sweep){ explain_on_snapshot, CLUSTER, PREEMPTOR });
 }
 
 static snug_result plan(struct attempt *attempt)

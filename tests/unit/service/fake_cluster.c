@@ -509,9 +509,9 @@ const char *preempt(const fake_pod *pod, const char *node)
     request.candidates = &one;
     request.n_candidates = 1;
     snug_error error = { 0 };
-    fixture_ok(
-        snug_preempt(&service, scheduler_policy(), &request, false, &arena, &response, &error),
-        &error);
+    fixture_ok(snug_preempt(&service, scheduler_policy(), &request, false, &(atomic_bool){ false },
+                            &arena, &response, &error),
+               &error);
     SNUG_SCOPED(snug_text_release) snug_text names = { 0 };
     for (size_t i = 0; response.n_options > 0 && i < response.options[0]->n_pods; i++)
         snug_text_printf(&names, "%s ", response.options[0]->pods[i]->uid);

@@ -44,3 +44,29 @@ Test(pool, refuses_when_full_and_runs_the_rest_before_stopping, .timeout = 60)
     cr_expect_eq(done, LIMIT);
     pthread_barrier_destroy(&barrier);
 }
+
+static bool is_negative(const void *counter)
+{
+    return *(const atomic_int *)counter < 0;
+}
+
+Test(pool, a_withdrawn_job_makes_room_and_never_runs, .timeout = 60)
+{
+    snug_pool *pool;
+    cr_assert_eq(snug_pool_start("test", 1, 3, &pool, &(snug_error){ 0 }), SNUG_OK);
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, 2);
+    cr_assert_eq(snug_pool_submit(pool, meet_twice, &barrier), SNUG_OK);
+    meet(&barrier);
+
+    atomic_int counters[] = { 0, -5, 0, 0 };
+    for (int i = 0; i < 3; i++)
+        cr_expect_eq(snug_pool_submit(pool, count, &counters[i]), SNUG_OK);
+    cr_expect_eq(snug_pool_withdraw(pool, is_negative), &counters[1]);
+    cr_expect_null(snug_pool_withdraw(pool, is_negative));
+    cr_expect_eq(snug_pool_submit(pool, count, &counters[3]), SNUG_OK);
+    meet(&barrier);
+    snug_pool_stop(pool);
+    cr_expect(counters[0] == 1 && counters[1] == -5 && counters[2] == 1 && counters[3] == 1);
+    pthread_barrier_destroy(&barrier);
+}
