@@ -1,5 +1,7 @@
 #include "scheduler/model/handout.h"
 
+#include "scheduler/model/share.h"
+
 bool snug_awaits_admission(const snug_claim *claim)
 {
     return claim->state != SNUG_CLAIM_NOMINATED && claim->gpus != 0 && claim->seen == 0 &&
@@ -114,12 +116,26 @@ static snug_gpu_choice choose_for_all(snug_gpu_memo *memo, const snug_node *node
     return choose(memo, node, ask, free, demand);
 }
 
+snug_gpu_mask snug_handout_share_options(snug_gpu_memo *memo, const snug_node *node,
+                                         snug_gpu_mask with_room)
+{
+    const snug_gpu_mask free = with_room & ~node->shared;
+    if (free == 0)
+        return with_room;
+    return (with_room & node->shared) |
+           snug_gpu_choose(memo, node->machine->gpus.topology, free, 1, 0).gpus;
+}
+
 snug_gpu_choice snug_handout(snug_gpu_memo *memo, const snug_node *node, const snug_gpu_ask *ask,
                              snug_gpu_mask free)
 {
     snug_gpu_choice choice = { 0 };
     if (ask->count > snug_gpu_count(free))
         return choice;
+    if (ask->percent != 0)
+        return (snug_gpu_choice){
+            snug_share_fullest(node, snug_handout_share_options(memo, node, free)), SNUG_TIER_NVLINK
+        };
     if (snug_node_is(node, SNUG_AGENT_ENFORCE))
         choice = choose_for_all(memo, node, ask, free);
     return choice.gpus ? choice : choose(memo, node, ask, free, ask->demand);

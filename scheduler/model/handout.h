@@ -3,9 +3,17 @@
 
 #include "scheduler/model/node.h"
 
-/* For a pod that asks for the node's GPUs, out of `free`. None if its demand would not be met. */
+/*
+ * For a pod that asks for the node's GPUs, out of those that have room for it. None if its demand
+ * would not be met. A share gets the fullest of its options; place/allocator.h weighs them all.
+ */
 snug_gpu_choice snug_handout(snug_gpu_memo *memo, const snug_node *node, const snug_gpu_ask *ask,
                              snug_gpu_mask free);
+
+/* Of the GPUs with room for a share: the shared ones, and the free one that a whole pod would get.
+ */
+snug_gpu_mask snug_handout_share_options(snug_gpu_memo *memo, const snug_node *node,
+                                         snug_gpu_mask with_room);
 
 /* Whether the node's Topology Manager, if it has one, admits the pod to the GPUs that are free. */
 bool snug_handout_is_admitted(const snug_node *node, const snug_gpu_ask *ask);

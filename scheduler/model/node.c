@@ -19,14 +19,19 @@ static bool holds_indices(const snug_node *node, const snug_claim *claim)
     return snug_machine_places(node->machine, &claim->pod->gpu);
 }
 
-static void take(snug_node *node, const snug_claim *claim, snug_gpu_mask gpus)
+void snug_node_take_gpus(snug_node *node, const snug_gpu_ask *ask, snug_gpu_mask gpus)
 {
-    if (claim->pod->gpu.percent != 0) {
-        snug_share_take(node, gpus, claim->pod->gpu.percent);
+    if (ask->percent != 0) {
+        snug_share_take(node, gpus, ask->percent);
     } else {
         node->taken |= gpus;
         node->shared &= ~gpus;
     }
+}
+
+static void take(snug_node *node, const snug_claim *claim, snug_gpu_mask gpus)
+{
+    snug_node_take_gpus(node, &claim->pod->gpu, gpus);
 }
 
 /* Failed ones too: a pod keeps a GPU that fails under it. */

@@ -45,6 +45,9 @@ snug_result snug_node_copy(const snug_node *node, snug_arena *arena, snug_node *
 snug_result snug_node_add(snug_node *copy, snug_claim *claim, snug_arena *arena);
 void snug_node_remove(snug_node *copy, const snug_claim *claim);
 
+/* Enters only the GPUs in its totals, for an estimate that keeps no claims. */
+void snug_node_take_gpus(snug_node *node, const snug_gpu_ask *ask, snug_gpu_mask gpus);
+
 /* What is left of the resource in a slot of its allocatable; never below zero. */
 static inline int64_t snug_node_room(const snug_node *node, size_t slot)
 {

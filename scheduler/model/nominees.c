@@ -1,24 +1,23 @@
 #include "scheduler/model/nominees.h"
 
 #include "scheduler/model/handout.h"
-#include "scheduler/model/share.h"
 
 /* Whose GPUs a nominee counts on, from the surest to the least sure. */
-typedef enum outlook {
+typedef enum horizon {
     AS_IT_IS,
     ONCE_LEFT,    /* the pods that are leaving */
     ONCE_EVICTED, /* and those of lower priority */
     ONCE_EMPTY,
-} outlook;
+} horizon;
 
-static bool stays(const snug_claim *claim, const snug_pod *nominee, outlook when)
+static bool stays(const snug_claim *claim, const snug_pod *nominee, horizon when)
 {
     return when < ONCE_EMPTY && (when < ONCE_LEFT || !snug_is_leaving(claim)) &&
            (when < ONCE_EVICTED || claim->stuck || claim->pod->priority >= nominee->priority);
 }
 
 /* The GPUs that would have room for the nominee at this place in line, after those before it. */
-static snug_gpu_mask open_to(const snug_node *node, size_t place, outlook when)
+static snug_gpu_mask open_to(const snug_node *node, size_t place, horizon when)
 {
     const snug_pod *nominee = node->nominees.items[place]->pod;
     const unsigned need = nominee->gpu.percent != 0 ? nominee->gpu.percent : SNUG_WHOLE_GPU;
@@ -48,25 +47,20 @@ static snug_gpu_mask awaited(const snug_node *node, size_t place)
         (nominee->stated & ~open_to(node, place, ONCE_EMPTY)) == 0)
         return nominee->stated;
 
-    snug_gpu_mask gpus = 0;
-    if (ask->percent != 0) {
-        for (outlook when = AS_IT_IS; gpus == 0 && when <= ONCE_EVICTED; when++)
-            gpus = snug_share_fullest(node, open_to(node, place, when));
-        return gpus;
+    /* Whole GPUs cannot be picked before it is known who is evicted. */
+    const horizon last = ask->percent != 0 ? ONCE_EVICTED : ONCE_LEFT;
+    for (horizon when = AS_IT_IS; when <= last; when++) {
+        const snug_gpu_mask gpus = snug_handout(NULL, node, ask, open_to(node, place, when)).gpus;
+        if (gpus != 0)
+            return gpus;
     }
-    const snug_gpu_mask soon = open_to(node, place, ONCE_LEFT);
-    gpus = snug_handout(NULL, node, ask, open_to(node, place, AS_IT_IS)).gpus;
-    if (gpus == 0)
-        gpus = snug_handout(NULL, node, ask, soon).gpus;
-    if (gpus != 0)
-        return gpus;
     /* A nomination can be seen before its victims are. Until then, any free GPU may be needed. */
     const snug_gpu_mask at_most = open_to(node, place, ONCE_EVICTED);
-    if (ask->count > snug_gpu_count(at_most))
-        return 0;
     const snug_topology *topology = node->machine->gpus.topology;
-    return snug_gpu_choose(NULL, topology, at_most, (unsigned)ask->count, ask->demand).gpus ? soon
-                                                                                            : 0;
+    if (ask->count > snug_gpu_count(at_most) ||
+        snug_gpu_choose(NULL, topology, at_most, (unsigned)ask->count, ask->demand).gpus == 0)
+        return 0;
+    return open_to(node, place, ONCE_LEFT);
 }
 
 void snug_nominees_assign(snug_node *node)

@@ -1,9 +1,10 @@
+#include "scheduler/plan/attempt.h"
+
 #include <stdio.h>
 
 #include "scheduler/model/share.h"
-#include "scheduler/plan/journal.h"
 
-bool snug_tally_is_better(snug_tally a, snug_tally b)
+bool snug_plan_cost_is_better(snug_plan_cost a, snug_plan_cost b)
 {
     if (a.toll != b.toll)
         return a.toll < b.toll;
@@ -31,10 +32,13 @@ static bool has_room_for(const snug_node *node, const snug_pod *pod)
     return true;
 }
 
-static snug_result add_daemon(snug_attempt *attempt, const snug_pod *pod, uint32_t id)
+static snug_result add_daemon(snug_attempt *attempt, const snug_daemon_set *set,
+                              const snug_node *node)
 {
-    const snug_node *node = attempt->view.nodes[id];
-    return snug_journal_add_pod(attempt, pod, id, snug_gpus_for(attempt->problem->memo, pod, node));
+    snug_transaction *transaction = &attempt->transaction;
+    const snug_placement placement = { node, snug_daemon_set_gpus(set, attempt->problem,
+                                                                  &transaction->view, node) };
+    return snug_transaction_place(transaction, &set->candidate, placement, NULL);
 }
 
 /* A starting node has yet to get its DaemonSets' pods, and any node those of a new DaemonSet. */
@@ -43,11 +47,11 @@ static snug_result add_daemons_due(snug_attempt *attempt, const snug_host *host)
     const snug_problem *problem = attempt->problem;
     for (size_t i = problem->daemon_set_count; i-- > 0;) {
         const snug_daemon_set *set = &problem->daemon_sets[i];
-        const snug_node *node = attempt->view.nodes[host->node];
+        const snug_node *node = attempt->transaction.view.nodes[host->node];
         if ((set->is_new || host->arrival->state == SNUG_NODE_STARTING) &&
             snug_daemon_set_selects(set, node->machine) && !snug_daemon_set_runs_on(set, node) &&
             has_room_for(node, &set->candidate.pod))
-            SNUG_TRY(add_daemon(attempt, &set->candidate.pod, host->node));
+            SNUG_TRY(add_daemon(attempt, set, node));
     }
     return SNUG_OK;
 }
@@ -67,10 +71,12 @@ static snug_result add_existing(snug_attempt *attempt, const snug_arrival *arriv
         .arrival = arrival,
         .zone = snug_labels_get(arrival->expected->labels, attempt->problem->zone_key),
     };
-    if (arrival->state == SNUG_NODE_STARTING)
-        SNUG_TRY(snug_view_put_machine(&attempt->view, arrival->expected, &host->node));
-    else
+    if (arrival->state == SNUG_NODE_STARTING) {
+        SNUG_TRY(snug_transaction_put_node(&attempt->transaction, arrival->expected, &host->node));
+    } else {
         host->node = arrival->node->id;
+        attempt->host_of[host->node] = attempt->host_count - 1;
+    }
     return add_daemons_due(attempt, host);
 }
 
@@ -80,7 +86,10 @@ snug_result snug_attempt_begin(snug_attempt *attempt, snug_problem *problem, snu
     *attempt = (snug_attempt){ problem, strategy, .certain_steps = SIZE_MAX,
                                .host_limit = problem->readiness.count + problem->pods.count + 1 };
     attempt->scope = snug_scope_within(&problem->scope, arena);
-    attempt->view = snug_workloads_view(&problem->workloads, problem->cluster, arena);
+    snug_view view = snug_workloads_view(&problem->workloads, problem->cluster, arena);
+    view.work = &problem->work;
+    attempt->transaction = snug_transaction_on(view, &attempt->scope, problem->memo);
+    SNUG_NEW(arena, attempt->host_of, view.node_count);
     SNUG_TRY(snug_quota_init(&attempt->quota, problem, arena));
     SNUG_NEW(arena, attempt->short_of, problem->level_count);
     SNUG_NEW(arena, attempt->hosts, attempt->host_limit);
@@ -109,20 +118,70 @@ snug_result snug_attempt_open(snug_attempt *attempt, const snug_plan_offer *offe
 {
     /* No real node has such a name, nor can a selector ask for it. */
     char name[48];
-    snprintf(name, sizeof name, "new node %zu", attempt->view.node_count);
+    snprintf(name, sizeof name, "new node %zu", attempt->transaction.view.node_count);
     const snug_machine *machine;
     snug_host *host = &attempt->hosts[attempt->host_count++];
     *host = (snug_host){ .offer = offer, .zone = offer->zone };
     SNUG_TRY(snug_machine_rename(offer->node.machine, name, &attempt->scope, &machine));
-    SNUG_TRY(snug_view_put_machine(&attempt->view, machine, &host->node));
-    SNUG_TRY(snug_journal_add_node(attempt, host->node));
+    SNUG_TRY(snug_transaction_put_node(&attempt->transaction, machine, &host->node));
     snug_quota_count(&attempt->quota, offer, +1);
     attempt->tally.cost += offer->cost;
-    for (size_t i = 0; i < offer->node.claims.count; i++) {
-        const snug_claim *claim = offer->node.claims.items[i];
-        SNUG_TRY(snug_journal_add_pod(attempt, claim->pod, host->node, claim->gpus));
-    }
+    for (size_t i = 0; i < offer->daemons.count; i++)
+        SNUG_TRY(add_daemon(attempt, offer->daemons.items[i],
+                            snug_attempt_node(attempt, attempt->host_count - 1)));
     return SNUG_OK;
+}
+
+void snug_party_foresee(snug_party *party, bool foresees)
+{
+    if (party->foresees != foresees && party->shape->spreads)
+        party->tracked.fit = NULL;
+    party->foresees = party->tracked.keeps_domains = foresees;
+}
+
+static snug_result foresee_domains(snug_attempt *attempt, const snug_shape *shape, snug_fit *fit)
+{
+    snug_problem *problem = attempt->problem;
+    problem->work += 2 * problem->offer_count;
+    for (size_t i = 0; i < problem->offer_count; i++)
+        if (shape->grades[i].suits && snug_quota_allows(&attempt->quota, &problem->offers[i]))
+            SNUG_TRY(snug_fit_add_node(fit, &problem->offers[i].node));
+    return SNUG_OK;
+}
+
+snug_result snug_attempt_fit(snug_attempt *attempt, snug_party *party, snug_fit **fit)
+{
+    party->next = party->shape->candidate;
+    party->next.pod.key = party->pods[party->placed]->key;
+    party->next.pod.replica_set = party->pods[party->placed]->replica_set;
+    party->tracked.candidate = &party->next;
+    SNUG_TRY(snug_transaction_fit(&attempt->transaction, &party->tracked, fit));
+    if (!party->foresees || !party->shape->spreads || party->foreseen == *fit)
+        return SNUG_OK;
+    party->foreseen = *fit;
+    SNUG_TRY(snug_problem_grade(attempt->problem, party->shape));
+    return foresee_domains(attempt, party->shape, *fit);
+}
+
+snug_mark snug_attempt_mark(const snug_attempt *attempt)
+{
+    return (snug_mark){ snug_transaction_mark(&attempt->transaction), attempt->seat_count,
+                        attempt->host_count, attempt->tally };
+}
+
+snug_result snug_attempt_undo(snug_attempt *attempt, snug_mark mark)
+{
+    while (attempt->seat_count > mark.seats) {
+        const snug_seat *seat = &attempt->seats[--attempt->seat_count];
+        const size_t first = seat->pod->team ? attempt->problem->shape_count : 0;
+        attempt->parties[first + seat->pod->shape->index].placed--;
+        attempt->hosts[seat->host].last_seat = seat->earlier;
+        attempt->hosts[seat->host].displaced.count = seat->first_victim;
+    }
+    while (attempt->host_count > mark.hosts)
+        snug_quota_count(&attempt->quota, attempt->hosts[--attempt->host_count].offer, -1);
+    attempt->tally = mark.tally;
+    return snug_transaction_roll_back(&attempt->transaction, mark.steps);
 }
 
 snug_result snug_attempt_load(const snug_attempt *attempt, size_t host, snug_arena *arena,
@@ -154,7 +213,7 @@ static snug_result reprieve(snug_attempt *attempt, size_t host, size_t earlier_v
         const snug_node *node = snug_attempt_node(attempt, host);
         if (snug_attempt_is_away(attempt, host, claim) && has_room_for(node, claim->pod) &&
             could_have_its_gpus(node, claim) && claim->pod->anti_affinity.count == 0) {
-            SNUG_TRY(snug_journal_restore_pod(attempt, claim));
+            SNUG_TRY(snug_transaction_restore(&attempt->transaction, claim));
             attempt->tally.displaced--;
         }
     }
@@ -191,17 +250,19 @@ static snug_result take_seat(snug_attempt *attempt, snug_party *party, snug_seat
                              const snug_displacement *found)
 {
     snug_host *host = &attempt->hosts[seat.host];
-    const snug_pod *pod = &party->shape->candidate.pod;
     for (size_t i = 0; i < found->count; i++) {
-        SNUG_TRY(snug_journal_remove_pod(attempt, found->victims[i]));
+        SNUG_TRY(snug_transaction_evict(&attempt->transaction, found->victims[i]));
         SNUG_TRY(snug_claims_reserve(&host->displaced, &attempt->arena));
         host->displaced.items[host->displaced.count++] = found->victims[i];
         attempt->tally.displaced++;
     }
     const snug_node *met;
-    SNUG_TRY(snug_fit_node(party->fit, found->node, &met));
-    seat.gpus = snug_gpus_for(attempt->problem->memo, pod, met);
-    SNUG_TRY(snug_journal_add_pod(attempt, pod, host->node, seat.gpus));
+    snug_fit *fit;
+    SNUG_TRY(snug_attempt_fit(attempt, party, &fit));
+    SNUG_TRY(snug_fit_node(fit, snug_attempt_node(attempt, seat.host), &met));
+    const snug_placement placement = { met, snug_allocate(&fit->question, met) };
+    SNUG_TRY(snug_transaction_place(&attempt->transaction, &party->next, placement, NULL));
+    seat.gpus = placement.choice.gpus;
     attempt->seats[attempt->seat_count++] = seat;
     host->last_seat = attempt->seat_count;
     party->placed++;

@@ -1,4 +1,4 @@
-/* One try at placing every pod, on a view of its own, with a journal that can undo its steps. */
+/* One try at placing every pod, in a transaction of its own. */
 #pragma once
 
 #include "scheduler/plan/displace.h"
@@ -41,8 +41,9 @@ typedef struct snug_party {
     bool foresees; /* the domains that pools could create count towards its spread */
     bool stuck;    /* no new node would take the next of them */
 
-    snug_fit *fit;      /* read it through snug_attempt_fit */
-    size_t steps_seen;  /* by the fit */
+    snug_candidate next;      /* the shape's, as the next of the pods */
+    snug_tracked_fit tracked; /* read it through snug_attempt_fit */
+    const snug_fit *foreseen; /* the last that was told of those domains */
     snug_bitset closed; /* hosts that will never take one, room aside; empty until there is one */
 } snug_party;
 
@@ -52,19 +53,19 @@ typedef struct snug_parties {
 } snug_parties;
 
 /* What a plan is judged by, after the pods that it places. Less is better, in this order. */
-typedef struct snug_tally {
+typedef struct snug_plan_cost {
     int64_t toll;
     int64_t lost_weight; /* by pods in a lighter pool than the heaviest that suits them */
     double cost;
     int64_t displaced;
-} snug_tally;
+} snug_plan_cost;
 
-bool snug_tally_is_better(snug_tally a, snug_tally b);
+bool snug_plan_cost_is_better(snug_plan_cost a, snug_plan_cost b);
 
 /* A point to go back to. */
 typedef struct snug_mark {
-    size_t steps, seats;
-    snug_tally tally;
+    size_t steps, seats, hosts;
+    snug_plan_cost tally;
 } snug_mark;
 
 typedef struct snug_attempt {
@@ -72,17 +73,17 @@ typedef struct snug_attempt {
     snug_strategy strategy;
     snug_arena arena;
     snug_scope scope;
-    snug_view view;
+    snug_transaction transaction;
     snug_quota quota;
-    snug_tally tally;
+    snug_plan_cost tally;
 
     snug_host *hosts; /* those that exist, then the planned ones */
     size_t host_count, existing_count, host_limit;
     snug_bitset *short_of; /* by level: hosts known to have less left; empty until there is one */
     snug_seat *seats;
     size_t seat_count;
-    struct snug_step *steps;
-    size_t step_count;
+    size_t *host_of;       /* by the id of a running node */
+    uint64_t ranking_work; /* spent on ranking all the running nodes */
 
     snug_party *parties; /* by shape for the loose pods, then by shape again for gangs */
     /* While a gang is being placed. */
@@ -99,7 +100,7 @@ void snug_attempt_release(snug_attempt *attempt);
 
 static inline const snug_node *snug_attempt_node(const snug_attempt *attempt, size_t host)
 {
-    return attempt->view.nodes[attempt->hosts[host].node];
+    return attempt->transaction.view.nodes[attempt->hosts[host].node];
 }
 
 static inline size_t snug_party_left(const snug_party *party)
@@ -128,9 +129,7 @@ snug_result snug_attempt_place(snug_attempt *attempt, snug_party *party, size_t 
                                snug_yield yield, snug_refusal *refusal);
 
 snug_mark snug_attempt_mark(const snug_attempt *attempt);
-
-/* `parties` must have all whose rules were asked since the mark. */
-snug_result snug_attempt_undo(snug_attempt *attempt, snug_mark mark, snug_parties parties);
+snug_result snug_attempt_undo(snug_attempt *attempt, snug_mark mark);
 
 snug_result snug_attempt_load(const snug_attempt *attempt, size_t host, snug_arena *arena,
                               snug_load *load);

@@ -152,7 +152,7 @@ static void explore(struct auction *auction, size_t at, uint32_t chosen, size_t 
     const size_t ways = last ? 1 : (size_t)fmin((double)(most - least + 1), fmin((double)mixes, 9));
     const double worth = mix->worth;
     const float virtue = mix->virtue;
-    const snug_room_gpus gpus = auction->room.gpus;
+    const snug_node gpus = auction->room.gpus;
     for (size_t way = 0; way < ways; way++) {
         const size_t count = way == 0 ? most : most - way * (most - least) / (ways - 1);
         mix->counts[at] = (uint32_t)count;

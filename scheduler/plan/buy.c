@@ -41,7 +41,7 @@ static snug_result open_node(snug_attempt *attempt, snug_bidding *bidding, const
     SNUG_TRY(load_node(attempt, bidding->window[0], bid->counts[0] > 0 ? bid->counts[0] : 1));
     if (attempt->seat_count == mark.seats) {
         strike_alike(bidding, bid->offer);
-        return snug_attempt_undo(attempt, mark, (snug_parties){ bidding->window, 1 });
+        return snug_attempt_undo(attempt, mark);
     }
     for (size_t i = 1; i < bidding->window_size; i++)
         SNUG_TRY(load_node(attempt, bidding->window[i], bid->counts[i]));

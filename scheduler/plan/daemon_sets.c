@@ -125,3 +125,10 @@ bool snug_daemon_set_runs_on(const snug_daemon_set *set, const snug_node *node)
     }
     return false;
 }
+
+snug_gpu_choice snug_daemon_set_gpus(const snug_daemon_set *set, snug_problem *problem,
+                                     const snug_view *view, const snug_node *node)
+{
+    return snug_allocate(&(snug_question){ view, &set->candidate, &problem->scope, problem->memo },
+                         node);
+}

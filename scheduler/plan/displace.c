@@ -1,21 +1,6 @@
 #include "scheduler/plan/displace.h"
 
-#include "scheduler/preempt/preemptor.h"
-
-/* The search for a smaller set ends here. Even then, none of the victims could be spared. */
-enum {
-    MOST_CHECKS = 2000
-};
-
-struct search {
-    snug_fit *fit;
-    snug_node *node;
-    snug_arena *arena;
-    snug_claim *claims[SNUG_MOST_VICTIMS]; /* those that could go, lowest priority first */
-    size_t count;
-    uint32_t gone;
-    unsigned checks;
-};
+#include "scheduler/preempt/option.h"
 
 bool snug_yields(const snug_pod *pod, const snug_candidate *to, snug_yield yield)
 {
@@ -34,68 +19,22 @@ snug_symbol snug_refusal_key(snug_refusal why)
     return why.reason == SNUG_REPELLED ? why.subject : NULL;
 }
 
-static void line_up(struct search *search, snug_claim *claim)
+/* Those that could go: of very many, the lowest in priority. */
+static size_t find_yielding(const snug_node *node, const snug_candidate *to, snug_yield yield,
+                            snug_claim *found[SNUG_MOST_VICTIMS + 1])
 {
-    size_t at = search->count;
-    while (at > 0 && search->claims[at - 1]->pod->priority > claim->pod->priority)
-        at--;
-    if (at == SNUG_MOST_VICTIMS)
-        return;
-    search->count += search->count < SNUG_MOST_VICTIMS;
-    memmove(search->claims + at + 1, search->claims + at,
-            (search->count - at - 1) * sizeof *search->claims);
-    search->claims[at] = claim;
-}
-
-static snug_result check_without(struct search *search, uint32_t gone, snug_refusal *refusal)
-{
-    for (size_t i = 0; i < search->count; i++) {
-        if (!((gone ^ search->gone) >> i & 1))
+    size_t count = 0;
+    for (size_t i = 0; i < node->claims.count; i++) {
+        snug_claim *claim = node->claims.items[i];
+        if (!snug_yields(claim->pod, to, yield))
             continue;
-        if (gone >> i & 1)
-            snug_node_remove(search->node, search->claims[i]);
-        else
-            SNUG_TRY(snug_node_add(search->node, search->claims[i], search->arena));
+        size_t at = count;
+        for (; at > 0 && found[at - 1]->pod->priority > claim->pod->priority; at--)
+            found[at] = found[at - 1];
+        found[at] = claim;
+        count += count < SNUG_MOST_VICTIMS;
     }
-    search->gone = gone;
-    search->checks++;
-    return snug_fit_check(search->fit, search->node, refusal);
-}
-
-/* Puts back each that can stay, highest priority first. */
-static snug_result reprieve(struct search *search, uint32_t *gone)
-{
-    for (size_t i = search->count; i-- > 0;) {
-        const uint32_t fewer = *gone & ~(UINT32_C(1) << i);
-        snug_refusal refusal;
-        SNUG_TRY(check_without(search, fewer, &refusal));
-        if (snug_reason_is(refusal.reason, SNUG_HAS_ROOM))
-            *gone = fewer;
-    }
-    return SNUG_OK;
-}
-
-/* The next larger number with as many bits set. */
-static uint64_t next_set(uint64_t set)
-{
-    const uint64_t lowest = set & -set, carried = set + lowest;
-    return carried | ((set ^ carried) >> 2) / lowest;
-}
-
-static snug_result find_smaller(struct search *search, uint32_t *gone)
-{
-    for (int size = 1; size < __builtin_popcount(*gone); size++) {
-        for (uint64_t set = (UINT64_C(1) << size) - 1;
-             set >> search->count == 0 && search->checks < MOST_CHECKS; set = next_set(set)) {
-            snug_refusal refusal;
-            SNUG_TRY(check_without(search, (uint32_t)set, &refusal));
-            if (snug_reason_is(refusal.reason, SNUG_HAS_ROOM)) {
-                *gone = (uint32_t)set;
-                return SNUG_OK;
-            }
-        }
-    }
-    return SNUG_OK;
+    return count;
 }
 
 snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_yield yield, snug_arena *arena,
@@ -106,23 +45,27 @@ snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_yield yield
     SNUG_TRY(snug_fit_check(fit, node, &result->refusal));
     if (yield == SNUG_YIELD_NONE || !snug_reason_is(result->refusal.reason, SNUG_LACKS_ROOM))
         return SNUG_OK;
-    struct search search = { fit, .arena = arena };
-    for (size_t i = 0; i < node->claims.count; i++)
-        if (snug_yields(node->claims.items[i]->pod, fit->question.candidate, yield))
-            line_up(&search, node->claims.items[i]);
-    if (search.count == 0)
+    snug_claim *yielding[SNUG_MOST_VICTIMS + 1];
+    const size_t count = find_yielding(node, fit->question.candidate, yield, yielding);
+    if (count == 0)
         return SNUG_OK;
 
-    SNUG_TRY(snug_node_copy(node, arena, &search.node));
-    result->node = search.node;
-    uint32_t gone = (uint32_t)((UINT64_C(1) << search.count) - 1);
-    SNUG_TRY(check_without(&search, gone, &result->refusal));
+    snug_node *copy;
+    SNUG_TRY(snug_node_copy(node, arena, &copy));
+    result->node = copy;
+    for (size_t i = 0; i < count; i++)
+        snug_node_remove(copy, yielding[i]);
+    SNUG_TRY(snug_fit_check(fit, copy, &result->refusal));
     if (!snug_reason_is(result->refusal.reason, SNUG_HAS_ROOM))
         return SNUG_OK;
-    SNUG_TRY(reprieve(&search, &gone));
-    SNUG_TRY(find_smaller(&search, &gone));
-    for (size_t i = 0; i < search.count; i++)
-        if (gone >> i & 1)
-            result->victims[result->count++] = search.claims[i];
-    return check_without(&search, gone, &result->refusal);
+    bool is_victim[SNUG_MOST_VICTIMS] = { true };
+    if (count > 1)
+        SNUG_TRY(snug_fewest_victims(fit, node, yielding, count, is_victim));
+    for (size_t i = 0; i < count; i++) {
+        if (is_victim[i])
+            result->victims[result->count++] = yielding[i];
+        else
+            SNUG_TRY(snug_node_add(copy, yielding[i], arena));
+    }
+    return snug_fit_check(fit, copy, &result->refusal);
 }

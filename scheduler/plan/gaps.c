@@ -39,6 +39,7 @@ static snug_result counts_on_a_host(const snug_attempt *attempt, const snug_shap
 {
     for (size_t host = 0; !*counts && host < attempt->existing_count; host++) {
         snug_refusal without, with;
+        attempt->problem->work++;
         SNUG_TRY(snug_fit_check(blind, snug_attempt_node(attempt, host), &without));
         if (without.reason != SNUG_FITS)
             continue;

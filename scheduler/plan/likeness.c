@@ -116,6 +116,9 @@ static void put_pod(const snug_problem *problem, const snug_pod *pod, snug_text 
     put_word(out, pod->gpu.bad_demand);
     put_number(out, pod->gpu.demand);
     put_number(out, pod->priority);
+    put_number(out, (int64_t)pod->gpu.steps.count);
+    for (size_t i = 0; i < pod->gpu.steps.count; i++)
+        put_number(out, pod->gpu.steps.items[i].size << 8 | pod->gpu.steps.items[i].reused);
     put_number(out, (int64_t)pod->request.count);
     for (size_t i = 0; i < pod->request.count; i++) {
         put_word(out, pod->request.items[i].resource->text);
@@ -155,6 +158,16 @@ static void put_claims(const snug_problem *problem, const Snug__K8s__PodSpec *sp
             put_word(out, name);
     }
     put_word(out, NULL);
+}
+
+/* The ranking tells images apart only by the nodes that have them. */
+static snug_result put_image(snug_problem *problem, const Snug__K8s__PodSpec *spec, snug_text *out)
+{
+    const snug_bitset *pulled;
+    SNUG_TRY(
+        snug_image_index_find(&problem->cluster->columns.images, spec, &problem->scope, &pulled));
+    put_number(out, (int64_t)(intptr_t)pulled);
+    return SNUG_OK;
 }
 
 static snug_result put_constraints(const Snug__K8s__PodSpec *spec, snug_text *out)
@@ -205,6 +218,8 @@ snug_result snug_problem_shape_of(snug_problem *problem, const Snug__K8s__Pod *m
     SNUG_SCOPED(snug_text_release) snug_text key = { 0 };
     put_pod(problem, pod, &key);
     put_claims(problem, snug_pod_spec(message), pod->namespace_name->text, &key);
+    if (pod->gpu.resource != NULL)
+        SNUG_TRY(put_image(problem, snug_pod_spec(message), &key));
     SNUG_TRY(put_constraints(snug_pod_spec(message), &key));
     *shape = snug_table_find(&problem->known_shapes, key.data, key.length);
     return *shape ? SNUG_OK : add_shape(problem, message, snug_text_bytes(&key), shape, error);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "scheduler/model/handout.h"
+#include "scheduler/model/share.h"
 #include "scheduler/plan/displace.h"
 
 snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_arena *arena)
@@ -11,31 +13,19 @@ snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_ar
     return SNUG_OK;
 }
 
-/* Whole if the percent is 0. */
-static void take_gpus(snug_room_gpus *gpus, snug_gpu_mask taken, unsigned percent)
-{
-    SNUG_EACH_GPU (gpu, percent != 0 ? taken : 0) {
-        const unsigned left = gpus->shared & snug_gpu_bit(gpu) ? gpus->left[gpu] : SNUG_WHOLE_GPU;
-        gpus->left[gpu] = (uint8_t)(left - percent);
-        gpus->shared |= snug_gpu_bit(gpu);
-    }
-    gpus->free &= ~taken;
-}
-
 void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_shape *lead,
                     uint32_t victims)
 {
     const snug_problem *problem = room->problem;
-    room->machine = offer->node.machine;
-    room->gpus = (snug_room_gpus){ room->machine->gpus.all };
+    room->gpus = (snug_node){ offer->node.machine };
     for (size_t r = 0; r < problem->resource_count; r++)
-        room->left[r] = snug_amounts_get(room->machine->allocatable, problem->resources[r]);
+        room->left[r] = snug_amounts_get(room->gpus.machine->allocatable, problem->resources[r]);
     for (size_t i = 0; i < offer->node.claims.count; i++) {
         const snug_claim *claim = offer->node.claims.items[i];
         if ((i < SNUG_MOST_VICTIMS && (victims >> i & 1)) ||
             snug_yields(claim->pod, &lead->candidate, SNUG_YIELD_PLACEHOLDERS))
             continue;
-        take_gpus(&room->gpus, claim->gpus, claim->pod->gpu.percent);
+        snug_node_take_gpus(&room->gpus, &claim->pod->gpu, claim->gpus);
         for (size_t r = 0; r < problem->resource_count; r++) {
             const int64_t held = snug_amounts_get(claim->pod->request, problem->resources[r]);
             room->left[r] -= held < room->left[r] ? held : room->left[r];
@@ -47,33 +37,16 @@ static bool tracks_gpus(const snug_room *room, const snug_shape *shape)
 {
     const snug_problem *problem = room->problem;
     return (problem->shares_matter ||
-            (problem->links_matter && room->machine->gpus.topology != NULL)) &&
-           snug_machine_places(room->machine, &shape->candidate.pod.gpu);
+            (problem->links_matter && room->gpus.machine->gpus.topology != NULL)) &&
+           snug_machine_places(room->gpus.machine, &shape->candidate.pod.gpu);
 }
 
-/* As snug_gpus_for picks: the fullest GPU that holds the share. */
-static snug_gpu_mask pick_for_share(const snug_room_gpus *gpus, unsigned percent)
+static bool take_one(const snug_room *room, const snug_gpu_ask *ask, snug_node *node)
 {
-    unsigned best = snug_gpu_lowest(gpus->free), least = SNUG_WHOLE_GPU;
-    SNUG_EACH_GPU (gpu, gpus->shared) {
-        if (gpus->left[gpu] >= percent && gpus->left[gpu] < least) {
-            best = gpu;
-            least = gpus->left[gpu];
-        }
-    }
-    return snug_gpu_bit(best);
-}
-
-static bool take_one(const snug_room *room, const snug_gpu_ask *ask, snug_room_gpus *gpus)
-{
-    snug_gpu_mask picked = 0;
-    if (ask->percent != 0)
-        picked = pick_for_share(gpus, ask->percent);
-    else if (ask->count <= snug_gpu_count(gpus->free))
-        picked = snug_gpu_choose(room->problem->memo, room->machine->gpus.topology, gpus->free,
-                                 (unsigned)ask->count, ask->demand)
-                     .gpus;
-    take_gpus(gpus, picked, ask->percent);
+    const snug_gpu_mask with_room = snug_share_holders(
+        node, node->machine->gpus.all, ask->percent ? ask->percent : SNUG_WHOLE_GPU);
+    const snug_gpu_mask picked = snug_handout(room->problem->memo, node, ask, with_room).gpus;
+    snug_node_take_gpus(node, ask, picked);
     return picked != 0;
 }
 
@@ -86,7 +59,7 @@ size_t snug_room_count(const snug_room *room, const snug_shape *shape, size_t mo
     if ((ask->demand == 0 && !room->problem->shares_matter) || !tracks_gpus(room, shape))
         return most;
     size_t count = 0;
-    for (snug_room_gpus gpus = room->gpus; count < most && take_one(room, ask, &gpus);)
+    for (snug_node gpus = room->gpus; count < most && take_one(room, ask, &gpus);)
         count++;
     return count;
 }
@@ -100,7 +73,7 @@ void snug_room_take(snug_room *room, const snug_shape *shape, size_t count)
 }
 
 void snug_room_give_back(snug_room *room, const snug_shape *shape, size_t count,
-                         const snug_room_gpus *before)
+                         const snug_node *before)
 {
     for (size_t r = 0; r < room->problem->resource_count; r++)
         room->left[r] += shape->need[r] * (int64_t)count;

@@ -6,18 +6,11 @@
 
 #include "scheduler/plan/problem.h"
 
-/* Kept only while links or shares matter. */
-typedef struct snug_room_gpus {
-    snug_gpu_mask free, shared;
-    uint8_t left[SNUG_MAX_GPUS]; /* the percent of each shared one */
-} snug_room_gpus;
-
 /* What is left of an offer's node. */
 typedef struct snug_room {
     const snug_problem *problem;
-    const snug_machine *machine;
-    int64_t *left; /* resource for resource with the problem's */
-    snug_room_gpus gpus;
+    int64_t *left;  /* resource for resource with the problem's */
+    snug_node gpus; /* only its machine and its GPUs, and those only while links or shares matter */
 } snug_room;
 
 snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_arena *arena);
@@ -33,7 +26,7 @@ void snug_room_take(snug_room *room, const snug_shape *shape, size_t count);
 
 /* Undoes that, given the GPUs as they were before. */
 void snug_room_give_back(snug_room *room, const snug_shape *shape, size_t count,
-                         const snug_room_gpus *before);
+                         const snug_node *before);
 
 /* The pods of one node, in the order of their shapes. Start it as { 0 }. */
 typedef struct snug_load {

@@ -1,27 +1,12 @@
 /* Every launch of every pool as a node that runs its DaemonSets, and the nodes already coming. */
 #include <math.h>
 
-#include "scheduler/model/share.h"
 #include "scheduler/plan/problem.h"
 #include "scheduler/pool/launch.h"
 #include "scheduler/pool/open_label.h"
 
 /* An hour of a machine of unknown price ranks as this many hours of the dearest known one. */
 #define UNKNOWN_PRICE 1e4
-
-snug_gpu_mask snug_gpus_for(snug_gpu_memo *memo, const snug_pod *pod, const snug_node *node)
-{
-    if (pod->gpu.percent != 0)
-        return snug_share_fullest(node, snug_share_places(node, pod->gpu.percent));
-    const snug_machine *machine = node->machine;
-    const snug_gpu_mask free = snug_node_free_gpus(node);
-    if (pod->gpu.resource == NULL || pod->gpu.resource != machine->gpus.resource ||
-        pod->gpu.count > snug_gpu_count(free))
-        return 0;
-    return snug_gpu_choose(memo, machine->gpus.topology, free, (unsigned)pod->gpu.count,
-                           pod->gpu.demand)
-        .gpus;
-}
 
 static bool could_hold(const snug_machine *machine, const snug_pod *pod)
 {
@@ -47,7 +32,7 @@ static snug_result add_daemon(snug_problem *problem, snug_plan_offer *offer,
         .pod = pod,
         .node = SNUG_NO_NODE,
         .state = SNUG_CLAIM_BOUND,
-        .gpus = snug_gpus_for(problem->memo, pod, node),
+        .gpus = snug_daemon_set_gpus(set, problem, &problem->view, node).gpus,
     };
     return snug_node_add(node, claim, &problem->arena);
 }

@@ -145,13 +145,11 @@ snug_result snug_outline_prove(snug_outline outline, snug_problem *problem, snug
     struct proof proof = { outline, attempt };
     SNUG_NEW(&scratch, proof.refused, problem->pods.count);
     SNUG_NEW(&scratch, proof.hosts, outline.offer_count);
-    /* The work limit is on searching; a plan that was found is always proved. */
-    const uint64_t work = problem->work;
+    /* This is charged to the work limit, but not stopped by it. */
     for (bool sound = false; !sound;) {
         snug_attempt_release(attempt);
         SNUG_TRY(snug_attempt_begin(attempt, problem, (snug_strategy){ 0 }));
         SNUG_TRY(prove_once(&proof, &sound));
     }
-    problem->work = work;
     return SNUG_OK;
 }

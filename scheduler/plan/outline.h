@@ -8,7 +8,7 @@ typedef struct snug_outline {
     size_t offer_count;
     snug_seat *seats;
     size_t seat_count;
-    snug_tally tally;
+    snug_plan_cost tally;
 } snug_outline;
 
 snug_result snug_outline_of(const snug_attempt *attempt, snug_arena *arena, snug_outline *outline);

@@ -13,6 +13,7 @@ static snug_result set_up(snug_problem *problem)
     snug_arena *arena = &problem->arena;
     problem->scope = snug_scope_borrowing(&problem->cluster->symbols, arena);
     problem->view = snug_workloads_view(&problem->workloads, problem->cluster, arena);
+    problem->view.work = &problem->work;
     problem->label_keys = problem->domain_keys = problem->known_shapes = problem->known_loads =
         (snug_table){ .arena = arena };
     SNUG_NEW(arena, problem->memo, 1);

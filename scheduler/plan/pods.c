@@ -150,6 +150,9 @@ static snug_result add_replica(struct census *census, const snug_template *templ
     if (applicant->missing_claim != NULL)
         return SNUG_OK;
 
+    SNUG_KEEP(applicant->key, snug_arena_strdup(&problem->arena, pod.key));
+    if (pod.replica_set != NULL)
+        SNUG_TRY(snug_intern(&problem->scope, pod.replica_set->text, &applicant->replica_set));
     SNUG_TRY(snug_problem_shape_of(problem, message, &pod, &applicant->shape, error));
     if (applicant->shape->count++ == 0)
         applicant->shape->first = applicant;

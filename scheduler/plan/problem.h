@@ -1,9 +1,9 @@
 /* A request, compiled: the pods by shape, the DaemonSets, and every node that could be launched. */
 #pragma once
 
+#include "scheduler/place/transaction.h"
 #include "scheduler/plan/plan.h"
 #include "scheduler/pool/launch.h"
-#include "scheduler/rules/fit.h"
 #include "scheduler/workload/workload.h"
 
 enum {
@@ -16,6 +16,8 @@ enum {
 typedef struct snug_applicant {
     char *name;      /* namespace/name, in the reply's arena */
     const char *uid; /* "" unless it is stored */
+    const char *key; /* these two as in snug_pod; they bear on its ranking, and on no rule */
+    snug_symbol replica_set;
     size_t index;
     struct snug_shape *shape;  /* NULL when it is not the plan's to place */
     struct snug_team *team;    /* NULL when it stands alone */
@@ -169,9 +171,8 @@ bool snug_shapes_clash(const snug_problem *problem, const snug_shape *a, const s
 /* daemon_sets.c: whether its controller would give the machine a pod. */
 bool snug_daemon_set_selects(const snug_daemon_set *set, const snug_machine *machine);
 bool snug_daemon_set_runs_on(const snug_daemon_set *set, const snug_node *node);
-
-/* The GPUs that a pod is taken to get on the node; none where too few are free. */
-snug_gpu_mask snug_gpus_for(snug_gpu_memo *memo, const snug_pod *pod, const snug_node *node);
+snug_gpu_choice snug_daemon_set_gpus(const snug_daemon_set *set, snug_problem *problem,
+                                     const snug_view *view, const snug_node *node);
 
 static inline bool snug_problem_is_spent(const snug_problem *problem)
 {

@@ -75,8 +75,9 @@ static snug_result warn_of(snug_problem *problem, const char *pod, const char *v
     return SNUG_OK;
 }
 
-static snug_result warn_of_pods(snug_problem *problem)
+static snug_result warn_of_pods(const snug_report *report)
 {
+    snug_problem *problem = report->problem;
     for (size_t i = 0; i < problem->workloads.count; i++) {
         const snug_template *template = &problem->workloads.templates[i];
         if (template->assumptions.count + template->unchecked.count == 0)
@@ -91,7 +92,12 @@ static snug_result warn_of_pods(snug_problem *problem)
     for (size_t i = 0; i < problem->shape_count && problem->warnings.count < MOST_POD_WARNINGS;
          i++) {
         const snug_shape *shape = problem->shapes[i];
-        snug_fit *fit = shape->alone;
+        const snug_party *parties = report->attempt->parties;
+        snug_fit *fit = shape->alone ? shape->alone : parties[i].tracked.fit;
+        /* None of these pods was placed, or verifying the plan would have prepared their rules. */
+        if (fit == NULL && report->cut_short &&
+            parties[problem->shape_count + i].tracked.fit == NULL)
+            continue;
         if (fit == NULL)
             SNUG_TRY(snug_shape_prepare_alone(problem, shape, false, &fit));
         SNUG_TRY(warn_of(problem, shape->first->name, "not checked", fit->question.unchecked));
@@ -126,7 +132,7 @@ snug_result snug_report_plan(snug_problem *problem, const snug_solution *solutio
     SNUG_TRY(snug_report_new_nodes(&report));
     SNUG_TRY(report_pods(&report));
     SNUG_TRY(report_unseen(&report));
-    SNUG_TRY(warn_of_pods(problem));
+    SNUG_TRY(warn_of_pods(&report));
     report.response->warnings = problem->warnings.items;
     report.response->n_warnings = problem->warnings.count;
     *response = report.response;

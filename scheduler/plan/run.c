@@ -76,21 +76,21 @@ static snug_result find_zone(const struct course *course, snug_team *team, snug_
     const snug_mark mark = snug_attempt_mark(attempt);
     const snug_symbol *zones = team->running ? &team->zone : course->zones, *best = NULL;
     const size_t count = team->running ? 1 : course->zone_count;
-    snug_tally least = { 0 };
+    snug_plan_cost least = { 0 };
     for (size_t i = 0; i < count; i++) {
         SNUG_TRY(try_zone(attempt, team, parties, zones[i], whole));
-        if (*whole && (best == NULL || snug_tally_is_better(attempt->tally, least))) {
+        if (*whole && (best == NULL || snug_plan_cost_is_better(attempt->tally, least))) {
             best = &zones[i];
             least = attempt->tally;
-            if (i + 1 == count || !snug_tally_is_better(mark.tally, least))
+            if (i + 1 == count || !snug_plan_cost_is_better(mark.tally, least))
                 return SNUG_OK;
         }
-        SNUG_TRY(snug_attempt_undo(attempt, mark, parties));
+        SNUG_TRY(snug_attempt_undo(attempt, mark));
     }
     *whole = false;
     if (best != NULL)
         SNUG_TRY(try_zone(attempt, team, parties, *best, whole));
-    return *whole ? SNUG_OK : snug_attempt_undo(attempt, mark, parties);
+    return *whole ? SNUG_OK : snug_attempt_undo(attempt, mark);
 }
 
 static snug_result serve_team(struct course *course, size_t index)
@@ -103,7 +103,7 @@ static snug_result serve_team(struct course *course, size_t index)
     snug_parties parties = { 0 };
     SNUG_TRY(line_up_team(course, team, &scratch, &parties));
     attempt->confined = true;
-    attempt->certain_steps = attempt->step_count;
+    attempt->certain_steps = snug_transaction_mark(&attempt->transaction);
     SNUG_TRY(find_zone(course, team, parties, &course->seated[index]));
     attempt->confined = false;
     attempt->certain_steps = SIZE_MAX;
@@ -143,7 +143,7 @@ static snug_result spread_as_things_stand(snug_attempt *attempt, snug_party *par
     if (!waits && snug_party_left(party) > 0)
         SNUG_TRY(has_offers(attempt, party->shape, &waits));
     if (waits)
-        return snug_attempt_undo(attempt, mark, (snug_parties){ &party, 1 });
+        return snug_attempt_undo(attempt, mark);
     for (size_t i = mark.seats; i < attempt->seat_count; i++)
         attempt->seats[i].early = true;
     return SNUG_OK;

@@ -32,7 +32,7 @@ static void count_placed(const snug_problem *problem, const snug_attempt *attemp
 }
 
 /* More pods win, those of the highest priority first. */
-static bool beats_best(struct search *search, const snug_attempt *attempt, snug_tally tally)
+static bool beats_best(struct search *search, const snug_attempt *attempt, snug_plan_cost tally)
 {
     const snug_problem *problem = search->problem;
     count_placed(problem, attempt, search->placed);
@@ -46,7 +46,7 @@ static bool beats_best(struct search *search, const snug_attempt *attempt, snug_
                                                   problem->shapes[i]->candidate.pod.priority))
             return lead > 0;
     }
-    return snug_tally_is_better(tally, search->solution->attempt->tally);
+    return snug_plan_cost_is_better(tally, search->solution->attempt->tally);
 }
 
 static snug_result keep_if_better(struct search *search, snug_strategy strategy,

@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-#include "scheduler/place/allocator.h"
-
-/* The best of this many hosts with room is good enough, and keeps many small parties cheap. */
 enum {
-    SAMPLE = 32
+    /* Until an attempt has spent so much on it, each pod gets the best of all running nodes. */
+    RANKING_WORK_LIMIT = SNUG_PLAN_WORK_LIMIT / 6,
+    /* Otherwise the best of this many hosts with room will do, which keeps a large plan cheap. */
+    SAMPLE = 32,
 };
 
 struct snug_lane {
@@ -113,7 +113,7 @@ static snug_result add_host(snug_bitset *hosts, size_t host, size_t limit, snug_
 /* Spares later surveys a host that cannot change its answer, unless its pods may be taken back. */
 static snug_result rule_out(snug_attempt *attempt, snug_bitset *hosts, size_t host)
 {
-    return attempt->step_count > attempt->certain_steps
+    return snug_transaction_mark(&attempt->transaction) > attempt->certain_steps
                ? SNUG_OK
                : add_host(hosts, host, attempt->host_limit, &attempt->arena);
 }
@@ -254,8 +254,69 @@ static snug_result place_in_lanes(snug_vacancies *vacancies, snug_preference fro
     return SNUG_OK;
 }
 
+static snug_result find_running(snug_vacancies *vacancies)
+{
+    snug_attempt *attempt = vacancies->attempt;
+    snug_bitset *nodes = &vacancies->running;
+    if (nodes->words == NULL)
+        SNUG_TRY(snug_bitset_init(nodes, &vacancies->arena, attempt->problem->cluster->node_count));
+    for (size_t first = 0; first < attempt->existing_count; first += 64) {
+        SNUG_EACH_BIT_OF (bit, ~ruled_out(vacancies, first)) {
+            if (first + bit >= attempt->existing_count)
+                break;
+            const snug_host *host = &attempt->hosts[first + bit];
+            if (preference_of(host, false) == SNUG_RUNNING &&
+                (!attempt->confined || host->zone == attempt->zone))
+                snug_bitset_add(nodes, host->node);
+        }
+    }
+    return SNUG_OK;
+}
+
+/* A node that the plan has changed is off the cluster's columns, so it costs far more to rank. */
+static uint64_t work_of_ranking(const snug_view *view, const snug_bitset *nodes)
+{
+    uint64_t changed = 0;
+    for (size_t word = 0; view->changed.words != NULL && word <= nodes->size / 64; word++)
+        changed += (uint64_t)__builtin_popcountll(nodes->words[word] & view->changed.words[word]);
+    return 20 + snug_bitset_count(nodes) / 16 + 4 * changed;
+}
+
+/* On the running node that a bind would choose. */
+static snug_result place_as_bind_would(snug_vacancies *vacancies, bool *placed)
+{
+    snug_attempt *attempt = vacancies->attempt;
+    snug_party *party = vacancies->party;
+    snug_bitset *nodes = &vacancies->running;
+    *placed = false;
+    if (attempt->existing_count == 0 || attempt->ranking_work > RANKING_WORK_LIMIT)
+        return SNUG_OK;
+    /* Only for spread and affinity can a pod that is placed open a node to the next. */
+    if (nodes->words == NULL || party->shape->spreads || party->shape->affinity.count > 0)
+        SNUG_TRY(find_running(vacancies));
+    if (snug_bitset_next(nodes, 0) == nodes->size)
+        return SNUG_OK;
+    snug_fit *fit;
+    snug_placement best;
+    SNUG_TRY(snug_attempt_fit(attempt, party, &fit));
+    const uint64_t before = attempt->problem->work;
+    attempt->problem->work += work_of_ranking(&attempt->transaction.view, nodes);
+    SNUG_TRY(snug_place_best(fit, nodes, NULL, &best));
+    attempt->ranking_work += attempt->problem->work - before;
+    if (best.node == NULL)
+        return SNUG_OK;
+    snug_refusal refusal;
+    SNUG_TRY(snug_attempt_place(attempt, party, attempt->host_of[best.node->id], SNUG_YIELD_NONE,
+                                &refusal));
+    *placed = refusal.reason == SNUG_FITS;
+    return SNUG_OK;
+}
+
 static snug_result place_one(snug_vacancies *vacancies, bool *placed)
 {
+    SNUG_TRY(place_as_bind_would(vacancies, placed));
+    if (*placed)
+        return SNUG_OK;
     for (;;) {
         SNUG_TRY(place_in_lanes(vacancies, SNUG_RUNNING, SNUG_RUNNING_DISPLACING, placed));
         if (*placed)

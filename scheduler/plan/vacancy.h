@@ -19,7 +19,8 @@ typedef struct snug_vacancies {
     snug_attempt *attempt;
     snug_party *party;
     snug_arena arena;
-    size_t surveyed; /* hosts are looked at only as far as the pods need */
+    snug_bitset running; /* by node id: those that may still take a pod; empty until it is asked */
+    size_t surveyed;     /* hosts are looked at only as far as the pods need */
     /* A lane's hosts are in the same topology domains, so one refusal for spread holds for all. */
     struct snug_lanes {
         struct snug_lane *items;

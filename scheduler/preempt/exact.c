@@ -59,10 +59,12 @@ static size_t find_branches(snug_search *search, snug_refusal why, snug_cost cos
 static bool is_promising(const snug_search *search, snug_refusal why, snug_cost cost,
                          const struct branch *branches, size_t count)
 {
-    int64_t short_by = snug_shortfall(why), more = 0, lowest = INT32_MAX;
+    int64_t short_by = snug_shortfall(why), more = 0, lowest = INT32_MAX, highest = INT32_MAX;
     bool gangs = false;
     for (size_t i = 0; i < count; i++) {
         const snug_pod *pod = branches[i].suspect->target.claim->pod;
+        const snug_toll *toll = branches[i].suspect->target.toll;
+        highest = toll->highest_priority < highest ? toll->highest_priority : highest;
         gangs |= pod->gang != NULL;
         lowest = pod->priority < lowest ? pod->priority : lowest;
         if (short_by > 0) {
@@ -71,7 +73,7 @@ static bool is_promising(const snug_search *search, snug_refusal why, snug_cost 
         }
     }
     cost.evictions += more;
-    cost.highest_priority = lowest > cost.highest_priority ? lowest : cost.highest_priority;
+    cost.highest_priority = highest > cost.highest_priority ? highest : cost.highest_priority;
     /* A gang's member may be paid for already. */
     if (!gangs) {
         cost.pods += more;

@@ -221,3 +221,33 @@ snug_result snug_option_on(snug_preemptor *preemptor, const snug_node *node, snu
     snug_arena_release(&search.scratch);
     return result;
 }
+
+snug_result snug_fewest_victims(const snug_fit *fit, const snug_node *node, snug_claim *const *pods,
+                                size_t count, bool *is_victim)
+{
+    enum {
+        EFFORT = 20000
+    };
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_scope scope = snug_scope_within(fit->question.scope, &arena);
+    snug_fit room = { fit->question };
+    room.question.scope = &scope;
+    for (size_t i = 0; i < fit->active_count; i++)
+        if (fit->active[i].rule->adjust == NULL)
+            room.active[room.active_count++] = fit->active[i];
+
+    snug_search search = { &(snug_preemptor){ &room }, .count = count, .effort_left = EFFORT };
+    snug_toll *tolls;
+    SNUG_NEW(&arena, search.suspects, count);
+    SNUG_NEW(&arena, tolls, count);
+    for (size_t i = 0; i < count; i++) {
+        tolls[i] = (snug_toll){ .pods = 1, .priority_sum = pods[i]->pod->priority };
+        search.suspects[count - 1 - i].target = (snug_target){ pods[i], &tolls[i] };
+    }
+    SNUG_TRY(snug_trial_begin(&room, node, &search.trial));
+    const snug_result result = find_best(&search, (snug_proposal){ 0 });
+    snug_arena_release(&search.scratch);
+    for (size_t i = 0; i < count; i++)
+        is_victim[i] = !search.found || search.suspects[count - 1 - i].evicted;
+    return result;
+}

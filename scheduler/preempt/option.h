@@ -36,6 +36,14 @@ enum {
 snug_result snug_option_on(snug_preemptor *preemptor, const snug_node *node, snug_proposal proposal,
                            size_t effort, snug_option *option);
 
+/*
+ * The same search by another cost: the fewest of these pods, and then the lowest priorities, that
+ * leave the pod room. Budgets, gangs and the rules that count other pods play no part. The pods are
+ * on the node, the lowest in priority first; where no set will do, all of them are victims.
+ */
+snug_result snug_fewest_victims(const snug_fit *fit, const snug_node *node, snug_claim *const *pods,
+                                size_t count, bool *is_victim);
+
 /* For each of so many nodes, so that a whole question stays bounded. A unit is one look at a pod.
  */
 size_t snug_effort_among(size_t nodes);

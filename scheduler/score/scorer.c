@@ -167,15 +167,10 @@ snug_gpu_choice snug_choose_whole(const snug_question *question, const snug_node
     return (snug_gpu_choice){ .tier = ask->count == 1 ? SNUG_TIER_NVLINK : SNUG_TIER_ANY };
 }
 
-/* Of the free GPUs, a share opens the one that a pod of one whole GPU would get. */
 static snug_gpu_mask share_options(const snug_scorer *scorer, const snug_node *node)
 {
-    const snug_gpu_mask places = snug_share_places(node, scorer->pod->gpu.percent);
-    const snug_gpu_mask free = places & ~node->shared;
-    if (free == 0)
-        return places;
-    return (places & node->shared) |
-           snug_gpu_choose(scorer->question->memo, node->machine->gpus.topology, free, 1, 0).gpus;
+    return snug_handout_share_options(scorer->question->memo, node,
+                                      snug_share_places(node, scorer->pod->gpu.percent));
 }
 
 /* The merits that follow from the node's GPUs alone. */
