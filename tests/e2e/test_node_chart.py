@@ -12,10 +12,11 @@ import yaml
 from harness import containerd
 from harness.agent import REPORT
 from harness.api import ApiError
-from harness.driver import Driver, index_of
+from harness.cli import snug
+from harness.driver import Driver, cdi_spec, device_node
 from harness.machines import BRIDGED_PAIRS_8
 from harness.objects import GPU, TOPOLOGY, gpus_of, pod
-from harness.realnode import NODE_PATH, eventually, runnable
+from harness.realnode import NODE_PATH, device_nodes, eventually, runnable
 from harness.release import NAME, NAMESPACE, Release
 from harness.support import ROOT
 
@@ -40,7 +41,8 @@ def node(real_node, images):
     real_node.start_services()
     real_node.start_scheduler()
     label(real_node, {"nvidia.com/gpu.present": "true"})
-    yield real_node
+    with device_nodes():
+        yield real_node
     shutil.rmtree(OPERATOR, ignore_errors=True)
 
 
@@ -72,6 +74,16 @@ def install_driver():
     draft.replace(library)
 
 
+def install_toolkit():
+    """As GPU Operator 25.10 does: its one CDI device is all the GPUs."""
+    library = OPERATOR / "driver/usr/lib64/libcuda.so.1"
+    library.write_text("driver")
+    devices = {"all": list(map(str, Path("/dev").glob("nvidia*")))}
+    spec = cdi_spec("management.nvidia.com/gpu", devices, str(library))
+    containerd.CDI_SPECS.mkdir(exist_ok=True)
+    (containerd.CDI_SPECS / "management.nvidia.com-gpu.yaml").write_text(yaml.safe_dump(spec))
+
+
 def label(node, labels):
     node.api.patch(NODE_PATH, {"metadata": {"labels": labels}})
 
@@ -82,6 +94,11 @@ def annotations(node):
 
 def report(node):
     return json.loads(annotations(node).get(REPORT, "{}"))
+
+
+def agent_pod(node):
+    (found,) = (each for each in node.api.pods() if "snug-agent" in each["metadata"]["name"])
+    return found["metadata"]
 
 
 def snug_pods(node):
@@ -103,7 +120,7 @@ def upgrade(release, node, values):
 def run_linked_pair(node, name):
     """The GPUs in the container of a pod that names no scheduler."""
     wanted = pod(name, 2, "nvlink", namespace="routed", requests={"cpu": "1m"})
-    runnable(wanted, "echo $NVIDIA_VISIBLE_DEVICES")
+    runnable(wanted, "echo $(cat /lib/libcuda.so.1) /dev/nvidia*")
 
     def is_routed():
         path = "/api/v1/namespaces/routed/pods?dryRun=All"
@@ -115,8 +132,9 @@ def run_linked_pair(node, name):
 
     eventually(is_routed, "the webhook")
     node.api.create(wanted)
-    given = sorted(map(index_of, node.first_line(name, namespace="routed").split(",")))
-    assert given == gpus_of(node.api.pod(name, "routed"))
+    shown = node.first_line(name, namespace="routed").split()
+    given = gpus_of(node.api.pod(name, "routed"))
+    assert shown == ["driver", *sorted(map(device_node, given)), "/dev/nvidiactl"]
     assert len(given) == 2 and MACHINE.meets(given, "nvlink")
     return set(given)
 
@@ -131,6 +149,7 @@ def test_the_chart_is_installed_upgraded_and_removed(release, node):
     assert GPU not in node.node()["status"]["capacity"]
 
     # No other device plugin runs here, so the agent must serve the GPUs.
+    install_toolkit()
     enforce = {"agent": {"mode": "enforce"}}
     label(node, {"snug.scheduler/agent": "true"})
     upgrade(release, node, {"scheduler": STOCK_SCHEDULER, **enforce})
@@ -148,10 +167,12 @@ def test_the_chart_is_installed_upgraded_and_removed(release, node):
     command = "snug", "nodes", "-o", "json"
     shown = node.kubectl("exec", f"-n={NAMESPACE}", f"deployment/{NAME}-snugd", "--", *command)
     assert json.loads(shown)["nodes"][0]["basis"] == "enforced"
+    assert report(node)["agentPod"] == agent_pod(node)["uid"]
 
     release.uninstall()
     eventually(lambda: not snug_pods(node), "snug's pods to go")
     assert not release.leases()
+    assert "enforced" not in snug("nodes", "--kubeconfig", node.kubeconfig).out
     kinds = "all,secrets,serviceaccounts,configmaps,roles,clusterroles,clusterrolebindings"
     assert NAME not in node.kubectl("get", kinds, "--all-namespaces", "-o=name")
     states = [each["status"]["containerStatuses"][0] for each in node.api.pods()]
@@ -159,6 +180,7 @@ def test_the_chart_is_installed_upgraded_and_removed(release, node):
 
 
 def test_the_plain_agent_finds_its_node_and_leaves_on_request(node):
+    node.start_kubelet({"topologyManagerPolicy": "restricted"})
     install_driver()
     text = (ROOT / "deploy" / "agent.yaml").read_text()
     *_, daemon_set = objects = list(yaml.safe_load_all(text))
@@ -167,6 +189,12 @@ def test_the_plain_agent_finds_its_node_and_leaves_on_request(node):
         node.api.create(each)
     eventually(lambda: report(node).get("mode") == "observe", "the agent to observe")
     assert "NV4" in annotations(node)[TOPOLOGY]
+    # The report leaves the policy out, since the container's /sys gives these GPUs no NUMA node.
+    name = agent_pod(node)["name"]
+    eventually(
+        lambda: '"topologyManagerPolicy":"restricted"' in node.logs(name, namespace="kube-system"),
+        "the agent to read the kubelet's configuration",
+    )
 
     label(node, {"snug.scheduler/agent": "false"})
     eventually(lambda: not node.api.pods(), "the agent to go")

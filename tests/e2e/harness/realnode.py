@@ -9,16 +9,19 @@ It works only under tests/node/sandbox.sh, which keeps all of it away from the m
 
 import contextlib
 import json
+import os
 import resource
 import shutil
 import socket
+import stat
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from harness import containerd
 from harness.api import ApiError, object_path
 from harness.controlplane import Component, ControlPlane
+from harness.driver import device_node
 from harness.service_dns import service_dns
 from harness.support import HOST, Json, T, free_ports, wait_for
 
@@ -48,6 +51,19 @@ def runnable(pod: Json, script: str = "", *, stays: bool = True) -> Json:
         lines = ["trap exit TERM", script, "sleep 86400 & wait" if lasts else ""]
         container.update(image=containerd.BUSYBOX, command=["sh", "-c", "\n".join(lines)])
     return pod
+
+
+@contextlib.contextmanager
+def device_nodes() -> Iterator[list[str]]:
+    """Those of eight GPUs, then the control node. All are null devices in the sandbox's /dev."""
+    paths = [*map(device_node, range(8)), "/dev/nvidiactl"]
+    for path in paths:
+        os.mknod(path, stat.S_IFCHR | 0o666, os.makedev(1, 3))
+    try:
+        yield paths
+    finally:
+        for path in paths:
+            os.unlink(path)
 
 
 def _oom_score() -> int:
