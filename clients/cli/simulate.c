@@ -61,9 +61,10 @@ static snug_result read_options(struct comparison *comparison, snug_error *error
     return read_policies(comparison, error);
 }
 
-static void show_progress(void *context, double done)
+static void show_progress(void *context, const snug_replay_step *arrival)
 {
     struct comparison *comparison = context;
+    const double done = (double)arrival->index / (double)arrival->count;
     snug_progress_show(&comparison->progress, snug_packing_policy_names[comparison->replay.policy],
                        ((double)comparison->runs_done + done) / (double)comparison->runs_in_all);
 }
@@ -137,7 +138,7 @@ static snug_result run(snug_cli *cli, snug_error *error)
     snug_cluster *cluster = &scenario.backend.cluster;
     comparison.replay.cluster = cluster;
     comparison.replay.shipped = &scenario.workloads.shipped;
-    comparison.replay.on_progress = show_progress;
+    comparison.replay.on_arrival = show_progress;
     comparison.replay.context = &comparison;
     SNUG_TRY(snug_listed_pods_compile(scenario.pods, &cli->arena, &comparison.replay.list, error));
 

@@ -4,28 +4,6 @@
 #include "scheduler/audit/stranding.h"
 #include "scheduler/pool/blueprint.h"
 #include "scheduler/pool/pool.h"
-#include "scheduler/score/ranking.h"
-
-snug_result snug_audit_fit(const snug_audit_state *audit, const snug_view *view,
-                           const Snug__K8s__Pod *pod, snug_scope *scope, snug_fit **fit,
-                           snug_error *error)
-{
-    snug_candidate *candidate;
-    SNUG_NEW(scope->arena, candidate, 1);
-    SNUG_TRY(snug_candidate_compile(scope, pod, candidate, error));
-    const snug_fit_options options = { .memo = audit->memo, .looks_ahead = true };
-    return snug_fit_prepare(view, candidate, scope, options, fit);
-}
-
-snug_result snug_audit_best(snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals,
-                            snug_placement *best)
-{
-    snug_ranking ranking;
-    SNUG_TRY(snug_fit_narrow(fit, nodes, refusals));
-    SNUG_TRY(snug_rank(fit, nodes, 1, &ranking));
-    *best = ranking.count > 0 ? ranking.items[0] : (snug_placement){ 0 };
-    return SNUG_OK;
-}
 
 static snug_result find_nodes(snug_audit_state *audit)
 {

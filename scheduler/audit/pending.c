@@ -1,5 +1,6 @@
 /* The pending GPU pods, placed one after another on the cluster as it stands. */
 #include "scheduler/audit/state.h"
+#include "scheduler/place/transaction.h"
 
 /* Nodes without GPUs are no news, and one that only pods keep it off says the most. */
 static int weight_of(snug_refusal why)
@@ -38,22 +39,27 @@ static snug_result say_why(snug_audit_state *audit, const snug_fit *fit,
     return SNUG_OK;
 }
 
-static snug_result try_pod(snug_audit_state *audit, snug_view *view, const snug_record *record,
-                           Snug__Audit__Pending *entry, snug_error *error)
+static snug_result try_pod(snug_audit_state *audit, snug_transaction *transaction,
+                           const snug_record *record, Snug__Audit__Pending *entry,
+                           snug_error *error)
 {
+    snug_candidate candidate;
+    SNUG_TRY(snug_candidate_compile(transaction->scope, record->pending, &candidate, error));
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_scope scope = snug_scope_borrowing(&audit->cluster->symbols, &arena);
+    snug_scope scope = snug_scope_within(transaction->scope, &arena);
+    const snug_view *view = &transaction->view;
+    const snug_fit_options options = { .memo = audit->memo, .looks_ahead = true };
     snug_fit *fit;
     snug_bitset nodes;
     snug_refusals refusals;
     snug_placement best;
-    SNUG_TRY(snug_audit_fit(audit, view, record->pending, &scope, &fit, error));
+    SNUG_TRY(snug_fit_prepare(view, &candidate, &scope, options, &fit));
     SNUG_TRY(snug_bitset_init(&nodes, &arena, view->node_count));
     for (size_t id = 0; id < view->node_count; id++)
         if (snug_view_node(view, id) != NULL && !snug_node_uses_dra(view->nodes[id]))
             snug_bitset_add(&nodes, id);
     SNUG_TRY(snug_refusals_init(&refusals, &arena, view->node_count));
-    SNUG_TRY(snug_audit_best(fit, &nodes, &refusals, &best));
+    SNUG_TRY(snug_place_best(fit, &nodes, &refusals, &best));
     if (best.node == NULL)
         return say_why(audit, fit, &refusals, entry);
 
@@ -63,9 +69,8 @@ static snug_result try_pod(snug_audit_state *audit, snug_view *view, const snug_
         SNUG_TRY(snug_notes_add(&audit->warnings, audit->arena, "%s may not fit after all: %s",
                                 entry->pod, fit->question.unchecked.items[0]));
     if (fit->question.own != NULL)
-        SNUG_TRY(snug_view_remove_pod(view, fit->question.own));
-    const snug_claim *added;
-    return snug_view_add_pod(view, record->pod, best.node->id, best.choice.gpus, &added);
+        SNUG_TRY(snug_transaction_evict(transaction, fit->question.own));
+    return snug_transaction_place(transaction, &candidate, best, NULL);
 }
 
 static snug_result warn_of_split_gangs(snug_audit_state *audit)
@@ -95,7 +100,9 @@ static snug_result warn_of_split_gangs(snug_audit_state *audit)
 snug_result snug_audit_pending(snug_audit_state *audit, snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_view view = snug_view_of(audit->cluster, &arena);
+    snug_scope scope = snug_scope_borrowing(&audit->cluster->symbols, &arena);
+    snug_transaction transaction =
+        snug_transaction_on(snug_view_of(audit->cluster, &arena), &scope, audit->memo);
     Snug__Audit__Report *report = audit->report;
     SNUG_NEW(audit->arena, report->pending, audit->pending_count);
     for (size_t i = 0; i < audit->pending_count; i++) {
@@ -103,7 +110,7 @@ snug_result snug_audit_pending(snug_audit_state *audit, snug_error *error)
         SNUG_AUDIT_NEW(audit, entry, pending);
         SNUG_KEEP(entry->pod, snug_reply_pod_name(audit->pending[i]->pod, audit->arena));
         report->pending[report->n_pending++] = entry;
-        SNUG_TRY(try_pod(audit, &view, audit->pending[i], entry, error));
+        SNUG_TRY(try_pod(audit, &transaction, audit->pending[i], entry, error));
     }
     return warn_of_split_gangs(audit);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "scheduler/audit/state.h"
+#include "scheduler/place/allocator.h"
 
 struct moved_pod {
     Snug__K8s__Pod *pod; /* a copy, without its node */
@@ -29,6 +30,18 @@ static snug_result find_in_use(snug_audit_state *audit, snug_bitset *nodes)
     return SNUG_OK;
 }
 
+/* Every rule, as when the kubelets have caught up. The fit lives in the scope's arena. */
+static snug_result prepare(const snug_audit_state *audit, const snug_view *view,
+                           const Snug__K8s__Pod *pod, snug_scope *scope, snug_fit **fit,
+                           snug_error *error)
+{
+    snug_candidate *candidate;
+    SNUG_NEW(scope->arena, candidate, 1);
+    SNUG_TRY(snug_candidate_compile(scope, pod, candidate, error));
+    const snug_fit_options options = { .memo = audit->memo, .looks_ahead = true };
+    return snug_fit_prepare(view, candidate, scope, options, fit);
+}
+
 /* A pod that its own node would now refuse, or that snug cannot wholly judge, is best left there.
  */
 static snug_result can_move(const snug_audit_state *audit, const snug_record *record, bool *can,
@@ -39,7 +52,7 @@ static snug_result can_move(const snug_audit_state *audit, const snug_record *re
     const snug_view view = snug_view_of(audit->cluster, &arena);
     snug_fit *fit;
     snug_refusal why;
-    SNUG_TRY(snug_audit_fit(audit, &view, record->message, &scope, &fit, error));
+    SNUG_TRY(prepare(audit, &view, record->message, &scope, &fit, error));
     SNUG_TRY(snug_fit_check(fit, view.nodes[record->claim->node], &why));
     *can = why.reason == SNUG_FITS && fit->question.unchecked.count == 0;
     return SNUG_OK;
@@ -100,11 +113,11 @@ static snug_result bind_best(struct repacking *repacking, const Snug__K8s__Pod *
     const snug_view view = snug_view_of(audit->cluster, &arena);
     snug_fit *fit;
     snug_placement best = { 0 };
-    SNUG_TRY(snug_audit_fit(audit, &view, pod, &scope, &fit, error));
+    SNUG_TRY(prepare(audit, &view, pod, &scope, &fit, error));
     for (size_t i = 0; i < set_count && best.node == NULL; i++) {
         snug_bitset nodes;
         SNUG_TRY(snug_bitset_copy(&nodes, &arena, sets[i]));
-        SNUG_TRY(snug_audit_best(fit, &nodes, NULL, &best));
+        SNUG_TRY(snug_place_best(fit, &nodes, NULL, &best));
     }
     *bound = best.node != NULL;
     if (!*bound)

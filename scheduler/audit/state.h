@@ -34,15 +34,6 @@ snug_result snug_audit_links(snug_audit_state *audit);
 snug_result snug_audit_pending(snug_audit_state *audit, snug_error *error);
 snug_result snug_audit_repack(snug_audit_state *audit, snug_error *error);
 
-/* Every rule, as when the kubelets have caught up. The fit lives in the scope's arena. */
-snug_result snug_audit_fit(const snug_audit_state *audit, const snug_view *view,
-                           const Snug__K8s__Pod *pod, snug_scope *scope, snug_fit **fit,
-                           snug_error *error);
-
-/* The best of the nodes that the pod fits, which are left in `nodes`. Without one, no `node`. */
-snug_result snug_audit_best(snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals,
-                            snug_placement *best);
-
 /* In percent of one GPU. */
 static inline double snug_ask_size(const snug_gpu_ask *ask)
 {

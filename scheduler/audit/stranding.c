@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "scheduler/audit/state.h"
-#include "scheduler/model/handout.h"
 #include "scheduler/model/pod_class.h"
 #include "scheduler/model/share.h"
+#include "scheduler/place/allocator.h"
 #include "scheduler/pool/blueprint.h"
 
 const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
@@ -169,15 +169,8 @@ static snug_result add_while_it_fits(snug_fit *fit, snug_node *node, snug_arena 
             break;
         snug_claim *claim;
         SNUG_NEW(arena, claim, 1);
-        *claim = (snug_claim){ .pod = pod,
-                               .node = node->id,
-                               .state = SNUG_CLAIM_BOUND,
-                               .gpus = pod->gpu.percent != 0
-                                           ? snug_share_fullest(
-                                                 node, snug_share_places(node, pod->gpu.percent))
-                                           : snug_handout(fit->question.memo, node, &pod->gpu,
-                                                          snug_node_free_gpus(node))
-                                                 .gpus };
+        *claim = (snug_claim){ pod, node->id, SNUG_CLAIM_BOUND,
+                               .gpus = snug_allocate(&fit->question, node).gpus };
         SNUG_TRY(snug_node_add(node, claim, arena));
     }
     return SNUG_OK;

@@ -170,7 +170,9 @@ static snug_result find_changes(snug_evaluation *eval, const snug_node *node,
     const snug_explain_state *state = eval->state;
     SNUG_SCOPED(release)
     snug_what_if what_if = { .eval = eval, .arena = eval->scope.arena, .node = node->id };
-    what_if.view = snug_workloads_view(&state->workloads, state->cluster, what_if.arena);
+    what_if.transaction =
+        snug_transaction_on(snug_workloads_view(&state->workloads, state->cluster, what_if.arena),
+                            &eval->scope, state->memo);
     SNUG_TRY(snug_message_copy(&eval->candidate.message->base, what_if.arena, &what_if.pod));
     if (what_if.pod->spec == NULL)
         SNUG_KEEP(what_if.pod->spec,

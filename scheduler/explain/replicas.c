@@ -1,27 +1,28 @@
 /* How many of a template's pods would fit, were they placed one after another. */
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "scheduler/base/random.h"
 #include "scheduler/explain/state.h"
 #include "scheduler/model/objects.h"
-#include "scheduler/place/allocator.h"
+#include "scheduler/place/transaction.h"
 
-/* Bounds on the memory and the time of one count. */
+/* Bounds on the memory and the time of one count. Work is in checks of one node. */
 enum {
     MOST_PLACED = 50000,
-    MOST_CHECKS = 5000000,
-    FULL_COUNTS_PER_REQUEST = 10,  /* all of a request's counts together may cost so many such */
-    CHECKS_PER_PREPARATION = 1000, /* what preparing the rules is charged */
-    CHECKS_PER_NODE_PREPARED = 10,
+    MOST_WORK = 5000000,
+    MOST_RANKED_WORK = 1000000,   /* after which a replica takes any node that it fits */
+    FULL_COUNTS_PER_REQUEST = 10, /* all of a request's counts together may cost so many such */
+    WORK_PER_REPLICA_MADE = 1000,
+    PODS_PER_CHECK = 8, /* so many pods are told from the template in the time of one check */
 };
 
 struct count {
     snug_evaluation *eval;
     const snug_template *template; /* the verdict's, or an earlier part of its workload */
     Snug__V1__Replicas *replicas;
-    snug_view view;
-    uint32_t *order; /* of the nodes that may take one */
-    size_t node_count, checks;
+    snug_transaction transaction;
+    snug_bitset nodes; /* that may take one */
+    uint64_t work;
 };
 
 /* Labels that a controller gives values of its own. */
@@ -75,37 +76,13 @@ static bool gets_a_daemon(const snug_evaluation *eval, const snug_node *node)
            !snug_taints_forbidding(node->machine->taints, eval->candidate.tolerations);
 }
 
-/*
- * Nodes are visited in turn. In order of name, a pod that spreads over zones would be refused by
- * the whole rest of each zone; scattered, a node that can take it is never far off. The best node
- * leads, since it settles where pods that are drawn to each other go.
- */
-static void scatter(uint32_t *order, size_t count, const snug_node *best)
-{
-    uint64_t state = count;
-    for (size_t i = count; i > 1; i--) {
-        state = state * UINT64_C(6364136223846793005) + 1;
-        const size_t other = (state >> 33) % i;
-        const uint32_t id = order[other];
-        order[other] = order[i - 1];
-        order[i - 1] = id;
-    }
-    for (size_t i = 0; best != NULL && i < count; i++) {
-        if (order[i] == best->id) {
-            order[i] = order[0];
-            order[0] = best->id;
-        }
-    }
-}
-
-static snug_result count_running(struct count *count, const snug_pod *model, const snug_node *best)
+static snug_result count_running(struct count *count, const snug_pod *model)
 {
     const snug_evaluation *eval = count->eval;
     const snug_node_list nodes = eval->state->nodes;
     const bool per_node = count->template->per_node;
     count->replicas->wanted = per_node ? 0 : count->template->replicas;
-    count->node_count = 0;
-    SNUG_NEW(count->view.arena, count->order, nodes.count);
+    SNUG_TRY(snug_bitset_init(&count->nodes, eval->scope.arena, eval->view.node_count));
     for (size_t i = 0; i < nodes.count; i++) {
         const snug_node *node = nodes.items[i];
         if (per_node && !gets_a_daemon(eval, node))
@@ -114,70 +91,79 @@ static snug_result count_running(struct count *count, const snug_pod *model, con
         count->replicas->wanted += per_node;
         count->replicas->running += per_node ? siblings > 0 : siblings;
         if (!per_node || siblings == 0)
-            count->order[count->node_count++] = node->id;
+            snug_bitset_add(&count->nodes, node->id);
+        count->work += 1 + node->claims.count / PODS_PER_CHECK;
     }
-    count->checks += nodes.count;
-    scatter(count->order, count->node_count, best);
     return SNUG_OK;
 }
 
-static snug_result place_one(struct count *count, snug_fit *fit, const snug_node *node)
+static bool has_spent(const struct count *count, uint64_t limit)
 {
-    snug_placement placement;
-    snug_pod *pod;
-    const snug_claim *claim;
-    SNUG_TRY(snug_place(fit, node, &placement));
-    SNUG_NEW(count->view.arena, pod, 1);
-    *pod = fit->question.candidate->pod;
-    SNUG_TRY(snug_view_add_pod(&count->view, pod, node->id, placement.choice.gpus, &claim));
-    count->replicas->fitting++;
-    count->eval->state->placed++;
-    return snug_fit_adjust(fit, claim, +1);
-}
-
-static bool is_spent(const struct count *count)
-{
-    const snug_explain_state *state = count->eval->state;
-    return count->checks >= MOST_CHECKS ||
-           state->checks + count->checks >= (size_t)FULL_COUNTS_PER_REQUEST * MOST_CHECKS ||
-           state->placed >= (size_t)FULL_COUNTS_PER_REQUEST * MOST_PLACED;
+    return count->work >= limit ||
+           count->eval->state->replica_work + count->work >= FULL_COUNTS_PER_REQUEST * limit;
 }
 
 static bool must_stop(struct count *count)
 {
-    count->replicas->at_least = is_spent(count) || count->replicas->fitting >= MOST_PLACED;
+    count->replicas->at_least =
+        has_spent(count, MOST_WORK) || count->replicas->fitting >= MOST_PLACED ||
+        count->eval->state->replicas_placed >= (size_t)FULL_COUNTS_PER_REQUEST * MOST_PLACED;
     return count->replicas->at_least;
 }
 
-/* Places up to `wanted` pods like this one: one on each node, round after round. */
-static snug_result place_alike(struct count *count, const Snug__K8s__Pod *message, uint64_t wanted)
+static snug_result place(struct count *count, const snug_tracked_fit *pod, snug_placement placement)
 {
-    snug_evaluation *eval = count->eval;
-    snug_candidate candidate;
-    snug_fit *fit;
-    snug_error error;
-    SNUG_TRY(snug_candidate_compile(&eval->scope, message, &candidate, &error));
-    SNUG_TRY(snug_fit_prepare(&count->view, &candidate, &eval->scope,
-                              (snug_fit_options){ .memo = eval->state->memo, .looks_ahead = true },
-                              &fit));
-    size_t left = count->node_count;
-    uint32_t *open;
-    SNUG_NEW(count->view.arena, open, left);
-    memcpy(open, count->order, left * sizeof *open);
-    count->checks += CHECKS_PER_PREPARATION + CHECKS_PER_NODE_PREPARED * left;
+    count->replicas->fitting++;
+    count->eval->state->replicas_placed++;
+    if (count->template->per_node)
+        snug_bitset_remove(&count->nodes, placement.node->id);
+    return snug_transaction_place(&count->transaction, pod->candidate, placement, NULL);
+}
 
-    const uint64_t *placed = &count->replicas->fitting, goal = *placed + wanted;
+/* On the node that a bind would give it, if there is any. */
+static snug_result place_on_best(struct count *count, snug_tracked_fit *pod, bool *placed)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    snug_bitset nodes;
+    snug_fit *fit;
+    snug_placement best;
+    SNUG_TRY(snug_bitset_copy(&nodes, &scratch, &count->nodes));
+    SNUG_TRY(snug_transaction_fit(&count->transaction, pod, &fit));
+    SNUG_TRY(snug_place_best(fit, &nodes, NULL, &best));
+    count->work += nodes.size;
+    *placed = best.node != NULL;
+    return *placed ? place(count, pod, best) : SNUG_OK;
+}
+
+/*
+ * One on each node that it fits, round after round. In order of name, a pod that spreads over zones
+ * would be refused by the whole rest of each zone; shuffled, a node that takes it is never far off.
+ */
+static snug_result place_on_any(struct count *count, snug_tracked_fit *pod, uint64_t goal)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    size_t *open, left = count->nodes.size;
+    SNUG_TRY(snug_shuffle(&(snug_rng){ left }, left, &scratch, &open));
+    const uint64_t *placed = &count->replicas->fitting;
     for (uint64_t before = UINT64_MAX; *placed != before;) {
         before = *placed;
         size_t kept = 0;
         for (size_t i = 0; i < left && *placed < goal && !must_stop(count); i++) {
+            if (!snug_bitset_has(&count->nodes, open[i]))
+                continue;
+            const snug_node *node = count->transaction.view.nodes[open[i]];
+            snug_fit *fit;
             snug_refusal why;
-            count->checks++;
-            SNUG_TRY(snug_fit_check(fit, count->view.nodes[open[i]], &why));
-            if (why.reason == SNUG_FITS)
-                SNUG_TRY(place_one(count, fit, count->view.nodes[open[i]]));
+            count->work++;
+            SNUG_TRY(snug_transaction_fit(&count->transaction, pod, &fit));
+            SNUG_TRY(snug_fit_check(fit, node, &why));
+            if (why.reason == SNUG_FITS) {
+                snug_placement placement;
+                SNUG_TRY(snug_place(fit, node, &placement));
+                SNUG_TRY(place(count, pod, placement));
+            }
             /* Only a skew can be evened out by more pods elsewhere. */
-            if (why.reason == SNUG_FITS ? !count->template->per_node : why.reason == SNUG_SPREAD)
+            if (why.reason == SNUG_FITS || why.reason == SNUG_SPREAD)
                 open[kept++] = open[i];
         }
         left = kept;
@@ -185,12 +171,34 @@ static snug_result place_alike(struct count *count, const Snug__K8s__Pod *messag
     return SNUG_OK;
 }
 
+/* The first is always ranked, since it settles where pods that are drawn to each other go. */
+static snug_result place_alike(struct count *count, const Snug__K8s__Pod *message, uint64_t wanted)
+{
+    snug_scope *scope = &count->eval->scope;
+    snug_candidate *candidate;
+    snug_tracked_fit *pod;
+    snug_error error;
+    SNUG_NEW(scope->arena, candidate, 1);
+    SNUG_NEW(scope->arena, pod, 1);
+    SNUG_TRY(snug_candidate_compile(scope, message, candidate, &error));
+    pod->candidate = candidate;
+    count->work += WORK_PER_REPLICA_MADE;
+    const uint64_t goal = count->replicas->fitting + wanted;
+    do {
+        bool placed;
+        SNUG_TRY(place_on_best(count, pod, &placed));
+        if (!placed || count->replicas->fitting == goal || must_stop(count))
+            return SNUG_OK;
+    } while (!count->template->per_node && !has_spent(count, MOST_RANKED_WORK));
+    return place_on_any(count, pod, goal);
+}
+
 static bool has_its_claims(const struct count *count, const Snug__K8s__Pod *replica)
 {
     if (count->template->numbering.claims == 0)
         return false;
     const Snug__K8s__Volume *last = replica->spec->volumes[replica->spec->n_volumes - 1];
-    return snug_objects_find(count->view.cluster, SNUG_KIND_VOLUME_CLAIM,
+    return snug_objects_find(count->eval->view.cluster, SNUG_KIND_VOLUME_CLAIM,
                              snug_namespace_of(snug_meta(&replica->base)),
                              last->volumesource->persistentvolumeclaim->claimname) != NULL;
 }
@@ -239,7 +247,7 @@ static snug_result place_missing(struct count *count)
     uint64_t index = count->replicas->running;
     while (index < wanted && !must_stop(count)) {
         const Snug__K8s__Pod *replica;
-        SNUG_TRY(snug_template_replica(template, index, count->view.arena, &replica));
+        SNUG_TRY(snug_template_replica(template, index, count->eval->scope.arena, &replica));
         uint64_t alike = wanted - index;
         if (is_placed_by_number(template) || has_its_claims(count, replica))
             alike = template->numbering.run - index % template->numbering.run;
@@ -249,7 +257,7 @@ static snug_result place_missing(struct count *count)
     return SNUG_OK;
 }
 
-/* A master and its workers need room at once. Each earlier part starts where its verdict says. */
+/* A master and its workers need room at once. */
 static snug_result place_earlier_parts(struct count *count, bool *any)
 {
     snug_evaluation *eval = count->eval;
@@ -257,18 +265,13 @@ static snug_result place_earlier_parts(struct count *count, bool *any)
     const snug_template *own = eval->template, *part = own;
     while (part > state->workloads.templates && part[-1].origin.document == own->origin.document)
         part--;
-    Snug__V1__PodVerdict *const *verdicts = state->response->pods + state->response->n_pods - 1;
-    for (; part < own && !is_spent(count); part++) {
-        const Snug__V1__Placement *placement = verdicts[part - own]->placement;
-        if (placement == NULL)
-            continue;
+    for (; part < own && !has_spent(count, MOST_WORK); part++) {
         snug_candidate candidate;
         snug_error error;
         count->template = part;
         SNUG_REPLY(eval->scope.arena, count->replicas, replicas);
         SNUG_TRY(snug_candidate_compile(&eval->scope, part->pod, &candidate, &error));
-        SNUG_TRY(
-            count_running(count, &candidate.pod, snug_view_find(&count->view, placement->node)));
+        SNUG_TRY(count_running(count, &candidate.pod));
         SNUG_TRY(place_missing(count));
         *any |= count->replicas->fitting > 0;
     }
@@ -302,17 +305,17 @@ static snug_result warn(snug_evaluation *eval, const Snug__V1__Replicas *replica
 snug_result snug_explain_replicas(snug_evaluation *eval)
 {
     snug_explain_state *state = eval->state;
-    struct count count = {
-        .eval = eval,
-        .view = snug_workloads_view(&state->workloads, state->cluster, eval->scope.arena),
-    };
+    struct count count = { eval };
+    snug_view view = snug_workloads_view(&state->workloads, state->cluster, eval->scope.arena);
+    view.work = &count.work;
+    count.transaction = snug_transaction_on(view, &eval->scope, state->memo);
     bool beside_others = false;
     SNUG_TRY(place_earlier_parts(&count, &beside_others));
     count.template = eval->template;
     SNUG_REPLY(state->arena, count.replicas, replicas);
     eval->verdict->replicas = count.replicas;
-    SNUG_TRY(count_running(&count, &eval->candidate.pod, eval->best.node));
+    SNUG_TRY(count_running(&count, &eval->candidate.pod));
     SNUG_TRY(place_missing(&count));
-    state->checks += count.checks;
+    state->replica_work += count.work;
     return warn(eval, count.replicas, beside_others);
 }

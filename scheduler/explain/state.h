@@ -13,7 +13,7 @@ typedef struct snug_explain_state {
     Snug__V1__ExplainResponse *response;
     snug_notes warnings;
     snug_workloads workloads;
-    size_t checks, placed; /* by all its counts of replicas */
+    uint64_t replica_work, replicas_placed; /* by all its counts of replicas */
 
     /* These are made afresh whenever the cluster has changed. */
     snug_arena scratch;

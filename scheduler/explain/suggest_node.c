@@ -34,7 +34,7 @@ static snug_result put_without_taint(snug_what_if *what_if, snug_machine wanted,
         if (wanted.taints.items[i].key != key)
             SNUG_PUSH(what_if->arena, machine->taints.items, machine->taints.count,
                       wanted.taints.items[i]);
-    return snug_view_put_machine(&what_if->view, machine, &what_if->node);
+    return snug_transaction_put_node(&what_if->transaction, machine, &what_if->node);
 }
 
 snug_result snug_suggest_for_cordon(snug_what_if *what_if, snug_refusal why)
@@ -123,7 +123,7 @@ static snug_result put_with_label(snug_what_if *what_if, snug_label label)
     for (size_t i = 0; i < had.count; i++)
         if (had.items[i].key != label.key)
             SNUG_PUSH(what_if->arena, machine->labels.items, machine->labels.count, had.items[i]);
-    return snug_view_put_machine(&what_if->view, machine, &what_if->node);
+    return snug_transaction_put_node(&what_if->transaction, machine, &what_if->node);
 }
 
 snug_result snug_suggest_for_selector(snug_what_if *what_if, snug_refusal why)

@@ -23,8 +23,9 @@ snug_result snug_suggest_for_pod_in_the_way(snug_what_if *what_if, snug_refusal 
                          ((const snug_host_port *)why.subject)->number);
     else
         snug_text_puts(&what_if->summary, "whose anti-affinity keeps the pod away");
-    return snug_view_remove_pod(&what_if->view,
-                                snug_ledger_find(what_if->view.cluster, other->key)->claim);
+    return snug_transaction_evict(
+        &what_if->transaction,
+        snug_ledger_find(what_if->transaction.view.cluster, other->key)->claim);
 }
 
 static bool is_binding(const Snug__K8s__TopologySpreadConstraint *constraint)

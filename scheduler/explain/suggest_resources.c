@@ -5,9 +5,12 @@
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/what_if.h"
 #include "scheduler/model/names.h"
+#include "scheduler/model/share.h"
+#include "scheduler/preempt/option.h"
 
 enum {
-    MEBIBYTE = 1 << 20
+    MEBIBYTE = 1 << 20,
+    PODS_NAMED = 3,
 };
 
 static bool is_about_gpus(snug_refusal why)
@@ -224,6 +227,16 @@ snug_result snug_suggest_for_bad_share(snug_what_if *what_if, snug_refusal why)
     return SNUG_OK;
 }
 
+static int64_t free_amount(const snug_node *node, snug_symbol resource)
+{
+    const size_t slot = snug_amounts_slot(node->machine->allocatable, resource);
+    if (resource == node->machine->gpus.resource)
+        return snug_node_gpu_room(node);
+    if (slot != 0 && slot == node->machine->gpus.share_slot)
+        return snug_share_room(node);
+    return slot < node->machine->allocatable.count ? snug_node_room(node, slot) : 0;
+}
+
 snug_result snug_suggest_for_size(snug_what_if *what_if, snug_refusal why)
 {
     if (why.reason == SNUG_GPUS_ABSENT && why.have == 0 && what_if->candidate.pod.gpu.percent != 0)
@@ -240,8 +253,7 @@ snug_result snug_suggest_for_size(snug_what_if *what_if, snug_refusal why)
     const snug_node *met;
     bool lowered;
     SNUG_TRY(snug_what_if_node(what_if, &met));
-    SNUG_TRY(
-        lower(what_if, resource->text, why.need - snug_resource_free(met, resource), &lowered));
+    SNUG_TRY(lower(what_if, resource->text, why.need - free_amount(met, resource), &lowered));
     if (!lowered)
         SNUG_TRY(lower(what_if, resource->text, why.need - why.have, &lowered));
     if (lowered)
@@ -255,10 +267,51 @@ snug_result snug_suggest_for_size(snug_what_if *what_if, snug_refusal why)
     return SNUG_OK;
 }
 
+/* The cheapest pods whose end would lift the refusal. It is advice, so no pod is immune. */
+static snug_result make_room(snug_what_if *what_if, snug_refusal why)
+{
+    /* What a later rule refuses gets a change of its own. */
+    snug_fit *fit = what_if->fit;
+    while (fit->active[fit->active_count - 1].rule != why.rule)
+        fit->active_count--;
+    snug_preemptor preemptor;
+    snug_option option;
+    SNUG_TRY(snug_preemptor_prepare(fit, (snug_preempt_policy){ .any_pod = true }, &preemptor));
+    SNUG_TRY(snug_option_on(&preemptor, what_if->transaction.view.nodes[what_if->node],
+                            (snug_proposal){ 0 }, snug_effort_among(fit->question.view->node_count),
+                            &option));
+    what_if->untried = !option.possible;
+    const size_t awaited = option.awaited.count, count = awaited + option.victim_count;
+    for (size_t i = 0; i < count; i++) {
+        const snug_claim *claim =
+            i < awaited ? option.awaited.items[i] : option.victims[i - awaited].claim;
+        if (i < PODS_NAMED)
+            snug_text_printf(&what_if->summary, "%s%s/%s", i ? ", " : ": stop or wait for ",
+                             claim->pod->namespace_name->text, claim->pod->name);
+        SNUG_TRY(snug_transaction_evict(&what_if->transaction, claim));
+    }
+    if (count > PODS_NAMED)
+        snug_text_printf(&what_if->summary, " and %zu more", count - PODS_NAMED);
+    return SNUG_OK;
+}
+
 snug_result snug_suggest_for_room(snug_what_if *what_if, snug_refusal why)
 {
-    snug_symbol resource = resource_of(&what_if->candidate, why);
+    const char *resource = snug_resource_lacking(&what_if->candidate, why)->text;
     bool lowered;
-    SNUG_TRY(lower(what_if, resource->text, why.need - why.have, &lowered));
-    return lowered ? SNUG_OK : snug_suggest_making_room(what_if, resource, why);
+    SNUG_TRY(lower(what_if, resource, why.need - why.have, &lowered));
+    if (lowered)
+        return SNUG_OK;
+    snug_text_puts(&what_if->summary, "Free ");
+    snug_amount_format(&what_if->summary, resource, why.need - why.have);
+    snug_text_printf(&what_if->summary, " %s on %s", resource,
+                     snug_what_if_machine(what_if)->name->text);
+    return make_room(what_if, why);
+}
+
+snug_result snug_suggest_for_alignment(snug_what_if *what_if, snug_refusal why)
+{
+    snug_text_printf(&what_if->summary, "Make room on one of the NUMA nodes of %s",
+                     snug_what_if_machine(what_if)->name->text);
+    return make_room(what_if, why);
 }

@@ -1,6 +1,4 @@
 /* One pod's verdict. */
-#include <stdlib.h>
-
 #include "scheduler/explain/state.h"
 #include "scheduler/model/handout.h"
 #include "scheduler/model/ledger.h"
@@ -84,14 +82,6 @@ snug_result snug_explain_bound_pod(snug_explain_state *state, const snug_claim *
                  snug_reply_basis(claim), state->arena);
 }
 
-static int by_rank_then_name(const void *first, const void *second)
-{
-    const snug_placement *a = first, *b = second;
-    if (a->rank != b->rank)
-        return a->rank < b->rank ? -1 : 1;
-    return strcmp(snug_node_name(a->node), snug_node_name(b->node));
-}
-
 static snug_result list_fits(snug_evaluation *eval)
 {
     const snug_explain_state *state = eval->state;
@@ -100,7 +90,6 @@ static snug_result list_fits(snug_evaluation *eval)
     SNUG_TRY(snug_rank(eval->fit, &eval->fitting, 0, &ranking));
     if (ranking.count == 0)
         return SNUG_OK;
-    qsort(ranking.items, ranking.count, sizeof *ranking.items, by_rank_then_name);
     verdict->fit_count = (uint32_t)ranking.count;
     verdict->n_fits =
         state->request->brief && ranking.count > BRIEF_FITS ? BRIEF_FITS : ranking.count;

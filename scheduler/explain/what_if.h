@@ -1,13 +1,14 @@
-/* Changes that are tried on a copy of the pod and on a view of the cluster, until the pod fits. */
+/* Changes that are tried on a copy of the pod and in a transaction, until the pod fits. */
 #pragma once
 
 #include "scheduler/explain/state.h"
+#include "scheduler/place/transaction.h"
 
 typedef struct snug_what_if {
     snug_evaluation *eval;
     snug_arena *arena;
     Snug__K8s__Pod *pod; /* the copy; it has its metadata and its spec */
-    snug_view view;
+    snug_transaction transaction;
     uint32_t node;
     snug_candidate candidate; /* as of the last check */
     snug_fit *fit;
@@ -22,17 +23,17 @@ snug_result snug_what_if_check(snug_what_if *what_if, snug_refusal *refusal);
 /* The node as the pod meets it. */
 static inline snug_result snug_what_if_node(const snug_what_if *what_if, const snug_node **met)
 {
-    return snug_fit_node(what_if->fit, what_if->view.nodes[what_if->node], met);
+    return snug_fit_node(what_if->fit, what_if->transaction.view.nodes[what_if->node], met);
 }
 
 static inline const snug_machine *snug_what_if_machine(const snug_what_if *what_if)
 {
-    return what_if->view.nodes[what_if->node]->machine;
+    return what_if->transaction.view.nodes[what_if->node]->machine;
 }
 
 static inline snug_admission snug_what_if_admission(const snug_what_if *what_if)
 {
-    return (snug_admission){ what_if->view.cluster, what_if->view.shipped,
+    return (snug_admission){ what_if->transaction.view.cluster, what_if->transaction.view.shipped,
                              .arena = what_if->arena };
 }
 
@@ -43,7 +44,8 @@ typedef snug_result snug_suggester(snug_what_if *what_if, snug_refusal why);
 snug_suggester snug_suggest_for_cordon, snug_suggest_for_taints, snug_suggest_for_selector,
     snug_suggest_for_node_affinity, snug_suggest_for_node_name, snug_suggest_for_volume;
 /* suggest_resources.c */
-snug_suggester snug_suggest_for_size, snug_suggest_for_room, snug_suggest_for_bad_share;
+snug_suggester snug_suggest_for_size, snug_suggest_for_room, snug_suggest_for_bad_share,
+    snug_suggest_for_alignment;
 /* suggest_links.c */
 snug_suggester snug_suggest_for_bad_demand, snug_suggest_for_unknown_links, snug_suggest_for_links,
     snug_suggest_for_admission, snug_suggest_for_plugin;
@@ -51,11 +53,6 @@ snug_suggester snug_suggest_for_bad_demand, snug_suggest_for_unknown_links, snug
 snug_suggester snug_suggest_for_gates, snug_suggest_for_pod_in_the_way,
     snug_suggest_for_spread_label, snug_suggest_for_spread, snug_suggest_for_pod_affinity,
     snug_suggest_for_anti_affinity;
-
-/* make_room.c */
-snug_suggester snug_suggest_for_alignment;
-snug_result snug_suggest_making_room(snug_what_if *what_if, snug_symbol resource, snug_refusal why);
-int64_t snug_resource_free(const snug_node *node, snug_symbol resource);
 
 bool snug_taint_is_cordon(const snug_taint *taint);
 

@@ -33,6 +33,8 @@ bool snug_policy_allows(snug_preempt_policy policy, snug_cost cost)
 
 bool snug_is_target(const snug_preemptor *preemptor, const snug_claim *claim)
 {
+    if (preemptor->policy.any_pod)
+        return !snug_is_leaving(claim);
     return claim->state >= SNUG_CLAIM_BINDING && !claim->pod->terminating &&
            claim->pod->priority < preemptor->fit->question.candidate->pod.priority;
 }
@@ -72,6 +74,8 @@ static snug_immunity immunity_of(const snug_preemptor *preemptor, snug_target *t
 {
     const snug_pod *own = &preemptor->fit->question.candidate->pod, *pod = target->claim->pod;
     const snug_preempt_policy policy = preemptor->policy;
+    if (policy.any_pod)
+        return SNUG_NOT_IMMUNE;
     if (target->claim->stuck)
         return SNUG_IMMUNE_STUCK;
     if (pod->gang != NULL && pod->gang == own->gang)

@@ -8,6 +8,7 @@ typedef struct snug_preempt_policy {
     bool strict_budgets;   /* never exceed one, rather than only as a last resort */
     bool other_schedulers; /* their GPU pods may be victims too */
     bool by_eviction;      /* through the Eviction API, on snug's own initiative; implies strict */
+    bool any_pod;          /* whatever its priority or immunity: for advice, never for acting */
 } snug_preempt_policy;
 
 typedef struct snug_preemptor {

@@ -31,25 +31,6 @@ snug_result snug_listed_pods_compile(snug_pod_list pods, snug_arena *arena, snug
     return SNUG_OK;
 }
 
-static size_t random_below(snug_rng *rng, size_t bound)
-{
-    uint64_t bits = rng->state += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return (size_t)(((bits ^ bits >> 31) >> 32) * bound >> 32);
-}
-
-snug_result snug_shuffle(snug_rng *rng, size_t count, snug_arena *arena, size_t **order)
-{
-    SNUG_NEW(arena, *order, count);
-    for (size_t i = 0; i < count; i++) {
-        const size_t other = random_below(rng, i + 1);
-        (*order)[i] = (*order)[other];
-        (*order)[other] = i;
-    }
-    return SNUG_OK;
-}
-
 snug_result snug_arrivals_as_listed(snug_listed_pods list, snug_arena *arena,
                                     snug_arrivals *arrivals)
 {
@@ -71,7 +52,7 @@ snug_result snug_arrivals_draw(snug_listed_pods list, int64_t demand, snug_rng *
     /* To cut a shuffled list short is to drop pods at random. */
     for (*arrivals = (snug_arrivals){ 0 };;) {
         const size_t next = arrivals->count < list.count ? shuffled[arrivals->count]
-                                                         : random_below(rng, list.count);
+                                                         : snug_random_below(rng, list.count);
         demand -= list.items[next].demand;
         if (demand < 0)
             return SNUG_OK;

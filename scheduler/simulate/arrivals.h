@@ -1,6 +1,7 @@
 /* The pods of one run, in the order in which they come. */
 #pragma once
 
+#include "scheduler/base/random.h"
 #include "scheduler/simulate/trace.h"
 
 enum {
@@ -25,14 +26,6 @@ int64_t snug_gpu_demand(const snug_gpu_ask *ask);
 
 snug_result snug_listed_pods_compile(snug_pod_list pods, snug_arena *arena, snug_listed_pods *list,
                                      snug_error *error);
-
-/* SplitMix64. Start it as { seed }. */
-typedef struct snug_rng {
-    uint64_t state;
-} snug_rng;
-
-/* The numbers below `count`, shuffled. */
-snug_result snug_shuffle(snug_rng *rng, size_t count, snug_arena *arena, size_t **order);
 
 typedef struct snug_arrivals {
     size_t *items; /* places in the list */

@@ -4,12 +4,7 @@
 
 #include "scheduler/model/census.h"
 #include "scheduler/model/ledger.h"
-#include "scheduler/score/ranking.h"
 #include "scheduler/simulate/fgd.h"
-
-enum {
-    PODS_BETWEEN_REPORTS = 64
-};
 
 const char *const snug_packing_policy_names[] = { "snug", "fgd", "bestfit", "spread", NULL };
 
@@ -108,31 +103,40 @@ static snug_placement highest_scoring(const struct run *run, size_t index, const
     return best;
 }
 
+/* Every rule, as when the kubelets have caught up. The fit lives in the arena. */
+static snug_result prepare(const snug_replay *replay, const Snug__K8s__Pod *pod, bool heeds_links,
+                           snug_gpu_memo *memo, snug_arena *arena, snug_fit **fit,
+                           snug_error *error)
+{
+    struct {
+        snug_scope scope;
+        snug_view view;
+        snug_candidate candidate;
+    } * kept;
+    SNUG_NEW(arena, kept, 1);
+    kept->scope = snug_scope_borrowing(&replay->cluster->symbols, arena);
+    kept->view = snug_view_of(replay->cluster, arena);
+    kept->view.shipped = replay->shipped;
+    SNUG_TRY(snug_candidate_compile(&kept->scope, pod, &kept->candidate, error));
+    if (!heeds_links)
+        kept->candidate.pod.gpu.demand = 0;
+    const snug_fit_options options = { .memo = memo, .looks_ahead = true };
+    return snug_fit_prepare(&kept->view, &kept->candidate, &kept->scope, options, fit);
+}
+
 /* Leaves the placement without a node if the pod fits none. */
 static snug_result choose(const struct run *run, size_t index, const Snug__K8s__Pod *pod,
                           snug_arena *arena, snug_placement *placement, snug_error *error)
 {
-    const snug_replay *replay = run->replay;
-    snug_scope scope = snug_scope_borrowing(&replay->cluster->symbols, arena);
-    snug_view view = snug_view_of(replay->cluster, arena);
-    view.shipped = replay->shipped;
-    snug_candidate candidate;
-    SNUG_TRY(snug_candidate_compile(&scope, pod, &candidate, error));
-    if (replay->policy != SNUG_POLICY_SNUG)
-        candidate.pod.gpu.demand = 0;
+    const bool is_snug = run->replay->policy == SNUG_POLICY_SNUG;
     snug_fit *fit;
     snug_bitset nodes;
-    const snug_fit_options options = { .memo = run->memo, .looks_ahead = true };
-    SNUG_TRY(snug_fit_prepare(&view, &candidate, &scope, options, &fit));
-    SNUG_TRY(snug_view_all(&view, &nodes));
+    SNUG_TRY(prepare(run->replay, pod, is_snug, run->memo, arena, &fit, error));
+    SNUG_TRY(snug_view_all(fit->question.view, &nodes));
+    if (is_snug)
+        return snug_place_best(fit, &nodes, NULL, placement);
     SNUG_TRY(snug_fit_narrow(fit, &nodes, NULL));
-    if (replay->policy != SNUG_POLICY_SNUG) {
-        *placement = highest_scoring(run, index, fit, &nodes);
-        return SNUG_OK;
-    }
-    snug_ranking ranking;
-    SNUG_TRY(snug_rank(fit, &nodes, 1, &ranking));
-    *placement = ranking.count > 0 ? ranking.items[0] : (snug_placement){ 0 };
+    *placement = highest_scoring(run, index, fit, &nodes);
     return SNUG_OK;
 }
 
@@ -178,7 +182,8 @@ static void count_links(snug_outcome *outcome, const snug_gpu_ask *ask, snug_pla
         snug_gpu_meets(placement.node->machine->gpus.topology, placement.choice.gpus, ask->demand);
 }
 
-static snug_result arrive(struct run *run, size_t index, snug_error *error)
+static snug_result arrive(struct run *run, size_t index, snug_replay_step arrival,
+                          snug_error *error)
 {
     const snug_listed_pod *listed = &run->replay->list.items[index];
     /* The list can be drawn from twice, so each arrival is a pod of its own. */
@@ -188,8 +193,10 @@ static snug_result arrive(struct run *run, size_t index, snug_error *error)
     pod.metadata = &meta;
 
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
-    snug_placement placement;
-    SNUG_TRY(choose(run, index, &pod, &scratch, &placement, error));
+    SNUG_TRY(choose(run, index, &pod, &scratch, &arrival.placement, error));
+    if (run->replay->on_arrival != NULL)
+        run->replay->on_arrival(run->replay->context, &arrival);
+    const snug_placement placement = arrival.placement;
     count_links(run->outcome, &listed->ask, placement);
     run->arrived += listed->demand;
     if (placement.node == NULL) {
@@ -222,11 +229,8 @@ snug_result snug_replay_run(const snug_replay *replay, snug_outcome *outcome, sn
                  ? snug_arrivals_draw(replay->list, demand, &rng, &run.arena, &arrivals, error)
                  : snug_arrivals_as_listed(replay->list, &run.arena, &arrivals));
     SNUG_TRY(prepare_policy(&run, &rng));
-    for (size_t i = 0; i < arrivals.count; i++) {
-        if (replay->on_progress != NULL && i % PODS_BETWEEN_REPORTS == 0)
-            replay->on_progress(replay->context, (double)i / (double)arrivals.count);
-        SNUG_TRY(arrive(&run, arrivals.items[i], error));
-    }
+    for (size_t i = 0; i < arrivals.count; i++)
+        SNUG_TRY(arrive(&run, arrivals.items[i], (snug_replay_step){ i, arrivals.count }, error));
     return SNUG_OK;
 }
 
@@ -255,19 +259,13 @@ static snug_result examine(struct unschedulable *found, const Snug__K8s__Pod *po
 {
     const snug_replay *replay = found->replay;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_scope scope = snug_scope_borrowing(&replay->cluster->symbols, &arena);
-    snug_view view = snug_view_of(replay->cluster, &arena);
-    view.shipped = replay->shipped;
-    snug_candidate candidate;
-    SNUG_TRY(snug_candidate_compile(&scope, pod, &candidate, error));
     snug_fit *fit;
-    const snug_fit_options options = { .memo = found->memo, .looks_ahead = true };
-    SNUG_TRY(snug_fit_prepare(&view, &candidate, &scope, options, &fit));
+    SNUG_TRY(prepare(replay, pod, true, found->memo, &arena, &fit, error));
 
     const snug_node *closest = NULL;
     snug_refusal closest_why = SNUG_NO_REFUSAL;
     SNUG_EACH_BIT (id, &replay->cluster->columns.known) {
-        const snug_node *node = view.nodes[id];
+        const snug_node *node = replay->cluster->nodes[id];
         snug_refusal why;
         SNUG_TRY(snug_fit_check(fit, node, &why));
         if (why.reason == SNUG_FITS || could_pass(why.reason))
@@ -279,7 +277,7 @@ static snug_result examine(struct unschedulable *found, const Snug__K8s__Pod *po
     }
     if (closest == NULL || found->count++ > 0)
         return SNUG_OK;
-    snug_text_printf(&found->first, "for %s, ", candidate.pod.name);
+    snug_text_printf(&found->first, "for %s, ", fit->question.candidate->pod.name);
     snug_fit_describe(fit, closest, closest_why, SNUG_WORDING_GROUPED, &found->first);
     return snug_text_result(&found->first);
 }

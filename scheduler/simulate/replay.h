@@ -1,6 +1,7 @@
 /* One run: pods arrive one by one, are placed or dropped, and never leave. */
 #pragma once
 
+#include "scheduler/place/allocator.h"
 #include "scheduler/simulate/arrivals.h"
 
 typedef enum snug_packing_policy {
@@ -21,6 +22,11 @@ typedef struct snug_gpu_totals {
 
 snug_gpu_totals snug_gpu_totals_of(const snug_cluster *cluster);
 
+typedef struct snug_replay_step {
+    size_t index, count;      /* its place among the pods of the run */
+    snug_placement placement; /* without a node if it was refused */
+} snug_replay_step;
+
 typedef struct snug_replay {
     snug_cluster *cluster;       /* is left as it was found */
     const snug_cluster *shipped; /* as in a view; may be NULL */
@@ -28,8 +34,7 @@ typedef struct snug_replay {
     snug_packing_policy policy;
     unsigned load; /* the percentage of the GPUs to bring demand to; 0 takes the list as it is */
     uint64_t seed;
-    /* Told now and then how much of the run is done, from 0 to 1. May be NULL. */
-    void (*on_progress)(void *context, double done);
+    void (*on_arrival)(void *context, const snug_replay_step *arrival); /* may be NULL */
     void *context;
 } snug_replay;
 

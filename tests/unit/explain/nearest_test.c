@@ -117,6 +117,24 @@ Test(explain_nearest, changes_requests)
                   YAML_POD("low", "", YAML_ASKS(GPUS(1)) "nodeName: a, priority: 1"),
           POD("", YAML_ASKS(GPUS(1))),
           "a: Free 1 nvidia.com/gpu on a: stop or wait for default/low" },
+        { "a pod that is leaving anyway is waited for",
+          YAML_NODE("a", "", "unschedulable: true", GPUS(2)) HOLDS("stays", "a", "0", 1)
+              YAML_POD("goes", "deletionTimestamp: '2999-01-01T00:00:00Z'",
+                       YAML_ASKS(GPUS(1)) "nodeName: a, priority: 9"),
+          POD("", YAML_ASKS(GPUS(1))),
+          "a: Uncordon a <kubectl uncordon a>; "
+          "Free 1 nvidia.com/gpu on a: stop or wait for default/goes" },
+        { "a nominee is in the way too",
+          YAML_NODE("a", "", "",
+                    GPUS(1)) "--- {kind: Pod, metadata: {name: next}, spec: "
+                             "{" YAML_ASKS(GPUS(1)) "}, status: {nominatedNodeName: a}}",
+          POD("", YAML_ASKS(GPUS(1))),
+          "a: Free 1 nvidia.com/gpu on a: stop or wait for default/next" },
+        { "what else is amiss has its own change",
+          YAML_NODE("a", "labels: {zone: a}", "", GPUS(1)) HOLDS("x", "a", "0", 1),
+          POD("", YAML_ASKS(GPUS(1)) SEEKS("db", "zone")),
+          "a: Free 1 nvidia.com/gpu on a: stop or wait for default/x; "
+          "Make the required pod affinity to app=db a preferred one" },
         { "time slices go by another name",
           YAML_NODE("a", "", "", "") YAML_NODE("b", "", "", "nvidia.com/gpu.shared: 4"),
           POD("", YAML_ASKS(GPUS(1))),
@@ -143,7 +161,7 @@ Test(explain_nearest, changes_demands)
           YAML_NODE("a", PAIRS_TOPOLOGY, "", GPUS(4)) HOLDS("g0", "a", "0", 1)
               HOLDS("g1", "a", "1", 1) HOLDS("g2", "a", "2", 1) HOLDS("g3", "a", "3", 1),
           POD(DEMANDS("nvlink"), YAML_ASKS(GPUS(2))),
-          "a: Free 2 nvidia.com/gpu on a: stop or wait for default/g0, default/g2" },
+          "a: Free 2 nvidia.com/gpu on a: stop or wait for default/g1, default/g3" },
         { "a typo", YAML_NODE("a", PAIRS_TOPOLOGY, "", GPUS(4)),
           POD(DEMANDS("nvlnk"), YAML_ASKS(GPUS(2))),
           "a: Correct the link demand from nvlnk to nvlink "

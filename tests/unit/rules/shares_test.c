@@ -89,7 +89,7 @@ Test(shares, explain_gives_the_reason_and_the_nearest_fix)
           "Free 50 snug.scheduler/gpu-percent on a: stop or wait for default/z", true },
         { TWO_GPUS SHARE("x", "0", 10) SHARE("v", "0", 10) SHARE("z", "1", 70), ASKS(GPUS(1)),
           "needs 1 nvidia.com/gpu, 0 free; shares are on GPUs 0,1",
-          "Free 1 nvidia.com/gpu on a: stop or wait for default/v, default/x", true },
+          "Free 1 nvidia.com/gpu on a: stop or wait for default/z", true },
         { TWO_GPUS, ASKS(PERCENT(150)),
           "the pod asks for 150 snug.scheduler/gpu-percent in all, and a share is 1 to 100 percent "
           "of one GPU; for more, ask for whole GPUs",
