@@ -1,5 +1,6 @@
 pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
@@ -17,4 +18,4 @@ target_include_directories(snug_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(snug_engine SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(snug_engine
     PUBLIC snug_options snug_proto
-    PRIVATE PkgConfig::YAJL PkgConfig::YAML m)
+    PRIVATE PkgConfig::YAJL PkgConfig::YAML PkgConfig::CRYPTO m)

@@ -56,8 +56,7 @@ snug_result snug_backend_list(snug_backend *backend, snug_arena *arena, snug_not
         const snug_kind_info *info = &snug_kinds[kind];
         if (info->on_request && !backend->needs_profiles)
             continue;
-        const snug_kube_resource resource = { info->path, info->field_selector, info->descriptor,
-                                              .older_path = info->older_path };
+        const snug_kube_resource resource = { info->path, info->field_selector, info->descriptor };
         struct listing listing = { backend, arena, warnings, kind };
         const snug_watch_sink sink = { begin_list, put_objects, end_list, &listing };
         const snug_result result = snug_kube_list(backend->kube, &resource, &sink, error);

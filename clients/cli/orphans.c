@@ -68,7 +68,7 @@ static snug_result list_kind(struct reading *reading, snug_kube *kube, snug_erro
     SNUG_KEEP(resource, snug_arena_printf(arena, "%ss", reading->kind->name));
     for (char *at = resource; *at != '\0'; at++)
         *at = (char)tolower((unsigned char)*at);
-    snug_document_query query = { reading->kind->groups[0], resource };
+    snug_document_query query = { reading->kind->group, resource };
     const bool is_pod = snug_equal(resource, "pods");
     if (is_pod)
         SNUG_KEEP(query.field_selector,

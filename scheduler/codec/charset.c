@@ -1,25 +1,13 @@
 #include "scheduler/codec/charset.h"
 
+#include <iconv.h>
+
 #include "scheduler/codec/tree.h"
 
 #define BOM "\xef\xbb\xbf"
 
 enum {
-    BOM_LENGTH = sizeof BOM - 1,
-    CTRL_Z = 0x1a,
-    REPLACEMENT = 0xfffd
-};
-
-/* Bytes 0x80 to 0x9f, where Windows-1252 differs from Latin-1. */
-static const uint16_t windows_1252[] = {
-    0x20ac, 0xfffd, 0x201a, 0x0192, 0x201e, 0x2026, 0x2020, 0x2021, 0x02c6, 0x2030, 0x0160,
-    0x2039, 0x0152, 0xfffd, 0x017d, 0xfffd, 0xfffd, 0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-    0x2013, 0x2014, 0x02dc, 0x2122, 0x0161, 0x203a, 0x0153, 0xfffd, 0x017e, 0x0178,
-};
-
-struct encoding {
-    size_t width;
-    bool big_endian;
+    BOM_LENGTH = sizeof BOM - 1
 };
 
 uint32_t snug_line_at(snug_bytes input, size_t offset)
@@ -52,142 +40,76 @@ snug_result snug_charset_require_utf8(snug_bytes input, snug_error *error)
     return SNUG_OK;
 }
 
-static void append_character(snug_text *out, uint32_t code)
+static bool has_at(snug_bytes text, size_t at, const char *bytes, size_t length)
 {
-    static const unsigned char leads[] = { 0, 0x00, 0xc0, 0xe0, 0xf0 };
-    if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-        code = REPLACEMENT;
-    const size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    unsigned char bytes[4];
-    for (size_t i = length - 1; i > 0; i--, code >>= 6)
-        bytes[i] = 0x80 | (code & 0x3f);
-    bytes[0] = (unsigned char)(leads[length] | code);
-    snug_text_append(out, bytes, length);
+    return text.length - at >= length && memcmp(text.data + at, bytes, length) == 0;
 }
 
-static uint32_t unit_at(snug_bytes input, size_t at, struct encoding encoding)
+/* The wide encoding that a byte order mark announces, or NULL. */
+static const char *marked_encoding(snug_bytes input)
 {
-    uint32_t unit = 0;
-    for (size_t i = 0; i < encoding.width; i++) {
-        const size_t next = encoding.big_endian ? i : encoding.width - 1 - i;
-        unit = unit << 8 | (unsigned char)input.data[at + next];
-    }
-    return unit;
+    if (has_at(input, 0, "\xff\xfe\0\0", 4) || has_at(input, 0, "\0\0\xfe\xff", 4))
+        return "UTF-32";
+    return has_at(input, 0, "\xff\xfe", 2) || has_at(input, 0, "\xfe\xff", 2) ? "UTF-16" : NULL;
 }
 
-/* A file starts with a byte order mark or with ASCII, and either shows how wide it is. */
-static struct encoding detect(snug_bytes input)
+static snug_result convert(snug_bytes input, const char *encoding, snug_text *out,
+                           snug_error *error)
 {
-    static const struct encoding wide[] = { { 4, false }, { 4, true }, { 2, false }, { 2, true } };
-    for (size_t i = 0; i < SNUG_COUNT(wide); i++) {
-        const uint32_t first = input.length >= wide[i].width ? unit_at(input, 0, wide[i]) : 0;
-        if (first == 0xfeff || (first > 0 && first < 0x80))
-            return wide[i];
-    }
-    return (struct encoding){ .width = 1 };
+    size_t room = input.length / 2 * 3;
+    SNUG_ENSURE(snug_text_reserve(out, room), SNUG_ERR_NO_MEMORY);
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return SNUG_FAIL(error, SNUG_ERR_INVALID,
+                         "found %s, which this system cannot convert; save the file as UTF-8",
+                         encoding);
+    char *from = (char *)input.data, *to = out->data;
+    iconv(converter, &from, &input.length, &to, &room);
+    iconv_close(converter);
+    *to = '\0';
+    out->length = (size_t)(to - out->data);
+    if (input.length > 0)
+        return SNUG_FAIL_ON_LINE(error, snug_line_at(snug_text_bytes(out), out->length),
+                                 SNUG_ERR_INVALID, "found other bytes, expected %s", encoding);
+    return SNUG_OK;
 }
 
-static void narrow(snug_bytes input, struct encoding encoding, snug_text *out)
+/* Where files were joined, a mark starts a later line, and would become part of a key. */
+static void normalise_lines(snug_bytes text, snug_text *out)
 {
-    const size_t width = encoding.width;
-    for (size_t at = 0; at + width <= input.length; at += width) {
-        uint32_t code = unit_at(input, at, encoding);
-        const bool starts_pair = code >> 10 == 0xd800 >> 10 && at + 2 * width <= input.length;
-        const uint32_t low = starts_pair ? unit_at(input, at + width, encoding) : 0;
-        if (low >> 10 == 0xdc00 >> 10) {
-            code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-            at += width;
-        }
-        append_character(out, code);
-    }
-}
-
-static bool is_bom(snug_bytes text, size_t at)
-{
-    return text.length - at >= BOM_LENGTH && memcmp(text.data + at, BOM, BOM_LENGTH) == 0;
-}
-
-/* Whether a byte order mark stands here because another file was appended. */
-static bool is_seam(snug_bytes text, size_t at)
-{
-    if (!is_bom(text, at))
-        return false;
-    if (at == 0 || text.data[at - 1] == '\r' || text.data[at - 1] == '\n')
-        return true;
-    /* JSON need not end in a newline. A string may hold a bracket too, so see what follows. */
-    const size_t next = at + BOM_LENGTH;
-    return strchr("}]", text.data[at - 1]) != NULL &&
-           (next == text.length || strchr("{[ \t\r\n", text.data[next]) != NULL);
-}
-
-static bool is_lone_cr(snug_bytes text, size_t at)
-{
-    return text.data[at] == '\r' && (at + 1 == text.length || text.data[at + 1] != '\n');
-}
-
-static bool occurs(snug_bytes text, char first, bool (*test)(snug_bytes text, size_t at))
-{
-    const char *end = text.data + text.length;
-    for (const char *at = text.data; (at = memchr(at, first, (size_t)(end - at))) != NULL; at++) {
-        if (test(text, (size_t)(at - text.data)))
-            return true;
-    }
-    return false;
-}
-
-static void repair(snug_bytes text, snug_text *out)
-{
-    for (size_t at = 0, valid_until = 0; at < text.length; at++) {
-        const unsigned char byte = (unsigned char)text.data[at];
-        if (at >= valid_until)
-            valid_until = at + valid_prefix(text.data + at, text.length - at);
-        if (at == valid_until)
-            append_character(out, byte < 0xa0 ? windows_1252[byte - 0x80] : byte);
-        else if (is_seam(text, at))
+    for (size_t at = 0; at < text.length; at++) {
+        const bool starts_line = out->length == 0 || out->data[out->length - 1] == '\n';
+        if (starts_line && has_at(text, at, BOM, BOM_LENGTH))
             at += BOM_LENGTH - 1;
-        else
-            snug_text_append(out, is_lone_cr(text, at) ? "\n" : text.data + at, 1);
+        else if (text.data[at] != '\r')
+            snug_text_putc(out, text.data[at]);
+        else if (!has_at(text, at, "\r\n", 2))
+            snug_text_putc(out, '\n');
     }
-}
-
-static snug_bytes trim(snug_bytes text)
-{
-    while (is_bom(text, 0))
-        text = (snug_bytes){ text.data + BOM_LENGTH, text.length - BOM_LENGTH };
-    /* Padding, and whatever newline an editor put after it. */
-    for (size_t end = text.length; end > 0; end--) {
-        const char last = text.data[end - 1];
-        if (last == '\0' || last == CTRL_Z)
-            text.length = end - 1;
-        else if (last != '\r' && last != '\n')
-            break;
-    }
-    return text;
 }
 
 snug_result snug_charset_clean(snug_bytes input, snug_text *storage, snug_bytes *clean,
                                snug_error *error)
 {
-    const struct encoding encoding = detect(input);
-    if (encoding.width > 1)
-        narrow(input, encoding, storage);
-    SNUG_TRY(snug_text_result(storage));
-    *clean = trim(encoding.width > 1 || input.length == 0 ? snug_text_bytes(storage) : input);
+    const char *encoding = marked_encoding(input);
+    if (encoding != NULL)
+        SNUG_TRY(convert(input, encoding, storage, error));
+    *clean = encoding != NULL || input.length == 0 ? snug_text_bytes(storage) : input;
 
+    if (memchr(clean->data, '\r', clean->length) != NULL ||
+        memmem(clean->data, clean->length, BOM, BOM_LENGTH) != NULL) {
+        snug_text normal = { 0 };
+        normalise_lines(*clean, &normal);
+        snug_text_release(storage);
+        *storage = normal;
+        *clean = snug_text_bytes(storage);
+        SNUG_TRY(snug_text_result(storage));
+    }
     const char *nul = memchr(clean->data, '\0', clean->length);
     if (nul != NULL)
         return SNUG_FAIL_ON_LINE(error, snug_line_at(*clean, (size_t)(nul - clean->data)),
                                  SNUG_ERR_INVALID,
                                  "found a NUL byte, expected text; is this a binary file, or "
-                                 "were files in different encodings joined?");
-    if (valid_prefix(clean->data, clean->length) == clean->length &&
-        !occurs(*clean, BOM[0], is_seam) && !occurs(*clean, '\r', is_lone_cr))
-        return SNUG_OK;
-
-    snug_text repaired = { 0 };
-    repair(*clean, &repaired);
-    snug_text_release(storage);
-    *storage = repaired;
-    *clean = snug_text_bytes(storage);
-    return snug_text_result(storage);
+                                 "UTF-16 without a byte order mark?");
+    return snug_charset_require_utf8(*clean, error);
 }

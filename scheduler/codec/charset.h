@@ -1,12 +1,12 @@
-/* Turns a text file, however it was saved, into plain UTF-8. */
+/* Turns a text file into plain UTF-8. */
 #pragma once
 
 #include "scheduler/base/text.h"
 
 /*
- * Reads UTF-16 and UTF-32, takes bytes that are not UTF-8 for Windows-1252, drops byte order marks
- * and trailing NUL or Ctrl-Z, and makes a lone CR a newline. `clean` points into the input where
- * it can, else into `storage`, which starts empty and which the caller releases.
+ * Reads UTF-8, or the UTF-16 or UTF-32 that a byte order mark announces, and refuses all else.
+ * Drops the marks, and ends every line with LF. `clean` points into the input where it can, else
+ * into `storage`, which starts empty and which the caller releases.
  */
 snug_result snug_charset_clean(snug_bytes input, snug_text *storage, snug_bytes *clean,
                                snug_error *error);

@@ -1,11 +1,11 @@
-#include "scheduler/codec/json.h"
-
+/* JSON into a tree, by yajl. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <yajl/yajl_parse.h>
 
 #include "scheduler/codec/charset.h"
 #include "scheduler/codec/json_memory.h"
+#include "scheduler/codec/tree.h"
 
 struct reader {
     snug_bytes input;
@@ -15,7 +15,6 @@ struct reader {
     const char *at;     /* the end of the latest token */
     const char *line_end;
     uint32_t line;
-    size_t depth; /* while there is no tree to know it */
 };
 
 static const char *end_of_line(snug_bytes input, const char *from)
@@ -162,69 +161,61 @@ static snug_result fail_at_end(snug_bytes input, snug_error *error)
                              "invalid JSON: it ends in the middle of a value");
 }
 
-static snug_result fail_on_syntax(yajl_handle parser, snug_bytes input, snug_error *error)
+static const char *skip_space(snug_bytes input, const char *at)
 {
+    while (at < input.data + input.length && isspace((unsigned char)*at))
+        at++;
+    return at;
+}
+
+/* The two slips of a file edited by hand, of which yajl says little. */
+static const char *name_slip(const struct reader *reader)
+{
+    const char *end = reader->input.data + reader->input.length;
+    const char *at = skip_space(reader->input, reader->at);
+    const bool after_comma = at < end && *at == ',';
+    at = skip_space(reader->input, at + after_comma);
+    if (at < end && after_comma && (*at == '}' || *at == ']'))
+        return "a comma stands before the closing bracket";
+    return at < end && (*at == '#' || *at == '/') ? "comments are not allowed" : NULL;
+}
+
+static snug_result fail_on_syntax(const struct reader *reader, snug_error *error)
+{
+    yajl_handle parser = reader->parser;
     unsigned char *report;
     SNUG_KEEP(report, yajl_get_error(parser, false, NULL, 0));
     /* It reads "parse error: the problem.\n". */
     const char *problem = strstr((const char *)report, ": ");
     problem = problem ? problem + 2 : (const char *)report;
+    problem = name_slip(reader) ? name_slip(reader) : problem;
     snug_error_set(error, "invalid JSON: %.*s", (int)strcspn(problem, ".\n"), problem);
     yajl_free_error(parser, report);
-    error->line = snug_line_at(input, yajl_get_bytes_consumed(parser));
+    error->line = snug_line_at(reader->input, yajl_get_bytes_consumed(parser));
     return SNUG_ERR_INVALID;
 }
 
-static snug_result run_parser(struct reader *reader, const yajl_callbacks *handlers,
-                              snug_json_memory *memory, snug_error *error)
+static snug_result run_parser(struct reader *reader, snug_json_memory *memory, snug_error *error)
 {
     /* yajl allocates only between callbacks, so the jump skips no cleanup of ours. */
     if (setjmp(memory->exhausted) != 0)
         return SNUG_ERR_NO_MEMORY;
     const snug_bytes input = reader->input;
     yajl_alloc_funcs allocator = snug_json_allocator(memory);
-    yajl_handle parser = reader->parser = yajl_alloc(handlers, &allocator, reader);
+    yajl_handle parser = reader->parser = yajl_alloc(&callbacks, &allocator, reader);
     yajl_config(parser, yajl_dont_validate_strings, 1);
     yajl_config(parser, yajl_allow_multiple_values, 1);
     yajl_status status = yajl_parse(parser, (const unsigned char *)input.data, input.length);
     if (status == yajl_status_error)
-        return fail_on_syntax(parser, input, error);
+        return fail_on_syntax(reader, error);
     if (status == yajl_status_ok && yajl_complete_parse(parser) == yajl_status_error)
         return fail_at_end(input, error);
     return reader->result;
 }
 
-static snug_result parse(struct reader *reader, const yajl_callbacks *handlers, snug_error *error)
-{
-    SNUG_SCOPED(snug_json_memory_release) snug_json_memory memory = { 0 };
-    return run_parser(reader, handlers, &memory, error);
-}
-
-static int descend(void *reader)
-{
-    return ++((struct reader *)reader)->depth <= SNUG_DOC_MAX_DEPTH;
-}
-
-static int ascend(void *reader)
-{
-    ((struct reader *)reader)->depth--;
-    return true;
-}
-
-snug_result snug_json_check(snug_bytes input, snug_error *error)
-{
-    static const yajl_callbacks levels = { .yajl_start_map = descend,
-                                           .yajl_end_map = ascend,
-                                           .yajl_start_array = descend,
-                                           .yajl_end_array = ascend };
-    return parse(&(struct reader){ .input = input }, &levels, error);
-}
-
 static bool is_blank_from(snug_bytes input, const char *at)
 {
-    while (at < input.data + input.length && isspace((unsigned char)*at))
-        at++;
-    return at == input.data + input.length;
+    return skip_space(input, at) == input.data + input.length;
 }
 
 snug_result snug_json_read(snug_bytes input, snug_tree *tree)
@@ -238,7 +229,8 @@ snug_result snug_json_read(snug_bytes input, snug_tree *tree)
         .line_end = end_of_line(input, input.data),
         .line = 1,
     };
-    SNUG_TRY(parse(&reader, &callbacks, tree->error));
+    SNUG_SCOPED(snug_json_memory_release) snug_json_memory memory = { 0 };
+    SNUG_TRY(run_parser(&reader, &memory, tree->error));
     /* yajl overlooks an unfinished string after a whole value. */
     return is_blank_from(input, reader.at) ? SNUG_OK : fail_at_end(input, tree->error);
 }

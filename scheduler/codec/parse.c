@@ -3,8 +3,7 @@
 #include <stdio.h>
 
 #include "scheduler/codec/charset.h"
-#include "scheduler/codec/json.h"
-#include "scheduler/codec/yaml.h"
+#include "scheduler/codec/tree.h"
 
 /* The first character that is neither white space nor among `skipped`, or NUL. */
 static char first_character(snug_bytes text, const char *skipped)
@@ -16,36 +15,13 @@ static char first_character(snug_bytes text, const char *skipped)
     return '\0';
 }
 
-static snug_result ignore(void *context, const snug_doc *doc, snug_error *error)
-{
-    (void)context, (void)doc, (void)error;
-    return SNUG_OK;
-}
-
-static snug_result check_yaml(snug_bytes text, snug_error *error);
-
-/*
- * What starts like JSON may be YAML all the same. That is settled before anything is built, since
- * a visit cannot be taken back.
- */
+/* Flow-style YAML starts like JSON too, but leaves its keys bare or has a --- line. */
 static snug_result read_text(snug_bytes text, snug_tree *tree)
 {
     const char first = first_character(text, "");
-    if (first != '{' && first != '[')
-        return snug_yaml_read(text, tree);
-    snug_error json_error = { 0 };
-    const snug_result as_json = snug_json_check(text, &json_error);
-    if (as_json == SNUG_OK)
-        return snug_json_read(text, tree);
-    SNUG_ENSURE(as_json != SNUG_ERR_NO_MEMORY, as_json);
-
-    const bool meant_as_json =
-        first_character(text, "{[") == '"' && memmem(text.data, text.length, "\n---", 4) == NULL;
-    const snug_result as_yaml = meant_as_json ? check_yaml(text, tree->error) : SNUG_OK;
-    if (as_yaml == SNUG_ERR_INVALID)
-        *tree->error = json_error;
-    SNUG_TRY(as_yaml);
-    return snug_yaml_read(text, tree);
+    const bool is_json = (first == '{' || first == '[') && first_character(text, "{[]},") == '"' &&
+                         memmem(text.data, text.length, "\n---", 4) == NULL;
+    return is_json ? snug_json_read(text, tree) : snug_yaml_read(text, tree);
 }
 
 static snug_result keep_only_document(void *context, const snug_doc *doc, snug_error *error)
@@ -98,13 +74,6 @@ snug_result snug_doc_parse_optional(snug_bytes input, snug_arena *arena, const s
     if (storage.data != NULL)
         SNUG_KEEP(text.data, snug_arena_copy(arena, text.data, text.length));
     const snug_allowance allowance = snug_allowance_for(text.length, arena);
-    /* Nothing is visited here, so what is likely to be JSON needs no check ahead of reading. */
-    const snug_arena mark = *arena;
-    if (first_character(text, "") == '{' &&
-        parse_json(text, allowance, arena, doc, &(snug_error){ 0 }) == SNUG_OK)
-        return SNUG_OK;
-    snug_arena_rewind(arena, mark);
-    *doc = NULL;
     snug_tree tree = {
         arena, { .document = keep_only_filled_document, .context = doc }, error, allowance
     };
@@ -236,16 +205,6 @@ static snug_result on_document(void *context, const snug_doc *doc, snug_error *e
     const bool partly_visited = walk->streamed && (has_list_kind(doc) || !has(doc, "kind"));
     walk->streamed = false;
     return partly_visited ? visit_items(walk, doc, error) : visit_all(walk, doc, error);
-}
-
-static snug_result check_yaml(snug_bytes text, snug_error *error)
-{
-    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    struct walk walk = { .visit = ignore };
-    snug_tree tree = {
-        &arena, { ignore, on_item, &walk }, error, snug_allowance_for(text.length, &arena)
-    };
-    return snug_yaml_read(text, &tree);
 }
 
 snug_result snug_doc_each_tallied(snug_bytes input, snug_doc_tally *tally, snug_doc_visitor visit,

@@ -60,3 +60,7 @@ snug_result snug_tree_check_depth(const snug_tree *tree, size_t levels, uint32_t
 /* SNUG_FAIL with a line. */
 #define SNUG_FAIL_ON_LINE(error, at, result, ...) \
     (snug_error_set(error, __VA_ARGS__), (error)->line = (at), (snug_result)(result))
+
+/* The two parsers, which fill a tree with a series of documents. The input must be valid UTF-8. */
+snug_result snug_json_read(snug_bytes input, snug_tree *tree);
+snug_result snug_yaml_read(snug_bytes input, snug_tree *tree);

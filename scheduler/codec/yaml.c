@@ -1,9 +1,9 @@
-#include "scheduler/codec/yaml.h"
-
+/* YAML into a tree, by libyaml. */
 #include "scheduler/base/table.h"
 #include "scheduler/codec/base64.h"
 #include "scheduler/codec/charset.h"
 #include "scheduler/codec/scalar.h"
+#include "scheduler/codec/tree.h"
 #include "scheduler/codec/yaml_error.h"
 
 /*

@@ -31,7 +31,6 @@ typedef struct snug_kind_info {
     bool optional;   /* a cluster may lack it, or snug the right to read it */
     bool on_request; /* read from an API server only to apply a named profile; never watched */
     const char *field_selector;
-    const char *older_path; /* for a server that does not have `path` yet; may be NULL */
 } snug_kind_info;
 
 extern const snug_kind_info snug_kinds[SNUG_KIND_COUNT];

@@ -1,4 +1,4 @@
-/* Karpenter's NodePool, v1 and v1beta1, with its EC2NodeClass. */
+/* Karpenter's NodePool, with its EC2NodeClass. */
 #include "scheduler/catalog/check.h"
 #include "scheduler/model/objects.h"
 #include "scheduler/pool/format.h"
@@ -15,7 +15,7 @@ static const char *provider_of(const char *class_kind)
         return "azure";
     if (snug_equal(class_kind, "GCENodeClass"))
         return "gcp";
-    /* v1beta1 let the kind be left out, and EKS Auto Mode calls its own NodeClass. */
+    /* EKS Auto Mode calls its own NodeClass. */
     const bool aws = snug_is_empty(class_kind) || snug_equal(class_kind, "EC2NodeClass") ||
                      snug_equal(class_kind, "NodeClass");
     return aws ? "aws" : "";
@@ -55,8 +55,7 @@ static snug_result apply_class(const Snug__Pools__NodeClass *class, snug_arena *
         snug_image_named(by_alias ? spec->amiselectorterms[0]->alias : spec->amifamily);
     draft->setup.instance_store = snug_equal(spec->instancestorepolicy, "RAID0");
     draft->pool.disk = disk_of(spec, draft->setup.image);
-    if (draft->pool.kubelet == NULL)
-        draft->pool.kubelet = spec->kubelet;
+    draft->pool.kubelet = spec->kubelet;
     SNUG_TRY_AT(snug_kubelet_check(spec->kubelet, error), error, "EC2NodeClass %s: spec.kubelet",
                 snug_meta(&class->base)->name);
     return SNUG_OK;
@@ -89,14 +88,12 @@ static snug_result read_template(const Snug__Pools__NodeClaimSpec *spec, Snug__V
     SNUG_TRY_AT(snug_taints_check(spec->taints, spec->n_taints, error), error, "taints");
     SNUG_TRY_AT(snug_taints_check(spec->startuptaints, spec->n_startuptaints, error), error,
                 "startupTaints");
-    SNUG_TRY_AT(snug_kubelet_check(spec->kubelet, error), error, "kubelet");
     pool->requirements = spec->requirements;
     pool->n_requirements = spec->n_requirements;
     pool->taints = spec->taints;
     pool->n_taints = spec->n_taints;
     pool->startup_taints = spec->startuptaints;
     pool->n_startup_taints = spec->n_startuptaints;
-    pool->kubelet = spec->kubelet;
     return SNUG_OK;
 }
 
@@ -132,6 +129,17 @@ static snug_result read_pool(const void *message, snug_drafting *drafting, snug_
     return follow_class(spec->template_->spec->nodeclassref, drafting, draft, error);
 }
 
+static snug_result load_pool(const snug_doc *doc, void *message, snug_cluster *cluster,
+                             snug_error *error)
+{
+    (void)message, (void)cluster;
+    SNUG_REQUIRE(snug_doc_find(doc, "spec.template.spec.kubelet") == NULL, error,
+                 "spec.template.spec.kubelet",
+                 "this is of karpenter.sh/v1beta1, which is too old; use karpenter.sh/v1, and move "
+                 "it to the EC2NodeClass's spec.kubelet");
+    return SNUG_OK;
+}
+
 static snug_result load_class(const snug_doc *doc, void *message, snug_cluster *cluster,
                               snug_error *error)
 {
@@ -142,9 +150,11 @@ static snug_result load_class(const snug_doc *doc, void *message, snug_cluster *
     return SNUG_OK;
 }
 
-const snug_pool_format snug_format_node_pool = {
-    &snug__pools__node_pool__descriptor, "karpenter.sh", { "NodePool" }, .read = read_pool
-};
+const snug_pool_format snug_format_node_pool = { &snug__pools__node_pool__descriptor,
+                                                 "karpenter.sh",
+                                                 { "NodePool" },
+                                                 .load = load_pool,
+                                                 .read = read_pool };
 const snug_pool_format snug_format_node_class = { &snug__pools__node_class__descriptor,
                                                   "karpenter.k8s.aws",
                                                   { "EC2NodeClass" },

@@ -16,35 +16,35 @@
                         .labels = { { "component", name } }
 
 static const snug_workload_kind kinds[] = {
-    { "Pod", { "" }, { { "", .template = "" } }, .finishes = true },
-    { "Deployment", { "apps", "extensions" }, REPLICATED,
+    { "Pod", "", { { "", .template = "" } }, .finishes = true },
+    { "Deployment", "apps", REPLICATED,
       .labels = { { "pod-template-hash", FRESH } },
       .owner = { "ReplicaSet", FRESH },
       .selector = SNUG_SELECTOR_REQUIRED },
-    { "ReplicaSet", { "apps", "extensions" }, REPLICATED,
+    { "ReplicaSet", "apps", REPLICATED,
       .owner = { "ReplicaSet", "{name}" },
       .selector = SNUG_SELECTOR_REQUIRED },
-    { "ReplicationController", { "" }, REPLICATED,
+    { "ReplicationController", "", REPLICATED,
       .owner = { "ReplicationController", "{name}" },
       .selector = SNUG_SELECTOR_PLAIN },
-    { "StatefulSet", { "apps" }, REPLICATED,
+    { "StatefulSet", "apps", REPLICATED,
       .owner = { "StatefulSet", "{name}" },
       .labels = { { "controller-revision-hash", FRESH },
                   { "statefulset.kubernetes.io/pod-name", "{name}-{number}" } },
       .selector = SNUG_SELECTOR_REQUIRED,
       .finish = snug_finish_stateful_set },
-    { "DaemonSet", { "apps", "extensions" }, { { "spec", .template = "template" } },
+    { "DaemonSet", "apps", { { "spec", .template = "template" } },
       .labels = { { "controller-revision-hash", FRESH } },
       .selector = SNUG_SELECTOR_REQUIRED,
       .finish = snug_finish_daemon_set },
-    { "Job", { "batch" }, { { "spec", .template = "template", .replicas = PARALLELISM("") } },
+    { "Job", "batch", { { "spec", .template = "template", .replicas = PARALLELISM("") } },
       .labels = JOB_LABELS("{name}"),
       .selector = SNUG_SELECTOR_OPTIONAL,
       .finishes = true },
-    { "CronJob", { "batch" },
+    { "CronJob", "batch",
       { { "spec.jobTemplate.spec", .template = "template", .replicas = PARALLELISM("") } },
       .labels = JOB_LABELS(FRESH) },
-    { "NIMService", { "apps.nvidia.com" },
+    { "NIMService", "apps.nvidia.com",
       { { "spec", .template = "",
           .replicas = { "replicas", 1 },
           .pods_each = { "multiNode.parallelism.pipeline", 1, .least = 1 } } },
@@ -53,7 +53,7 @@ static const snug_workload_kind kinds[] = {
       .gang = SNUG_GANG_PER_REPLICA,
       .inlined = true,
       .finish = snug_finish_nim_service },
-    { "InferenceService", { "serving.kserve.io" },
+    { "InferenceService", "serving.kserve.io",
       { { COMPONENT("predictor") },
         { "spec.predictor", .only_with = "workerSpec", .role = "worker", .template = "workerSpec",
           .replicas = { "minReplicas", 1 },
@@ -64,7 +64,7 @@ static const snug_workload_kind kinds[] = {
       .owner = { "ReplicaSet", FRESH "-{role}" },
       .inlined = true,
       .finish = snug_finish_inference_service },
-    { "LeaderWorkerSet", { "leaderworkerset.x-k8s.io" },
+    { "LeaderWorkerSet", "leaderworkerset.x-k8s.io",
       { { "spec", .role = "leader", .template = "leaderWorkerTemplate.leaderTemplate",
           .template_fallback = "leaderWorkerTemplate.workerTemplate",
           .replicas = REPLICAS,
@@ -80,13 +80,13 @@ static const snug_workload_kind kinds[] = {
                      "leaderworkerset.sigs.k8s.io/group-key",
                      "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology" },
       .gang = SNUG_GANG_PER_REPLICA },
-    { "PyTorchJob", { "kubeflow.org" },
+    { "PyTorchJob", "kubeflow.org",
       { { "spec.pytorchReplicaSpecs", .each = true, .template = "template", .replicas = REPLICAS } },
       .labels = { { "training.kubeflow.org/job-name", "{name}" },
                   { "training.kubeflow.org/replica-type", "{role}" } },
       .gang = SNUG_GANG_WHOLE,
       .finishes = true },
-    { "RayCluster", { "ray.io" },
+    { "RayCluster", "ray.io",
       { { "spec.headGroupSpec", .role = "head", .template = "template",
           .labels = { { "ray.io/node-type", "head" }, { "ray.io/group", "headgroup" } } },
         { "spec.workerGroupSpecs", .each = true, .only_with = "", .role = "groupName",
@@ -95,7 +95,7 @@ static const snug_workload_kind kinds[] = {
           .pods_each = { "numOfHosts", 1 },
           .labels = { { "ray.io/node-type", "worker" }, { "ray.io/group", "{role}" } } } },
       .labels = { { "ray.io/cluster", "{name}" } } },
-    { "JobSet", { "jobset.x-k8s.io" },
+    { "JobSet", "jobset.x-k8s.io",
       { { "spec.replicatedJobs", .each = true, .role = "name", .template = "template.spec.template",
           .replicas = REPLICAS,
           .pods_each = PARALLELISM("template.spec.") } },
@@ -120,15 +120,14 @@ static bool in_group(const char *api_version, const char *group)
 {
     const char *slash = strchr(api_version, '/');
     const size_t length = slash ? (size_t)(slash - api_version) : 0;
-    return group != NULL && strlen(group) == length && strncmp(api_version, group, length) == 0;
+    return strlen(group) == length && strncmp(api_version, group, length) == 0;
 }
 
 const snug_workload_kind *snug_workload_kind_named(const char *api_version, const char *name)
 {
     for (size_t i = 0; i < SNUG_COUNT(kinds); i++)
         if (snug_equal(kinds[i].name, name) &&
-            (snug_is_empty(api_version) || in_group(api_version, kinds[i].groups[0]) ||
-             in_group(api_version, kinds[i].groups[1])))
+            (snug_is_empty(api_version) || in_group(api_version, kinds[i].group)))
             return &kinds[i];
     return NULL;
 }

@@ -56,7 +56,7 @@ typedef snug_result snug_part_reader(struct snug_reading *reading, snug_error *e
 
 typedef struct snug_workload_kind {
     const char *name;
-    const char *groups[2]; /* "" is the core group */
+    const char *group; /* "" is the core group */
     snug_part parts[4];
     snug_added_label labels[5];
     /* Of its pods, where that has them spread by default. The name is written as a label's value.

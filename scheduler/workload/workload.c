@@ -160,7 +160,7 @@ static snug_result warn_of_kind(const snug_reading *reading, const snug_workload
     if (!snug_equal(near->name, name))
         return snug_warn(reading, "kind", "passed over \"%s\"; did you mean %s?", name, near->name);
     return snug_warn(reading, "apiVersion", "passed over a %s of %s; snug reads those of %s", name,
-                     api_version, *near->groups[0] ? near->groups[0] : "v1");
+                     api_version, *near->group ? near->group : "v1");
 }
 
 static bool holds_a_pod_template(const snug_doc *doc)
@@ -184,6 +184,9 @@ static snug_result add_document(snug_reading *reading, snug_error *error)
         return add_workload(reading, error);
     SNUG_TRY(snug_notes_add(&reading->workloads->passed_over, reading->arena, "%s", name));
     const snug_workload_kind *near = snug_workload_kind_near(name);
+    SNUG_REQUIRE(near == NULL || !snug_starts_with(api_version, "extensions/"), error, "apiVersion",
+                 "found %s, which is too old: Kubernetes removed it in 1.16; use apps/v1",
+                 api_version);
     if (near != NULL)
         return warn_of_kind(reading, near, api_version, name);
     snug_kind kind;

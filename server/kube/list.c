@@ -18,7 +18,7 @@ enum {
 void snug_listing_query(snug_text *out, const snug_listing *listing)
 {
     const snug_kube_resource *resource = listing->resource;
-    snug_text_printf(out, "%s?", listing->is_older ? resource->older_path : resource->path);
+    snug_text_printf(out, "%s?", resource->path);
     if (snug_is_empty(resource->field_selector))
         return;
     snug_text_puts(out, "fieldSelector=");
@@ -116,12 +116,7 @@ static snug_result read_pages(snug_listing *listing, snug_error *error)
 
 snug_result snug_listing_run(snug_listing *listing, snug_error *error)
 {
-    listing->is_older = false;
     snug_result result = read_pages(listing, error);
-    if (listing->status == 404 && listing->resource->older_path != NULL) {
-        listing->is_older = true;
-        result = read_pages(listing, error);
-    }
     /* The snapshot behind a continue token is compacted away after some minutes. */
     for (int i = 0; i < MOST_RESTARTS && listing->status == 410; i++)
         result = read_pages(listing, error);

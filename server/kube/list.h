@@ -9,7 +9,6 @@ typedef struct snug_listing {
     snug_line *line; /* NULL for the shared connection */
     const snug_kube_resource *resource;
     const snug_watch_sink *sink;
-    bool is_older;     /* the server has only the older path */
     snug_text version; /* to watch from, after a success */
     int status;        /* of the last reply */
 } snug_listing;

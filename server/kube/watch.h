@@ -7,9 +7,8 @@ typedef struct snug_kube_resource {
     const char *path;                             /* /api/v1/pods */
     const char *field_selector;                   /* may be NULL */
     const ProtobufCMessageDescriptor *descriptor; /* whose field 1 is an ObjectMeta */
-    bool optional;          /* where the server has no such resource, it is an empty list */
-    const char *older_path; /* for a server that lacks `path`; a constant, or NULL */
-    bool urgent;            /* a watch that stalls must be noticed within seconds */
+    bool optional; /* where the server has no such resource, it is an empty list */
+    bool urgent;   /* a watch that stalls must be noticed within seconds */
 } snug_kube_resource;
 
 typedef struct snug_watch_event {

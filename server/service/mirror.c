@@ -113,11 +113,10 @@ snug_result snug_mirror_start(snug_mirror *mirror, snug_service *service, snug_e
         struct snug_mirrored_kind *mirrored = &mirror->kinds[kind];
         mirrored->service = service;
         mirrored->kind = kind;
-        const snug_kube_resource resource = {
-            info->path,       info->field_selector,
-            info->descriptor, info->optional,
-            info->older_path, .urgent = kind == SNUG_KIND_POD || kind == SNUG_KIND_NODE
-        };
+        const snug_kube_resource resource = { info->path, info->field_selector, info->descriptor,
+                                              info->optional,
+                                              .urgent =
+                                                  kind == SNUG_KIND_POD || kind == SNUG_KIND_NODE };
         const snug_watch_sink sink = { list_begins, apply, list_ends, mirrored,
                                        resource.urgent ? is_current : NULL };
         if (resource.urgent)

@@ -157,7 +157,7 @@ def test_without_a_cluster_it_says_how_to_give_one():
     assert "--cluster PATH" in snug("explain").err
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_files_however_saved_give_the_clean_answer(saved, encoding):
     def resaved(text):
         return text.replace("\n", "\r\n").encode(encoding)

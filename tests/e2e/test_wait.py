@@ -3,8 +3,6 @@
 import contextlib
 import subprocess
 
-import pytest
-
 from harness.cli import environment, snug
 from harness.custom import custom, define
 from harness.machines import NVSWITCH_8
@@ -67,9 +65,8 @@ def test_from_the_operator_to_schedulable_gpus_through_an_outage(cluster, proxy,
     assert "\x1b" not in text
 
 
-@pytest.mark.parametrize("version", ["v1", "v1beta1"])
-def test_karpenters_objects_are_read_in_either_version(cluster, snugd, tmp_path, version):
-    group = f"karpenter.sh/{version}"
+def test_karpenters_objects_are_read_from_the_api_server(cluster, snugd, tmp_path):
+    group = "karpenter.sh/v1"
     define(cluster.api, group, "NodePool")
     define(cluster.api, group, "NodeClaim")
     requirements = [{"key": TYPE, "operator": "In", "values": ["rig"]}]

@@ -32,15 +32,6 @@ static void check_sources(const snug_doc *doc, snug_arena *arena)
     }
 }
 
-/* A file is read as if two had been joined where a byte order mark stands between brackets. */
-static bool seems_joined(const char *text)
-{
-    for (const char *at = text; (at = strstr(at, "\xef\xbb\xbf")) != NULL; at++)
-        if (strchr("}]", at[-1]) != NULL && strchr("{[ ", at[3]) != NULL)
-            return true;
-    return false;
-}
-
 static void check_round_trip(const snug_doc *doc, snug_arena *arena)
 {
     SNUG_SCOPED(snug_text_release) snug_text yaml = { 0 };
@@ -53,7 +44,7 @@ static void check_round_trip(const snug_doc *doc, snug_arena *arena)
     HOLDS(snug_doc_parse_json(json, arena, &from_json, &error) == SNUG_OK);
     /* YAML has a few rules more, such as on the length of a key. */
     if (fuzz_accepted(snug_doc_parse(snug_text_bytes(&yaml), arena, &from_yaml, &error), &error))
-        HOLDS(is_same(from_json, from_yaml) || seems_joined(yaml.data));
+        HOLDS(is_same(from_json, from_yaml));
     SNUG_SCOPED(snug_text_release) snug_text again = { 0 };
     (void)fuzz_write_json(&again, from_json);
     HOLDS(fuzz_same_bytes(json, snug_text_bytes(&again)));

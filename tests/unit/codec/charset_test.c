@@ -28,14 +28,19 @@ Test(charset, every_way_of_saving_gives_the_same_documents_and_lines)
         snug_text_puts(&text, marks[variant % 2]);
         for (const char *at = file[0]; *at != '\0'; at++)
             snug_text_puts(&text, *at == '\n' ? ends[variant % 3] : (char[]){ *at, '\0' });
-        for (size_t i = 0; i < SNUG_COUNT(encodings); i++)
+        for (size_t i = 0; i < (variant % 2 ? SNUG_COUNT(encodings) : 1); i++)
             expect_converted(encodings[i], text.data, file[1]);
     }
 }
 
-Test(charset, reads_windows_1252)
+Test(charset, refuses_what_it_would_have_to_guess)
 {
-    expect_converted("WINDOWS-1252", "# “Zoë” – …\na: 5 € für Ÿ", "{a:'5 € für Ÿ'}");
+    expect_converted("WINDOWS-1252", "a: 1\r\n# Zoë",
+                     "line 2: found the byte 0xeb, expected UTF-8");
+    expect_converted("CP1251", "a: 1\rb: Привет", "line 2: found the byte 0xcf, expected UTF-8");
+    expect_converted("UTF-16LE", "a: 1",
+                     "line 1: found a NUL byte, expected text; is this a binary file, or UTF-16 "
+                     "without a byte order mark?");
 }
 
 Test(charset, survives_what_tools_leave_behind)
@@ -47,24 +52,27 @@ Test(charset, survives_what_tools_leave_behind)
     } rows[] = {
         { "joined YAML", BYTES("\ufeffa: 1\n---\n\ufeffb: 2\n\ufeff---\nc: 3"),
           "{a:1} {b:2} {c:3}" },
-        { "joined JSON", BYTES("\ufeff{\"a\":1}\ufeff{\"b\":2}"), "{a:1} {b:2}" },
+        { "joined JSON", BYTES("\ufeff{\"a\":1}\n\ufeff{\"b\":2}"), "{a:1} {b:2}" },
         { "only a mark", BYTES("\ufeff"), "" },
         { "only a wide mark", BYTES("\xff\xfe"), "" },
-        { "Latin-1 beside UTF-8", BYTES("a: é\xe9 é"), "{a:'éé é'}" },
-        { "Ctrl-Z", BYTES("a: 1\r\n\x1a"), "{a:1}" },
-        { "NUL padding", BYTES("{\"a\":1}\n\0\0\0\n"), "{a:1}" },
+        { "UTF-16 cut short", BYTES("\xff\xfe#\0\n\0#"),
+          "line 2: found other bytes, expected UTF-16" },
+        { "half a pair", BYTES("\xff\xfe#\0\0\xd8#\0"),
+          "line 1: found other bytes, expected UTF-16" },
+        { "Ctrl-Z", BYTES("a: 1\r\n\x1a"),
+          "line 2: invalid YAML: found the control character U+001A" },
         { "UTF-16 appended to UTF-8",
           BYTES("a: 1\n\xff\xfe"
                 "b\0:\0"),
-          "line 2: found a NUL byte, expected text; is this a binary file, or were files in "
-          "different encodings joined?" },
+          "line 2: found a NUL byte, expected text; is this a binary file, or UTF-16 without a "
+          "byte order mark?" },
     };
     for (size_t i = 0; i < SNUG_COUNT(rows); i++)
         expect_visits(rows[i].name, rows[i].input, rows[i].want);
 }
 
-Test(charset, a_mark_within_a_string_is_no_seam)
+Test(charset, a_mark_within_a_line_stays)
 {
-    expect_visits("after a bracket", snug_bytes_of("{\"a\": \"]\ufeffb\"}\ufeff{\"c\": 1}"),
+    expect_visits("after a bracket", snug_bytes_of("{\"a\": \"]\ufeffb\"}\n\ufeff{\"c\": 1}"),
                   "{a:']\ufeffb'} {c:1}");
 }

@@ -112,8 +112,7 @@ Test(document, one_that_starts_like_json_may_turn_out_otherwise)
 {
     const char *const rows[][2] = {
         { "{\"a\": [1]}", "{a:[1]}" },
-        { "{\"a\": [1], b: x}", "{a:[1],b:'x'}" },
-        { "{\"a\": 1} # b", "{a:1}" },
+        { "{a: [1], \"b\": x}", "{a:[1],b:'x'}" },
         { "{\"a\": 1}\nnull", "{a:1}" },
         { "{\"a\": 1}\n{}", "line 2: found a second document, expected one" },
         { "{\"a\": [1,\n", "line 1: invalid JSON: it ends in the middle of a value" },

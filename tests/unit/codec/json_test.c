@@ -46,14 +46,17 @@ Test(json, reads_exactly_one_sound_value)
     }
 }
 
-Test(json, files_may_turn_out_to_be_yaml)
+Test(json, the_start_of_a_file_picks_its_parser)
 {
     const char *const rows[][3] = {
         { "concatenated", "{\"a\":1}{\"b\":2}\n{\"c\":3}", "{a:1} {b:2} {c:3}" },
         { "flow style", "{a: 1, b: [x]}", "{a:1,b:['x']}" },
         { "separators", "{\"a\":1}\n---\n{\n\t\"b\":2\n}", "{a:1} {b:2}" },
-        { "comment", "{\"a\":1} # b", "{a:1}" },
-        { "items are visited once", "[{\"a\":1}, {b: 2}]", "{a:1} {b:2}" },
+        { "comment", "{\"a\":1} # b", "{a:1}line 1: invalid JSON: comments are not allowed" },
+        { "trailing comma", "{\"a\": [1,\n]}",
+          "line 2: invalid JSON: a comma stands before the closing bracket" },
+        { "comment, as YAML", "---\n{\"a\":1} # b", "{a:1}" },
+        { "nothing, as YAML", "{} # b", "{}" },
         { "missing comma", "{\n\"a\": \"b\"\n\"c\": 1\n}",
           "line 3: invalid JSON: after key and value, inside map, I expect ',' or '}'" },
         { "open string", "{\n\"a\": \"b,\n\"c\": 1\n}",

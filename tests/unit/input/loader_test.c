@@ -35,6 +35,11 @@ Test(loader, accepts_or_names_the_fault)
         { "kubectl's table", "NAME STATUS\ngpu-1 Ready\n",
           "c.yaml:1: found the string \"NAME STATUS gpu-1 Ready\", expected a Kubernetes object in YAML or JSON" },
         { "Helm's values", "replicas: 2\n", "c.yaml:1: kind: found nothing, expected the kind of a Kubernetes object" },
+        { "an old Karpenter", "{apiVersion: karpenter.sh/v1beta1, kind: NodeClaim, metadata: {name: a}}",
+          "c.yaml: karpenter.sh/v1beta1 is too old, and is read as if it were v1; upgrade to Karpenter 1.0 or later" },
+        { "its kubelet", "{apiVersion: karpenter.sh/v1beta1, kind: NodePool, spec: {template: {spec: {kubelet: {}}}}}",
+          "c.yaml:1: spec.template.spec.kubelet: this is of karpenter.sh/v1beta1, which is too old; use "
+          "karpenter.sh/v1, and move it to the EC2NodeClass's spec.kubelet" },
         { "a plural", "apiVersion: v1\nkind: Nodes\n", "c.yaml:2: kind: found \"Nodes\", expected Node" },
         { "lower case", "apiVersion: v1\nkind: pod\n", "c.yaml:2: kind: found \"pod\", expected Pod" },
         { "full-width letters", "kind: Ｐｏｄ", "c.yaml:1: kind: found \"Ｐｏｄ\", expected a kind in ASCII letters and digits" },

@@ -46,10 +46,9 @@ Test(pool_readers, give_the_node_that_would_be_launched)
           "karpenter.sh/nodepool=p karpenter.k8s.aws/instance-gpu-name=a100 "
           "karpenter.k8s.aws/instance-generation=4 nvidia.com/gpu.product=NVIDIA-A100-SXM4-40GB "
           "nvidia.com/gpu.count=8" },
-        { "v1beta1 has the kubelet in the pool",
-          NODE_POOL("p", "",
-                    OF_TYPE("m5.large") "kubelet: {maxPods: 110, podsPerCore: 20, systemReserved: "
-                                        "{cpu: 130m}, kubeReserved: {memory: 309Mi}}"),
+        { "the class has the kubelet",
+          CLASSED("m5.large") NODE_CLASS("kubelet: {maxPods: 110, podsPerCore: 20, systemReserved: "
+                                         "{cpu: 130m}, kubeReserved: {memory: 309Mi}}"),
           "pods=40 cpu=1800m memory=7Gi !nvidia" },
         { "maxPods does not change what is reserved",
           CLASSED("m5.large") NODE_CLASS("kubelet: {maxPods: 200, evictionHard: {memory.available: "

@@ -97,7 +97,6 @@ Test(workload, counts_the_pods_of_each_kind)
     const struct row rows[] = {
         { "Pod", POD("namespace: own", MAIN), "own/w*1" },
         { "Deployment", APPS("Deployment", SELECTED("") "replicas: 3"), "ml/w*3" },
-        { "old Deployment", OBJECT("extensions/v1beta1", "Deployment", TEMPLATE("")), "ml/w*1" },
         { "scaled to zero", APPS("ReplicaSet", SELECTED("") "replicas: 0"), "ml/w*0" },
         { "ReplicationController", OBJECT("v1", "ReplicationController", TEMPLATE("") "selector: {app: w}, replicas: 2"), "ml/w*2" },
         { "StatefulSet", APPS("StatefulSet", SELECTED("") "replicas: null"), "ml/w*1" },
@@ -155,6 +154,8 @@ Test(workload, builds_the_pods_that_controllers_would)
 Test(workload, points_errors_at_the_users_text)
 {
     const struct row rows[] = {
+        { "too old", OBJECT("extensions/v1beta1", "Deployment", TEMPLATE("")),
+          "w.yaml:1: apiVersion: found extensions/v1beta1, which is too old: Kubernetes removed it in 1.16; use apps/v1" },
         { "in a template", APPS("Deployment", SELECTED("tolerations: [\n{key: a,\neffect: Never}]")),
           "w.yaml:3: spec.template.spec.tolerations[0].effect: found \"Never\", expected NoSchedule, PreferNoSchedule or NoExecute" },
         { "in a list of jobs", JOBSET("{name: a, template: {spec: {\ntemplate: {spec: {}}}}}"),
