@@ -31,12 +31,12 @@ static snug_result unknown_command(const snug_cli *cli, const char *name, snug_e
 {
     snug_spelling spelling = { .word = name };
     for (size_t i = 0; i < SNUG_COUNT(commands); i++) {
-        snug_spelling_offer(&spelling, commands[i]->name);
+        snug_spelling_consider(&spelling, commands[i]->name);
         if (snug_starts_with(name, commands[i]->name) ||
             (strlen(name) > 1 && snug_starts_with(commands[i]->name, name)))
             spelling.closest = commands[i]->name;
     }
-    snug_spelling_offer(&spelling, "help");
+    snug_spelling_consider(&spelling, "help");
     if (spelling.closest != NULL)
         return SNUG_FAIL(error, SNUG_ERR_INVALID, "unknown command \"%s\"; did you mean %s?", name,
                          spelling.closest);

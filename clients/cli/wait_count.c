@@ -4,7 +4,7 @@
 #include "clients/cli/phrase.h"
 #include "clients/cli/wait.h"
 #include "scheduler/codec/wire.h"
-#include "scheduler/pool/blueprint.h"
+#include "scheduler/pool/node_template.h"
 
 static uint64_t free_units(const snug_node *node)
 {

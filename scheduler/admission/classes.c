@@ -28,7 +28,7 @@ static snug_result excuse_absence(const snug_admission *admission, snug_kind kin
     SNUG_TRY(snug_admission_list(admission, kind, &all));
     snug_spelling search = { .word = name };
     for (size_t i = 0; i < all.count; i++)
-        snug_spelling_offer(&search, snug_meta(all.items[i])->name);
+        snug_spelling_consider(&search, snug_meta(all.items[i])->name);
     return SNUG_FAIL(error, SNUG_ERR_INVALID,
                      "found \"%s\", expected the name of a %s in the cluster%s%s", name, kind_name,
                      search.closest ? ", such as " : "", search.closest ? search.closest : "");

@@ -2,7 +2,7 @@
 
 #include "scheduler/audit/state.h"
 #include "scheduler/audit/stranding.h"
-#include "scheduler/pool/blueprint.h"
+#include "scheduler/pool/node_template.h"
 #include "scheduler/pool/pool.h"
 
 static snug_result find_nodes(snug_audit_state *audit)

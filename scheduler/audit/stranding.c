@@ -6,7 +6,7 @@
 #include "scheduler/model/pod_class.h"
 #include "scheduler/model/share.h"
 #include "scheduler/place/allocator.h"
-#include "scheduler/pool/blueprint.h"
+#include "scheduler/pool/node_template.h"
 
 const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
     [SNUG_STRANDED_FAILED] = { "Failed", "they have failed, or are not allocatable" },

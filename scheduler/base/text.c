@@ -45,6 +45,12 @@ size_t snug_utf8_prefix(const char *text, size_t length)
 {
     const unsigned char *bytes = (const unsigned char *)text;
     size_t valid = 0;
+    /* Nearly all text is ASCII, which can be passed over eight bytes at a time. */
+    for (uint64_t word; valid + sizeof word <= length; valid += sizeof word) {
+        memcpy(&word, text + valid, sizeof word);
+        if (word & UINT64_C(0x8080808080808080))
+            break;
+    }
     while (valid < length) {
         const size_t step = bytes[valid] < 0x80 ? 1 : utf8_character(bytes + valid, length - valid);
         if (step == 0)

@@ -78,8 +78,8 @@ static snug_result add_new(snug_catalog *catalog, const snug_instance_type *type
     return SNUG_OK;
 }
 
-snug_result snug_catalog_add(snug_catalog *catalog, const snug_instance_type *type,
-                             snug_error *error)
+static snug_result add_type(snug_catalog *catalog, const snug_instance_type *type,
+                            snug_error *error)
 {
     SNUG_REQUIRE(!snug_is_empty(type->name) && strlen(type->name) <= LONGEST_NAME, error, "name",
                  "expected the instance type's name, in at most %d characters", LONGEST_NAME);
@@ -101,7 +101,7 @@ snug_result snug_catalog_add_all(snug_catalog *catalog, snug_instance_type *cons
                                  size_t count, snug_error *error)
 {
     for (size_t i = 0; i < count; i++)
-        SNUG_TRY_AT(snug_catalog_add(catalog, types[i], error), error, "instanceTypes[%zu]", i);
+        SNUG_TRY_AT(add_type(catalog, types[i], error), error, "instanceTypes[%zu]", i);
     return SNUG_OK;
 }
 

@@ -18,11 +18,7 @@ typedef struct snug_catalog {
 /* Starts it with the built-in types. */
 snug_result snug_catalog_init(snug_catalog *catalog, snug_arena *arena, snug_error *error);
 
-/* Adds a type, or overrides what the message sets. An error has the path of the field at fault. */
-snug_result snug_catalog_add(snug_catalog *catalog, const snug_instance_type *type,
-                             snug_error *error);
-
-/* The same for a list; an error's path starts with instanceTypes[i]. */
+/* Adds each type, or overrides what it sets. An error's path starts with instanceTypes[i]. */
 snug_result snug_catalog_add_all(snug_catalog *catalog, snug_instance_type *const *types,
                                  size_t count, snug_error *error);
 

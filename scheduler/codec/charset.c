@@ -18,21 +18,9 @@ uint32_t snug_line_at(snug_bytes input, size_t offset)
     return line;
 }
 
-/* snug_utf8_prefix, hurrying through leading ASCII, which is nearly always everything. */
-static size_t valid_prefix(const char *text, size_t length)
-{
-    size_t ascii = 0;
-    for (uint64_t word; ascii + sizeof word <= length; ascii += sizeof word) {
-        memcpy(&word, text + ascii, sizeof word);
-        if (word & UINT64_C(0x8080808080808080))
-            break;
-    }
-    return ascii < length ? ascii + snug_utf8_prefix(text + ascii, length - ascii) : length;
-}
-
 snug_result snug_charset_require_utf8(snug_bytes input, snug_error *error)
 {
-    const size_t valid = valid_prefix(input.data, input.length);
+    const size_t valid = snug_utf8_prefix(input.data, input.length);
     if (valid < input.length)
         return SNUG_FAIL_ON_LINE(error, snug_line_at(input, valid), SNUG_ERR_INVALID,
                                  "found the byte 0x%02x, expected UTF-8",

@@ -2,7 +2,6 @@
 
 #include "scheduler/codec/schema.h"
 #include "scheduler/codec/spelling.h"
-#include "scheduler/codec/stray.h"
 #include "scheduler/codec/value.h"
 #include "scheduler/codec/wire.h"
 
@@ -45,8 +44,8 @@ static snug_result placed(const struct decoder *decoder, const struct place *pla
     return result;
 }
 
-static snug_result require_shape(const struct decoder *decoder, const struct place *place,
-                                 snug_doc_type type)
+static snug_result require_container(const struct decoder *decoder, const struct place *place,
+                                     snug_doc_type type)
 {
     if (place->doc->type == type || place->doc->type == SNUG_DOC_NULL)
         return SNUG_OK;
@@ -62,7 +61,7 @@ static snug_result reject(const struct decoder *decoder, const struct place *pla
     snug_spelling search = { .word = place->doc->key };
     SNUG_SCOPED(snug_text_release) snug_text all = { 0 };
     for (unsigned i = 0; i < descriptor->n_fields; i++) {
-        snug_spelling_offer(&search, snug_schema_json_name(&descriptor->fields[i], &names[i]));
+        snug_spelling_consider(&search, snug_schema_json_name(&descriptor->fields[i], &names[i]));
         snug_text_printf(&all, "%s%s", i ? ", " : "; the keys here are ", names[i].text);
     }
     SNUG_TRY(snug_text_result(&all));
@@ -117,7 +116,7 @@ static snug_result decode_repeated(const struct decoder *decoder, const struct p
                                    const ProtobufCFieldDescriptor *field, ProtobufCMessage *message)
 {
     const bool is_map = snug_schema_is_map(field);
-    SNUG_TRY(require_shape(decoder, place, is_map ? SNUG_DOC_MAP : SNUG_DOC_LIST));
+    SNUG_TRY(require_container(decoder, place, is_map ? SNUG_DOC_MAP : SNUG_DOC_LIST));
     const size_t size = snug_schema_value_size(field);
     void *values;
     SNUG_KEEP(values, snug_arena_alloc(decoder->arena, place->doc->count, size));
@@ -169,7 +168,7 @@ static snug_result decode_message(const struct decoder *decoder, const struct pl
         return placed(
             decoder, place,
             snug_value_decode_message(place->doc, decoder->arena, message, decoder->error));
-    SNUG_TRY(require_shape(decoder, place, SNUG_DOC_MAP));
+    SNUG_TRY(require_container(decoder, place, SNUG_DOC_MAP));
     return decode_members(decoder, place, message);
 }
 

@@ -32,3 +32,9 @@ typedef struct snug_decode_options {
 snug_result snug_decode(const snug_doc *doc, const ProtobufCMessageDescriptor *descriptor,
                         const snug_decode_options *options, snug_arena *arena, void *message,
                         snug_error *error);
+
+/*
+ * For decode.c. Given `within` and `value` of a key that has no field, whether Kubernetes is sure
+ * to have none either. If so, fills in `meant` and `belongs_in`.
+ */
+bool snug_stray_identify(snug_stray_field *stray);

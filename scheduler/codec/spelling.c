@@ -39,7 +39,7 @@ static size_t count_edits(const char *a, size_t a_length, const char *b, size_t 
     return rows[a_length % 3][b_length];
 }
 
-void snug_spelling_offer(snug_spelling *search, const char *candidate)
+void snug_spelling_consider(snug_spelling *search, const char *candidate)
 {
     const size_t length = strlen(search->word), candidate_length = strlen(candidate);
     const size_t allowed = 1 + length / 8;
@@ -57,6 +57,6 @@ const char *snug_closest_word(const char *word, const char *const *candidates, s
 {
     snug_spelling search = { .word = word };
     for (size_t i = 0; i < count; i++)
-        snug_spelling_offer(&search, candidates[i]);
+        snug_spelling_consider(&search, candidates[i]);
     return search.closest;
 }

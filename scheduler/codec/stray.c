@@ -1,5 +1,5 @@
-#include "scheduler/codec/stray.h"
-
+/* Tells the Kubernetes fields that the schema skips from mistakes. */
+#include "scheduler/codec/decode.h"
 #include "scheduler/codec/spelling.h"
 #include "snug/k8s/pod.pb-c.h"
 
@@ -61,9 +61,9 @@ static const char *closest_field(const struct known_message *message, const char
 {
     snug_spelling search = { .word = key };
     for (unsigned i = 0; i < message->descriptor->n_fields; i++)
-        snug_spelling_offer(&search, message->descriptor->fields[i].name);
+        snug_spelling_consider(&search, message->descriptor->fields[i].name);
     for (const char *const *name = message->skipped; name != NULL && *name != NULL; name++)
-        snug_spelling_offer(&search, *name);
+        snug_spelling_consider(&search, *name);
     return search.closest;
 }
 

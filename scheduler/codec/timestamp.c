@@ -7,7 +7,7 @@
 static const int64_t EARLIEST = -62167219200, LATEST = 253402300799;
 
 /* Whether the text starts like the pattern, in which 9 stands for any digit. */
-static bool has_shape(const char *text, const char *pattern)
+static bool starts_like(const char *text, const char *pattern)
 {
     for (; *pattern != '\0'; text++, pattern++) {
         if (*pattern == '9' ? !isdigit((unsigned char)*text) : *text != *pattern)
@@ -24,7 +24,7 @@ static int two_digits(const char *text)
 static bool read_zone(const char *text, int *seconds_east)
 {
     *seconds_east = 0;
-    if (!has_shape(text, "+99:99") && !has_shape(text, "-99:99"))
+    if (!starts_like(text, "+99:99") && !starts_like(text, "-99:99"))
         return snug_equal(text, "Z");
     const int hours = two_digits(text + 1), minutes = two_digits(text + 4);
     *seconds_east = (text[0] == '-' ? -60 : 60) * (hours * 60 + minutes);
@@ -33,7 +33,7 @@ static bool read_zone(const char *text, int *seconds_east)
 
 static bool read_time(const char *text, int64_t *seconds)
 {
-    if (!has_shape(text, "9999-99-99T99:99:99"))
+    if (!starts_like(text, "9999-99-99T99:99:99"))
         return false;
     const struct tm written = {
         .tm_year = two_digits(text) * 100 + two_digits(text + 2) - 1900,
@@ -44,7 +44,7 @@ static bool read_time(const char *text, int64_t *seconds)
         .tm_sec = two_digits(text + 17),
     };
     const char *zone = text + 19;
-    if (has_shape(zone, ".9"))
+    if (starts_like(zone, ".9"))
         zone += 1 + strspn(zone + 1, "0123456789");
     int seconds_east;
     if (!read_zone(zone, &seconds_east))

@@ -105,7 +105,7 @@ static snug_result keep_last_of_each_key(const snug_tree *tree, snug_doc *map)
     return SNUG_OK;
 }
 
-/* Whether the sink is to be offered the value at this level. One that it left ends the offers. */
+/* Whether the sink is to be shown the value at this level. Once it leaves one, it sees no more. */
 static bool is_at_item(const snug_tree *tree)
 {
     if (tree->sink.item == NULL || tree->depth == 0 || tree->depth > 2)

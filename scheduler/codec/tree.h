@@ -12,7 +12,7 @@ enum {
 typedef struct snug_tree_sink {
     snug_doc_visitor document;
     /*
-     * Optional. Is offered each map in a top-level list or `items`, while the root is unfinished,
+     * Optional. Is shown each map in a top-level list or `items`, while the root is unfinished,
      * until it leaves one. With this set, taken items and finished documents are freed at once.
      */
     snug_result (*item)(void *context, const snug_doc *root, const snug_doc *item, bool *taken,

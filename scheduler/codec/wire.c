@@ -3,7 +3,7 @@
 #include "scheduler/codec/schema.h"
 
 /* protobuf-c fails alike for want of memory and on bad bytes, so its allocator tells them apart. */
-struct supply {
+struct memory {
     snug_arena *arena;
     snug_allowance allowance;
     snug_result failure;
@@ -11,14 +11,14 @@ struct supply {
 
 static void *allocate(void *context, size_t size)
 {
-    struct supply *supply = context;
-    if (!snug_allowance_covers(supply->allowance, supply->arena, size)) {
-        supply->failure = SNUG_ERR_LIMIT;
+    struct memory *memory = context;
+    if (!snug_allowance_covers(memory->allowance, memory->arena, size)) {
+        memory->failure = SNUG_ERR_LIMIT;
         return NULL;
     }
-    void *room = snug_arena_take(supply->arena, size);
+    void *room = snug_arena_take(memory->arena, size);
     if (room == NULL)
-        supply->failure = SNUG_ERR_NO_MEMORY;
+        memory->failure = SNUG_ERR_NO_MEMORY;
     return room;
 }
 
@@ -47,13 +47,13 @@ snug_result snug_unpack_within(snug_bytes bytes, const ProtobufCMessageDescripto
                                snug_allowance allowance, snug_arena *arena, void *message,
                                snug_error *error)
 {
-    struct supply supply = { arena, allowance };
-    ProtobufCAllocator allocator = { allocate, leave_to_arena, &supply };
+    struct memory memory = { arena, allowance };
+    ProtobufCAllocator allocator = { allocate, leave_to_arena, &memory };
     ProtobufCMessage *unpacked = protobuf_c_message_unpack(descriptor, &allocator, bytes.length,
                                                            (const uint8_t *)bytes.data);
-    if (supply.failure == SNUG_ERR_LIMIT)
+    if (memory.failure == SNUG_ERR_LIMIT)
         return snug_allowance_refuse(allowance, error);
-    SNUG_TRY(supply.failure);
+    SNUG_TRY(memory.failure);
     const bool is_request = allowance.ceiling != 0;
     if (unpacked == NULL || (is_request && has_field_zero(unpacked)))
         return SNUG_FAIL(error, SNUG_ERR_INVALID, "the bytes are not a protobuf %s",

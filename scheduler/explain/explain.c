@@ -52,7 +52,7 @@ static snug_result no_such_pod(const snug_cluster *cluster, const char *namespac
     snug_spelling spelling = { .word = name };
     const snug_pod *meant = NULL;
     SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
-        snug_spelling_offer(&spelling, record->pod->name);
+        snug_spelling_consider(&spelling, record->pod->name);
         meant = spelling.closest == record->pod->name ? record->pod : meant;
     }
     snug_error_set(error, "pod %s is neither pending nor running in %s%s: %s", name,

@@ -177,7 +177,7 @@ static snug_result no_such_node(snug_node_list nodes, const char *name, snug_err
 {
     snug_spelling spelling = { .word = name };
     for (size_t i = 0; i < nodes.count; i++)
-        snug_spelling_offer(&spelling, snug_node_name(nodes.items[i]));
+        snug_spelling_consider(&spelling, snug_node_name(nodes.items[i]));
     if (spelling.closest == NULL)
         return SNUG_FAIL(error, SNUG_ERR_NOT_FOUND, "the cluster has no node %s", name);
     return SNUG_FAIL(error, SNUG_ERR_NOT_FOUND, "the cluster has no node %s; did you mean %s?",

@@ -60,7 +60,7 @@ static snug_result note_scheduler(const snug_evaluation *eval, snug_notes *cause
     if (snug_equal(name, "default-scheduler"))
         return SNUG_OK;
     snug_spelling spelling = { .word = name };
-    snug_spelling_offer(&spelling, "default-scheduler");
+    snug_spelling_consider(&spelling, "default-scheduler");
     const snug_node_list nodes = eval->state->nodes;
     for (size_t n = 0; n < nodes.count; n++) {
         const snug_claims *claims = &nodes.items[n]->claims;
@@ -70,7 +70,7 @@ static snug_result note_scheduler(const snug_evaluation *eval, snug_notes *cause
             if (scheduler == eval->candidate.pod.scheduler)
                 return SNUG_OK;
             if (scheduler != last)
-                snug_spelling_offer(&spelling, scheduler->text);
+                snug_spelling_consider(&spelling, scheduler->text);
             last = scheduler;
         }
     }

@@ -46,7 +46,7 @@ const char *snug_resource_like(const snug_machine *machine, snug_symbol lacking)
             return name;
         /* Names with figures, such as MIG profiles, differ by little and on purpose. */
         if (strpbrk(name, "0123456789") == NULL)
-            snug_spelling_offer(&spelling, name);
+            snug_spelling_consider(&spelling, name);
     }
     return spelling.closest;
 }

@@ -1,6 +1,6 @@
-#include "scheduler/pool/advice.h"
-
+/* Telling a user which label a pool must declare. */
 #include "scheduler/pool/known_labels.h"
+#include "scheduler/pool/pool.h"
 
 /* The key of the first requirement that fails because the label is absent, or NULL. */
 static snug_symbol first_missing(const snug_selector *term, const snug_machine *machine)
@@ -41,7 +41,7 @@ static bool declares(const snug_node_pool *pool, snug_symbol key)
     return snug_map_string(pool->draft->pool.labels, pool->draft->pool.n_labels, key->text) != NULL;
 }
 
-static bool foresees(const snug_node_pool *pool, const snug_requirement *requirement)
+static bool predicts(const snug_node_pool *pool, const snug_requirement *requirement)
 {
     for (size_t i = 0; i < pool->launch_count; i++)
         if (snug_requirement_holds(
@@ -59,7 +59,7 @@ static snug_result warn_of_term(const snug_selector *term, snug_arena *arena, sn
         for (const snug_node_pool *pool = pools->items; pool < pools->items + pools->count;
              pool++) {
             const snug_pool_tool *tool = pool->draft->tool;
-            if (!declares(pool, each->key) && foresees(pool, each))
+            if (!declares(pool, each->key) && predicts(pool, each))
                 SNUG_TRY(snug_notes_add(
                     &pools->warnings, arena,
                     "pool %s: its nodes get %s only after they boot, so an autoscaler may not "

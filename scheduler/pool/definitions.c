@@ -46,7 +46,7 @@ static snug_result keep(snug_cluster *cluster, const snug_pool_format *format, c
         SNUG_TRY(format->load(doc, message, cluster, error));
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     if (format->read != NULL)
-        SNUG_TRY(format->read(message, &(snug_drafting){ cluster, &scratch }, error));
+        SNUG_TRY(format->read(message, &(snug_pool_reader){ cluster, &scratch }, error));
     SNUG_PUSH(arena, cluster->definitions.items, cluster->definitions.count, message);
     cluster->changes++;
     return SNUG_OK;
@@ -83,32 +83,32 @@ snug_result snug_definitions_load(snug_cluster *cluster, const snug_doc *doc, bo
     return SNUG_OK;
 }
 
-static snug_result draft(snug_drafting *drafting, const ProtobufCMessage *message)
+static snug_result draft(snug_pool_reader *reader, const ProtobufCMessage *message)
 {
     size_t i = 0;
     while (formats[i]->descriptor != message->descriptor)
         i++;
-    const size_t before = drafting->count;
+    const size_t before = reader->count;
     snug_error error = { 0 };
     const snug_result result =
-        formats[i]->read ? formats[i]->read(message, drafting, &error) : SNUG_OK;
+        formats[i]->read ? formats[i]->read(message, reader, &error) : SNUG_OK;
     SNUG_ENSURE(result != SNUG_OK && result != SNUG_ERR_NO_MEMORY, result);
     snug_error_text text;
-    for (size_t at = before; at < drafting->count; at++) {
-        drafting->drafts[at]->closed = "its definition cannot be read";
-        SNUG_TRY(snug_notes_add(drafting->warnings, drafting->arena, "pool %s cannot be read: %s",
-                                drafting->drafts[at]->pool.name,
+    for (size_t at = before; at < reader->count; at++) {
+        reader->drafts[at]->closed = "its definition cannot be read";
+        SNUG_TRY(snug_notes_add(reader->warnings, reader->arena, "pool %s cannot be read: %s",
+                                reader->drafts[at]->pool.name,
                                 snug_error_format(result, &error, &text)));
     }
     return SNUG_OK;
 }
 
-snug_result snug_definitions_draft(snug_drafting *drafting)
+snug_result snug_definitions_draft(snug_pool_reader *reader)
 {
-    const snug_cluster *cluster = drafting->cluster;
+    const snug_cluster *cluster = reader->cluster;
     SNUG_EACH_ENTRY (const snug_object, object, &cluster->tables[SNUG_KIND_NODE_POOL])
-        SNUG_TRY(draft(drafting, object->message));
+        SNUG_TRY(draft(reader, object->message));
     for (size_t i = 0; i < cluster->definitions.count; i++)
-        SNUG_TRY(draft(drafting, cluster->definitions.items[i]));
+        SNUG_TRY(draft(reader, cluster->definitions.items[i]));
     return SNUG_OK;
 }

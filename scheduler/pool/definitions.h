@@ -9,4 +9,4 @@ snug_result snug_definitions_load(snug_cluster *cluster, const snug_doc *doc, bo
                                   snug_error *error);
 
 /* Drafts every pool: the API server's, then the files'. One that makes no sense is a warning. */
-snug_result snug_definitions_draft(snug_drafting *drafting);
+snug_result snug_definitions_draft(snug_pool_reader *reader);

@@ -5,22 +5,22 @@
 #include "scheduler/catalog/check.h"
 #include "scheduler/codec/wire.h"
 
-snug_result snug_draft_begin(snug_drafting *drafting, const snug_pool_tool *tool, const char *name,
+snug_result snug_draft_begin(snug_pool_reader *reader, const snug_pool_tool *tool, const char *name,
                              snug_pool_draft **draft)
 {
-    SNUG_NEW(drafting->arena, *draft, 1);
+    SNUG_NEW(reader->arena, *draft, 1);
     **draft =
         (snug_pool_draft){ tool, SNUG__V1__POOL__INIT, .wanted = SNUG__V1__INSTANCE_TYPE__INIT };
     (*draft)->pool.name = (char *)name;
-    SNUG_PUSH(drafting->arena, drafting->drafts, drafting->count, *draft);
+    SNUG_PUSH(reader->arena, reader->drafts, reader->count, *draft);
     return SNUG_OK;
 }
 
-const void *snug_drafting_find(const snug_drafting *drafting,
-                               const ProtobufCMessageDescriptor *descriptor, const char *name)
+const void *snug_pool_reader_find(const snug_pool_reader *reader,
+                                  const ProtobufCMessageDescriptor *descriptor, const char *name)
 {
-    for (size_t i = drafting->cluster->definitions.count; i-- > 0;) {
-        const ProtobufCMessage *each = drafting->cluster->definitions.items[i];
+    for (size_t i = reader->cluster->definitions.count; i-- > 0;) {
+        const ProtobufCMessage *each = reader->cluster->definitions.items[i];
         if (each->descriptor == descriptor && snug_equal(snug_meta(each)->name, name))
             return each;
     }
@@ -130,18 +130,18 @@ snug_result snug_taint_parse(const char *text, snug_arena *arena, Snug__K8s__Tai
                      "found \"%s\", expected a taint such as key=value:NoSchedule", text);
 }
 
-static snug_result add_tagged_taint(snug_drafting *drafting, snug_pool_draft *draft,
+static snug_result add_tagged_taint(snug_pool_reader *reader, snug_pool_draft *draft,
                                     const char *key, const char *value)
 {
     const char *text;
-    SNUG_KEEP(text, snug_arena_printf(drafting->arena, "%s=%s", key, value));
+    SNUG_KEEP(text, snug_arena_printf(reader->arena, "%s=%s", key, value));
     Snug__K8s__Taint *taint;
     snug_error unused;
-    const snug_result result = snug_taint_parse(text, drafting->arena, &taint, &unused);
+    const snug_result result = snug_taint_parse(text, reader->arena, &taint, &unused);
     SNUG_ENSURE(result != SNUG_ERR_NO_MEMORY, result);
     if (result == SNUG_OK)
-        return snug_draft_taint(drafting->arena, draft, taint);
-    return snug_notes_add(drafting->warnings, drafting->arena,
+        return snug_draft_taint(reader->arena, draft, taint);
+    return snug_notes_add(reader->warnings, reader->arena,
                           "pool %s: the tag " SNUG_TEMPLATE_TAG
                           "taint/%s is \"%s\" and not value:Effect, so it is ignored, as Cluster "
                           "Autoscaler ignores it",
@@ -154,17 +154,17 @@ static const char *after(const char *text, const char *prefix)
     return snug_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
-snug_result snug_draft_tag(snug_drafting *drafting, snug_pool_draft *draft, const char *key,
+snug_result snug_draft_tag(snug_pool_reader *reader, snug_pool_draft *draft, const char *key,
                            const char *value, snug_error *error)
 {
     const char *label = after(key, SNUG_TEMPLATE_TAG "label/");
     const char *taint = after(key, SNUG_TEMPLATE_TAG "taint/");
     const char *resource = after(key, SNUG_TEMPLATE_TAG "resources/");
     if (label != NULL)
-        return snug_draft_label(drafting->arena, draft, label, value);
+        return snug_draft_label(reader->arena, draft, label, value);
     if (taint != NULL)
-        return add_tagged_taint(drafting, draft, taint, value);
-    return resource ? snug_draft_resource(drafting->arena, draft, resource, value, error) : SNUG_OK;
+        return add_tagged_taint(reader, draft, taint, value);
+    return resource ? snug_draft_resource(reader->arena, draft, resource, value, error) : SNUG_OK;
 }
 
 snug_image snug_image_named(const char *name)

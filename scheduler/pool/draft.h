@@ -41,22 +41,22 @@ typedef struct snug_pool_draft {
 } snug_pool_draft;
 
 /* What a reader is given, and adds to. */
-typedef struct snug_drafting {
+typedef struct snug_pool_reader {
     const snug_cluster *cluster;
     snug_arena *arena;
     snug_notes *warnings; /* may be NULL */
     snug_pool_draft **drafts;
     size_t count;
-} snug_drafting;
+} snug_pool_reader;
 
 /* Adds an empty draft. Its lists may be grown with SNUG_PUSH, or be pointed at a message's. */
-snug_result snug_draft_begin(snug_drafting *drafting, const snug_pool_tool *tool, const char *name,
+snug_result snug_draft_begin(snug_pool_reader *reader, const snug_pool_tool *tool, const char *name,
                              snug_pool_draft **draft);
 
 /* The last of the files' definitions of this type and name, or NULL. Its first field is metadata.
  */
-const void *snug_drafting_find(const snug_drafting *drafting,
-                               const ProtobufCMessageDescriptor *descriptor, const char *name);
+const void *snug_pool_reader_find(const snug_pool_reader *reader,
+                                  const ProtobufCMessageDescriptor *descriptor, const char *name);
 
 /* These keep their arguments, and replace what has the same key. */
 snug_result snug_entries_set(snug_arena *arena, Snug__K8s__StringEntry ***entries, size_t *count,
@@ -75,7 +75,7 @@ snug_result snug_draft_disk(snug_arena *arena, snug_pool_draft *draft, uint32_t 
 snug_result snug_draft_capacity_type(snug_arena *arena, snug_pool_draft *draft, bool spot);
 
 /* Applies one of Cluster Autoscaler's node-template tags, and passes over any other. */
-snug_result snug_draft_tag(snug_drafting *drafting, snug_pool_draft *draft, const char *key,
+snug_result snug_draft_tag(snug_pool_reader *reader, snug_pool_draft *draft, const char *key,
                            const char *value, snug_error *error);
 
 /* Reads key[=value]:Effect. */

@@ -4,8 +4,8 @@
 
 #include "scheduler/catalog/check.h"
 #include "scheduler/pool/draft.h"
+#include "scheduler/pool/prediction.h"
 #include "scheduler/pool/price.h"
-#include "scheduler/pool/shape.h"
 #include "scheduler/rules/fit.h"
 
 /* A template that was built from tags has no annotation, which the real node may get. */
@@ -14,11 +14,11 @@ static snug_result add_links(const snug_siblings *siblings, const snug_instance_
 {
     if ((*machine)->printout != NULL)
         return SNUG_OK;
-    snug_blueprint plan;
-    SNUG_TRY(snug_blueprint_start(scope, *machine, (*machine)->name->text, &plan));
-    SNUG_TRY(snug_siblings_teach_hardware(siblings, type, scope, &plan));
-    SNUG_TRY(snug_shape_state_links(type, scope, &plan));
-    return snug_blueprint_finish(scope, &plan, machine, error);
+    snug_node_template template;
+    SNUG_TRY(snug_node_template_start(scope, *machine, (*machine)->name->text, &template));
+    SNUG_TRY(snug_siblings_copy_hardware(siblings, type, scope, &template));
+    SNUG_TRY(snug_predict_links(type, scope, &template));
+    return snug_node_template_finish(scope, &template, machine, error);
 }
 
 static snug_result judge_pod(const snug_view *view, const Snug__K8s__Pod *message,

@@ -2,7 +2,7 @@
 
 #include "scheduler/model/names.h"
 #include "scheduler/pool/known_labels.h"
-#include "scheduler/pool/lifecycle.h"
+#include "scheduler/pool/members.h"
 
 static bool is_labelled(const snug_machine *machine, const char *key, const char *value)
 {
@@ -90,54 +90,56 @@ snug_result snug_member_missing_device(const snug_member *member, snug_scope *sc
     return SNUG_OK;
 }
 
-static snug_result add_missing_devices(snug_amounts due, snug_scope *scope, snug_blueprint *plan)
+static snug_result add_missing_devices(snug_amounts due, snug_scope *scope,
+                                       snug_node_template *template)
 {
     for (size_t i = 0; i < due.count; i++)
-        if (is_missing_device(due.items[i], plan))
-            SNUG_TRY(snug_blueprint_resource(scope, plan, due.items[i].resource->text,
-                                             due.items[i].value));
+        if (is_missing_device(due.items[i], template))
+            SNUG_TRY(snug_node_template_resource(scope, template, due.items[i].resource->text,
+                                                 due.items[i].value));
     return SNUG_OK;
 }
 
 static snug_result add_missing_labels(const snug_machine *from, bool only_discovered,
-                                      snug_scope *scope, snug_blueprint *plan)
+                                      snug_scope *scope, snug_node_template *template)
 {
     for (size_t i = 0; i < from->labels.count; i++) {
         const snug_label label = from->labels.items[i];
-        if (snug_labels_get(plan->labels, label.key) == NULL &&
+        if (snug_labels_get(template->labels, label.key) == NULL &&
             (!only_discovered || snug_is_discovered_label(label.key->text)))
-            SNUG_TRY(snug_blueprint_label(scope, plan, label.key->text, label.value->text));
+            SNUG_TRY(snug_node_template_label(scope, template, label.key->text, label.value->text));
     }
     return SNUG_OK;
 }
 
 static snug_result add_gpus(const snug_member *member, const snug_launch *launch,
-                            const snug_catalog *catalog, snug_scope *scope, snug_blueprint *plan,
-                            snug_error *error)
+                            const snug_catalog *catalog, snug_scope *scope,
+                            snug_node_template *template, snug_error *error)
 {
     static const snug_instance_type unknown = SNUG__V1__INSTANCE_TYPE__INIT;
     snug_amounts gpus;
-    SNUG_TRY(find_gpus(member, plan, launch, catalog, scope, &gpus, error));
+    SNUG_TRY(find_gpus(member, template, launch, catalog, scope, &gpus, error));
     for (size_t i = SNUG_FIXED_SLOTS; i < gpus.count; i++)
         if (snug_is_gpu_resource(gpus.items[i].resource->text))
-            SNUG_TRY(snug_blueprint_resource(scope, plan, gpus.items[i].resource->text,
-                                             gpus.items[i].value));
+            SNUG_TRY(snug_node_template_resource(scope, template, gpus.items[i].resource->text,
+                                                 gpus.items[i].value));
     if (launch != NULL) {
         const snug_amount *shares = snug_amounts_percent(launch->machine->allocatable);
         if (shares != NULL)
-            SNUG_TRY(snug_blueprint_resource(scope, plan, SNUG_RESOURCE_PERCENT, shares->value));
-        plan->printout = plan->printout ? plan->printout : launch->machine->printout;
-        return add_missing_labels(launch->machine, true, scope, plan);
+            SNUG_TRY(
+                snug_node_template_resource(scope, template, SNUG_RESOURCE_PERCENT, shares->value));
+        template->printout = template->printout ? template->printout : launch->machine->printout;
+        return add_missing_labels(launch->machine, true, scope, template);
     }
-    const snug_instance_type *type = snug_catalog_find(catalog, snug_machine_type(plan));
-    snug_blueprint predicted = { .capacity = plan->capacity };
+    const snug_instance_type *type = snug_catalog_find(catalog, snug_machine_type(template));
+    snug_node_template predicted = { .capacity = template->capacity };
     SNUG_TRY(snug_label_gpus(scope, type ? type : &unknown, &predicted));
-    return add_missing_labels(&predicted, true, scope, plan);
+    return add_missing_labels(&predicted, true, scope, template);
 }
 
 /* Karpenter gives the node its claim's labels and taints when it registers it. */
 static snug_result add_claimed(const Snug__Pools__NodeClaim *claim, bool sized, snug_scope *scope,
-                               snug_blueprint *plan, snug_error *error)
+                               snug_node_template *template, snug_error *error)
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&claim->base);
     const Snug__Pools__NodeClaimSpec *spec = snug_claim_spec(claim);
@@ -145,16 +147,16 @@ static snug_result add_claimed(const Snug__Pools__NodeClaim *claim, bool sized, 
     const char *zone = snug_meta_label(meta, SNUG_LABEL_ZONE);
     if (zone != NULL)
         SNUG_TRY(snug_label_zone(scope, snug_starts_with(status->providerid, "aws:") ? "aws" : "",
-                                 zone, plan));
-    SNUG_TRY(snug_blueprint_labels(scope, plan, meta->labels, meta->n_labels));
+                                 zone, template));
+    SNUG_TRY(snug_node_template_labels(scope, template, meta->labels, meta->n_labels));
     snug_taints taints;
     SNUG_TRY(snug_taints_compile(scope, spec->taints, spec->n_taints, &taints));
     for (size_t i = 0; i < taints.count; i++)
-        SNUG_TRY(snug_blueprint_taint(scope, plan, taints.items[i]));
+        SNUG_TRY(snug_node_template_taint(scope, template, taints.items[i]));
     for (size_t i = 0; !sized && i < status->n_allocatable; i++)
         if (!snug_is_gpu_resource(status->allocatable[i]->key))
-            SNUG_TRY(snug_amounts_override(scope, &plan->allocatable, status->allocatable + i, 1,
-                                           error));
+            SNUG_TRY(snug_amounts_override(scope, &template->allocatable, status->allocatable + i,
+                                           1, error));
     return SNUG_OK;
 }
 
@@ -167,26 +169,26 @@ static bool is_being_upgraded(const snug_machine *machine)
 }
 
 static snug_result drop_passing_taints(snug_taints declared, snug_scope *scope,
-                                       snug_blueprint *plan)
+                                       snug_node_template *template)
 {
-    plan->cordoned = plan->cordoned && !is_being_upgraded(plan);
-    const snug_taints all = plan->taints;
-    plan->taints = (snug_taints){ 0 };
+    template->cordoned = template->cordoned && !is_being_upgraded(template);
+    const snug_taints all = template->taints;
+    template->taints = (snug_taints){ 0 };
     for (size_t i = 0; i < all.count; i++) {
-        const bool lifted = !plan->cordoned &&
+        const bool lifted = !template->cordoned &&
                             snug_equal(all.items[i].key->text, "node.kubernetes.io/unschedulable");
         if (!lifted && !snug_is_startup_taint(&all.items[i], declared))
-            SNUG_TRY(snug_blueprint_taint(scope, plan, all.items[i]));
+            SNUG_TRY(snug_node_template_taint(scope, template, all.items[i]));
     }
     return SNUG_OK;
 }
 
 static snug_result start_from_claim(const snug_member *member, const snug_launch *launch,
-                                    snug_scope *scope, snug_blueprint *plan)
+                                    snug_scope *scope, snug_node_template *template)
 {
     const char *name = snug_meta(&member->claim->base)->name;
-    SNUG_TRY(snug_blueprint_start(scope, launch ? launch->machine : NULL, name, plan));
-    return snug_blueprint_label(scope, plan, SNUG_LABEL_HOSTNAME, name);
+    SNUG_TRY(snug_node_template_start(scope, launch ? launch->machine : NULL, name, template));
+    return snug_node_template_label(scope, template, SNUG_LABEL_HOSTNAME, name);
 }
 
 snug_result snug_member_expected(const snug_member *member, const snug_catalog *catalog,
@@ -195,25 +197,25 @@ snug_result snug_member_expected(const snug_member *member, const snug_catalog *
 {
     const snug_machine *now = member->node ? member->node->machine : NULL;
     const snug_launch *launch;
-    snug_blueprint plan;
+    snug_node_template template;
     SNUG_TRY(snug_member_launch(member, scope, &launch, error));
-    SNUG_TRY(now ? snug_blueprint_start(scope, now, now->name->text, &plan)
-                 : start_from_claim(member, launch, scope, &plan));
+    SNUG_TRY(now ? snug_node_template_start(scope, now, now->name->text, &template)
+                 : start_from_claim(member, launch, scope, &template));
     const bool sized = now != NULL && now->allocatable.items[SNUG_SLOT_CPU].value > 0;
     const snug_amounts promised =
         launch && !sized ? launch->machine->allocatable : (snug_amounts){ 0 };
     for (size_t i = 0; i < promised.count; i++)
-        SNUG_TRY(snug_amounts_put(scope, &plan.allocatable, promised.items[i].resource->text,
+        SNUG_TRY(snug_amounts_put(scope, &template.allocatable, promised.items[i].resource->text,
                                   promised.items[i].value));
     if (member->claim != NULL)
-        SNUG_TRY(add_claimed(member->claim, sized, scope, &plan, error));
+        SNUG_TRY(add_claimed(member->claim, sized, scope, &template, error));
     if (now == NULL || awaits_plugin(member->node))
-        SNUG_TRY(add_gpus(member, launch, catalog, scope, &plan, error));
+        SNUG_TRY(add_gpus(member, launch, catalog, scope, &template, error));
     snug_amounts requests;
     SNUG_TRY(snug_member_requests(member, scope, &requests, error));
     if (launch != NULL)
-        SNUG_TRY(add_missing_devices(launch->machine->allocatable, scope, &plan));
-    SNUG_TRY(add_missing_devices(requests, scope, &plan));
-    SNUG_TRY(drop_passing_taints(declared, scope, &plan));
-    return snug_blueprint_finish(scope, &plan, machine, error);
+        SNUG_TRY(add_missing_devices(launch->machine->allocatable, scope, &template));
+    SNUG_TRY(add_missing_devices(requests, scope, &template));
+    SNUG_TRY(drop_passing_taints(declared, scope, &template));
+    return snug_node_template_finish(scope, &template, machine, error);
 }

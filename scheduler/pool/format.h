@@ -18,7 +18,7 @@ typedef struct snug_pool_format {
                         snug_error *error);
 
     /* Adds its drafts. NULL for a definition that only others refer to. */
-    snug_result (*read)(const void *message, snug_drafting *drafting, snug_error *error);
+    snug_result (*read)(const void *message, snug_pool_reader *reader, snug_error *error);
 } snug_pool_format;
 
 extern const snug_pool_format snug_format_catalog, snug_format_node_pool, snug_format_node_class,
@@ -26,7 +26,7 @@ extern const snug_pool_format snug_format_catalog, snug_format_node_pool, snug_f
     snug_format_aws_template, snug_format_capi_group, snug_format_capi_template;
 
 /* Adds a draft of each; an error's path starts with pools[i]. */
-snug_result snug_draft_pools(Snug__V1__Pool *const *pools, size_t count, snug_drafting *drafting,
+snug_result snug_draft_pools(Snug__V1__Pool *const *pools, size_t count, snug_pool_reader *reader,
                              snug_error *error);
 
 /* The built-in types, under those of the cluster's Catalogs. */

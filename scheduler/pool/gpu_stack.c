@@ -1,7 +1,7 @@
 #include "scheduler/pool/gpu_stack.h"
 
 #include "scheduler/model/objects.h"
-#include "scheduler/pool/blueprint.h"
+#include "scheduler/pool/node_template.h"
 #include "snug/k8s/daemon_set.pb-c.h"
 
 static bool mentions_any(const char *name, const char *const *words, size_t count)

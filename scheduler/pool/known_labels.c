@@ -15,21 +15,21 @@ typedef struct row {
     int64_t number;
 } row;
 
-static snug_result label_rows(snug_scope *scope, snug_blueprint *plan, const row *rows,
+static snug_result label_rows(snug_scope *scope, snug_node_template *template, const row *rows,
                               size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (!snug_is_empty(rows[i].text))
-            SNUG_TRY(snug_blueprint_label(scope, plan, rows[i].key, rows[i].text));
+            SNUG_TRY(snug_node_template_label(scope, template, rows[i].key, rows[i].text));
         else if (rows[i].number > 0)
-            SNUG_TRY(snug_blueprint_number(scope, plan, rows[i].key, rows[i].number));
+            SNUG_TRY(snug_node_template_number(scope, template, rows[i].key, rows[i].number));
     }
     return SNUG_OK;
 }
 
 /* g4dn.xlarge is of category g, generation 4, family g4dn and size xlarge. */
 static snug_result label_as_karpenter(snug_scope *scope, const snug_instance_type *type,
-                                      snug_blueprint *plan)
+                                      snug_node_template *template)
 {
     const char *name = type->name, *dot = strchrnul(name, '.');
     const size_t letters = strcspn(name, "0123456789-.");
@@ -53,16 +53,16 @@ static snug_result label_as_karpenter(snug_scope *scope, const snug_instance_typ
         { AWS "gpu-count", .number = type->gpus },
         { AWS "gpu-memory", .number = type->gpu_memory_mib },
     };
-    return label_rows(scope, plan, rows, SNUG_COUNT(rows));
+    return label_rows(scope, template, rows, SNUG_COUNT(rows));
 }
 
 snug_result snug_label_type(snug_scope *scope, const snug_pool_draft *draft,
-                            const snug_instance_type *type, snug_blueprint *plan)
+                            const snug_instance_type *type, snug_node_template *template)
 {
     const char *arch = snug_is_empty(type->arch) ? "amd64" : type->arch;
     const char *os = draft->setup.image == SNUG_IMAGE_WINDOWS ? "windows" : "linux";
     const row rows[] = {
-        { SNUG_LABEL_HOSTNAME, plan->name->text },
+        { SNUG_LABEL_HOSTNAME, template->name->text },
         { SNUG_LABEL_TYPE, type->name },
         { "beta.kubernetes.io/instance-type", type->name },
         { "kubernetes.io/arch", arch },
@@ -70,9 +70,9 @@ snug_result snug_label_type(snug_scope *scope, const snug_pool_draft *draft,
         { "kubernetes.io/os", os },
         { "beta.kubernetes.io/os", os },
     };
-    SNUG_TRY(label_rows(scope, plan, rows, SNUG_COUNT(rows)));
+    SNUG_TRY(label_rows(scope, template, rows, SNUG_COUNT(rows)));
     if (draft->tool->karpenter_labels && snug_equal(type->provider, "aws"))
-        SNUG_TRY(label_as_karpenter(scope, type, plan));
+        SNUG_TRY(label_as_karpenter(scope, type, template));
     return SNUG_OK;
 }
 
@@ -107,13 +107,13 @@ static size_t region_length(const char *zone)
 }
 
 snug_result snug_label_zone(snug_scope *scope, const char *provider, const char *zone,
-                            snug_blueprint *plan)
+                            snug_node_template *template)
 {
     const char *region;
     SNUG_KEEP(region, snug_arena_copy(scope->arena, zone, region_length(zone)));
     const row rows[] = {
         { SNUG_LABEL_ZONE, snug_is_empty(zone) ? "unknown" : zone },
-        { REGION, snug_machine_label(plan, REGION) ? "" : region },
+        { REGION, snug_machine_label(template, REGION) ? "" : region },
         /* Volumes name their zone by these too. */
         { "failure-domain.beta.kubernetes.io/zone", zone },
         { "failure-domain.beta.kubernetes.io/region", region },
@@ -121,7 +121,7 @@ snug_result snug_label_zone(snug_scope *scope, const char *provider, const char 
         { "topology.gke.io/zone", snug_equal(provider, "gcp") ? zone : "" },
         { "topology.disk.csi.azure.com/zone", snug_equal(provider, "azure") ? zone : "" },
     };
-    return label_rows(scope, plan, rows, SNUG_COUNT(rows));
+    return label_rows(scope, template, rows, SNUG_COUNT(rows));
 }
 
 bool snug_is_zone_label(const char *key)
@@ -160,20 +160,21 @@ static struct product product_named(const char *name)
     return (struct product){ name };
 }
 
-static snug_result offered(snug_scope *scope, const snug_blueprint *plan, const char *name,
+static snug_result offered(snug_scope *scope, const snug_node_template *template, const char *name,
                            int64_t *amount)
 {
     snug_symbol resource;
     SNUG_TRY(snug_intern(scope, name, &resource));
-    *amount = snug_amounts_get(plan->capacity, resource);
+    *amount = snug_amounts_get(template->capacity, resource);
     return SNUG_OK;
 }
 
-snug_result snug_label_gpus(snug_scope *scope, const snug_instance_type *type, snug_blueprint *plan)
+snug_result snug_label_gpus(snug_scope *scope, const snug_instance_type *type,
+                            snug_node_template *template)
 {
     int64_t plain, renamed;
-    SNUG_TRY(offered(scope, plan, SNUG_RESOURCE_NVIDIA, &plain));
-    SNUG_TRY(offered(scope, plan, SNUG_RESOURCE_NVIDIA ".shared", &renamed));
+    SNUG_TRY(offered(scope, template, SNUG_RESOURCE_NVIDIA, &plain));
+    SNUG_TRY(offered(scope, template, SNUG_RESOURCE_NVIDIA ".shared", &renamed));
     const int64_t count = type->gpus > 0 ? type->gpus : plain;
     if (count == 0 || snug_equal(type->gpu_vendor, "amd"))
         return SNUG_OK;
@@ -203,7 +204,7 @@ snug_result snug_label_gpus(snug_scope *scope, const snug_instance_type *type, s
         { NVIDIA "deploy.node-status-exporter", "true" },
         { NVIDIA "deploy.operator-validator", "true" },
     };
-    return label_rows(scope, plan, rows, SNUG_COUNT(rows));
+    return label_rows(scope, template, rows, SNUG_COUNT(rows));
 }
 
 bool snug_is_discovered_label(const char *key)

@@ -1,24 +1,24 @@
 /* The labels that a node gets without being asked: from its type, its zone and its GPUs. */
 #pragma once
 
-#include "scheduler/pool/blueprint.h"
 #include "scheduler/pool/draft.h"
+#include "scheduler/pool/node_template.h"
 
 snug_result snug_label_type(snug_scope *scope, const snug_pool_draft *draft,
-                            const snug_instance_type *type, snug_blueprint *plan);
+                            const snug_instance_type *type, snug_node_template *template);
 
 /* Whether only the instance type decides this label, so that a type without it has none. */
 bool snug_is_type_label(const char *key);
 
 /* An empty zone is unknown, and gets a stand-in so that spreading by zone can be judged. */
 snug_result snug_label_zone(snug_scope *scope, const char *provider, const char *zone,
-                            snug_blueprint *plan);
+                            snug_node_template *template);
 
 bool snug_is_zone_label(const char *key);
 
-/* What GPU Feature Discovery and the GPU operator will add, given the plan's capacity. */
+/* What GPU Feature Discovery and the GPU operator will add, given the template's capacity. */
 snug_result snug_label_gpus(snug_scope *scope, const snug_instance_type *type,
-                            snug_blueprint *plan);
+                            snug_node_template *template);
 
 /* Whether a DaemonSet adds the label after it has looked at the hardware. */
 bool snug_is_discovered_label(const char *key);

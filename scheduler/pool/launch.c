@@ -1,8 +1,8 @@
 #include "scheduler/pool/launch.h"
 
 #include "scheduler/catalog/check.h"
-#include "scheduler/pool/blueprint.h"
 #include "scheduler/pool/draft.h"
+#include "scheduler/pool/node_template.h"
 #include "scheduler/pool/open_label.h"
 
 /* A copy with labels of its own, and room for one more. */

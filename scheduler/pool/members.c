@@ -3,9 +3,9 @@
 #include <strings.h>
 
 #include "scheduler/model/objects.h"
-#include "scheduler/pool/blueprint.h"
 #include "scheduler/pool/draft.h"
 #include "scheduler/pool/launch.h"
+#include "scheduler/pool/node_template.h"
 #include "scheduler/pool/open_label.h"
 
 const Snug__Pools__NodeClaimSpec *snug_claim_spec(const Snug__Pools__NodeClaim *claim)
@@ -252,4 +252,35 @@ snug_result snug_members_count(snug_pools *pools, snug_scope *scope, snug_error 
         SNUG_TRY(take_stated(&pools->items[i], scope, error));
     }
     return SNUG_OK;
+}
+
+bool snug_is_startup_taint(const snug_taint *taint, snug_taints declared)
+{
+    static const char *const starts[] = {
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+        "node.kubernetes.io/network-unavailable",
+        "node.cloudprovider.kubernetes.io/uninitialized",
+        "node.cluster.x-k8s.io/uninitialized",
+        "karpenter.sh/unregistered",
+        "readiness.k8s.io/",
+        "startup-taint.cluster-autoscaler.kubernetes.io/",
+        "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    };
+    for (size_t i = 0; i < declared.count; i++)
+        if (declared.items[i].key == taint->key && declared.items[i].effect == taint->effect)
+            return true;
+    for (size_t i = 0; i < SNUG_COUNT(starts); i++)
+        if (snug_starts_with(taint->key->text, starts[i]))
+            return true;
+    /* Cilium's, and those of the EBS and EFS drivers. */
+    return snug_ends_with(taint->key->text, "/agent-not-ready");
+}
+
+bool snug_is_draining_taint(const snug_taint *taint)
+{
+    const char *key = taint->key->text;
+    return snug_equal(key, "karpenter.sh/disrupted") ||
+           snug_equal(key, "karpenter.sh/disruption") ||
+           snug_equal(key, "ToBeDeletedByClusterAutoscaler");
 }

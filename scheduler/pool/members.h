@@ -1,4 +1,4 @@
-/* Which nodes and NodeClaims there are, and whose they are. */
+/* Which nodes and NodeClaims there are, whose they are, and which are arriving or leaving. */
 #pragma once
 
 #include "scheduler/pool/pool.h"
@@ -28,3 +28,8 @@ const Snug__Pools__NodeClaimStatus *snug_claim_status(const Snug__Pools__NodeCla
 /* What its NodeClaim requests; nothing without one. */
 snug_result snug_member_requests(const snug_member *member, snug_scope *scope,
                                  snug_amounts *requests, snug_error *error);
+
+/* A taint that goes by itself: a well-known one, or one that the node's pool or claim declares. */
+bool snug_is_startup_taint(const snug_taint *taint, snug_taints declared);
+
+bool snug_is_draining_taint(const snug_taint *taint);

@@ -2,13 +2,11 @@
 
 #include <stdlib.h>
 
-#include "scheduler/pool/advice.h"
 #include "scheduler/pool/definitions.h"
 #include "scheduler/pool/format.h"
 #include "scheduler/pool/known_labels.h"
-#include "scheduler/pool/lifecycle.h"
 #include "scheduler/pool/members.h"
-#include "scheduler/pool/offers.h"
+#include "scheduler/pool/offerings.h"
 #include "scheduler/pool/open_label.h"
 
 static snug_result compile_taints(snug_scope *scope, snug_node_pool *pool)
@@ -44,11 +42,12 @@ static snug_result compile_limits(snug_scope *scope, snug_node_pool *pool, snug_
 }
 
 /* Whether something other than the pool's requirements gives the label its value. */
-static bool is_decided(const snug_market *market, const Snug__V1__Pool *spec, const char *key)
+static bool is_decided(const snug_pool_context *context, const Snug__V1__Pool *spec,
+                       const char *key)
 {
-    for (size_t i = 0; i < market->catalog->count; i++)
-        if (snug_map_string(market->catalog->types[i]->labels, market->catalog->types[i]->n_labels,
-                            key))
+    for (size_t i = 0; i < context->catalog->count; i++)
+        if (snug_map_string(context->catalog->types[i]->labels,
+                            context->catalog->types[i]->n_labels, key))
             return true;
     return snug_is_type_label(key) || snug_equal(key, SNUG_LABEL_ZONE) ||
            snug_equal(key, SNUG_LABEL_CAPACITY_TYPE) ||
@@ -56,32 +55,33 @@ static bool is_decided(const snug_market *market, const Snug__V1__Pool *spec, co
            snug_map_string(spec->node_selector, spec->n_node_selector, key);
 }
 
-static snug_result leave_open(const snug_market *market, snug_node_pool *pool, snug_symbol key)
+static snug_result leave_open(const snug_pool_context *context, snug_node_pool *pool,
+                              snug_symbol key)
 {
     for (size_t i = 0; i < pool->open_label_count; i++)
         if (pool->open_labels[i] == key)
             return SNUG_OK;
-    SNUG_PUSH(market->scope->arena, pool->open_labels, pool->open_label_count, key);
+    SNUG_PUSH(context->scope->arena, pool->open_labels, pool->open_label_count, key);
     if (!snug_starts_with(key->text, "karpenter.") &&
         !snug_starts_with(key->text, "eks.amazonaws.com/instance-"))
         return SNUG_OK;
-    return snug_notes_add(market->warnings, market->scope->arena,
+    return snug_notes_add(context->warnings, context->scope->arena,
                           "pool %s: the catalog does not give %s, so every instance type is taken "
                           "to meet that requirement",
                           pool->name, key->text);
 }
 
-static snug_result compile_requirements(const snug_market *market, snug_node_pool *pool)
+static snug_result compile_requirements(const snug_pool_context *context, snug_node_pool *pool)
 {
-    snug_scope *scope = market->scope;
+    snug_scope *scope = context->scope;
     const Snug__V1__Pool *spec = &pool->draft->pool;
     SNUG_TRY(snug_pool_requirements_add(scope, &pool->requirements, spec->requirements,
                                         spec->n_requirements));
     for (size_t i = 0; i < spec->n_requirements; i++) {
         const snug_min_values least = { pool->requirements.requirements[i].key,
                                         spec->requirements[i]->min_values };
-        if (!is_decided(market, spec, least.key->text))
-            SNUG_TRY(leave_open(market, pool, least.key));
+        if (!is_decided(context, spec, least.key->text))
+            SNUG_TRY(leave_open(context, pool, least.key));
         else if (least.count > 1)
             SNUG_PUSH(scope->arena, pool->min_values, pool->min_values_count, least);
     }
@@ -135,15 +135,15 @@ static bool absorbs(snug_pool_draft *kept, const snug_pool_draft *other, bool is
     return true;
 }
 
-static snug_result list_pools(const snug_drafting *drafting, snug_pools *pools)
+static snug_result list_pools(const snug_pool_reader *reader, snug_pools *pools)
 {
-    for (size_t i = 0; i < drafting->count; i++) {
-        snug_pool_draft *draft = drafting->drafts[i];
+    for (size_t i = 0; i < reader->count; i++) {
+        snug_pool_draft *draft = reader->drafts[i];
         bool absorbed = false;
-        for (size_t j = 0; j < drafting->count && !absorbed; j++)
-            absorbed = j != i && absorbs(drafting->drafts[j], draft, j > i);
+        for (size_t j = 0; j < reader->count && !absorbed; j++)
+            absorbed = j != i && absorbs(reader->drafts[j], draft, j > i);
         if (!absorbed)
-            SNUG_PUSH(drafting->arena, pools->items, pools->count,
+            SNUG_PUSH(reader->arena, pools->items, pools->count,
                       (snug_node_pool){ draft->pool.name, draft->tool->kind, draft->pool.weight,
                                         .closed = draft->closed, .draft = draft });
     }
@@ -155,23 +155,24 @@ static snug_result list_pools(const snug_drafting *drafting, snug_pools *pools)
 static snug_result draft_all(const snug_cluster *cluster, const snug_pool_request *request,
                              snug_arena *arena, snug_pools *pools, snug_error *error)
 {
-    snug_drafting drafting = { cluster, arena,
-                               request->only_these_pools ? NULL : &pools->warnings };
-    SNUG_TRY(snug_definitions_draft(&drafting));
-    for (size_t i = 0; request->only_these_pools && i < drafting.count; i++)
-        drafting.drafts[i]->closed = "the request leaves it out";
-    SNUG_TRY(snug_draft_pools(request->pools, request->pool_count, &drafting, error));
-    return list_pools(&drafting, pools);
+    snug_pool_reader reader = { cluster, arena,
+                                request->only_these_pools ? NULL : &pools->warnings };
+    SNUG_TRY(snug_definitions_draft(&reader));
+    for (size_t i = 0; request->only_these_pools && i < reader.count; i++)
+        reader.drafts[i]->closed = "the request leaves it out";
+    SNUG_TRY(snug_draft_pools(request->pools, request->pool_count, &reader, error));
+    return list_pools(&reader, pools);
 }
 
-static snug_result compile_pool(const snug_market *market, snug_node_pool *pool, snug_error *error)
+static snug_result compile_pool(const snug_pool_context *context, snug_node_pool *pool,
+                                snug_error *error)
 {
-    SNUG_TRY(compile_taints(market->scope, pool));
-    SNUG_TRY(compile_limits(market->scope, pool, error));
+    SNUG_TRY(compile_taints(context->scope, pool));
+    SNUG_TRY(compile_limits(context->scope, pool, error));
     if (pool->closed != NULL)
         return SNUG_OK;
-    SNUG_TRY(compile_requirements(market, pool));
-    return snug_pool_offer(market, pool, error);
+    SNUG_TRY(compile_requirements(context, pool));
+    return snug_pool_find_launches(context, pool, error);
 }
 
 snug_result snug_pools_read(const snug_cluster *cluster, const snug_pool_request *request,
@@ -186,11 +187,11 @@ snug_result snug_pools_read(const snug_cluster *cluster, const snug_pool_request
     SNUG_TRY(draft_all(cluster, request, scope->arena, pools, error));
     SNUG_TRY(snug_members_find(cluster, scope->arena, pools));
 
-    snug_market market = { &pools->catalog, .warnings = &pools->warnings, .scope = scope };
-    SNUG_TRY(snug_siblings_find(pools, scope->arena, &market.siblings));
-    SNUG_TRY(snug_market_find_zones(&market, cluster, request));
+    snug_pool_context context = { &pools->catalog, .warnings = &pools->warnings, .scope = scope };
+    SNUG_TRY(snug_siblings_find(pools, scope->arena, &context.siblings));
+    SNUG_TRY(snug_pool_find_zones(&context, cluster, request));
     for (size_t i = 0; i < pools->count; i++)
-        SNUG_TRY(compile_pool(&market, &pools->items[i], error));
+        SNUG_TRY(compile_pool(&context, &pools->items[i], error));
     SNUG_TRY(snug_warn_of_predicted_labels(request, scope->arena, pools));
     return snug_members_count(pools, scope, error);
 }

@@ -105,3 +105,7 @@ const snug_node_pool *snug_pools_owner(const snug_pools *pools, const snug_machi
  */
 void snug_node_pool_advise(const snug_node_pool *pool, const snug_candidate *candidate,
                            const snug_machine *machine, snug_text *out);
+
+/* Warns where a pod selects a label that snug foresees and an autoscaler would not. */
+snug_result snug_warn_of_predicted_labels(const snug_pool_request *request, snug_arena *arena,
+                                          snug_pools *pools);

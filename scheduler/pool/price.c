@@ -3,9 +3,31 @@
 #include <strings.h>
 
 #include "scheduler/catalog/check.h"
-#include "scheduler/pool/blueprint.h"
 #include "scheduler/pool/draft.h"
-#include "scheduler/pool/offers.h"
+#include "scheduler/pool/node_template.h"
+
+static const char *capacity_type_of(const Snug__V1__Offering *offering)
+{
+    return snug_is_empty(offering->capacity_type) ? SNUG_ON_DEMAND : offering->capacity_type;
+}
+
+bool snug_launch_find_price(snug_launch *launch)
+{
+    const snug_instance_type *type = launch->type;
+    const Snug__V1__Offering *found = NULL;
+    for (size_t i = 0; i < type->n_offerings; i++) {
+        const Snug__V1__Offering *each = type->offerings[i];
+        if (snug_equal(capacity_type_of(each), launch->capacity_type) &&
+            (snug_equal(each->zone, launch->zone) || (snug_is_empty(each->zone) && found == NULL)))
+            found = each;
+    }
+    const bool listed = found != NULL && found->has_price;
+    launch->available = found == NULL || found->available;
+    launch->priced =
+        listed || (type->has_price && snug_equal(launch->capacity_type, SNUG_ON_DEMAND));
+    launch->price = listed ? found->price : launch->priced ? type->price : 0;
+    return found != NULL || type->n_offerings == 0;
+}
 
 static bool is_spot(const snug_machine *machine)
 {

@@ -1,8 +1,7 @@
-/* What a node that exists, or is described in full, costs. */
+/* What a node or a launch costs. */
 #pragma once
 
-#include "scheduler/catalog/catalog.h"
-#include "scheduler/model/machine.h"
+#include "scheduler/pool/pool.h"
 
 typedef struct snug_price {
     bool known;
@@ -12,3 +11,6 @@ typedef struct snug_price {
 
 /* The type may be NULL. */
 snug_price snug_machine_price(const snug_instance_type *type, const snug_machine *machine);
+
+/* Given its type, zone and capacity type, sets its price. False if the type is not offered so. */
+bool snug_launch_find_price(snug_launch *launch);

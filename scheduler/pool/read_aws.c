@@ -62,15 +62,15 @@ static snug_result add_types(Snug__Pools__AwsInstance *const *instances, size_t 
     return SNUG_OK;
 }
 
-static snug_result read_machine(const Snug__Pools__AwsGroup *group, snug_drafting *drafting,
+static snug_result read_machine(const Snug__Pools__AwsGroup *group, snug_pool_reader *reader,
                                 snug_pool_draft *draft)
 {
-    snug_arena *arena = drafting->arena;
+    snug_arena *arena = reader->arena;
     Snug__V1__Pool *pool = &draft->pool;
     const Snug__Pools__AwsMix *mix = group->mixedinstancespolicy;
     const Snug__Pools__AwsMixedTemplate *mixed = mix ? mix->launchtemplate : NULL;
     const Snug__Pools__AwsTemplateData *template = find_template(
-        drafting->cluster, mixed ? mixed->launchtemplatespecification : group->launchtemplate);
+        reader->cluster, mixed ? mixed->launchtemplatespecification : group->launchtemplate);
     if (mixed != NULL)
         SNUG_TRY(add_types(mixed->overrides, mixed->n_overrides, arena, pool));
     if (pool->n_instance_types == 0 && !snug_is_empty(template->instancetype))
@@ -80,8 +80,7 @@ static snug_result read_machine(const Snug__Pools__AwsGroup *group, snug_draftin
     if (pool->n_instance_types == 0) {
         draft->closed = "its instance type is unknown: add the output of `aws ec2 "
                         "describe-launch-template-versions` to the cluster's files";
-        SNUG_TRY(
-            snug_notes_add(drafting->warnings, arena, "pool %s: %s", pool->name, draft->closed));
+        SNUG_TRY(snug_notes_add(reader->warnings, arena, "pool %s: %s", pool->name, draft->closed));
     }
 
     /* Where there are two, as on Bottlerocket, the second holds pods' data. */
@@ -110,7 +109,7 @@ static snug_result read_members(const Snug__Pools__AwsGroup *group, snug_arena *
     return SNUG_OK;
 }
 
-static snug_result read_group(const void *message, snug_drafting *drafting, snug_error *error)
+static snug_result read_group(const void *message, snug_pool_reader *reader, snug_error *error)
 {
     const Snug__Pools__AwsGroup *group = message;
     SNUG_REQUIRE(!snug_is_empty(group->autoscalinggroupname), error, "AutoScalingGroupName",
@@ -119,13 +118,13 @@ static snug_result read_group(const void *message, snug_drafting *drafting, snug
         tag_of(group, "k8s.io/role/bastion"))
         return SNUG_OK;
     snug_pool_draft *draft;
-    SNUG_TRY(snug_draft_begin(drafting, &tool, group->autoscalinggroupname, &draft));
+    SNUG_TRY(snug_draft_begin(reader, &tool, group->autoscalinggroupname, &draft));
     for (size_t i = 0; i < group->n_tags; i++)
         SNUG_TRY_AT(
-            snug_draft_tag(drafting, draft, group->tags[i]->key, group->tags[i]->value, error),
-            error, "Tags[%zu].Value", i);
-    SNUG_TRY(read_members(group, drafting->arena, draft));
-    SNUG_TRY(read_machine(group, drafting, draft));
+            snug_draft_tag(reader, draft, group->tags[i]->key, group->tags[i]->value, error), error,
+            "Tags[%zu].Value", i);
+    SNUG_TRY(read_members(group, reader->arena, draft));
+    SNUG_TRY(read_machine(group, reader, draft));
     for (size_t i = 0; i < group->n_suspendedprocesses; i++)
         if (snug_equal(group->suspendedprocesses[i]->processname, "Launch"))
             draft->closed = "its Launch process is suspended";

@@ -7,13 +7,13 @@
 static const snug_pool_tool tool = { "Pool", "add ", " to the pool's labels or requirements",
                                      .karpenter_labels = true };
 
-snug_result snug_draft_pools(Snug__V1__Pool *const *pools, size_t count, snug_drafting *drafting,
+snug_result snug_draft_pools(Snug__V1__Pool *const *pools, size_t count, snug_pool_reader *reader,
                              snug_error *error)
 {
     for (size_t i = 0; i < count; i++) {
         SNUG_TRY_AT(snug_pool_spec_check(pools[i], error), error, "pools[%zu]", i);
         snug_pool_draft *draft;
-        SNUG_TRY(snug_draft_begin(drafting, &tool, pools[i]->name, &draft));
+        SNUG_TRY(snug_draft_begin(reader, &tool, pools[i]->name, &draft));
         draft->pool = *pools[i];
         draft->setup.efa = true;
     }
@@ -48,10 +48,10 @@ static snug_result load(const snug_doc *doc, void *message, snug_cluster *cluste
     return snug_catalog_add_all(&catalog, file->instance_types, file->n_instance_types, error);
 }
 
-static snug_result read_pools(const void *message, snug_drafting *drafting, snug_error *error)
+static snug_result read_pools(const void *message, snug_pool_reader *reader, snug_error *error)
 {
     const Snug__V1__Catalog *file = message;
-    return snug_draft_pools(file->pools, file->n_pools, drafting, error);
+    return snug_draft_pools(file->pools, file->n_pools, reader, error);
 }
 
 /* Any kind in snug's own group comes here, so that a misspelt one is an error. */

@@ -82,23 +82,23 @@ static snug_result read_infrastructure(const Snug__Pools__CapiTemplate *template
     return SNUG_OK;
 }
 
-static snug_result read_machine(const Snug__Pools__CapiMachineSpec *spec, snug_drafting *drafting,
+static snug_result read_machine(const Snug__Pools__CapiMachineSpec *spec, snug_pool_reader *reader,
                                 snug_pool_draft *draft, snug_error *error)
 {
     SNUG_TRY_AT(snug_taints_check(spec->taints, spec->n_taints, error), error, "taints");
     for (size_t i = 0; i < spec->n_taints; i++)
-        SNUG_TRY(snug_draft_taint(drafting->arena, draft, spec->taints[i]));
+        SNUG_TRY(snug_draft_taint(reader->arena, draft, spec->taints[i]));
     if (!snug_is_empty(spec->failuredomain))
-        SNUG_PUSH(drafting->arena, draft->pool.zones, draft->pool.n_zones, spec->failuredomain);
+        SNUG_PUSH(reader->arena, draft->pool.zones, draft->pool.n_zones, spec->failuredomain);
     const Snug__Pools__CapiTemplate *template =
         spec->infrastructureref
-            ? snug_drafting_find(drafting, &snug__pools__capi_template__descriptor,
-                                 spec->infrastructureref->name)
+            ? snug_pool_reader_find(reader, &snug__pools__capi_template__descriptor,
+                                    spec->infrastructureref->name)
             : NULL;
-    return template ? read_infrastructure(template, drafting->arena, draft) : SNUG_OK;
+    return template ? read_infrastructure(template, reader->arena, draft) : SNUG_OK;
 }
 
-static snug_result read_group(const void *message, snug_drafting *drafting, snug_error *error)
+static snug_result read_group(const void *message, snug_pool_reader *reader, snug_error *error)
 {
     const Snug__Pools__CapiGroup *group = message;
     const Snug__K8s__ObjectMeta *meta = snug_meta(&group->base);
@@ -109,21 +109,20 @@ static snug_result read_group(const void *message, snug_drafting *drafting, snug
         if (snug_equal(meta->ownerreferences[i]->kind, "MachineDeployment"))
             return SNUG_OK;
     snug_pool_draft *draft;
-    SNUG_TRY(snug_draft_begin(drafting, &tool, meta->name, &draft));
+    SNUG_TRY(snug_draft_begin(reader, &tool, meta->name, &draft));
     draft->owner = draft->own_type = meta->name;
     draft->pool.size = spec ? spec->replicas : 0;
     draft->size_is_target = true;
     for (size_t i = 0; spec != NULL && i < spec->n_failuredomains; i++)
-        SNUG_PUSH(drafting->arena, draft->pool.zones, draft->pool.n_zones, spec->failuredomains[i]);
+        SNUG_PUSH(reader->arena, draft->pool.zones, draft->pool.n_zones, spec->failuredomains[i]);
     if (spec != NULL && spec->template_ != NULL && spec->template_->spec != NULL)
-        SNUG_TRY_AT(read_machine(spec->template_->spec, drafting, draft, error), error,
+        SNUG_TRY_AT(read_machine(spec->template_->spec, reader, draft, error), error,
                     "spec.template.spec");
-    SNUG_TRY_AT(read_annotations(meta, drafting->arena, draft, error), error,
-                "metadata.annotations");
+    SNUG_TRY_AT(read_annotations(meta, reader->arena, draft, error), error, "metadata.annotations");
     if (snug_meta_annotation(meta, CAPACITY "gpu-count") != NULL &&
         snug_meta_annotation(meta, CAPACITY "gpu-type") == NULL)
         SNUG_TRY(
-            snug_notes_add(drafting->warnings, drafting->arena,
+            snug_notes_add(reader->warnings, reader->arena,
                            "pool %s: its gpu-count is not used without the annotation " CAPACITY
                            "gpu-type, such as nvidia.com/gpu",
                            meta->name));

@@ -198,33 +198,32 @@ static snug_result read_setup(const Snug__Pools__EksGroup *group, snug_arena *ar
     return snug_draft_disk(arena, draft, group->volumesize);
 }
 
-static snug_result read_marks(const Snug__Pools__EksGroup *group, snug_drafting *drafting,
+static snug_result read_marks(const Snug__Pools__EksGroup *group, snug_pool_reader *reader,
                               snug_pool_draft *draft, snug_error *error)
 {
     for (size_t i = 0; i < group->n_tags; i++)
         SNUG_TRY_AT(
-            snug_draft_tag(drafting, draft, group->tags[i]->key, group->tags[i]->value, error),
-            error, "tags[%s]", group->tags[i]->key);
+            snug_draft_tag(reader, draft, group->tags[i]->key, group->tags[i]->value, error), error,
+            "tags[%s]", group->tags[i]->key);
     for (size_t i = 0; i < group->n_taintlist; i++)
-        SNUG_TRY(snug_draft_taint(drafting->arena, draft, group->taintlist[i]));
-    SNUG_TRY(
-        snug_draft_label(drafting->arena, draft, "alpha.eksctl.io/nodegroup-name", group->name));
-    return snug_draft_labels(drafting->arena, draft, group->labels, group->n_labels);
+        SNUG_TRY(snug_draft_taint(reader->arena, draft, group->taintlist[i]));
+    SNUG_TRY(snug_draft_label(reader->arena, draft, "alpha.eksctl.io/nodegroup-name", group->name));
+    return snug_draft_labels(reader->arena, draft, group->labels, group->n_labels);
 }
 
 static snug_result read_group(const Snug__Pools__EksConfig *config,
                               const Snug__Pools__EksGroup *group, bool managed,
-                              snug_drafting *drafting, snug_error *error)
+                              snug_pool_reader *reader, snug_error *error)
 {
-    snug_arena *arena = drafting->arena;
+    snug_arena *arena = reader->arena;
     snug_pool_draft *draft;
-    SNUG_TRY(snug_draft_begin(drafting, &tool, group->name, &draft));
+    SNUG_TRY(snug_draft_begin(reader, &tool, group->name, &draft));
     SNUG_TRY(snug_draft_member_label(
         arena, draft, managed ? "eks.amazonaws.com/nodegroup" : "alpha.eksctl.io/nodegroup-name",
         group->name));
     SNUG_TRY(snug_draft_label(arena, draft, "alpha.eksctl.io/cluster-name",
                               snug_meta(&config->base)->name));
-    SNUG_TRY(read_marks(group, drafting, draft, error));
+    SNUG_TRY(read_marks(group, reader, draft, error));
     SNUG_TRY(read_types(group, arena, draft));
     SNUG_TRY(read_setup(group, arena, draft));
 
@@ -247,14 +246,14 @@ static snug_result read_group(const Snug__Pools__EksConfig *config,
     return SNUG_OK;
 }
 
-static snug_result read_config(const void *message, snug_drafting *drafting, snug_error *error)
+static snug_result read_config(const void *message, snug_pool_reader *reader, snug_error *error)
 {
     const Snug__Pools__EksConfig *config = message;
     for (size_t i = 0; i < config->n_nodegroups; i++)
-        SNUG_TRY_AT(read_group(config, config->nodegroups[i], false, drafting, error), error,
+        SNUG_TRY_AT(read_group(config, config->nodegroups[i], false, reader, error), error,
                     "nodeGroups[%zu]", i);
     for (size_t i = 0; i < config->n_managednodegroups; i++)
-        SNUG_TRY_AT(read_group(config, config->managednodegroups[i], true, drafting, error), error,
+        SNUG_TRY_AT(read_group(config, config->managednodegroups[i], true, reader, error), error,
                     "managedNodeGroups[%zu]", i);
     return SNUG_OK;
 }

@@ -61,21 +61,21 @@ static snug_result apply_class(const Snug__Pools__NodeClass *class, snug_arena *
     return SNUG_OK;
 }
 
-static snug_result follow_class(const Snug__Pools__NodeClassRef *reference, snug_drafting *drafting,
-                                snug_pool_draft *draft, snug_error *error)
+static snug_result follow_class(const Snug__Pools__NodeClassRef *reference,
+                                snug_pool_reader *reader, snug_pool_draft *draft, snug_error *error)
 {
     draft->wanted.provider = (char *)provider_of(reference ? reference->kind : "");
     if (reference == NULL ||
         !(snug_is_empty(reference->kind) || snug_equal(reference->kind, "EC2NodeClass")))
         return SNUG_OK;
     const Snug__Pools__NodeClass *class =
-        snug_drafting_find(drafting, &snug__pools__node_class__descriptor, reference->name);
+        snug_pool_reader_find(reader, &snug__pools__node_class__descriptor, reference->name);
     if (class == NULL)
-        class = snug_objects_message(drafting->cluster, SNUG_KIND_NODE_CLASS, "", reference->name);
+        class = snug_objects_message(reader->cluster, SNUG_KIND_NODE_CLASS, "", reference->name);
     if (class != NULL)
-        return apply_class(class, drafting->arena, draft, error);
+        return apply_class(class, reader->arena, draft, error);
     return snug_notes_add(
-        drafting->warnings, drafting->arena,
+        reader->warnings, reader->arena,
         "EC2NodeClass %s was not found, so its defaults are assumed: Amazon Linux on a 20Gi volume",
         reference->name);
 }
@@ -97,22 +97,22 @@ static snug_result read_template(const Snug__Pools__NodeClaimSpec *spec, Snug__V
     return SNUG_OK;
 }
 
-static snug_result read_pool(const void *message, snug_drafting *drafting, snug_error *error)
+static snug_result read_pool(const void *message, snug_pool_reader *reader, snug_error *error)
 {
     const Snug__Pools__NodePool *object = message;
     const Snug__K8s__ObjectMeta *meta = snug_meta(&object->base);
     SNUG_REQUIRE(!snug_is_empty(meta->name), error, "metadata.name",
                  "found nothing, expected the NodePool's name");
     snug_pool_draft *draft;
-    SNUG_TRY(snug_draft_begin(drafting, &tool, meta->name, &draft));
-    SNUG_TRY(snug_draft_member_label(drafting->arena, draft, SNUG_LABEL_NODE_POOL, meta->name));
+    SNUG_TRY(snug_draft_begin(reader, &tool, meta->name, &draft));
+    SNUG_TRY(snug_draft_member_label(reader->arena, draft, SNUG_LABEL_NODE_POOL, meta->name));
     const Snug__Pools__NodePoolSpec *spec = object->spec;
     SNUG_REQUIRE(spec && spec->template_ && spec->template_->spec, error, "spec.template.spec",
                  "found nothing, expected the NodePool's requirements");
     SNUG_TRY_AT(read_template(spec->template_->spec, &draft->pool, error), error,
                 "spec.template.spec");
     const Snug__K8s__ObjectMeta *template = snug_meta(&spec->template_->base);
-    SNUG_TRY(snug_draft_labels(drafting->arena, draft, template->labels, template->n_labels));
+    SNUG_TRY(snug_draft_labels(reader->arena, draft, template->labels, template->n_labels));
 
     draft->setup.efa = true;
     draft->pool.weight = spec->weight;
@@ -126,7 +126,7 @@ static snug_result read_pool(const void *message, snug_drafting *drafting, snug_
         draft->closed = "it is static: spec.replicas sets its size, whatever pods wait";
     if (meta->deletiontimestamp != NULL)
         draft->closed = "it is being deleted";
-    return follow_class(spec->template_->spec->nodeclassref, drafting, draft, error);
+    return follow_class(spec->template_->spec->nodeclassref, reader, draft, error);
 }
 
 static snug_result load_pool(const snug_doc *doc, void *message, snug_cluster *cluster,

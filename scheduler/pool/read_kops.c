@@ -14,13 +14,13 @@ enum {
 
 static const snug_pool_tool tool = { "InstanceGroup", "add ", " to spec.nodeLabels" };
 
-static const Snug__Pools__KopsClusterSpec *cluster_of(const snug_drafting *drafting,
+static const Snug__Pools__KopsClusterSpec *cluster_of(const snug_pool_reader *reader,
                                                       const Snug__K8s__ObjectMeta *group)
 {
     static const Snug__Pools__KopsClusterSpec empty = SNUG__POOLS__KOPS_CLUSTER_SPEC__INIT;
     const char *name = snug_meta_label(group, "kops.k8s.io/cluster");
     const Snug__Pools__KopsCluster *cluster =
-        name ? snug_drafting_find(drafting, &snug__pools__kops_cluster__descriptor, name) : NULL;
+        name ? snug_pool_reader_find(reader, &snug__pools__kops_cluster__descriptor, name) : NULL;
     return cluster && cluster->spec ? cluster->spec : &empty;
 }
 
@@ -101,24 +101,24 @@ static snug_result read_machine(const Snug__Pools__KopsGroupSpec *spec, snug_are
         arena, draft, mix ? mix->ondemandabovebase == 0 : !snug_is_empty(spec->maxprice));
 }
 
-static snug_result read_marks(const Snug__Pools__KopsGroupSpec *spec, snug_drafting *drafting,
+static snug_result read_marks(const Snug__Pools__KopsGroupSpec *spec, snug_pool_reader *reader,
                               snug_pool_draft *draft, snug_error *error)
 {
     for (size_t i = 0; i < spec->n_cloudlabels; i++)
-        SNUG_TRY_AT(snug_draft_tag(drafting, draft, spec->cloudlabels[i]->key,
+        SNUG_TRY_AT(snug_draft_tag(reader, draft, spec->cloudlabels[i]->key,
                                    spec->cloudlabels[i]->value, error),
                     error, "cloudLabels[%s]", spec->cloudlabels[i]->key);
     for (size_t i = 0; i < spec->n_taints; i++) {
         Snug__K8s__Taint *taint;
-        SNUG_TRY_AT(snug_taint_parse(spec->taints[i], drafting->arena, &taint, error), error,
+        SNUG_TRY_AT(snug_taint_parse(spec->taints[i], reader->arena, &taint, error), error,
                     "taints[%zu]", i);
-        SNUG_TRY(snug_draft_taint(drafting->arena, draft, taint));
+        SNUG_TRY(snug_draft_taint(reader->arena, draft, taint));
     }
-    SNUG_TRY(snug_draft_label(drafting->arena, draft, "node-role.kubernetes.io/node", ""));
-    return snug_draft_labels(drafting->arena, draft, spec->nodelabels, spec->n_nodelabels);
+    SNUG_TRY(snug_draft_label(reader->arena, draft, "node-role.kubernetes.io/node", ""));
+    return snug_draft_labels(reader->arena, draft, spec->nodelabels, spec->n_nodelabels);
 }
 
-static snug_result read_group(const void *message, snug_drafting *drafting, snug_error *error)
+static snug_result read_group(const void *message, snug_pool_reader *reader, snug_error *error)
 {
     const Snug__Pools__KopsGroup *group = message;
     const Snug__K8s__ObjectMeta *meta = snug_meta(&group->base);
@@ -128,12 +128,12 @@ static snug_result read_group(const void *message, snug_drafting *drafting, snug
     SNUG_REQUIRE(spec != NULL, error, "spec", "found nothing, expected the group's machines");
     if (!snug_is_empty(spec->role) && !snug_equal(spec->role, "Node"))
         return SNUG_OK;
-    snug_arena *arena = drafting->arena;
-    const Snug__Pools__KopsClusterSpec *cluster = cluster_of(drafting, meta);
+    snug_arena *arena = reader->arena;
+    const Snug__Pools__KopsClusterSpec *cluster = cluster_of(reader, meta);
     snug_pool_draft *draft;
-    SNUG_TRY(snug_draft_begin(drafting, &tool, meta->name, &draft));
+    SNUG_TRY(snug_draft_begin(reader, &tool, meta->name, &draft));
     SNUG_TRY(snug_draft_member_label(arena, draft, "kops.k8s.io/instancegroup", meta->name));
-    SNUG_TRY_AT(read_marks(spec, drafting, draft, error), error, "spec");
+    SNUG_TRY_AT(read_marks(spec, reader, draft, error), error, "spec");
     SNUG_TRY(read_machine(spec, arena, draft, error));
     SNUG_TRY(read_zones(spec, cluster, arena, &draft->pool));
     draft->pool.has_max_size = true;

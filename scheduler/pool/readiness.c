@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "scheduler/pool/blueprint.h"
 #include "scheduler/pool/expected.h"
 #include "scheduler/pool/gpu_stack.h"
-#include "scheduler/pool/lifecycle.h"
+#include "scheduler/pool/members.h"
+#include "scheduler/pool/node_template.h"
 
 struct assessment {
     const snug_catalog *catalog;

@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include "scheduler/pool/known_labels.h"
-#include "scheduler/pool/lifecycle.h"
 #include "scheduler/pool/members.h"
 
 static struct snug_sibling *find(const snug_siblings *siblings, const snug_node_pool *pool,
@@ -51,7 +50,7 @@ const snug_machine *snug_sibling_in(const snug_siblings *siblings, const snug_no
     return found ? found->machine : NULL;
 }
 
-/* Fewer whole GPUs than the type has, and nothing in their place, is a fault and no lesson. */
+/* Fewer whole GPUs than the type has, and nothing in their place, is a fault, and is not copied. */
 static bool shows_all_gpus(const snug_machine *sibling, const snug_instance_type *type)
 {
     const int64_t units = snug_gpu_units(sibling->capacity);
@@ -59,13 +58,13 @@ static bool shows_all_gpus(const snug_machine *sibling, const snug_instance_type
            units > snug_amounts_get(sibling->capacity, sibling->gpus.resource);
 }
 
-snug_result snug_sibling_teach_amounts(const snug_machine *sibling, const snug_node_pool *pool,
-                                       const snug_instance_type *type, snug_scope *scope,
-                                       snug_blueprint *plan)
+snug_result snug_sibling_copy_amounts(const snug_machine *sibling, const snug_node_pool *pool,
+                                      const snug_instance_type *type, snug_scope *scope,
+                                      snug_node_template *template)
 {
     const bool gpus = shows_all_gpus(sibling, type);
     if (gpus)
-        SNUG_TRY(snug_blueprint_resource(scope, plan, snug_type_gpu_resource(type), 0));
+        SNUG_TRY(snug_node_template_resource(scope, template, snug_type_gpu_resource(type), 0));
     /* Settings that the pool states may be newer than the node, so they are not overruled. */
     const Snug__V1__Pool *spec = &pool->draft->pool;
     for (size_t i = 0; i < sibling->capacity.count; i++) {
@@ -77,10 +76,10 @@ snug_result snug_sibling_teach_amounts(const snug_machine *sibling, const snug_n
                                   : snug_equal(name, "ephemeral-storage") && spec->disk != NULL);
         if (has.value == 0 || stated || (snug_is_gpu_resource(name) && !gpus))
             continue;
-        SNUG_TRY(snug_blueprint_resource(scope, plan, name, has.value));
+        SNUG_TRY(snug_node_template_resource(scope, template, name, has.value));
         /* A device that is not allocatable has failed, which the next node's need not. */
         if (strchr(name, '/') == NULL)
-            SNUG_TRY(snug_amounts_put(scope, &plan->allocatable, name,
+            SNUG_TRY(snug_amounts_put(scope, &template->allocatable, name,
                                       snug_amounts_get(sibling->allocatable, has.resource)));
     }
     return SNUG_OK;
@@ -100,58 +99,60 @@ static bool is_one_nodes(const char *key)
            snug_equal(key, "nvidia.com/gpu.clique") || snug_ends_with(key, "-upgrade-state");
 }
 
-static snug_result teach_hardware(const snug_machine *machine, const snug_instance_type *type,
-                                  snug_scope *scope, snug_blueprint *plan)
+static snug_result copy_hardware(const snug_machine *machine, const snug_instance_type *type,
+                                 snug_scope *scope, snug_node_template *template)
 {
     if (machine->gpus.source == SNUG_SOURCE_ANNOTATION &&
         machine->gpus.topology->count >= type->gpus)
-        plan->printout = machine->printout;
+        template->printout = machine->printout;
     const bool whole = machine->gpus.all != 0 &&
-                       snug_gpu_units(plan->capacity) == snug_gpu_count(machine->gpus.all);
+                       snug_gpu_units(template->capacity) == snug_gpu_count(machine->gpus.all);
     for (size_t i = 0; whole && i < machine->labels.count; i++) {
         const snug_label label = machine->labels.items[i];
         if (tells_of_hardware(label.key->text))
-            SNUG_TRY(snug_blueprint_label(scope, plan, label.key->text, label.value->text));
+            SNUG_TRY(snug_node_template_label(scope, template, label.key->text, label.value->text));
     }
     return SNUG_OK;
 }
 
-static snug_result teach_own(const snug_machine *machine, const snug_node_pool *pool,
-                             snug_scope *scope, snug_blueprint *plan)
+static snug_result copy_own(const snug_machine *machine, const snug_node_pool *pool,
+                            snug_scope *scope, snug_node_template *template)
 {
     const bool everything = pool->draft->tool->hidden_labels;
     for (size_t i = 0; i < machine->labels.count; i++) {
         const char *key = machine->labels.items[i].key->text;
         if ((everything || snug_is_discovered_label(key)) && !is_one_nodes(key))
-            SNUG_TRY(snug_blueprint_label(scope, plan, key, machine->labels.items[i].value->text));
+            SNUG_TRY(snug_node_template_label(scope, template, key,
+                                              machine->labels.items[i].value->text));
     }
     for (size_t i = 0; everything && i < machine->taints.count; i++) {
         const snug_taint *taint = &machine->taints.items[i];
         if (!snug_is_startup_taint(taint, pool->startup_taints) && !snug_is_draining_taint(taint) &&
             !snug_starts_with(taint->key->text, "node.kubernetes.io/"))
-            SNUG_TRY(snug_blueprint_taint(scope, plan, *taint));
+            SNUG_TRY(snug_node_template_taint(scope, template, *taint));
     }
     return SNUG_OK;
 }
 
-snug_result snug_siblings_teach_hardware(const snug_siblings *siblings,
-                                         const snug_instance_type *type, snug_scope *scope,
-                                         snug_blueprint *plan)
+snug_result snug_siblings_copy_hardware(const snug_siblings *siblings,
+                                        const snug_instance_type *type, snug_scope *scope,
+                                        snug_node_template *template)
 {
     for (size_t i = 0; i < siblings->count; i++)
         if (strcasecmp(siblings->items[i].type, type->name) == 0)
-            SNUG_TRY(teach_hardware(siblings->items[i].machine, type, scope, plan));
+            SNUG_TRY(copy_hardware(siblings->items[i].machine, type, scope, template));
     return SNUG_OK;
 }
 
-snug_result snug_siblings_teach_marks(const snug_siblings *siblings, const snug_node_pool *pool,
-                                      const snug_instance_type *type, snug_scope *scope,
-                                      snug_blueprint *plan)
+snug_result snug_siblings_copy_labels_and_taints(const snug_siblings *siblings,
+                                                 const snug_node_pool *pool,
+                                                 const snug_instance_type *type, snug_scope *scope,
+                                                 snug_node_template *template)
 {
-    SNUG_TRY(snug_siblings_teach_hardware(siblings, type, scope, plan));
+    SNUG_TRY(snug_siblings_copy_hardware(siblings, type, scope, template));
     const snug_machine *own = snug_sibling_in(siblings, pool, type->name);
     if (own == NULL)
         return SNUG_OK;
-    SNUG_TRY(teach_hardware(own, type, scope, plan));
-    return teach_own(own, pool, scope, plan);
+    SNUG_TRY(copy_hardware(own, type, scope, template));
+    return copy_own(own, pool, scope, template);
 }

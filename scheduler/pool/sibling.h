@@ -1,7 +1,7 @@
-/* What a running node teaches about the next one of its instance type. */
+/* What a running node shows of the next one of its instance type. */
 #pragma once
 
-#include "scheduler/pool/blueprint.h"
+#include "scheduler/pool/node_template.h"
 #include "scheduler/pool/pool.h"
 
 /* One node that is fully up, for each pool and type. */
@@ -21,16 +21,17 @@ const snug_machine *snug_sibling_in(const snug_siblings *siblings, const snug_no
                                     const char *type);
 
 /* From the pool's own: how its GPUs are offered, and what is really left for pods. */
-snug_result snug_sibling_teach_amounts(const snug_machine *sibling, const snug_node_pool *pool,
-                                       const snug_instance_type *type, snug_scope *scope,
-                                       snug_blueprint *plan);
+snug_result snug_sibling_copy_amounts(const snug_machine *sibling, const snug_node_pool *pool,
+                                      const snug_instance_type *type, snug_scope *scope,
+                                      snug_node_template *template);
 
 /* Links and hardware labels, from any pool's node of the type. */
-snug_result snug_siblings_teach_hardware(const snug_siblings *siblings,
-                                         const snug_instance_type *type, snug_scope *scope,
-                                         snug_blueprint *plan);
+snug_result snug_siblings_copy_hardware(const snug_siblings *siblings,
+                                        const snug_instance_type *type, snug_scope *scope,
+                                        snug_node_template *template);
 
 /* Those, and from the pool's own node what else is added after boot. */
-snug_result snug_siblings_teach_marks(const snug_siblings *siblings, const snug_node_pool *pool,
-                                      const snug_instance_type *type, snug_scope *scope,
-                                      snug_blueprint *plan);
+snug_result snug_siblings_copy_labels_and_taints(const snug_siblings *siblings,
+                                                 const snug_node_pool *pool,
+                                                 const snug_instance_type *type, snug_scope *scope,
+                                                 snug_node_template *template);

@@ -136,6 +136,6 @@ const snug_workload_kind *snug_workload_kind_near(const char *name)
 {
     snug_spelling search = { .word = name };
     for (size_t i = 0; i < SNUG_COUNT(kinds); i++)
-        snug_spelling_offer(&search, kinds[i].name);
+        snug_spelling_consider(&search, kinds[i].name);
     return search.closest ? snug_workload_kind_named("", search.closest) : NULL;
 }

@@ -200,20 +200,6 @@ static snug_result add_document(snug_reading *reading, snug_error *error)
                                                              : add_shipped(reading, kind, error);
 }
 
-snug_result snug_workloads_add(snug_workloads *workloads, const char *file, const snug_doc *doc,
-                               snug_error *error)
-{
-    snug_reading reading = { workloads, &workloads->arena, file, doc,
-                             .allowance =
-                                 snug_allowance_for(workloads->tally.length, &(snug_arena){ 0 }) };
-    const snug_result result = add_document(&reading, error);
-    if (result != SNUG_OK) {
-        snug_doc_locate(doc, error);
-        snug_error_in_file(error, file);
-    }
-    return result;
-}
-
 struct input {
     snug_workloads *workloads;
     const char *file;
@@ -222,7 +208,14 @@ struct input {
 static snug_result visit(void *context, const snug_doc *doc, snug_error *error)
 {
     const struct input *input = context;
-    return snug_workloads_add(input->workloads, input->file, doc, error);
+    snug_workloads *workloads = input->workloads;
+    snug_reading reading = { workloads, &workloads->arena, input->file, doc,
+                             .allowance =
+                                 snug_allowance_for(workloads->tally.length, &(snug_arena){ 0 }) };
+    const snug_result result = add_document(&reading, error);
+    if (result != SNUG_OK)
+        snug_doc_locate(doc, error);
+    return result;
 }
 
 snug_result snug_workloads_read(void *workloads, const char *file, snug_bytes content,

@@ -23,10 +23,6 @@ typedef struct snug_workloads {
 snug_result snug_workloads_read(void *workloads, const char *file, snug_bytes content,
                                 snug_error *error);
 
-/* The same for one document of a file. */
-snug_result snug_workloads_add(snug_workloads *workloads, const char *file, const snug_doc *doc,
-                               snug_error *error);
-
 /* Adds a pod that came as a message, such as a pending one of the cluster. It is copied. */
 snug_result snug_workloads_add_pod(snug_workloads *workloads, const Snug__K8s__Pod *pod);
 

@@ -15,9 +15,9 @@ enum {
 static snug_result run(const snug_discovery *discovery, char **arguments, snug_text *output,
                        snug_error *error)
 {
-    const snug_patience patience = { snug_monotonic_ms() + TOOL_PATIENCE_MS,
-                                     { discovery->latch, -1 } };
-    return snug_program_run(arguments, &patience, output, error);
+    const snug_wait_limit wait_limit = { snug_monotonic_ms() + TOOL_PATIENCE_MS,
+                                         { discovery->latch, -1 } };
+    return snug_program_run(arguments, &wait_limit, output, error);
 }
 
 static snug_result read_tool(const snug_discovery *discovery, char **arguments,

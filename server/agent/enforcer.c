@@ -336,7 +336,7 @@ void snug_enforcer_wait(const snug_enforcer *enforcer, int latch, int64_t ms)
 {
     const int64_t now = snug_monotonic_ms();
     const int64_t until = now + (now < enforcer->hurry_until ? HURRIED_TICK_MS : ms);
-    snug_await_input(&(snug_patience){ until, { latch, -1 } }, enforcer->inotify);
+    snug_await_input(&(snug_wait_limit){ until, { latch, -1 } }, enforcer->inotify);
 }
 
 void snug_enforcer_release(snug_enforcer *enforcer)

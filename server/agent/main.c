@@ -114,7 +114,7 @@ static snug_result work_until_stopped(snug_agent *agent, snug_pool *threads, int
              { "mode", snug_agent_mode_name(config->mode) });
 
     SNUG_SCOPED(snug_enforcer_release) snug_enforcer enforcer = { agent, -1 };
-    while (!snug_is_stopped(&(snug_patience){ 0, { stop_signals, -1 } })) {
+    while (!snug_is_stopped(&(snug_wait_limit){ 0, { stop_signals, -1 } })) {
         snug_survey_check(agent);
         if (config->mode == SNUG_AGENT_ENFORCE)
             SNUG_TRY(snug_enforcer_tick(&enforcer, error));

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "server/kube/connection.h"
 #include "server/kube/credentials.h"
 #include "server/kube/envelope.h"
-#include "server/kube/line.h"
 #include "server/kube/multiplexer.h"
 #include "server/system/clock.h"
 
@@ -95,9 +95,11 @@ const char *snug_kube_namespace(const snug_kube *kube)
     return snug_is_empty(kube->access.namespace_name) ? "default" : kube->access.namespace_name;
 }
 
-snug_patience snug_kube_patience(const snug_kube *kube, const snug_line *line, int64_t deadline)
+snug_wait_limit snug_kube_wait_limit(const snug_kube *kube, const snug_kube_connection *connection,
+                                     int64_t deadline)
 {
-    return (snug_patience){ deadline, { kube->cancel_latch, line ? line->stop_latch : -1 } };
+    return (snug_wait_limit){ deadline,
+                              { kube->cancel_latch, connection ? connection->stop_latch : -1 } };
 }
 
 static snug_result run_shared(snug_kube *kube, snug_exchange *exchange, int64_t deadline,
@@ -125,9 +127,9 @@ static snug_result run_shared(snug_kube *kube, snug_exchange *exchange, int64_t 
 
 struct call {
     snug_kube *kube;
-    snug_line *line;
+    snug_kube_connection *connection;
     const snug_kube_request *request;
-    snug_patience patience;
+    snug_wait_limit wait_limit;
     snug_arena *arena;
     snug_kube_reply *reply;
     int64_t retry_after_ms;
@@ -183,7 +185,7 @@ static snug_result attempt(struct call *call, snug_error *error)
     if (atomic_load(&kube->cancelled))
         return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "the call was cancelled");
 
-    snug_patience for_plugin = call->patience;
+    snug_wait_limit for_plugin = call->wait_limit;
     if (snug_time_left(for_plugin.deadline) > LONGEST_PLUGIN_RUN_MS)
         for_plugin.deadline = snug_monotonic_ms() + LONGEST_PLUGIN_RUN_MS;
     SNUG_SCOPED(snug_identity_release) snug_identity *identity = NULL;
@@ -191,10 +193,10 @@ static snug_result attempt(struct call *call, snug_error *error)
 
     SNUG_SCOPED(snug_exchange_release) snug_exchange exchange = { 0 };
     SNUG_TRY(snug_exchange_prepare(&exchange, &kube->access, identity, call->request, error));
-    if (call->line != NULL)
-        snug_line_run(call->line, &exchange, &call->patience);
+    if (call->connection != NULL)
+        snug_kube_connection_run(call->connection, &exchange, &call->wait_limit);
     else
-        SNUG_TRY(run_shared(kube, &exchange, call->patience.deadline, error));
+        SNUG_TRY(run_shared(kube, &exchange, call->wait_limit.deadline, error));
     if (snug_exchange_status(&exchange) == 401)
         snug_credentials_reject(&kube->credentials, identity);
     if (snug_exchange_status(&exchange) >= 300)
@@ -206,17 +208,19 @@ static bool wait_out_throttling(const struct call *call)
 {
     const int64_t wait = call->retry_after_ms;
     return !call->request->final_429 &&
-           snug_pause(&call->patience, wait > SHORTEST_RETRY_MS ? wait : SHORTEST_RETRY_MS);
+           snug_pause(&call->wait_limit, wait > SHORTEST_RETRY_MS ? wait : SHORTEST_RETRY_MS);
 }
 
-snug_result snug_kube_call_on(snug_kube *kube, snug_line *line, const snug_kube_request *request,
-                              snug_arena *arena, snug_kube_reply *reply)
+snug_result snug_kube_call_on(snug_kube *kube, snug_kube_connection *connection,
+                              const snug_kube_request *request, snug_arena *arena,
+                              snug_kube_reply *reply)
 {
     if (kube->handler != NULL)
         return kube->handler(request, arena, reply);
     const int timeout = request->timeout_ms > 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS;
-    const snug_patience patience = snug_kube_patience(kube, line, snug_monotonic_ms() + timeout);
-    struct call call = { kube, line, request, patience, arena, reply };
+    const snug_wait_limit wait_limit =
+        snug_kube_wait_limit(kube, connection, snug_monotonic_ms() + timeout);
+    struct call call = { kube, connection, request, wait_limit, arena, reply };
     reply->may_have_acted = false;
     bool renewed = false;
     for (int attempts = 1;; attempts++) {

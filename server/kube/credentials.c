@@ -35,13 +35,13 @@ static bool is_due(const snug_credentials *credentials)
 }
 
 /* Lets go of the lock meanwhile, since a plugin may take seconds. */
-static void renew(snug_credentials *credentials, const snug_patience *patience)
+static void renew(snug_credentials *credentials, const snug_wait_limit *wait_limit)
 {
     credentials->renewing = true;
     pthread_mutex_unlock(&credentials->lock);
     snug_identity *fresh = NULL;
     snug_error error = { 0 };
-    const snug_result result = snug_identity_load(credentials->access, patience, &fresh, &error);
+    const snug_result result = snug_identity_load(credentials->access, wait_limit, &fresh, &error);
     pthread_mutex_lock(&credentials->lock);
     credentials->renewing = false;
 
@@ -60,13 +60,13 @@ static void renew(snug_credentials *credentials, const snug_patience *patience)
                  { "error", text.text });
 }
 
-snug_result snug_credentials_get(snug_credentials *credentials, const snug_patience *patience,
+snug_result snug_credentials_get(snug_credentials *credentials, const snug_wait_limit *wait_limit,
                                  snug_identity **identity, snug_error *error)
 {
     for (;;) {
         pthread_mutex_lock(&credentials->lock);
         if (is_due(credentials))
-            renew(credentials, patience);
+            renew(credentials, wait_limit);
         const bool usable = is_usable(credentials), renewing = credentials->renewing;
         if (usable)
             *identity = snug_identity_hold(credentials->current);
@@ -78,7 +78,7 @@ snug_result snug_credentials_get(snug_credentials *credentials, const snug_patie
             return SNUG_OK;
         if (!renewing)
             return SNUG_ERR_DENIED;
-        if (!snug_pause(patience, 5))
+        if (!snug_pause(wait_limit, 5))
             return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "the credentials did not come in time");
     }
 }

@@ -18,7 +18,7 @@ snug_result snug_credentials_init(snug_credentials *credentials, const snug_acce
 void snug_credentials_release(snug_credentials *credentials);
 
 /* The caller holds the identity, and releases it. */
-snug_result snug_credentials_get(snug_credentials *credentials, const snug_patience *patience,
+snug_result snug_credentials_get(snug_credentials *credentials, const snug_wait_limit *wait_limit,
                                  snug_identity **identity, snug_error *error);
 
 /* The server answered 401 to this identity. */

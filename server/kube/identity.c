@@ -103,13 +103,13 @@ static snug_result set_token(snug_identity *identity, const char *token, const c
     return SNUG_OK;
 }
 
-static snug_result ask_plugin(const snug_access *access, const snug_patience *patience,
+static snug_result ask_plugin(const snug_access *access, const snug_wait_limit *wait_limit,
                               snug_identity *identity, snug_error *error)
 {
     const char *origin = access->plugin->origin;
     snug_plugin_answer answer;
     const snug_result result =
-        snug_plugin_run(access, identity->authority, patience, &identity->arena, &answer, error);
+        snug_plugin_run(access, identity->authority, wait_limit, &identity->arena, &answer, error);
     if (result != SNUG_OK)
         return SNUG_FAIL(error, result, "%s: %s", origin, error->message);
     identity->certificate = answer.certificate;
@@ -124,7 +124,7 @@ static snug_result ask_plugin(const snug_access *access, const snug_patience *pa
     return set_token(identity, answer.token, origin, error);
 }
 
-static snug_result fill(const snug_access *access, const snug_patience *patience,
+static snug_result fill(const snug_access *access, const snug_wait_limit *wait_limit,
                         snug_identity *identity, snug_error *error)
 {
     snug_arena *arena = &identity->arena;
@@ -137,17 +137,17 @@ static snug_result fill(const snug_access *access, const snug_patience *patience
     SNUG_TRY(check_pem(identity->certificate, access->certificate.origin, identity->key,
                        access->key.origin, error));
     identity->renew_at = snug_monotonic_ms() + REREAD_FILES_MS;
-    if (access->plugin != NULL && patience != NULL)
-        return ask_plugin(access, patience, identity, error);
+    if (access->plugin != NULL && wait_limit != NULL)
+        return ask_plugin(access, wait_limit, identity, error);
     return set_token(identity, token, access->token.origin, error);
 }
 
-snug_result snug_identity_load(const snug_access *access, const snug_patience *patience,
+snug_result snug_identity_load(const snug_access *access, const snug_wait_limit *wait_limit,
                                snug_identity **identity, snug_error *error)
 {
     SNUG_KEEP(*identity, calloc(1, sizeof **identity));
     atomic_init(&(*identity)->holders, 1);
-    const snug_result result = fill(access, patience, *identity, error);
+    const snug_result result = fill(access, wait_limit, *identity, error);
     if (result != SNUG_OK)
         snug_identity_release(identity);
     return result;

@@ -16,8 +16,9 @@ typedef struct snug_identity {
     snug_arena arena;
 } snug_identity;
 
-/* Reads the files and, unless `patience` is NULL, runs the plugin. The caller holds the result. */
-snug_result snug_identity_load(const snug_access *access, const snug_patience *patience,
+/* Reads the files and, unless `wait_limit` is NULL, runs the plugin. The caller holds the result.
+ */
+snug_result snug_identity_load(const snug_access *access, const snug_wait_limit *wait_limit,
                                snug_identity **identity, snug_error *error);
 
 snug_identity *snug_identity_hold(snug_identity *identity);

@@ -1,12 +1,12 @@
 #include "server/kube/lease.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "scheduler/codec/document.h"
 #include "scheduler/codec/encode.h"
 #include "server/kube/escape.h"
 #include "server/kube/list.h"
+#include "server/system/clock.h"
 
 static const snug_kube_resource leases = { "/apis/coordination.k8s.io/v1/leases" };
 
@@ -26,7 +26,7 @@ static snug_result call(const snug_lease_ref *ref, const char *method, snug_byte
         method, path.data,       body.length ? "application/json" : NULL,
         body,   ref->timeout_ms, .wants_json = true
     };
-    return snug_kube_call_on(ref->kube, ref->line, &request, arena, reply);
+    return snug_kube_call_on(ref->kube, ref->connection, &request, arena, reply);
 }
 
 static int64_t number_at(const snug_doc *doc, const char *path)
@@ -64,16 +64,9 @@ snug_result snug_lease_read(const snug_lease_ref *ref, snug_arena *arena, snug_l
                                : snug_resource_failure(&leases, "get", &reply, error);
 }
 
-/* The server takes exactly six decimals. */
-static void write_now(snug_text *out)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    struct tm parts;
-    char seconds[32];
-    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
-    snug_text_printf(out, "\"%s.%06ldZ\"", seconds, now.tv_nsec / 1000);
-}
+enum {
+    MICRO_TIME_DECIMALS = 6 /* the server takes no other number */
+};
 
 /* Whatever others keep in the metadata goes back as it came, with the version as a precondition. */
 static void encode(snug_text *out, const char *name, const snug_lease *lease)
@@ -93,11 +86,11 @@ static void encode(snug_text *out, const char *name, const snug_lease *lease)
                      lease->seconds, lease->transitions);
     snug_text_puts(out, ",\"acquireTime\":");
     if (snug_is_empty(lease->acquired))
-        write_now(out);
+        snug_json_now(out, MICRO_TIME_DECIMALS);
     else
         snug_json_string(out, lease->acquired);
     snug_text_puts(out, ",\"renewTime\":");
-    write_now(out);
+    snug_json_now(out, MICRO_TIME_DECIMALS);
     snug_text_puts(out, "}}");
 }
 

@@ -1,11 +1,11 @@
 /* A coordination.k8s.io Lease, read and written as client-go's leader election does. */
 #pragma once
 
-#include "server/kube/line.h"
+#include "server/kube/connection.h"
 
 typedef struct snug_lease_ref {
     snug_kube *kube;
-    snug_line *line; /* NULL for the shared connection */
+    snug_kube_connection *connection; /* NULL for the shared connection */
     const char *namespace_name, *name;
     int timeout_ms;
 } snug_lease_ref;

@@ -87,7 +87,7 @@ static snug_result read_page(snug_listing *listing, snug_text *token, snug_error
 
     const snug_kube_request request = { "GET", path.data, .timeout_ms = PAGE_TIMEOUT_MS };
     snug_kube_reply reply;
-    SNUG_TRY(snug_kube_call_on(listing->kube, listing->line, &request, &arena, &reply));
+    SNUG_TRY(snug_kube_call_on(listing->kube, listing->connection, &request, &arena, &reply));
     listing->status = reply.status;
     if (reply.status != 200)
         return snug_resource_failure(listing->resource, "list", &reply, error);

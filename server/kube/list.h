@@ -1,12 +1,12 @@
 /* The paged list that snug_kube_list and a watch both begin with. */
 #pragma once
 
-#include "server/kube/line.h"
+#include "server/kube/connection.h"
 #include "server/kube/watch.h"
 
 typedef struct snug_listing {
     snug_kube *kube;
-    snug_line *line; /* NULL for the shared connection */
+    snug_kube_connection *connection; /* NULL for the shared connection */
     const snug_kube_resource *resource;
     const snug_watch_sink *sink;
     snug_text version; /* to watch from, after a success */

@@ -140,9 +140,10 @@ static int spawn(char **arguments, char **environment, int output, pid_t *pid)
 }
 
 /* False if the end was not reached. */
-static bool read_all(int fd, const snug_patience *patience, snug_text *output)
+static bool read_all(int fd, const snug_wait_limit *wait_limit, snug_text *output)
 {
-    while (output->length <= LONGEST_OUTPUT && !output->failed && snug_await_input(patience, fd)) {
+    while (output->length <= LONGEST_OUTPUT && !output->failed &&
+           snug_await_input(wait_limit, fd)) {
         char chunk[4096];
         const ssize_t length = read(fd, chunk, sizeof chunk);
         if (length > 0)
@@ -153,13 +154,13 @@ static bool read_all(int fd, const snug_patience *patience, snug_text *output)
     return false;
 }
 
-static snug_result collect(pid_t pid, int fd, const char *command, const snug_patience *patience,
-                           snug_text *output, snug_error *error)
+static snug_result collect(pid_t pid, int fd, const char *command,
+                           const snug_wait_limit *wait_limit, snug_text *output, snug_error *error)
 {
     int status = 0;
-    bool finished = read_all(fd, patience, output);
+    bool finished = read_all(fd, wait_limit, output);
     while (finished && waitpid(pid, &status, WNOHANG) == 0)
-        finished = snug_pause(patience, 2);
+        finished = snug_pause(wait_limit, 2);
     if (!finished) {
         kill(-pid, SIGKILL);
         waitpid(pid, NULL, 0);
@@ -186,7 +187,7 @@ static snug_result cannot_run(const snug_exec_plugin *plugin, int cause, snug_er
 }
 
 static snug_result run(const snug_exec_plugin *plugin, char **environment,
-                       const snug_patience *patience, snug_text *output, snug_error *error)
+                       const snug_wait_limit *wait_limit, snug_text *output, snug_error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -196,7 +197,7 @@ static snug_result run(const snug_exec_plugin *plugin, char **environment,
     close(ends[1]);
     const snug_result result =
         cause != 0 ? cannot_run(plugin, cause, error)
-                   : collect(pid, ends[0], plugin->arguments[0], patience, output, error);
+                   : collect(pid, ends[0], plugin->arguments[0], wait_limit, output, error);
     close(ends[0]);
     return result;
 }
@@ -232,19 +233,19 @@ static snug_result read_answer(const snug_exec_plugin *plugin, snug_bytes output
 }
 
 snug_result snug_plugin_run(const snug_access *access, const char *authority,
-                            const snug_patience *patience, snug_arena *arena,
+                            const snug_wait_limit *wait_limit, snug_arena *arena,
                             snug_plugin_answer *answer, snug_error *error)
 {
     struct environment environment = { 0 };
     SNUG_TRY(build_environment(access, authority, arena, &environment));
     SNUG_SCOPED(snug_text_release) snug_text output = { 0 };
-    SNUG_TRY(run(access->plugin, environment.settings, patience, &output, error));
+    SNUG_TRY(run(access->plugin, environment.settings, wait_limit, &output, error));
     return read_answer(access->plugin, snug_text_bytes(&output), arena, answer, error);
 }
 
-snug_result snug_program_run(char **arguments, const snug_patience *patience, snug_text *output,
+snug_result snug_program_run(char **arguments, const snug_wait_limit *wait_limit, snug_text *output,
                              snug_error *error)
 {
     const snug_exec_plugin program = { .install_hint = "", .arguments = arguments };
-    return run(&program, environ, patience, output, error);
+    return run(&program, environ, wait_limit, output, error);
 }

@@ -37,10 +37,10 @@ enum awoken {
     BY_INPUT,
 };
 
-static enum awoken await(const snug_patience *patience, int fd, int64_t until)
+static enum awoken await(const snug_wait_limit *wait_limit, int fd, int64_t until)
 {
-    struct pollfd fds[] = { { patience->latches[0], POLLIN },
-                            { patience->latches[1], POLLIN },
+    struct pollfd fds[] = { { wait_limit->latches[0], POLLIN },
+                            { wait_limit->latches[1], POLLIN },
                             { fd, POLLIN } };
     while (poll(fds, SNUG_COUNT(fds), snug_time_left(until)) < 0 && errno == EINTR)
         continue;
@@ -49,20 +49,20 @@ static enum awoken await(const snug_patience *patience, int fd, int64_t until)
     return fds[2].revents != 0 ? BY_INPUT : BY_TIME;
 }
 
-bool snug_is_stopped(const snug_patience *patience)
+bool snug_is_stopped(const snug_wait_limit *wait_limit)
 {
-    return await(patience, -1, 0) == BY_STOP;
+    return await(wait_limit, -1, 0) == BY_STOP;
 }
 
-bool snug_pause(const snug_patience *patience, int64_t ms)
+bool snug_pause(const snug_wait_limit *wait_limit, int64_t ms)
 {
     const int64_t until = snug_monotonic_ms() + ms;
-    return until < patience->deadline && await(patience, -1, until) == BY_TIME;
+    return until < wait_limit->deadline && await(wait_limit, -1, until) == BY_TIME;
 }
 
-bool snug_await_input(const snug_patience *patience, int fd)
+bool snug_await_input(const snug_wait_limit *wait_limit, int fd)
 {
-    return await(patience, fd, patience->deadline) == BY_INPUT;
+    return await(wait_limit, fd, wait_limit->deadline) == BY_INPUT;
 }
 
 snug_result snug_masked_thread_start(const char *name, void *(*run)(void *argument), void *argument,

@@ -10,21 +10,21 @@
 snug_result snug_latch_open(int *latch, snug_error *error);
 void snug_latch_set(int latch);
 
-typedef struct snug_patience {
+typedef struct snug_wait_limit {
     int64_t deadline; /* as snug_monotonic_ms counts */
     int latches[2];   /* either ends the wait; -1 for none */
-} snug_patience;
+} snug_wait_limit;
 
 /* Milliseconds to the deadline, never negative. */
 int snug_time_left(int64_t deadline);
 
-bool snug_is_stopped(const snug_patience *patience);
+bool snug_is_stopped(const snug_wait_limit *wait_limit);
 
 /* False if a stop came, or if the deadline would pass first. */
-bool snug_pause(const snug_patience *patience, int64_t ms);
+bool snug_pause(const snug_wait_limit *wait_limit, int64_t ms);
 
 /* False if a stop or the deadline came first. */
-bool snug_await_input(const snug_patience *patience, int fd);
+bool snug_await_input(const snug_wait_limit *wait_limit, int fd);
 
 /* A thread that takes no signals, so that neither SIGTERM nor SIGPIPE lands in it. */
 snug_result snug_masked_thread_start(const char *name, void *(*run)(void *argument), void *argument,

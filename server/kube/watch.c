@@ -40,9 +40,9 @@ struct snug_watch {
     snug_arena arena;
     snug_kube_resource resource;
     snug_watch_sink sink;
-    snug_line line;
+    snug_kube_connection connection;
     snug_listing listing;
-    snug_patience patience;
+    snug_wait_limit wait_limit;
     pthread_t thread;
     const struct pace *pace;
     atomic_int_least64_t position;
@@ -73,14 +73,14 @@ static void back_off(snug_watch *watch, int status)
     const int longest =
         status == 0 ? LONGEST_RECONNECT_DELAY_MS : watch->pace->longest_retry_delay_ms;
     *delay = *delay == 0 ? FIRST_DELAY_MS : *delay * 2 < longest ? *delay * 2 : longest;
-    snug_pause(&watch->patience, jittered(*delay / 2));
+    snug_pause(&watch->wait_limit, jittered(*delay / 2));
 }
 
 /* The same trouble is logged once a minute. */
 static void complain(snug_watch *watch, int status, snug_result result, const snug_error *error)
 {
     const int64_t now = snug_monotonic_ms();
-    if (snug_is_stopped(&watch->patience) ||
+    if (snug_is_stopped(&watch->wait_limit) ||
         (status == watch->complained_of && now < watch->quiet_until))
         return;
     watch->complained_of = status;
@@ -190,14 +190,14 @@ static bool read_stream(snug_watch *watch, snug_stream *stream, int *status)
                                         .timeout_ms = (seconds + WATCH_GRACE_SECONDS) * 1000 };
     snug_kube_reply reply;
     struct reading reading = { watch, stream };
-    watch->line.reader = on_bytes;
-    watch->line.context = &reading;
-    watch->line.stalled = false;
-    if (path.failed ||
-        snug_kube_call_on(watch->listing.kube, &watch->line, &request, &arena, &reply) != SNUG_OK)
+    watch->connection.reader = on_bytes;
+    watch->connection.context = &reading;
+    watch->connection.stalled = false;
+    if (path.failed || snug_kube_call_on(watch->listing.kube, &watch->connection, &request, &arena,
+                                         &reply) != SNUG_OK)
         stream->result = SNUG_ERR_NO_MEMORY;
-    watch->line.reader = NULL;
-    watch->line.context = NULL;
+    watch->connection.reader = NULL;
+    watch->connection.context = NULL;
 
     if (stream->result != SNUG_OK) {
         *status = stream->error_code != 0 ? stream->error_code : 200;
@@ -231,7 +231,7 @@ static void follow(snug_watch *watch)
     const bool can_resume = read_stream(watch, &stream, &status);
     if (atomic_load(&watch->must_list))
         return;
-    if (watch->line.stalled) {
+    if (watch->connection.stalled) {
         note_stall(watch, &stream);
         return;
     }
@@ -257,20 +257,20 @@ static void follow(snug_watch *watch)
 static void *run(void *argument)
 {
     snug_watch *watch = argument;
-    while (!snug_is_stopped(&watch->patience)) {
+    while (!snug_is_stopped(&watch->wait_limit)) {
         if (atomic_load(&watch->must_list))
             list(watch);
         else
             follow(watch);
     }
-    snug_line_hang_up(&watch->line);
+    snug_kube_connection_close(&watch->connection);
     return NULL;
 }
 
 static void release(snug_watch *watch)
 {
-    if (watch->line.stop_latch >= 0)
-        close(watch->line.stop_latch);
+    if (watch->connection.stop_latch >= 0)
+        close(watch->connection.stop_latch);
     snug_text_release(&watch->listing.version);
     snug_arena_release(&watch->arena);
     free(watch);
@@ -283,12 +283,12 @@ static snug_result launch(snug_watch *watch, snug_kube *kube, snug_error *error)
     if (resource->field_selector != NULL)
         SNUG_KEEP(resource->field_selector,
                   snug_arena_strdup(&watch->arena, resource->field_selector));
-    SNUG_TRY(snug_latch_open(&watch->line.stop_latch, error));
+    SNUG_TRY(snug_latch_open(&watch->connection.stop_latch, error));
     watch->pace = resource->urgent ? &urgent : &leisurely;
-    watch->line.longest_silence_ms = watch->pace->longest_silence_ms;
-    watch->line.interrupted = resource->urgent ? &watch->must_list : NULL;
-    watch->listing = (snug_listing){ kube, &watch->line, resource, &watch->sink };
-    watch->patience = snug_kube_patience(kube, &watch->line, INT64_MAX);
+    watch->connection.longest_silence_ms = watch->pace->longest_silence_ms;
+    watch->connection.interrupted = resource->urgent ? &watch->must_list : NULL;
+    watch->listing = (snug_listing){ kube, &watch->connection, resource, &watch->sink };
+    watch->wait_limit = snug_kube_wait_limit(kube, &watch->connection, INT64_MAX);
     return snug_masked_thread_start("kube-watch", run, watch, &watch->thread, error);
 }
 
@@ -298,7 +298,7 @@ snug_result snug_watch_start(snug_kube *kube, const snug_kube_resource *resource
     snug_watch *started;
     SNUG_KEEP(started, malloc(sizeof *started));
     *started = (snug_watch){
-        .resource = *resource, .sink = *sink, .line.stop_latch = -1, .must_list = true
+        .resource = *resource, .sink = *sink, .connection.stop_latch = -1, .must_list = true
     };
     const snug_result result = launch(started, kube, error);
     if (result != SNUG_OK) {
@@ -323,7 +323,7 @@ void snug_watch_stop(snug_watch *watch)
 {
     if (watch == NULL)
         return;
-    snug_latch_set(watch->line.stop_latch);
+    snug_latch_set(watch->connection.stop_latch);
     pthread_join(watch->thread, NULL);
     release(watch);
 }

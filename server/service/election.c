@@ -28,7 +28,7 @@ struct confirmations {
 
 struct snug_election {
     snug_lease_ref lease;
-    snug_line line; /* its own, so that a renewal never queues behind binds */
+    snug_kube_connection connection; /* its own, so that a renewal never queues behind binds */
     int64_t seconds;
     /* HOSTNAME_NONCE@ADDRESS. Being part of the holder, the address never outlives it. */
     char identity[128 + SNUG_LONGEST_REPLICA_ADDRESS];
@@ -180,31 +180,31 @@ static void complain(snug_election *election, snug_result result, const snug_err
 static void *run(void *argument)
 {
     snug_election *election = argument;
-    const snug_patience patience =
-        snug_kube_patience(election->lease.kube, &election->line, INT64_MAX);
+    const snug_wait_limit wait_limit =
+        snug_kube_wait_limit(election->lease.kube, &election->connection, INT64_MAX);
     const int64_t poll_ms = election->seconds * 1000 / POLLS_PER_LEASE;
     while (!atomic_load(&election->joined))
-        if (!snug_pause(&patience, JOIN_POLL_MS))
+        if (!snug_pause(&wait_limit, JOIN_POLL_MS))
             return NULL;
     do {
         snug_error error = { 0 };
         const snug_result result = snug_election_poll(election, &error);
         if (result == SNUG_OK)
             election->quiet_until = 0;
-        else if (!snug_is_stopped(&patience))
+        else if (!snug_is_stopped(&wait_limit))
             complain(election, result, &error);
-    } while (snug_pause(&patience, poll_ms < LONGEST_POLL_MS ? poll_ms : LONGEST_POLL_MS));
-    snug_line_hang_up(&election->line);
+    } while (snug_pause(&wait_limit, poll_ms < LONGEST_POLL_MS ? poll_ms : LONGEST_POLL_MS));
+    snug_kube_connection_close(&election->connection);
     return NULL;
 }
 
 static snug_result launch(snug_election *election, snug_error *error)
 {
-    SNUG_TRY(snug_latch_open(&election->line.stop_latch, error));
+    SNUG_TRY(snug_latch_open(&election->connection.stop_latch, error));
     const snug_result result =
         snug_masked_thread_start("election", run, election, &election->thread, error);
     if (result != SNUG_OK)
-        close(election->line.stop_latch);
+        close(election->connection.stop_latch);
     return result;
 }
 
@@ -216,7 +216,7 @@ snug_result snug_election_open(snug_kube *kube, const snug_election_options *opt
     /* A call that hangs must leave time for another before the Lease runs out. */
     const int timeout_ms = (int)options->seconds * 1000 / 3;
     *made = (snug_election){
-        .lease = { kube, &made->line, options->namespace_name, options->name, timeout_ms },
+        .lease = { kube, &made->connection, options->namespace_name, options->name, timeout_ms },
         .seconds = options->seconds,
         .confirmations = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER },
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -242,7 +242,7 @@ void snug_election_join(snug_election *election)
 static snug_result release(snug_election *election, snug_error *error)
 {
     snug_lease_ref ref = election->lease;
-    ref.line = NULL;
+    ref.connection = NULL;
     ref.timeout_ms = RELEASE_TIMEOUT_MS;
     bool written = false;
     for (int attempts = 0; !written; attempts++) {
@@ -264,13 +264,13 @@ void snug_election_close(snug_election *election)
 {
     if (election == NULL)
         return;
-    snug_latch_set(election->line.stop_latch);
+    snug_latch_set(election->connection.stop_latch);
     pthread_join(election->thread, NULL);
     snug_error error = { 0 };
     if (election->seen.version != NULL && may_acquire(election) &&
         release(election, &error) != SNUG_OK)
         SNUG_LOG(WARNING, "the Lease was not released", { "error", error.message });
-    close(election->line.stop_latch);
+    close(election->connection.stop_latch);
     snug_arena_release(&election->arena);
     free(election);
 }

@@ -194,7 +194,7 @@ static snug_result read_key(const struct reader *reader, const snug_doc *value, 
             return read_setting(reader, setting, value, error);
         if (snug_equal(setting->name, value->key))
             search.word = setting->key;
-        snug_spelling_offer(&search, setting->key);
+        snug_spelling_consider(&search, setting->key);
     }
     snug_error_set(error, "unknown setting");
     if (search.closest != NULL)

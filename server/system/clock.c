@@ -1,5 +1,6 @@
 #include "server/system/clock.h"
 
+#include <stdio.h>
 #include <time.h>
 
 static const snug_clock *replacement;
@@ -42,4 +43,15 @@ void snug_sleep_ms(int64_t ms)
         replacement->sleep_ms(ms);
     else
         nanosleep(&(struct timespec){ ms / 1000, ms % 1000 * 1000000 }, NULL);
+}
+
+void snug_json_now(snug_text *out, int decimals)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    char seconds[32], fraction[24];
+    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S",
+             gmtime_r(&now.tv_sec, &(struct tm){ 0 }));
+    snprintf(fraction, sizeof fraction, "%09ld", now.tv_nsec);
+    snug_text_printf(out, "\"%s.%.*sZ\"", seconds, decimals, fraction);
 }

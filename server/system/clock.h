@@ -1,7 +1,7 @@
 /* Time, which the engine is told and never reads. */
 #pragma once
 
-#include <stdint.h>
+#include "scheduler/base/text.h"
 
 /* Milliseconds on a clock that never steps, for timeouts. */
 int64_t snug_monotonic_ms(void);
@@ -26,3 +26,6 @@ typedef struct snug_clock {
 
 /* For tests, before any thread starts. */
 void snug_clock_replace(const snug_clock *clock);
+
+/* Appends the present time as a JSON string in RFC 3339, with 1 to 9 decimals. */
+void snug_json_now(snug_text *out, int decimals);

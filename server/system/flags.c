@@ -164,7 +164,7 @@ static snug_result unknown_flag(snug_flags flags, const char *typed, snug_error 
 {
     snug_spelling search = { .word = typed + strspn(typed, "-") };
     for (size_t i = 0; i < flags.count; i++)
-        snug_spelling_offer(&search, flags.rows[i].name);
+        snug_spelling_consider(&search, flags.rows[i].name);
     if (search.closest == NULL)
         return SNUG_FAIL(error, SNUG_ERR_INVALID, "unknown flag %s", typed);
     return SNUG_FAIL(error, SNUG_ERR_INVALID, "unknown flag %s; did you mean --%s?", typed,

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "scheduler/codec/encode.h"
+#include "server/system/clock.h"
 
 static snug_log_level lowest_level = SNUG_LOG_INFO;
 
@@ -16,16 +16,6 @@ static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
 void snug_log_set_level(snug_log_level level)
 {
     lowest_level = level;
-}
-
-static void put_time(snug_text *line)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    struct tm parts;
-    char seconds[32];
-    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
-    snug_text_printf(line, "\"%s.%03ldZ\"", seconds, now.tv_nsec / 1000000);
 }
 
 static void put_field(snug_text *line, const snug_log_field *field)
@@ -60,7 +50,7 @@ void snug_log_write(snug_log_level level, const char *message, const snug_log_fi
         return;
     SNUG_SCOPED(snug_text_release) snug_text line = { 0 };
     snug_text_puts(&line, "{\"time\":");
-    put_time(&line);
+    snug_json_now(&line, 3);
     put_field(&line, &(snug_log_field){ "level", names[level] });
     put_field(&line, &(snug_log_field){ "msg", message });
     for (size_t i = 0; i < count; i++)

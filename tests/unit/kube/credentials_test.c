@@ -33,10 +33,10 @@ static void set_up(struct fixture *f, char *script)
 /* The Authorization header, or the error. */
 static snug_error ask(struct fixture *f, int timeout_ms)
 {
-    const snug_patience patience = { snug_monotonic_ms() + timeout_ms, { -1, -1 } };
+    const snug_wait_limit wait_limit = { snug_monotonic_ms() + timeout_ms, { -1, -1 } };
     SNUG_SCOPED(snug_identity_release) snug_identity *identity = NULL;
     snug_error outcome = { 0 };
-    if (snug_credentials_get(&f->credentials, &patience, &identity, &outcome) == SNUG_OK)
+    if (snug_credentials_get(&f->credentials, &wait_limit, &identity, &outcome) == SNUG_OK)
         snug_error_set(&outcome, "%s", identity->authorization);
     return outcome;
 }

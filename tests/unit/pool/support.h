@@ -3,8 +3,8 @@
 
 #include <criterion/criterion.h>
 
-#include "scheduler/pool/blueprint.h"
 #include "scheduler/pool/launch.h"
+#include "scheduler/pool/node_template.h"
 #include "tests/unit/fixture.h"
 
 /* The arguments are members of a map, as in fixture.h. */

@@ -3,27 +3,28 @@
 
 #include "scheduler/model/machine.h"
 
-typedef snug_machine snug_blueprint;
+typedef snug_machine snug_node_template;
 
 /* From a copy of the machine, or from nothing if that is NULL. */
-snug_result snug_blueprint_start(snug_scope *scope, const snug_machine *from, const char *name,
-                                 snug_blueprint *plan);
+snug_result snug_node_template_start(snug_scope *scope, const snug_machine *from, const char *name,
+                                     snug_node_template *template);
 
 /* These replace what has the same key. */
-snug_result snug_blueprint_label(snug_scope *scope, snug_blueprint *plan, const char *key,
-                                 const char *value);
-snug_result snug_blueprint_number(snug_scope *scope, snug_blueprint *plan, const char *key,
-                                  int64_t value);
-snug_result snug_blueprint_labels(snug_scope *scope, snug_blueprint *plan,
-                                  Snug__K8s__StringEntry *const *labels, size_t count);
-snug_result snug_blueprint_taint(snug_scope *scope, snug_blueprint *plan, snug_taint taint);
+snug_result snug_node_template_label(snug_scope *scope, snug_node_template *template,
+                                     const char *key, const char *value);
+snug_result snug_node_template_number(snug_scope *scope, snug_node_template *template,
+                                      const char *key, int64_t value);
+snug_result snug_node_template_labels(snug_scope *scope, snug_node_template *template,
+                                      Snug__K8s__StringEntry *const *labels, size_t count);
+snug_result snug_node_template_taint(snug_scope *scope, snug_node_template *template,
+                                     snug_taint taint);
 
 /* Sets both capacity and allocatable. */
-snug_result snug_blueprint_resource(snug_scope *scope, snug_blueprint *plan, const char *name,
-                                    int64_t value);
+snug_result snug_node_template_resource(snug_scope *scope, snug_node_template *template,
+                                        const char *name, int64_t value);
 
-snug_result snug_blueprint_finish(snug_scope *scope, const snug_blueprint *plan,
-                                  const snug_machine **machine, snug_error *error);
+snug_result snug_node_template_finish(snug_scope *scope, const snug_node_template *template,
+                                      const snug_machine **machine, snug_error *error);
 
 /* A Ready Node that compiles to the machine. It borrows the machine's symbols. */
 snug_result snug_machine_node(const snug_machine *machine, snug_arena *arena,

@@ -1,4 +1,4 @@
-#include "scheduler/pool/blueprint.h"
+#include "scheduler/pool/node_template.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,71 +15,74 @@ static snug_result copy_amounts(snug_scope *scope, snug_amounts from, snug_amoun
     return SNUG_OK;
 }
 
-snug_result snug_blueprint_start(snug_scope *scope, const snug_machine *from, const char *name,
-                                 snug_blueprint *plan)
+snug_result snug_node_template_start(snug_scope *scope, const snug_machine *from, const char *name,
+                                     snug_node_template *template)
 {
     static const snug_machine nothing;
     from = from ? from : &nothing;
-    *plan = (snug_blueprint){ .cordoned = from->cordoned, .printout = from->printout };
-    SNUG_TRY(snug_intern(scope, name, &plan->name));
+    *template = (snug_node_template){ .cordoned = from->cordoned, .printout = from->printout };
+    SNUG_TRY(snug_intern(scope, name, &template->name));
     for (size_t i = 0; i < from->labels.count; i++)
-        SNUG_PUSH(scope->arena, plan->labels.items, plan->labels.count, from->labels.items[i]);
+        SNUG_PUSH(scope->arena, template->labels.items, template->labels.count,
+                  from->labels.items[i]);
     for (size_t i = 0; i < from->taints.count; i++)
-        SNUG_PUSH(scope->arena, plan->taints.items, plan->taints.count, from->taints.items[i]);
-    SNUG_TRY(copy_amounts(scope, from->capacity, &plan->capacity));
-    return copy_amounts(scope, from->allocatable, &plan->allocatable);
+        SNUG_PUSH(scope->arena, template->taints.items, template->taints.count,
+                  from->taints.items[i]);
+    SNUG_TRY(copy_amounts(scope, from->capacity, &template->capacity));
+    return copy_amounts(scope, from->allocatable, &template->allocatable);
 }
 
-snug_result snug_blueprint_label(snug_scope *scope, snug_blueprint *plan, const char *key,
-                                 const char *value)
+snug_result snug_node_template_label(snug_scope *scope, snug_node_template *template,
+                                     const char *key, const char *value)
 {
     snug_label label;
     SNUG_TRY(snug_intern(scope, key, &label.key));
     SNUG_TRY(snug_intern(scope, value, &label.value));
-    for (size_t i = 0; i < plan->labels.count; i++) {
-        if (plan->labels.items[i].key == label.key) {
-            plan->labels.items[i] = label;
+    for (size_t i = 0; i < template->labels.count; i++) {
+        if (template->labels.items[i].key == label.key) {
+            template->labels.items[i] = label;
             return SNUG_OK;
         }
     }
-    SNUG_PUSH(scope->arena, plan->labels.items, plan->labels.count, label);
+    SNUG_PUSH(scope->arena, template->labels.items, template->labels.count, label);
     return SNUG_OK;
 }
 
-snug_result snug_blueprint_number(snug_scope *scope, snug_blueprint *plan, const char *key,
-                                  int64_t value)
+snug_result snug_node_template_number(snug_scope *scope, snug_node_template *template,
+                                      const char *key, int64_t value)
 {
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRId64, value);
-    return snug_blueprint_label(scope, plan, key, digits);
+    return snug_node_template_label(scope, template, key, digits);
 }
 
-snug_result snug_blueprint_labels(snug_scope *scope, snug_blueprint *plan,
-                                  Snug__K8s__StringEntry *const *labels, size_t count)
+snug_result snug_node_template_labels(snug_scope *scope, snug_node_template *template,
+                                      Snug__K8s__StringEntry *const *labels, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        SNUG_TRY(snug_blueprint_label(scope, plan, labels[i]->key, labels[i]->value));
+        SNUG_TRY(snug_node_template_label(scope, template, labels[i]->key, labels[i]->value));
     return SNUG_OK;
 }
 
-snug_result snug_blueprint_taint(snug_scope *scope, snug_blueprint *plan, snug_taint taint)
+snug_result snug_node_template_taint(snug_scope *scope, snug_node_template *template,
+                                     snug_taint taint)
 {
-    for (size_t i = 0; i < plan->taints.count; i++) {
-        if (plan->taints.items[i].key == taint.key &&
-            plan->taints.items[i].effect == taint.effect) {
-            plan->taints.items[i] = taint;
+    for (size_t i = 0; i < template->taints.count; i++) {
+        if (template->taints.items[i].key == taint.key &&
+            template->taints.items[i].effect == taint.effect) {
+            template->taints.items[i] = taint;
             return SNUG_OK;
         }
     }
-    SNUG_PUSH(scope->arena, plan->taints.items, plan->taints.count, taint);
+    SNUG_PUSH(scope->arena, template->taints.items, template->taints.count, taint);
     return SNUG_OK;
 }
 
-snug_result snug_blueprint_resource(snug_scope *scope, snug_blueprint *plan, const char *name,
-                                    int64_t value)
+snug_result snug_node_template_resource(snug_scope *scope, snug_node_template *template,
+                                        const char *name, int64_t value)
 {
-    SNUG_TRY(snug_amounts_put(scope, &plan->capacity, name, value));
-    return snug_amounts_put(scope, &plan->allocatable, name, value);
+    SNUG_TRY(snug_amounts_put(scope, &template->capacity, name, value));
+    return snug_amounts_put(scope, &template->allocatable, name, value);
 }
 
 static snug_result write_amounts(snug_amounts amounts, snug_arena *arena,
@@ -152,12 +155,12 @@ snug_result snug_machine_node(const snug_machine *machine, snug_arena *arena,
 }
 
 /* By way of a Node, so that it is judged exactly as the real one will be. */
-snug_result snug_blueprint_finish(snug_scope *scope, const snug_blueprint *plan,
-                                  const snug_machine **machine, snug_error *error)
+snug_result snug_node_template_finish(snug_scope *scope, const snug_node_template *template,
+                                      const snug_machine **machine, snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     Snug__K8s__Node *node;
-    SNUG_TRY(snug_machine_node(plan, &scratch, &node));
+    SNUG_TRY(snug_machine_node(template, &scratch, &node));
     snug_machine *compiled;
     SNUG_NEW(scope->arena, compiled, 1);
     *machine = compiled;

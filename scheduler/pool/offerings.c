@@ -1,17 +1,18 @@
-#include "scheduler/pool/offers.h"
+#include "scheduler/pool/offerings.h"
 
 #include "scheduler/catalog/check.h"
 #include "scheduler/pool/known_labels.h"
 #include "scheduler/pool/open_label.h"
-#include "scheduler/pool/shape.h"
+#include "scheduler/pool/prediction.h"
+#include "scheduler/pool/price.h"
 
-struct offering_pool {
-    const snug_market *market;
+struct launch_search {
+    const snug_pool_context *context;
     snug_scope *scope;
     snug_node_pool *pool;
     const Snug__V1__Pool *spec;
     snug_symbol zone_key, capacity_key;
-    const snug_requirement *obstacle; /* the last in the pool's list to have ruled a type out */
+    const snug_requirement *unmet; /* the last in the pool's list to have ruled a type out */
     snug_notes unknown_types;
     snug_error *error;
 };
@@ -24,31 +25,8 @@ static bool lists(char *const *texts, size_t count, const char *text)
     return false;
 }
 
-static const char *capacity_type_of(const Snug__V1__Offering *offering)
-{
-    return snug_is_empty(offering->capacity_type) ? SNUG_ON_DEMAND : offering->capacity_type;
-}
-
-bool snug_launch_find_price(snug_launch *launch)
-{
-    const snug_instance_type *type = launch->type;
-    const Snug__V1__Offering *found = NULL;
-    for (size_t i = 0; i < type->n_offerings; i++) {
-        const Snug__V1__Offering *each = type->offerings[i];
-        if (snug_equal(capacity_type_of(each), launch->capacity_type) &&
-            (snug_equal(each->zone, launch->zone) || (snug_is_empty(each->zone) && found == NULL)))
-            found = each;
-    }
-    const bool listed = found != NULL && found->has_price;
-    launch->available = found == NULL || found->available;
-    launch->priced =
-        listed || (type->has_price && snug_equal(launch->capacity_type, SNUG_ON_DEMAND));
-    launch->price = listed ? found->price : launch->priced ? type->price : 0;
-    return found != NULL || type->n_offerings == 0;
-}
-
 /* Spot has to be asked for, by a requirement that admits it or by an offering; reserved by name. */
-static bool may_buy(const struct offering_pool *at, const snug_instance_type *type,
+static bool may_buy(const struct launch_search *at, const snug_instance_type *type,
                     snug_symbol capacity_type)
 {
     const snug_selector *requirements = &at->pool->requirements;
@@ -64,7 +42,7 @@ static bool may_buy(const struct offering_pool *at, const snug_instance_type *ty
     return type->n_offerings > 0 || snug_equal(capacity_type->text, SNUG_ON_DEMAND);
 }
 
-static snug_result add_zone(const struct offering_pool *at, const char *name, snug_notes *zones)
+static snug_result add_zone(const struct launch_search *at, const char *name, snug_notes *zones)
 {
     snug_symbol zone;
     SNUG_TRY(snug_intern(at->scope, name, &zone));
@@ -74,15 +52,15 @@ static snug_result add_zone(const struct offering_pool *at, const char *name, sn
     return SNUG_OK;
 }
 
-static snug_result find_zones(const struct offering_pool *at, const snug_instance_type *type,
+static snug_result find_zones(const struct launch_search *at, const snug_instance_type *type,
                               snug_notes *zones)
 {
     for (size_t i = 0; i < at->spec->n_zones; i++)
         SNUG_TRY(add_zone(at, at->spec->zones[i], zones));
     if (at->spec->n_zones > 0)
         return SNUG_OK;
-    for (size_t i = 0; i < at->market->zones.count; i++)
-        SNUG_TRY(add_zone(at, at->market->zones.items[i], zones));
+    for (size_t i = 0; i < at->context->zones.count; i++)
+        SNUG_TRY(add_zone(at, at->context->zones.items[i], zones));
     for (size_t i = 0; i < type->n_offerings; i++)
         SNUG_TRY(add_zone(at, type->offerings[i]->zone, zones));
     bool named = false;
@@ -100,24 +78,24 @@ static snug_result find_zones(const struct offering_pool *at, const snug_instanc
 }
 
 /* `launch` has the type's machine, and is given a copy with its own labels. */
-static snug_result add_launch(struct offering_pool *at, snug_launch launch)
+static snug_result add_launch(struct launch_search *at, snug_launch launch)
 {
-    snug_blueprint plan;
-    SNUG_TRY(snug_blueprint_start(at->scope, launch.machine, at->pool->name, &plan));
-    SNUG_TRY(snug_label_zone(at->scope, launch.type->provider, launch.zone, &plan));
+    snug_node_template template;
+    SNUG_TRY(snug_node_template_start(at->scope, launch.machine, at->pool->name, &template));
+    SNUG_TRY(snug_label_zone(at->scope, launch.type->provider, launch.zone, &template));
     if (at->pool->draft->tool->karpenter_labels)
-        SNUG_TRY(
-            snug_blueprint_label(at->scope, &plan, SNUG_LABEL_CAPACITY_TYPE, launch.capacity_type));
+        SNUG_TRY(snug_node_template_label(at->scope, &template, SNUG_LABEL_CAPACITY_TYPE,
+                                          launch.capacity_type));
     snug_machine *machine;
     SNUG_NEW(at->scope->arena, machine, 1);
     *machine = *launch.machine;
-    machine->labels = plan.labels;
+    machine->labels = template.labels;
     launch.machine = machine;
     SNUG_PUSH(at->scope->arena, at->pool->launches, at->pool->launch_count, launch);
     return SNUG_OK;
 }
 
-static snug_result add_launches(struct offering_pool *at, snug_launch launch)
+static snug_result add_launches(struct launch_search *at, snug_launch launch)
 {
     static const char *const capacity_types[] = { SNUG_ON_DEMAND, SNUG_SPOT, SNUG_RESERVED };
     snug_notes zones = { 0 };
@@ -136,57 +114,58 @@ static snug_result add_launches(struct offering_pool *at, snug_launch launch)
 }
 
 /* A label that the hardware is known to get, and that the pool admits, is no longer a choice. */
-static snug_result open_labels(const struct offering_pool *at, snug_blueprint *plan,
+static snug_result open_labels(const struct launch_search *at, snug_node_template *template,
                                snug_launch *launch)
 {
     for (size_t i = 0; i < at->pool->open_label_count; i++) {
-        snug_symbol key = at->pool->open_labels[i], known = snug_labels_get(plan->labels, key),
+        snug_symbol key = at->pool->open_labels[i], known = snug_labels_get(template->labels, key),
                     value;
         SNUG_TRY(snug_label_choose(at->scope, &at->pool->requirements, key, known, &value));
         if (value == NULL || value == known)
             continue;
-        SNUG_TRY(snug_blueprint_label(at->scope, plan, key->text, value->text));
+        SNUG_TRY(snug_node_template_label(at->scope, template, key->text, value->text));
         SNUG_PUSH(at->scope->arena, launch->open_labels, launch->open_label_count, key);
     }
     return SNUG_OK;
 }
 
-static bool meets_requirements(struct offering_pool *at, snug_labels labels)
+static bool meets_requirements(struct launch_search *at, snug_labels labels)
 {
     for (size_t i = 0; i < at->pool->requirements.count; i++) {
         const snug_requirement *each = &at->pool->requirements.requirements[i];
         if (each->key == at->zone_key || each->key == at->capacity_key ||
             snug_requirement_holds(each, snug_labels_get(labels, each->key)))
             continue;
-        at->obstacle = at->obstacle == NULL || each > at->obstacle ? each : at->obstacle;
+        at->unmet = at->unmet == NULL || each > at->unmet ? each : at->unmet;
         return false;
     }
     return true;
 }
 
-static snug_result add_type(struct offering_pool *at, const snug_instance_type *type)
+static snug_result add_type(struct launch_search *at, const snug_instance_type *type)
 {
     snug_launch launch = { at->pool, type };
-    snug_blueprint plan;
-    SNUG_TRY(snug_shape_build(at->pool, type, &at->market->siblings, at->scope, &plan, at->error));
-    SNUG_TRY(open_labels(at, &plan, &launch));
-    if (!meets_requirements(at, plan.labels))
+    snug_node_template template;
+    SNUG_TRY(
+        snug_predict_node(at->pool, type, &at->context->siblings, at->scope, &template, at->error));
+    SNUG_TRY(open_labels(at, &template, &launch));
+    if (!meets_requirements(at, template.labels))
         return SNUG_OK;
-    SNUG_TRY(snug_blueprint_finish(at->scope, &plan, &launch.machine, at->error));
+    SNUG_TRY(snug_node_template_finish(at->scope, &template, &launch.machine, at->error));
     launch.capacity = launch.machine->capacity;
     return add_launches(at, launch);
 }
 
 /* A type that the catalog lacks will do if a running node or the pool itself gives its size. */
-static snug_result add_unknown(struct offering_pool *at, const char *name)
+static snug_result add_unknown(struct launch_search *at, const char *name)
 {
-    const bool sized = snug_sibling_in(&at->market->siblings, at->pool, name) != NULL ||
+    const bool sized = snug_sibling_in(&at->context->siblings, at->pool, name) != NULL ||
                        (snug_map_quantity(at->spec->resources, at->spec->n_resources, "cpu") &&
                         snug_map_quantity(at->spec->resources, at->spec->n_resources, "memory"));
     snug_arena *arena = at->scope->arena;
     if (at->pool->draft->own_type == NULL)
         SNUG_TRY(snug_notes_add(
-            at->market->warnings, arena,
+            at->context->warnings, arena,
             "pool %s: instance type %s is not in the catalog, so %s; a Catalog can add it",
             at->pool->name, name, sized ? "its price is unknown" : "it is left out"));
     if (!sized)
@@ -198,9 +177,9 @@ static snug_result add_unknown(struct offering_pool *at, const char *name)
     return add_type(at, type);
 }
 
-static snug_result add_named(struct offering_pool *at, const char *name)
+static snug_result add_named(struct launch_search *at, const char *name)
 {
-    const snug_instance_type *type = snug_catalog_find(at->market->catalog, name);
+    const snug_instance_type *type = snug_catalog_find(at->context->catalog, name);
     return type ? add_type(at, type) : add_unknown(at, name);
 }
 
@@ -215,7 +194,7 @@ static bool is_wanted(const snug_instance_type *type, const snug_instance_type *
            (!wanted->has_memory_mib || wanted->memory_mib == type->memory_mib);
 }
 
-static snug_result find_names(const struct offering_pool *at, snug_notes *names)
+static snug_result find_names(const struct launch_search *at, snug_notes *names)
 {
     snug_arena *arena = at->scope->arena;
     if (at->pool->draft->own_type != NULL)
@@ -232,7 +211,7 @@ static snug_result find_names(const struct offering_pool *at, snug_notes *names)
     return SNUG_OK;
 }
 
-static snug_result explain_closure(const struct offering_pool *at)
+static snug_result explain_closure(const struct launch_search *at)
 {
     SNUG_SCOPED(snug_text_release) snug_text why = { 0 };
     if (at->unknown_types.count > 0 && at->pool->draft->own_type != NULL) {
@@ -241,28 +220,29 @@ static snug_result explain_closure(const struct offering_pool *at)
         for (size_t i = 0; i < at->unknown_types.count; i++)
             snug_text_printf(&why, "%s%s", i ? ", " : "the catalog lacks ",
                              at->unknown_types.items[i]);
-    } else if (at->obstacle != NULL) {
+    } else if (at->unmet != NULL) {
         snug_text_puts(&why, "no instance type in the catalog meets its requirement ");
-        snug_requirement_format(&why, at->obstacle);
+        snug_requirement_format(&why, at->unmet);
     } else {
         snug_text_puts(&why, "no instance type is offered in its zones and capacity types");
     }
     SNUG_KEEP(at->pool->closed, snug_text_take(&why, at->scope->arena));
-    return snug_notes_add(at->market->warnings, at->scope->arena, "pool %s can launch nothing: %s",
+    return snug_notes_add(at->context->warnings, at->scope->arena, "pool %s can launch nothing: %s",
                           at->pool->name, at->pool->closed);
 }
 
-snug_result snug_pool_offer(const snug_market *market, snug_node_pool *pool, snug_error *error)
+snug_result snug_pool_find_launches(const snug_pool_context *context, snug_node_pool *pool,
+                                    snug_error *error)
 {
-    struct offering_pool at = { market, market->scope, pool, &pool->draft->pool, .error = error };
+    struct launch_search at = { context, context->scope, pool, &pool->draft->pool, .error = error };
     SNUG_TRY(snug_intern(at.scope, SNUG_LABEL_ZONE, &at.zone_key));
     SNUG_TRY(snug_intern(at.scope, SNUG_LABEL_CAPACITY_TYPE, &at.capacity_key));
     snug_notes names = { 0 };
     SNUG_TRY(find_names(&at, &names));
     for (size_t i = 0; i < names.count; i++)
         SNUG_TRY(add_named(&at, names.items[i]));
-    for (size_t i = 0; names.count == 0 && i < market->catalog->count; i++)
-        if (is_wanted(market->catalog->types[i], &pool->draft->wanted))
-            SNUG_TRY(add_type(&at, market->catalog->types[i]));
+    for (size_t i = 0; names.count == 0 && i < context->catalog->count; i++)
+        if (is_wanted(context->catalog->types[i], &pool->draft->wanted))
+            SNUG_TRY(add_type(&at, context->catalog->types[i]));
     return pool->launch_count > 0 ? SNUG_OK : explain_closure(&at);
 }

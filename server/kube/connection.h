@@ -8,7 +8,7 @@
 
 #include "server/kube/exchange.h"
 
-typedef struct snug_line {
+typedef struct snug_kube_connection {
     int stop_latch;
     CURLM *multi; /* NULL between connections */
     /* While it is set, takes the body of a 200 reply as it comes. False ends the exchange. */
@@ -18,16 +18,19 @@ typedef struct snug_line {
     int longest_silence_ms;
     const atomic_bool *interrupted; /* ends the exchange once it is true; may be NULL */
     bool stalled;                   /* the last exchange began with a 200, and then fell silent */
-} snug_line;
+} snug_kube_connection;
 
 /* Blocks until the exchange has an outcome. After a failure, the next one connects afresh. */
-void snug_line_run(snug_line *line, snug_exchange *exchange, const snug_patience *patience);
+void snug_kube_connection_run(snug_kube_connection *connection, snug_exchange *exchange,
+                              const snug_wait_limit *wait_limit);
 
-void snug_line_hang_up(snug_line *line);
+void snug_kube_connection_close(snug_kube_connection *connection);
 
-/* snug_kube_call over the line, or over the shared connection if that is NULL. */
-snug_result snug_kube_call_on(snug_kube *kube, snug_line *line, const snug_kube_request *request,
-                              snug_arena *arena, snug_kube_reply *reply);
+/* snug_kube_call over the connection, or over the shared one if that is NULL. */
+snug_result snug_kube_call_on(snug_kube *kube, snug_kube_connection *connection,
+                              const snug_kube_request *request, snug_arena *arena,
+                              snug_kube_reply *reply);
 
-/* What ends a wait on the line, which may be NULL. */
-snug_patience snug_kube_patience(const snug_kube *kube, const snug_line *line, int64_t deadline);
+/* What ends a wait on the connection, which may be NULL. */
+snug_wait_limit snug_kube_wait_limit(const snug_kube *kube, const snug_kube_connection *connection,
+                                     int64_t deadline);

@@ -1,0 +1,20 @@
+/* Works out a pool's launches: each instance type, in each zone, at each capacity type. */
+#pragma once
+
+#include "scheduler/pool/sibling.h"
+
+/* What all the pools of one question share. */
+typedef struct snug_pool_context {
+    const snug_catalog *catalog;
+    snug_siblings siblings;
+    snug_notes zones; /* that the cluster and its pods name */
+    snug_notes *warnings;
+    snug_scope *scope;
+} snug_pool_context;
+
+snug_result snug_pool_find_zones(snug_pool_context *context, const snug_cluster *cluster,
+                                 const snug_pool_request *request);
+
+/* Sets the pool's launches, or else why it is closed. */
+snug_result snug_pool_find_launches(const snug_pool_context *context, snug_node_pool *pool,
+                                    snug_error *error);
