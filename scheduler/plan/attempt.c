@@ -6,8 +6,8 @@
 
 bool snug_plan_cost_is_better(snug_plan_cost a, snug_plan_cost b)
 {
-    if (a.toll != b.toll)
-        return a.toll < b.toll;
+    if (a.daemons_lost != b.daemons_lost)
+        return a.daemons_lost < b.daemons_lost;
     if (a.lost_weight != b.lost_weight)
         return a.lost_weight < b.lost_weight;
     /* The same prices, summed in another order, are a tie. */
@@ -93,12 +93,12 @@ snug_result snug_attempt_begin(snug_attempt *attempt, snug_problem *problem, snu
     SNUG_TRY(snug_quota_init(&attempt->quota, problem, arena));
     SNUG_NEW(arena, attempt->short_of, problem->level_count);
     SNUG_NEW(arena, attempt->hosts, attempt->host_limit);
-    SNUG_NEW(arena, attempt->seats, problem->pods.count);
-    SNUG_NEW(arena, attempt->parties, 2 * problem->shape_count);
-    for (size_t i = 0; i < problem->shape_count; i++) {
-        snug_shape *shape = problem->shapes[i];
-        attempt->parties[i] = (snug_party){ shape, shape->loose.items, shape->loose.count };
-        attempt->parties[problem->shape_count + i] = (snug_party){ shape };
+    SNUG_NEW(arena, attempt->bindings, problem->pods.count);
+    SNUG_NEW(arena, attempt->batches, 2 * problem->type_count);
+    for (size_t i = 0; i < problem->type_count; i++) {
+        snug_pod_type *type = problem->types[i];
+        attempt->batches[i] = (snug_batch){ type, type->ungrouped.items, type->ungrouped.count };
+        attempt->batches[problem->type_count + i] = (snug_batch){ type };
     }
     for (size_t i = 0; i < problem->readiness.count; i++)
         if (takes_pods(&problem->readiness.items[i]))
@@ -125,62 +125,63 @@ snug_result snug_attempt_open(snug_attempt *attempt, const snug_plan_offer *offe
     SNUG_TRY(snug_machine_rename(offer->node.machine, name, &attempt->scope, &machine));
     SNUG_TRY(snug_transaction_put_node(&attempt->transaction, machine, &host->node));
     snug_quota_count(&attempt->quota, offer, +1);
-    attempt->tally.cost += offer->cost;
+    attempt->total.cost += offer->cost;
     for (size_t i = 0; i < offer->daemons.count; i++)
         SNUG_TRY(add_daemon(attempt, offer->daemons.items[i],
                             snug_attempt_node(attempt, attempt->host_count - 1)));
     return SNUG_OK;
 }
 
-void snug_party_foresee(snug_party *party, bool foresees)
+void snug_batch_count_future_domains(snug_batch *batch, bool counts_future_domains)
 {
-    if (party->foresees != foresees && party->shape->spreads)
-        party->tracked.fit = NULL;
-    party->foresees = party->tracked.keeps_domains = foresees;
+    if (batch->counts_future_domains != counts_future_domains && batch->type->spreads)
+        batch->tracked.fit = NULL;
+    batch->counts_future_domains = batch->tracked.keeps_domains = counts_future_domains;
 }
 
-static snug_result foresee_domains(snug_attempt *attempt, const snug_shape *shape, snug_fit *fit)
+static snug_result add_future_domains(snug_attempt *attempt, const snug_pod_type *type,
+                                      snug_fit *fit)
 {
     snug_problem *problem = attempt->problem;
     problem->work += 2 * problem->offer_count;
     for (size_t i = 0; i < problem->offer_count; i++)
-        if (shape->grades[i].suits && snug_quota_allows(&attempt->quota, &problem->offers[i]))
+        if (type->offer_fits[i].usable && snug_quota_allows(&attempt->quota, &problem->offers[i]))
             SNUG_TRY(snug_fit_add_node(fit, &problem->offers[i].node));
     return SNUG_OK;
 }
 
-snug_result snug_attempt_fit(snug_attempt *attempt, snug_party *party, snug_fit **fit)
+snug_result snug_attempt_fit(snug_attempt *attempt, snug_batch *batch, snug_fit **fit)
 {
-    party->next = party->shape->candidate;
-    party->next.pod.key = party->pods[party->placed]->key;
-    party->next.pod.replica_set = party->pods[party->placed]->replica_set;
-    party->tracked.candidate = &party->next;
-    SNUG_TRY(snug_transaction_fit(&attempt->transaction, &party->tracked, fit));
-    if (!party->foresees || !party->shape->spreads || party->foreseen == *fit)
+    batch->next = batch->type->candidate;
+    batch->next.pod.key = batch->pods[batch->placed]->key;
+    batch->next.pod.replica_set = batch->pods[batch->placed]->replica_set;
+    batch->tracked.candidate = &batch->next;
+    SNUG_TRY(snug_transaction_fit(&attempt->transaction, &batch->tracked, fit));
+    if (!batch->counts_future_domains || !batch->type->spreads || batch->fit_with_future == *fit)
         return SNUG_OK;
-    party->foreseen = *fit;
-    SNUG_TRY(snug_problem_grade(attempt->problem, party->shape));
-    return foresee_domains(attempt, party->shape, *fit);
+    batch->fit_with_future = *fit;
+    SNUG_TRY(snug_problem_fit_offers(attempt->problem, batch->type));
+    return add_future_domains(attempt, batch->type, *fit);
 }
 
 snug_mark snug_attempt_mark(const snug_attempt *attempt)
 {
-    return (snug_mark){ snug_transaction_mark(&attempt->transaction), attempt->seat_count,
-                        attempt->host_count, attempt->tally };
+    return (snug_mark){ snug_transaction_mark(&attempt->transaction), attempt->binding_count,
+                        attempt->host_count, attempt->total };
 }
 
 snug_result snug_attempt_undo(snug_attempt *attempt, snug_mark mark)
 {
-    while (attempt->seat_count > mark.seats) {
-        const snug_seat *seat = &attempt->seats[--attempt->seat_count];
-        const size_t first = seat->pod->team ? attempt->problem->shape_count : 0;
-        attempt->parties[first + seat->pod->shape->index].placed--;
-        attempt->hosts[seat->host].last_seat = seat->earlier;
-        attempt->hosts[seat->host].displaced.count = seat->first_victim;
+    while (attempt->binding_count > mark.bindings) {
+        const snug_planned_binding *binding = &attempt->bindings[--attempt->binding_count];
+        const size_t first = binding->pod->gang ? attempt->problem->type_count : 0;
+        attempt->batches[first + binding->pod->type->index].placed--;
+        attempt->hosts[binding->host].last_binding = binding->earlier;
+        attempt->hosts[binding->host].displaced.count = binding->first_victim;
     }
     while (attempt->host_count > mark.hosts)
         snug_quota_count(&attempt->quota, attempt->hosts[--attempt->host_count].offer, -1);
-    attempt->tally = mark.tally;
+    attempt->total = mark.total;
     return snug_transaction_roll_back(&attempt->transaction, mark.steps);
 }
 
@@ -188,8 +189,9 @@ snug_result snug_attempt_load(const snug_attempt *attempt, size_t host, snug_are
                               snug_load *load)
 {
     *load = (snug_load){ 0 };
-    for (size_t at = attempt->hosts[host].last_seat; at != 0; at = attempt->seats[at - 1].earlier)
-        SNUG_TRY(snug_load_add(load, attempt->seats[at - 1].pod->shape, arena));
+    for (size_t at = attempt->hosts[host].last_binding; at != 0;
+         at = attempt->bindings[at - 1].earlier)
+        SNUG_TRY(snug_load_add(load, attempt->bindings[at - 1].pod->type, arena));
     return SNUG_OK;
 }
 
@@ -214,14 +216,14 @@ static snug_result reprieve(snug_attempt *attempt, size_t host, size_t earlier_v
         if (snug_attempt_is_away(attempt, host, claim) && has_room_for(node, claim->pod) &&
             could_have_its_gpus(node, claim) && claim->pod->anti_affinity.count == 0) {
             SNUG_TRY(snug_transaction_restore(&attempt->transaction, claim));
-            attempt->tally.displaced--;
+            attempt->total.displaced--;
         }
     }
     return SNUG_OK;
 }
 
-static snug_result keeps_variety(snug_attempt *attempt, size_t host, snug_shape *shape,
-                                 snug_arena *scratch, bool *keeps)
+static snug_result keeps_min_values(snug_attempt *attempt, size_t host, snug_pod_type *type,
+                                    snug_arena *scratch, bool *keeps)
 {
     const snug_plan_offer *offer = attempt->hosts[host].offer;
     *keeps = true;
@@ -230,70 +232,70 @@ static snug_result keeps_variety(snug_attempt *attempt, size_t host, snug_shape 
     snug_load load;
     const snug_min_values *missed;
     SNUG_TRY(snug_attempt_load(attempt, host, scratch, &load));
-    SNUG_TRY(snug_load_add(&load, shape, scratch));
+    SNUG_TRY(snug_load_add(&load, type, scratch));
     SNUG_TRY(snug_load_misses_min_values(attempt->problem, load, offer->pool, &missed));
     *keeps = missed == NULL;
     return SNUG_OK;
 }
 
-static snug_result count_in_pool(snug_attempt *attempt, snug_shape *shape,
+static snug_result count_in_pool(snug_attempt *attempt, snug_pod_type *type,
                                  const snug_plan_offer *offer)
 {
-    SNUG_TRY(snug_problem_grade(attempt->problem, shape));
-    attempt->tally.toll += shape->grades[offer->index].toll;
-    if (shape->weight > offer->launch->pool->weight)
-        attempt->tally.lost_weight += (int64_t)shape->weight - offer->launch->pool->weight;
+    SNUG_TRY(snug_problem_fit_offers(attempt->problem, type));
+    attempt->total.daemons_lost += type->offer_fits[offer->index].daemons_lost;
+    if (type->weight > offer->launch->pool->weight)
+        attempt->total.lost_weight += (int64_t)type->weight - offer->launch->pool->weight;
     return SNUG_OK;
 }
 
-static snug_result take_seat(snug_attempt *attempt, snug_party *party, snug_seat seat,
-                             const snug_displacement *found)
+static snug_result add_binding(snug_attempt *attempt, snug_batch *batch,
+                               snug_planned_binding binding, const snug_displacement *found)
 {
-    snug_host *host = &attempt->hosts[seat.host];
+    snug_host *host = &attempt->hosts[binding.host];
     for (size_t i = 0; i < found->count; i++) {
         SNUG_TRY(snug_transaction_evict(&attempt->transaction, found->victims[i]));
         SNUG_TRY(snug_claims_reserve(&host->displaced, &attempt->arena));
         host->displaced.items[host->displaced.count++] = found->victims[i];
-        attempt->tally.displaced++;
+        attempt->total.displaced++;
     }
     const snug_node *met;
     snug_fit *fit;
-    SNUG_TRY(snug_attempt_fit(attempt, party, &fit));
-    SNUG_TRY(snug_fit_node(fit, snug_attempt_node(attempt, seat.host), &met));
+    SNUG_TRY(snug_attempt_fit(attempt, batch, &fit));
+    SNUG_TRY(snug_fit_node(fit, snug_attempt_node(attempt, binding.host), &met));
     const snug_placement placement = { met, snug_allocate(&fit->question, met) };
-    SNUG_TRY(snug_transaction_place(&attempt->transaction, &party->next, placement, NULL));
-    seat.gpus = placement.choice.gpus;
-    attempt->seats[attempt->seat_count++] = seat;
-    host->last_seat = attempt->seat_count;
-    party->placed++;
+    SNUG_TRY(snug_transaction_place(&attempt->transaction, &batch->next, placement, NULL));
+    binding.gpus = placement.choice.gpus;
+    attempt->bindings[attempt->binding_count++] = binding;
+    host->last_binding = attempt->binding_count;
+    batch->placed++;
     if (found->count > 0)
-        SNUG_TRY(reprieve(attempt, seat.host, seat.first_victim));
-    return host->offer ? count_in_pool(attempt, party->shape, host->offer) : SNUG_OK;
+        SNUG_TRY(reprieve(attempt, binding.host, binding.first_victim));
+    return host->offer ? count_in_pool(attempt, batch->type, host->offer) : SNUG_OK;
 }
 
-snug_result snug_attempt_place(snug_attempt *attempt, snug_party *party, size_t host,
-                               snug_yield yield, snug_refusal *refusal)
+snug_result snug_attempt_place(snug_attempt *attempt, snug_batch *batch, size_t host,
+                               snug_displaceable displaceable, snug_refusal *refusal)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     snug_fit *fit;
     snug_displacement found;
     bool keeps;
-    SNUG_TRY(snug_attempt_fit(attempt, party, &fit));
-    SNUG_TRY(snug_displace(fit, snug_attempt_node(attempt, host), yield, &scratch, &found));
+    SNUG_TRY(snug_attempt_fit(attempt, batch, &fit));
+    SNUG_TRY(snug_displace(fit, snug_attempt_node(attempt, host), displaceable, &scratch, &found));
     attempt->problem->work += 1 + 20 * found.count;
     *refusal = found.refusal;
     if (refusal->reason != SNUG_FITS)
         return SNUG_OK;
-    SNUG_TRY(keeps_variety(attempt, host, party->shape, &scratch, &keeps));
+    SNUG_TRY(keeps_min_values(attempt, host, batch->type, &scratch, &keeps));
     if (!keeps) {
         *refusal = (snug_refusal){ SNUG_RESOURCE_BUSY };
         return SNUG_OK;
     }
-    const snug_seat seat = { .pod = party->pods[party->placed],
-                             .host = host,
-                             .earlier = attempt->hosts[host].last_seat,
-                             .yield = yield,
-                             .first_victim = attempt->hosts[host].displaced.count,
-                             .victim_count = found.count };
-    return take_seat(attempt, party, seat, &found);
+    const snug_planned_binding binding = { .pod = batch->pods[batch->placed],
+                                           .host = host,
+                                           .earlier = attempt->hosts[host].last_binding,
+                                           .displaceable = displaceable,
+                                           .first_victim = attempt->hosts[host].displaced.count,
+                                           .victim_count = found.count };
+    return add_binding(attempt, batch, binding, &found);
 }

@@ -7,10 +7,10 @@
 
 /* What varies from one attempt to the next. All zero is the first. */
 typedef struct snug_strategy {
-    bool thrifty;  /* fit the most into the pools' limits, and only then mind the price */
-    bool together; /* make room for the pods that must share a node with others */
-    bool standing; /* launch nothing */
-    uint64_t seed; /* unless 0, it shakes close choices */
+    bool saves_quota;      /* fit the most into the pools' limits, and only then mind the price */
+    bool colocating_first; /* make room for the pods that must share a node with others */
+    bool launches_nothing; /* so a gang spreads over only the domains that exist */
+    uint64_t seed;         /* unless 0, it shakes close choices */
 } snug_strategy;
 
 /* A node that can take pods: running, starting or planned. */
@@ -19,43 +19,43 @@ typedef struct snug_host {
     const snug_arrival *arrival;  /* NULL for a planned one */
     const snug_plan_offer *offer; /* NULL for any other */
     snug_symbol zone;
-    size_t last_seat;      /* 1 + its index; 0 while it has none */
+    size_t last_binding;   /* 1 + its index; 0 while it has none */
     snug_claims displaced; /* every DaemonSet's pod that ever was; some may be back */
 } snug_host;
 
 /* One pod on one host. */
-typedef struct snug_seat {
-    const snug_applicant *pod;
-    size_t host, earlier; /* the second is as `last_seat` was before it */
-    snug_yield yield;
+typedef struct snug_planned_binding {
+    const snug_pending_pod *pod;
+    size_t host, earlier; /* the second is as `last_binding` was before it */
+    snug_displaceable displaceable;
     bool early; /* it is taken before any new node has come to widen the pod's spread */
     snug_gpu_mask gpus;
     size_t first_victim, victim_count; /* in the host's `displaced` */
-} snug_seat;
+} snug_planned_binding;
 
-/* The pods of one shape that are being placed, with the rules prepared for them. */
-typedef struct snug_party {
-    snug_shape *shape;
-    snug_applicant *const *pods;
+/* The pods of one type that are being placed, with the rules prepared for them. */
+typedef struct snug_batch {
+    snug_pod_type *type;
+    snug_pending_pod *const *pods;
     size_t count, placed;
-    bool foresees; /* the domains that pools could create count towards its spread */
-    bool stuck;    /* no new node would take the next of them */
+    bool counts_future_domains; /* the domains that pools could create count towards its spread */
+    bool stuck;                 /* no new node would take the next of them */
 
-    snug_candidate next;      /* the shape's, as the next of the pods */
-    snug_tracked_fit tracked; /* read it through snug_attempt_fit */
-    const snug_fit *foreseen; /* the last that was told of those domains */
+    snug_candidate next;             /* the type's, with the next pod's key and owner */
+    snug_tracked_fit tracked;        /* read it through snug_attempt_fit */
+    const snug_fit *fit_with_future; /* the last that was told of those domains */
     snug_bitset closed; /* hosts that will never take one, room aside; empty until there is one */
-} snug_party;
+} snug_batch;
 
-typedef struct snug_parties {
-    snug_party **items;
+typedef struct snug_batches {
+    snug_batch **items;
     size_t count;
-} snug_parties;
+} snug_batches;
 
 /* What a plan is judged by, after the pods that it places. Less is better, in this order. */
 typedef struct snug_plan_cost {
-    int64_t toll;
-    int64_t lost_weight; /* by pods in a lighter pool than the heaviest that suits them */
+    int64_t daemons_lost;
+    int64_t lost_weight; /* by pods in a lighter pool than the heaviest that they can use */
     double cost;
     int64_t displaced;
 } snug_plan_cost;
@@ -64,8 +64,8 @@ bool snug_plan_cost_is_better(snug_plan_cost a, snug_plan_cost b);
 
 /* A point to go back to. */
 typedef struct snug_mark {
-    size_t steps, seats, hosts;
-    snug_plan_cost tally;
+    size_t steps, bindings, hosts;
+    snug_plan_cost total;
 } snug_mark;
 
 typedef struct snug_attempt {
@@ -75,22 +75,22 @@ typedef struct snug_attempt {
     snug_scope scope;
     snug_transaction transaction;
     snug_quota quota;
-    snug_plan_cost tally;
+    snug_plan_cost total;
 
     snug_host *hosts; /* those that exist, then the planned ones */
     size_t host_count, existing_count, host_limit;
     snug_bitset *short_of; /* by level: hosts known to have less left; empty until there is one */
-    snug_seat *seats;
-    size_t seat_count;
+    snug_planned_binding *bindings;
+    size_t binding_count;
     size_t *host_of;       /* by the id of a running node */
     uint64_t ranking_work; /* spent on ranking all the running nodes */
 
-    snug_party *parties; /* by shape for the loose pods, then by shape again for gangs */
+    snug_batch *batches; /* by pod type for the ungrouped pods, then by pod type again for gangs */
     /* While a gang is being placed. */
     bool confined;
     snug_symbol zone;
     size_t certain_steps; /* those after these may be undone; SIZE_MAX when none may */
-    struct snug_bid *bids;
+    struct snug_launch_option *options;
 } snug_attempt;
 
 /* Start it as { 0 }, and do not move it. */
@@ -103,30 +103,31 @@ static inline const snug_node *snug_attempt_node(const snug_attempt *attempt, si
     return attempt->transaction.view.nodes[attempt->hosts[host].node];
 }
 
-static inline size_t snug_party_left(const snug_party *party)
+static inline size_t snug_batch_left(const snug_batch *batch)
 {
-    return party->count - party->placed;
+    return batch->count - batch->placed;
 }
 
-static inline void snug_party_line_up(snug_party *party, snug_applicant *const *pods, size_t count)
+static inline void snug_batch_set_pods(snug_batch *batch, snug_pending_pod *const *pods,
+                                       size_t count)
 {
-    party->pods = pods;
-    party->count = count;
-    party->placed = 0;
-    party->stuck = false;
+    batch->pods = pods;
+    batch->count = count;
+    batch->placed = 0;
+    batch->stuck = false;
 }
 
-void snug_party_foresee(snug_party *party, bool foresees);
+void snug_batch_count_future_domains(snug_batch *batch, bool counts_future_domains);
 
-/* The party's rules, as things now stand in the attempt. */
-snug_result snug_attempt_fit(snug_attempt *attempt, snug_party *party, snug_fit **fit);
+/* The batch's rules, as things now stand in the attempt. */
+snug_result snug_attempt_fit(snug_attempt *attempt, snug_batch *batch, snug_fit **fit);
 
 /* Plans a node with its DaemonSets. It becomes the last host. */
 snug_result snug_attempt_open(snug_attempt *attempt, const snug_plan_offer *offer);
 
-/* Puts the party's next pod on the host, if the rules let it. */
-snug_result snug_attempt_place(snug_attempt *attempt, snug_party *party, size_t host,
-                               snug_yield yield, snug_refusal *refusal);
+/* Puts the batch's next pod on the host, if the rules let it. */
+snug_result snug_attempt_place(snug_attempt *attempt, snug_batch *batch, size_t host,
+                               snug_displaceable displaceable, snug_refusal *refusal);
 
 snug_mark snug_attempt_mark(const snug_attempt *attempt);
 snug_result snug_attempt_undo(snug_attempt *attempt, snug_mark mark);
@@ -136,3 +137,59 @@ snug_result snug_attempt_load(const snug_attempt *attempt, size_t host, snug_are
 
 /* Whether a pod that was displaced from the host is still away. */
 bool snug_attempt_is_away(const snug_attempt *attempt, size_t host, const snug_claim *claim);
+
+/* Nothing is displaced while there is plain room, and no pod waits that could run now. */
+typedef enum snug_host_class {
+    SNUG_RUNNING,
+    SNUG_STARTING,
+    SNUG_PLANNED,
+    SNUG_RUNNING_DISPLACING,
+    SNUG_STARTING_DISPLACING,
+    SNUG_PLANNED_DISPLACING,
+    SNUG_HOST_CLASSES,
+} snug_host_class;
+
+/*
+ * fill.c: the hosts that have room for a batch's pods, in the order in which they are filled. Start
+ * it as { attempt, batch }, and release it when done.
+ */
+typedef struct snug_host_queues {
+    snug_attempt *attempt;
+    snug_batch *batch;
+    snug_arena arena;
+    snug_bitset running; /* by node id: those that may still take a pod; empty until it is asked */
+    size_t scanned;      /* hosts are looked at only as far as the pods need */
+    /* A queue's hosts are in the same topology domains, so one refusal for spread holds for all. */
+    struct snug_host_queue_list {
+        struct snug_host_queue *items;
+        size_t count;
+    } by_class[SNUG_HOST_CLASSES];
+} snug_host_queues;
+
+/* Places pods until none is left, or no host takes the next. Call it again after adding a host. */
+snug_result snug_host_queues_fill(snug_host_queues *queues);
+
+void snug_host_queues_release(snug_host_queues *queues);
+
+/* Places as many of the batch as the attempt's hosts will take. */
+snug_result snug_attempt_fill(snug_attempt *attempt, snug_batch *batch);
+
+/* buy.c: plans nodes for the pods that are left, as far as the pools allow. */
+snug_result snug_attempt_buy(snug_attempt *attempt, snug_batches batches);
+
+/* A number from 0 to 1 that the strategy's seed and the two others decide. */
+double snug_strategy_random(snug_strategy strategy, uint64_t one, uint64_t other);
+
+/* run.c: places every pod that it can. */
+snug_result snug_attempt_run(snug_attempt *attempt);
+
+/* search.c: the best of several attempts. */
+typedef struct snug_solution {
+    snug_attempt *attempt; /* verified; one of the two below */
+    snug_attempt attempts[2];
+    bool cut_short; /* the work limit stopped even the first attempt */
+} snug_solution;
+
+/* Start the solution as { 0 }, do not move it, and release it when done. */
+snug_result snug_problem_solve(snug_problem *problem, snug_solution *solution);
+void snug_solution_release(snug_solution *solution);

@@ -2,12 +2,14 @@
 
 #include "scheduler/preempt/option.h"
 
-bool snug_yields(const snug_pod *pod, const snug_candidate *to, snug_yield yield)
+bool snug_may_displace(const snug_pod *pod, const snug_candidate *to,
+                       snug_displaceable displaceable)
 {
-    if (yield == SNUG_YIELD_NONE || pod->daemon_set == NULL || pod->priority >= to->pod.priority ||
-        !snug_may_preempt(to))
+    if (displaceable == SNUG_DISPLACE_NONE || pod->daemon_set == NULL ||
+        pod->priority >= to->pod.priority || !snug_may_preempt(to))
         return false;
-    return yield == SNUG_YIELD_ANY || (snug_pod_uses_gpus(pod) && snug_pod_uses_gpus(&to->pod));
+    return displaceable == SNUG_DISPLACE_ANY ||
+           (snug_pod_uses_gpus(pod) && snug_pod_uses_gpus(&to->pod));
 }
 
 snug_symbol snug_refusal_key(snug_refusal why)
@@ -20,13 +22,14 @@ snug_symbol snug_refusal_key(snug_refusal why)
 }
 
 /* Those that could go: of very many, the lowest in priority. */
-static size_t find_yielding(const snug_node *node, const snug_candidate *to, snug_yield yield,
-                            snug_claim *found[SNUG_MOST_VICTIMS + 1])
+static size_t find_displaceable(const snug_node *node, const snug_candidate *to,
+                                snug_displaceable displaceable,
+                                snug_claim *found[SNUG_MOST_VICTIMS + 1])
 {
     size_t count = 0;
     for (size_t i = 0; i < node->claims.count; i++) {
         snug_claim *claim = node->claims.items[i];
-        if (!snug_yields(claim->pod, to, yield))
+        if (!snug_may_displace(claim->pod, to, displaceable))
             continue;
         size_t at = count;
         for (; at > 0 && found[at - 1]->pod->priority > claim->pod->priority; at--)
@@ -37,16 +40,17 @@ static size_t find_yielding(const snug_node *node, const snug_candidate *to, snu
     return count;
 }
 
-snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_yield yield, snug_arena *arena,
-                          snug_displacement *result)
+snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_displaceable displaceable,
+                          snug_arena *arena, snug_displacement *result)
 {
     result->count = 0;
     result->node = node;
     SNUG_TRY(snug_fit_check(fit, node, &result->refusal));
-    if (yield == SNUG_YIELD_NONE || !snug_reason_is(result->refusal.reason, SNUG_LACKS_ROOM))
+    if (displaceable == SNUG_DISPLACE_NONE ||
+        !snug_reason_is(result->refusal.reason, SNUG_LACKS_ROOM))
         return SNUG_OK;
-    snug_claim *yielding[SNUG_MOST_VICTIMS + 1];
-    const size_t count = find_yielding(node, fit->question.candidate, yield, yielding);
+    snug_claim *pods[SNUG_MOST_VICTIMS + 1];
+    const size_t count = find_displaceable(node, fit->question.candidate, displaceable, pods);
     if (count == 0)
         return SNUG_OK;
 
@@ -54,18 +58,18 @@ snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_yield yield
     SNUG_TRY(snug_node_copy(node, arena, &copy));
     result->node = copy;
     for (size_t i = 0; i < count; i++)
-        snug_node_remove(copy, yielding[i]);
+        snug_node_remove(copy, pods[i]);
     SNUG_TRY(snug_fit_check(fit, copy, &result->refusal));
     if (!snug_reason_is(result->refusal.reason, SNUG_HAS_ROOM))
         return SNUG_OK;
     bool is_victim[SNUG_MOST_VICTIMS] = { true };
     if (count > 1)
-        SNUG_TRY(snug_fewest_victims(fit, node, yielding, count, is_victim));
+        SNUG_TRY(snug_fewest_victims(fit, node, pods, count, is_victim));
     for (size_t i = 0; i < count; i++) {
         if (is_victim[i])
-            result->victims[result->count++] = yielding[i];
+            result->victims[result->count++] = pods[i];
         else
-            SNUG_TRY(snug_node_add(copy, yielding[i], arena));
+            SNUG_TRY(snug_node_add(copy, pods[i], arena));
     }
     return snug_fit_check(fit, copy, &result->refusal);
 }

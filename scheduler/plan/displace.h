@@ -8,13 +8,14 @@ enum {
 };
 
 /* Which DaemonSets give way to a pod, of those whose priority is lower. */
-typedef enum snug_yield {
-    SNUG_YIELD_NONE,
-    SNUG_YIELD_PLACEHOLDERS, /* those that hold GPUs, to a pod that wants some */
-    SNUG_YIELD_ANY,
-} snug_yield;
+typedef enum snug_displaceable {
+    SNUG_DISPLACE_NONE,
+    SNUG_DISPLACE_PLACEHOLDERS, /* those that hold GPUs, to a pod that wants some */
+    SNUG_DISPLACE_ANY,
+} snug_displaceable;
 
-bool snug_yields(const snug_pod *pod, const snug_candidate *to, snug_yield yield);
+bool snug_may_displace(const snug_pod *pod, const snug_candidate *to,
+                       snug_displaceable displaceable);
 
 typedef struct snug_displacement {
     snug_claim *victims[SNUG_MOST_VICTIMS];
@@ -28,8 +29,8 @@ typedef struct snug_displacement {
  * The fewest victims, and of those sets the one with the lowest priorities. Only room counts:
  * nothing is displaced for affinity or spread. The result lives in the arena.
  */
-snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_yield yield, snug_arena *arena,
-                          snug_displacement *result);
+snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_displaceable displaceable,
+                          snug_arena *arena, snug_displacement *result);
 
 /* The topology key behind a refusal for affinity, anti-affinity or spread; else NULL. */
 snug_symbol snug_refusal_key(snug_refusal why);

@@ -13,7 +13,7 @@ snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_ar
     return SNUG_OK;
 }
 
-void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_shape *lead,
+void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_pod_type *lead,
                     uint32_t victims)
 {
     const snug_problem *problem = room->problem;
@@ -23,7 +23,7 @@ void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_sh
     for (size_t i = 0; i < offer->node.claims.count; i++) {
         const snug_claim *claim = offer->node.claims.items[i];
         if ((i < SNUG_MOST_VICTIMS && (victims >> i & 1)) ||
-            snug_yields(claim->pod, &lead->candidate, SNUG_YIELD_PLACEHOLDERS))
+            snug_may_displace(claim->pod, &lead->candidate, SNUG_DISPLACE_PLACEHOLDERS))
             continue;
         snug_node_take_gpus(&room->gpus, &claim->pod->gpu, claim->gpus);
         for (size_t r = 0; r < problem->resource_count; r++) {
@@ -33,12 +33,12 @@ void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_sh
     }
 }
 
-static bool tracks_gpus(const snug_room *room, const snug_shape *shape)
+static bool tracks_gpus(const snug_room *room, const snug_pod_type *type)
 {
     const snug_problem *problem = room->problem;
     return (problem->shares_matter ||
             (problem->links_matter && room->gpus.machine->gpus.topology != NULL)) &&
-           snug_machine_places(room->gpus.machine, &shape->candidate.pod.gpu);
+           snug_machine_places(room->gpus.machine, &type->candidate.pod.gpu);
 }
 
 static bool take_one(const snug_room *room, const snug_gpu_ask *ask, snug_node *node)
@@ -50,13 +50,13 @@ static bool take_one(const snug_room *room, const snug_gpu_ask *ask, snug_node *
     return picked != 0;
 }
 
-size_t snug_room_count(const snug_room *room, const snug_shape *shape, size_t most)
+size_t snug_room_count(const snug_room *room, const snug_pod_type *type, size_t most)
 {
-    const snug_gpu_ask *ask = &shape->candidate.pod.gpu;
+    const snug_gpu_ask *ask = &type->candidate.pod.gpu;
     for (size_t r = 0; most > 0 && r < room->problem->resource_count; r++)
-        if (shape->need[r] > 0 && (size_t)(room->left[r] / shape->need[r]) < most)
-            most = (size_t)(room->left[r] / shape->need[r]);
-    if ((ask->demand == 0 && !room->problem->shares_matter) || !tracks_gpus(room, shape))
+        if (type->need[r] > 0 && (size_t)(room->left[r] / type->need[r]) < most)
+            most = (size_t)(room->left[r] / type->need[r]);
+    if ((ask->demand == 0 && !room->problem->shares_matter) || !tracks_gpus(room, type))
         return most;
     size_t count = 0;
     for (snug_node gpus = room->gpus; count < most && take_one(room, ask, &gpus);)
@@ -64,54 +64,55 @@ size_t snug_room_count(const snug_room *room, const snug_shape *shape, size_t mo
     return count;
 }
 
-void snug_room_take(snug_room *room, const snug_shape *shape, size_t count)
+void snug_room_take(snug_room *room, const snug_pod_type *type, size_t count)
 {
     for (size_t r = 0; r < room->problem->resource_count; r++)
-        room->left[r] -= shape->need[r] * (int64_t)count;
-    for (size_t i = 0; i < count && tracks_gpus(room, shape); i++)
-        take_one(room, &shape->candidate.pod.gpu, &room->gpus);
+        room->left[r] -= type->need[r] * (int64_t)count;
+    for (size_t i = 0; i < count && tracks_gpus(room, type); i++)
+        take_one(room, &type->candidate.pod.gpu, &room->gpus);
 }
 
-void snug_room_give_back(snug_room *room, const snug_shape *shape, size_t count,
+void snug_room_give_back(snug_room *room, const snug_pod_type *type, size_t count,
                          const snug_node *before)
 {
     for (size_t r = 0; r < room->problem->resource_count; r++)
-        room->left[r] += shape->need[r] * (int64_t)count;
+        room->left[r] += type->need[r] * (int64_t)count;
     room->gpus = *before;
 }
 
-snug_result snug_load_add(snug_load *load, snug_shape *shape, snug_arena *arena)
+snug_result snug_load_add(snug_load *load, snug_pod_type *type, snug_arena *arena)
 {
     size_t at = 0;
-    while (at < load->count && load->lots[at].shape->index < shape->index)
+    while (at < load->count && load->entries[at].type->index < type->index)
         at++;
-    if (at == load->count || load->lots[at].shape != shape) {
-        SNUG_PUSH(arena, load->lots, load->count, (struct snug_lot){ 0 });
-        memmove(load->lots + at + 1, load->lots + at, (load->count - at - 1) * sizeof *load->lots);
-        load->lots[at] = (struct snug_lot){ shape };
+    if (at == load->count || load->entries[at].type != type) {
+        SNUG_PUSH(arena, load->entries, load->count, (struct snug_load_entry){ 0 });
+        memmove(load->entries + at + 1, load->entries + at,
+                (load->count - at - 1) * sizeof *load->entries);
+        load->entries[at] = (struct snug_load_entry){ type };
     }
-    load->lots[at].count++;
+    load->entries[at].count++;
     return SNUG_OK;
 }
 
 static bool holds(snug_room *room, const snug_plan_offer *offer, snug_load load)
 {
     /* A placeholder is sure to be gone only if it gives way to the lowest pod with GPUs. */
-    const snug_shape *lead = load.lots[0].shape;
+    const snug_pod_type *lead = load.entries[0].type;
     uint32_t victims = 0;
     for (size_t i = 0; i < load.count; i++) {
-        const snug_shape *shape = load.lots[i].shape;
-        if (!shape->grades[offer->index].suits)
+        const snug_pod_type *type = load.entries[i].type;
+        if (!type->offer_fits[offer->index].usable)
             return false;
-        victims |= shape->grades[offer->index].victims;
-        lead = shape->candidate.pod.gpu.resource ? shape : lead;
+        victims |= type->offer_fits[offer->index].victims;
+        lead = type->candidate.pod.gpu.resource ? type : lead;
     }
     snug_room_open(room, offer, lead, victims);
     for (size_t i = 0; i < load.count; i++) {
-        const struct snug_lot lot = load.lots[i];
-        if (snug_room_count(room, lot.shape, lot.count) < lot.count)
+        const struct snug_load_entry entry = load.entries[i];
+        if (snug_room_count(room, entry.type, entry.count) < entry.count)
             return false;
-        snug_room_take(room, lot.shape, lot.count);
+        snug_room_take(room, entry.type, entry.count);
     }
     return true;
 }
@@ -133,7 +134,7 @@ struct known_load {
 static snug_result find_holders(snug_problem *problem, snug_load load, snug_holders *holders)
 {
     for (size_t i = 0; i < load.count; i++)
-        SNUG_TRY(snug_problem_grade(problem, load.lots[i].shape));
+        SNUG_TRY(snug_problem_fit_offers(problem, load.entries[i].type));
     snug_room room;
     SNUG_TRY(snug_room_init(&room, problem, &problem->arena));
     problem->work += (4 + load.count) * problem->offer_count;
@@ -147,12 +148,12 @@ static snug_result find_holders(snug_problem *problem, snug_load load, snug_hold
 
 snug_result snug_load_holders(snug_problem *problem, snug_load load, snug_holders *holders)
 {
-    const size_t size = load.count * sizeof *load.lots;
-    struct known_load *known = snug_table_find(&problem->known_loads, load.lots, size);
+    const size_t size = load.count * sizeof *load.entries;
+    struct known_load *known = snug_table_find(&problem->known_loads, load.entries, size);
     if (known == NULL) {
         const char *key;
         SNUG_NEW(&problem->arena, known, 1);
-        SNUG_KEEP(key, snug_arena_copy(&problem->arena, load.lots, size));
+        SNUG_KEEP(key, snug_arena_copy(&problem->arena, load.entries, size));
         SNUG_TRY(find_holders(problem, load, &known->holders));
         SNUG_TRY(snug_table_add(&problem->known_loads, &known->entry, key, size));
     }
@@ -180,8 +181,8 @@ snug_result snug_load_misses_min_values(snug_problem *problem, snug_load load, s
     return SNUG_OK;
 }
 
-snug_result snug_shape_misses_min_values(const snug_problem *problem, const snug_shape *shape,
-                                         size_t pool, const snug_min_values **missed)
+snug_result snug_pod_type_misses_min_values(const snug_problem *problem, const snug_pod_type *type,
+                                            size_t pool, const snug_min_values **missed)
 {
     *missed = NULL;
     if (problem->pools.items[pool].min_values_count == 0)
@@ -192,29 +193,30 @@ snug_result snug_shape_misses_min_values(const snug_problem *problem, const snug
     SNUG_NEW(&scratch, launches, problem->offer_count);
     for (size_t i = 0; i < problem->offer_count; i++) {
         const snug_plan_offer *offer = &problem->offers[i];
-        if (offer->pool == pool && shape->grades[i].holds && offer->available)
+        if (offer->pool == pool && type->offer_fits[i].holds && offer->available)
             launches[count++] = offer->launch;
     }
     *missed = snug_launches_too_few(&problem->pools.items[pool], launches, count);
     return SNUG_OK;
 }
 
-unsigned snug_load_toll(snug_load load, const snug_plan_offer *offer)
+unsigned snug_load_daemons_lost(snug_load load, const snug_plan_offer *offer)
 {
-    unsigned toll = 0;
+    unsigned daemons_lost = 0;
     for (size_t i = 0; i < load.count; i++)
-        if (load.lots[i].shape->grades[offer->index].toll > toll)
-            toll = load.lots[i].shape->grades[offer->index].toll;
-    return toll;
+        if (load.entries[i].type->offer_fits[offer->index].daemons_lost > daemons_lost)
+            daemons_lost = load.entries[i].type->offer_fits[offer->index].daemons_lost;
+    return daemons_lost;
 }
 
 bool snug_load_can_move(const snug_problem *problem, snug_load load, const snug_plan_offer *from,
                         const snug_plan_offer *to)
 {
-    if (to->zone != from->zone || snug_load_toll(load, to) > snug_load_toll(load, from))
+    if (to->zone != from->zone ||
+        snug_load_daemons_lost(load, to) > snug_load_daemons_lost(load, from))
         return false;
     for (size_t i = 0; i < load.count; i++)
-        if (load.lots[i].shape->follows && !snug_offers_share_daemons(from, to))
+        if (load.entries[i].type->colocates && !snug_offers_share_daemons(from, to))
             return false;
     return snug_problem_same_domains(problem, from->node.machine, to->node.machine);
 }

@@ -16,28 +16,28 @@ typedef struct snug_room {
 snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_arena *arena);
 
 /* Starts it afresh, without the victims or the placeholders that would give way to `lead`. */
-void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_shape *lead,
+void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_pod_type *lead,
                     uint32_t victims);
 
 /* How many more such pods it holds, up to `most`. */
-size_t snug_room_count(const snug_room *room, const snug_shape *shape, size_t most);
+size_t snug_room_count(const snug_room *room, const snug_pod_type *type, size_t most);
 
-void snug_room_take(snug_room *room, const snug_shape *shape, size_t count);
+void snug_room_take(snug_room *room, const snug_pod_type *type, size_t count);
 
 /* Undoes that, given the GPUs as they were before. */
-void snug_room_give_back(snug_room *room, const snug_shape *shape, size_t count,
+void snug_room_give_back(snug_room *room, const snug_pod_type *type, size_t count,
                          const snug_node *before);
 
-/* The pods of one node, in the order of their shapes. Start it as { 0 }. */
+/* The pods of one node, in the order of their pod types. Start it as { 0 }. */
 typedef struct snug_load {
-    struct snug_lot {
-        snug_shape *shape;
+    struct snug_load_entry {
+        snug_pod_type *type;
         size_t count;
-    } * lots;
+    } * entries;
     size_t count;
 } snug_load;
 
-snug_result snug_load_add(snug_load *load, snug_shape *shape, snug_arena *arena);
+snug_result snug_load_add(snug_load *load, snug_pod_type *type, snug_arena *arena);
 
 /* The offers that would hold the load, cheapest first. They are remembered for the next asker. */
 typedef struct snug_holders {
@@ -50,11 +50,11 @@ snug_result snug_load_holders(snug_problem *problem, snug_load load, snug_holder
 /* The pool's minValues that too few instance types meet with such a load, or pod; else NULL. */
 snug_result snug_load_misses_min_values(snug_problem *problem, snug_load load, size_t pool,
                                         const snug_min_values **missed);
-snug_result snug_shape_misses_min_values(const snug_problem *problem, const snug_shape *shape,
-                                         size_t pool, const snug_min_values **missed);
+snug_result snug_pod_type_misses_min_values(const snug_problem *problem, const snug_pod_type *type,
+                                            size_t pool, const snug_min_values **missed);
 
-/* The highest toll of any of its shapes. */
-unsigned snug_load_toll(snug_load load, const snug_plan_offer *offer);
+/* The most DaemonSets that any of its pods would cost their place. */
+unsigned snug_load_daemons_lost(snug_load load, const snug_plan_offer *offer);
 
 /* Whether a node of one offer could stand in for the other's, as far as other pods can tell. */
 bool snug_load_can_move(const snug_problem *problem, snug_load load, const snug_plan_offer *from,

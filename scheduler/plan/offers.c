@@ -1,6 +1,8 @@
-/* Every launch of every pool as a node that runs its DaemonSets, and the nodes already coming. */
+/* Every launch of every pool as a node that runs its DaemonSets, and how each pod type fits it. */
 #include <math.h>
 
+#include "scheduler/plan/displace.h"
+#include "scheduler/plan/load.h"
 #include "scheduler/plan/problem.h"
 #include "scheduler/pool/launch.h"
 #include "scheduler/pool/open_label.h"
@@ -97,7 +99,7 @@ static snug_result add_tailored(snug_problem *problem, size_t first,
 }
 
 /* A pod can spread over, or be drawn to, any value that the pool lists for an open label. */
-static snug_result add_domains(snug_problem *problem, size_t first, const snug_shape *shape,
+static snug_result add_domains(snug_problem *problem, size_t first, const snug_pod_type *type,
                                snug_symbol key)
 {
     const snug_launch *launch = problem->offers[first].launch;
@@ -107,28 +109,28 @@ static snug_result add_domains(snug_problem *problem, size_t first, const snug_s
         for (size_t i = 0; all->key == key && all->op == SNUG_OP_IN && i < all->value_count; i++) {
             snug_requirement one = { key, SNUG_OP_IN, .values = &all->values[i], .value_count = 1 };
             const snug_candidate chooser = { .node_selector = { &one, 1 } };
-            const snug_candidate *const pods[] = { &shape->candidate, &chooser };
+            const snug_candidate *const pods[] = { &type->candidate, &chooser };
             SNUG_TRY(add_tailored(problem, first, pods, SNUG_COUNT(pods)));
         }
     }
     return SNUG_OK;
 }
 
-/* Where pods may choose a label's value, each choice that some shape makes is an offer. */
+/* Where pods may choose a label's value, each choice that some pod type makes is an offer. */
 static snug_result add_launch(snug_problem *problem, size_t pool, const snug_launch *launch)
 {
     const size_t first = problem->offer_count;
     SNUG_TRY(add_offer(problem, pool, launch, launch->machine));
-    for (size_t i = 0; launch->open_label_count > 0 && i < problem->shape_count &&
-                       !snug_problem_is_spent(problem);
+    for (size_t i = 0;
+         launch->open_label_count > 0 && i < problem->type_count && !snug_problem_is_spent(problem);
          i++) {
-        const snug_shape *shape = problem->shapes[i];
-        const snug_candidate *pod = &shape->candidate;
+        const snug_pod_type *type = problem->types[i];
+        const snug_candidate *pod = &type->candidate;
         problem->work++;
         if (!snug_candidate_selects(pod, launch->machine))
             SNUG_TRY(add_tailored(problem, first, &pod, 1));
-        for (size_t k = 0; k < shape->key_count; k++)
-            SNUG_TRY(add_domains(problem, first, shape, shape->keys[k]));
+        for (size_t k = 0; k < type->key_count; k++)
+            SNUG_TRY(add_domains(problem, first, type, type->keys[k]));
     }
     return SNUG_OK;
 }
@@ -166,9 +168,9 @@ static snug_result read_pools(snug_problem *problem, snug_error *error)
 {
     const Snug__V1__PlanRequest *request = problem->request;
     const snug_candidate **pods;
-    SNUG_NEW(&problem->arena, pods, problem->shape_count);
-    for (size_t i = 0; i < problem->shape_count; i++)
-        pods[i] = &problem->shapes[i]->candidate;
+    SNUG_NEW(&problem->arena, pods, problem->type_count);
+    for (size_t i = 0; i < problem->type_count; i++)
+        pods[i] = &problem->types[i]->candidate;
     const snug_pool_request brought = {
         .instance_types = request->instance_types,
         .instance_type_count = request->n_instance_types,
@@ -176,7 +178,7 @@ static snug_result read_pools(snug_problem *problem, snug_error *error)
         .pool_count = request->n_pools,
         .only_these_pools = request->only_these_pools,
         .pods = pods,
-        .pod_count = problem->shape_count,
+        .pod_count = problem->type_count,
     };
     return snug_pools_read(problem->cluster, &brought, &problem->scope, &problem->pools, error);
 }
@@ -210,9 +212,147 @@ snug_result snug_problem_find_offers(snug_problem *problem, snug_startup_clock c
     SNUG_TRY(pass_on(problem, problem->readiness.warnings));
     if (problem->shares_matter)
         SNUG_TRY(caution_about_shares(problem));
-    for (size_t p = 0; problem->shape_count > 0 && p < problem->pools.count; p++)
+    for (size_t p = 0; problem->type_count > 0 && p < problem->pools.count; p++)
         for (size_t i = 0; i < problem->pools.items[p].launch_count; i++)
             SNUG_TRY(add_launch(problem, p, &problem->pools.items[p].launches[i]));
     set_costs(problem);
     return SNUG_OK;
+}
+
+snug_result snug_candidate_drop_spread(snug_candidate *candidate, snug_arena *arena)
+{
+    Snug__K8s__Pod *message;
+    SNUG_NEW(arena, message, 1);
+    *message = *candidate->message;
+    SNUG_NEW(arena, message->spec, 1);
+    *message->spec = *snug_pod_spec(candidate->message);
+    message->spec->n_topologyspreadconstraints = 0;
+    candidate->message = message;
+    return SNUG_OK;
+}
+
+snug_result snug_pod_type_prepare_alone(snug_problem *problem, const snug_pod_type *type,
+                                        bool without_links, snug_fit **fit)
+{
+    snug_candidate *copy;
+    SNUG_NEW(&problem->arena, copy, 1);
+    *copy = type->candidate;
+    SNUG_TRY(snug_candidate_drop_spread(copy, &problem->arena));
+    /* The node affinity is already compiled. */
+    copy->message->spec->affinity = NULL;
+    copy->pod.anti_affinity.count = 0;
+    copy->pod.labels.count = 0;
+    if (without_links)
+        copy->pod.gpu.demand = 0;
+    return snug_fit_prepare(&problem->view, copy, &problem->scope,
+                            (snug_fit_options){ .memo = problem->memo, .looks_ahead = true }, fit);
+}
+
+/* A larger type would run these, and they outrank the pod. Lacking a device is another matter. */
+static uint8_t count_left_out(const snug_plan_offer *offer, const snug_pod *pod)
+{
+    uint8_t count = 0;
+    for (size_t i = 0; i < offer->unfit.count && count < SNUG_MOST_VICTIMS; i++) {
+        const snug_pod *daemon = &offer->unfit.items[i]->candidate.pod;
+        bool wants_device = false;
+        for (size_t r = SNUG_FIXED_SLOTS; r < daemon->request.count; r++)
+            wants_device |= strchr(daemon->request.items[r].resource->text, '/') != NULL;
+        count += daemon->priority >= pod->priority && !wants_device;
+    }
+    return count;
+}
+
+static snug_result fit_offer(const snug_pod_type *type, const snug_plan_offer *offer,
+                             snug_offer_fit *offer_fit)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    snug_displacement found;
+    SNUG_TRY(
+        snug_displace(type->alone, &offer->node, SNUG_DISPLACE_PLACEHOLDERS, &scratch, &found));
+    if (snug_reason_is(found.refusal.reason, SNUG_LACKS_ROOM))
+        SNUG_TRY(snug_displace(type->alone, &offer->node, SNUG_DISPLACE_ANY, &scratch, &found));
+    if (!snug_reason_is(found.refusal.reason, SNUG_HAS_ROOM))
+        return SNUG_OK;
+    *offer_fit = (snug_offer_fit){ .daemons_lost = count_left_out(offer, &type->candidate.pod),
+                                   .holds = true,
+                                   .usable = offer->available };
+    for (size_t i = 0; i < found.count; i++) {
+        const snug_pod *victim = found.victims[i]->pod;
+        const size_t at = snug_claims_find(&offer->node.claims, victim);
+        offer_fit->victims |= at < SNUG_MOST_VICTIMS ? UINT32_C(1) << at : 0;
+        offer_fit->daemons_lost +=
+            !snug_may_displace(victim, &type->candidate, SNUG_DISPLACE_PLACEHOLDERS);
+    }
+    return SNUG_OK;
+}
+
+static snug_result require_min_values(snug_problem *problem, snug_pod_type *type, size_t pool)
+{
+    const snug_min_values *missed;
+    SNUG_TRY(snug_pod_type_misses_min_values(problem, type, pool, &missed));
+    for (size_t i = 0; missed != NULL && i < problem->offer_count; i++)
+        type->offer_fits[i].usable &= problem->offers[i].pool != pool;
+    return SNUG_OK;
+}
+
+static bool in_same_domain(const snug_pod_type *type, const snug_plan_offer *a,
+                           const snug_plan_offer *b)
+{
+    for (size_t i = 0; i < type->key_count; i++)
+        if (snug_labels_get(a->node.machine->labels, type->keys[i]) !=
+            snug_labels_get(b->node.machine->labels, type->keys[i]))
+            return false;
+    return true;
+}
+
+static size_t count_domains(const snug_problem *problem, const snug_pod_type *type)
+{
+    const snug_plan_offer *seen[16];
+    size_t count = 0;
+    for (size_t i = 0; type->spreads && i < problem->offer_count && count < SNUG_COUNT(seen); i++) {
+        size_t at = 0;
+        while (at < count && !in_same_domain(type, seen[at], &problem->offers[i]))
+            at++;
+        if (at == count && type->offer_fits[i].usable)
+            seen[count++] = &problem->offers[i];
+    }
+    return count > 0 ? count : 1;
+}
+
+/* What a pod costs on the best node that holds nothing but its like. */
+static snug_result estimate_pod_cost(snug_problem *problem, snug_pod_type *type)
+{
+    snug_room room;
+    SNUG_TRY(snug_room_init(&room, problem, &problem->arena));
+    unsigned daemons_lost = UINT8_MAX + 1;
+    for (size_t i = 0; i < problem->offer_count; i++) {
+        const snug_offer_fit offer_fit = type->offer_fits[i];
+        const int32_t weight = problem->offers[i].launch->pool->weight;
+        if (!offer_fit.usable || offer_fit.daemons_lost > daemons_lost ||
+            (offer_fit.daemons_lost == daemons_lost && weight < type->weight))
+            continue;
+        if (offer_fit.daemons_lost < daemons_lost || weight > type->weight)
+            type->pod_cost = INFINITY;
+        daemons_lost = offer_fit.daemons_lost;
+        type->weight = weight;
+        snug_room_open(&room, &problem->offers[i], type, offer_fit.victims);
+        const size_t pods = snug_room_count(&room, type, type->per_node);
+        type->pod_cost = fmin(type->pod_cost, problem->offers[i].cost / (double)(pods ? pods : 1));
+    }
+    return SNUG_OK;
+}
+
+snug_result snug_problem_fit_offers(snug_problem *problem, snug_pod_type *type)
+{
+    if (type->offer_fits != NULL)
+        return SNUG_OK;
+    SNUG_NEW(&problem->arena, type->offer_fits, problem->offer_count);
+    SNUG_TRY(snug_pod_type_prepare_alone(problem, type, false, &type->alone));
+    problem->work += 4 * problem->offer_count;
+    for (size_t i = 0; i < problem->offer_count; i++)
+        SNUG_TRY(fit_offer(type, &problem->offers[i], &type->offer_fits[i]));
+    for (size_t pool = 0; pool < problem->pools.count; pool++)
+        SNUG_TRY(require_min_values(problem, type, pool));
+    type->domains = count_domains(problem, type);
+    return estimate_pod_cost(problem, type);
 }

@@ -14,7 +14,7 @@ static snug_result set_up(snug_problem *problem)
     problem->scope = snug_scope_borrowing(&problem->cluster->symbols, arena);
     problem->view = snug_workloads_view(&problem->workloads, problem->cluster, arena);
     problem->view.work = &problem->work;
-    problem->label_keys = problem->domain_keys = problem->known_shapes = problem->known_loads =
+    problem->label_keys = problem->domain_keys = problem->known_types = problem->known_loads =
         (snug_table){ .arena = arena };
     SNUG_NEW(arena, problem->memo, 1);
     SNUG_TRY(snug_intern(&problem->scope, "kubernetes.io/hostname", &problem->hostname_key));
@@ -36,7 +36,7 @@ snug_result snug_plan(const snug_cluster *cluster, const Snug__V1__PlanRequest *
     SNUG_TRY(snug_problem_read(&problem, error));
     SNUG_TRY(snug_problem_find_daemon_sets(&problem, error));
     SNUG_TRY(snug_problem_find_pods(&problem, error));
-    SNUG_TRY(snug_problem_order_shapes(&problem));
+    SNUG_TRY(snug_problem_order_pod_types(&problem));
     SNUG_TRY(snug_problem_find_offers(&problem, clock, error));
     SNUG_TRY(snug_problem_solve(&problem, &solution));
     return snug_report_plan(&problem, &solution, response);

@@ -7,7 +7,7 @@ enum {
     MOST_POD_WARNINGS = 100
 };
 
-static snug_result add_existing(snug_report *report, const snug_applicant *pod, const char *node,
+static snug_result add_existing(snug_report *report, const snug_pending_pod *pod, const char *node,
                                 snug_gpu_mask gpus, Snug__V1__ExistingPlacement **result)
 {
     snug_arena *arena = report->problem->reply;
@@ -20,22 +20,22 @@ static snug_result add_existing(snug_report *report, const snug_applicant *pod, 
     return snug_reply_gpus(gpus, arena, &(*result)->gpus, &(*result)->n_gpus);
 }
 
-static snug_result add_seated(snug_report *report, const snug_seat *seat)
+static snug_result add_binding(snug_report *report, const snug_planned_binding *binding)
 {
     snug_arena *arena = report->problem->reply;
-    const snug_host *host = &report->attempt->hosts[seat->host];
+    const snug_host *host = &report->attempt->hosts[binding->host];
     Snug__V1__ExistingPlacement *out;
-    SNUG_TRY(add_existing(report, seat->pod, host->arrival->name, seat->gpus, &out));
+    SNUG_TRY(add_existing(report, binding->pod, host->arrival->name, binding->gpus, &out));
     out->waiting = host->arrival->state == SNUG_NODE_STARTING;
     if (out->waiting) {
         snug_gaps gaps;
         out->stage = (char *)snug_stage_name(host->arrival->stage);
-        SNUG_TRY(snug_report_find_gaps(report, seat->pod->shape, &gaps));
+        SNUG_TRY(snug_report_find_gaps(report, binding->pod->type, &gaps));
         SNUG_TRY(snug_reply_gaps(arena, gaps, &out->karpenter_gaps, &out->n_karpenter_gaps));
     }
-    for (size_t i = 0; i < seat->victim_count; i++) {
-        const snug_claim *victim = host->displaced.items[seat->first_victim + i];
-        if (!snug_attempt_is_away(report->attempt, seat->host, victim))
+    for (size_t i = 0; i < binding->victim_count; i++) {
+        const snug_claim *victim = host->displaced.items[binding->first_victim + i];
+        if (!snug_attempt_is_away(report->attempt, binding->host, victim))
             continue;
         char *name;
         SNUG_KEEP(name, snug_reply_daemon_set(victim->pod, arena));
@@ -48,20 +48,20 @@ static snug_result report_pods(snug_report *report)
 {
     snug_problem *problem = report->problem;
     const snug_attempt *attempt = report->attempt;
-    const snug_seat **seats;
+    const snug_planned_binding **bindings;
     bool *placed;
-    SNUG_NEW(&problem->arena, seats, problem->pods.count);
+    SNUG_NEW(&problem->arena, bindings, problem->pods.count);
     SNUG_NEW(&problem->arena, placed, problem->pods.count);
-    for (size_t i = 0; i < attempt->seat_count; i++)
-        seats[attempt->seats[i].pod->index] = &attempt->seats[i];
+    for (size_t i = 0; i < attempt->binding_count; i++)
+        bindings[attempt->bindings[i].pod->index] = &attempt->bindings[i];
     for (size_t i = 0; i < problem->pods.count; i++) {
-        const snug_applicant *pod = problem->pods.items[i];
+        const snug_pending_pod *pod = problem->pods.items[i];
         Snug__V1__ExistingPlacement *settled;
-        placed[i] = seats[i] != NULL || pod->node != NULL;
+        placed[i] = bindings[i] != NULL || pod->node != NULL;
         if (pod->node != NULL)
             SNUG_TRY(add_existing(report, pod, pod->node, pod->gpus, &settled));
-        else if (seats[i] != NULL && seats[i]->host < attempt->existing_count)
-            SNUG_TRY(add_seated(report, seats[i]));
+        else if (bindings[i] != NULL && bindings[i]->host < attempt->existing_count)
+            SNUG_TRY(add_binding(report, bindings[i]));
     }
     return snug_report_unplaced(report, placed);
 }
@@ -89,18 +89,18 @@ static snug_result warn_of_pods(const snug_report *report)
         SNUG_TRY(warn_of(problem, name, "assumed", template->assumptions));
         SNUG_TRY(warn_of(problem, name, "not checked", template->unchecked));
     }
-    for (size_t i = 0; i < problem->shape_count && problem->warnings.count < MOST_POD_WARNINGS;
+    for (size_t i = 0; i < problem->type_count && problem->warnings.count < MOST_POD_WARNINGS;
          i++) {
-        const snug_shape *shape = problem->shapes[i];
-        const snug_party *parties = report->attempt->parties;
-        snug_fit *fit = shape->alone ? shape->alone : parties[i].tracked.fit;
+        const snug_pod_type *type = problem->types[i];
+        const snug_batch *batches = report->attempt->batches;
+        snug_fit *fit = type->alone ? type->alone : batches[i].tracked.fit;
         /* None of these pods was placed, or verifying the plan would have prepared their rules. */
         if (fit == NULL && report->cut_short &&
-            parties[problem->shape_count + i].tracked.fit == NULL)
+            batches[problem->type_count + i].tracked.fit == NULL)
             continue;
         if (fit == NULL)
-            SNUG_TRY(snug_shape_prepare_alone(problem, shape, false, &fit));
-        SNUG_TRY(warn_of(problem, shape->first->name, "not checked", fit->question.unchecked));
+            SNUG_TRY(snug_pod_type_prepare_alone(problem, type, false, &fit));
+        SNUG_TRY(warn_of(problem, type->first->name, "not checked", fit->question.unchecked));
     }
     return SNUG_OK;
 }
@@ -123,12 +123,12 @@ snug_result snug_report_plan(snug_problem *problem, const snug_solution *solutio
 {
     snug_report report = { problem, solution->attempt, solution->cut_short };
     SNUG_REPLY(problem->reply, report.response, plan_response);
-    SNUG_NEW(&problem->arena, report.gaps, problem->shape_count);
+    SNUG_NEW(&problem->arena, report.gaps, problem->type_count);
     if (report.cut_short)
         SNUG_TRY(snug_notes_add(&problem->warnings, problem->reply,
-                                "planning stopped at its work limit, with %zu pods of %zu shapes "
+                                "planning stopped at its work limit, with %zu pods of %zu types "
                                 "and %zu ways to launch a node; the plan is sound but partial",
-                                problem->pods.count, problem->shape_count, problem->offer_count));
+                                problem->pods.count, problem->type_count, problem->offer_count));
     SNUG_TRY(snug_report_new_nodes(&report));
     SNUG_TRY(report_pods(&report));
     SNUG_TRY(report_unseen(&report));

@@ -1,7 +1,7 @@
 /* Puts a solution into the response. Each part has a file of its own. */
 #pragma once
 
-#include "scheduler/plan/search.h"
+#include "scheduler/plan/attempt.h"
 #include "scheduler/pool/gpu_stack.h"
 #include "scheduler/reply/reply.h"
 
@@ -10,7 +10,7 @@ typedef struct snug_report {
     snug_attempt *attempt;
     bool cut_short;
     Snug__V1__PlanResponse *response;
-    struct snug_gaps *gaps; /* by shape */
+    struct snug_gaps *gaps; /* by pod type */
     snug_gpu_stack stack;
 } snug_report;
 
@@ -23,16 +23,12 @@ snug_result snug_report_new_nodes(snug_report *report);
 /* report_unplaced.c */
 snug_result snug_report_unplaced(snug_report *report, const bool *placed);
 
-/* reasons.c: why the pool gives such a pod no node. `team` may be NULL. */
-snug_result snug_report_reason(snug_report *report, snug_shape *shape, const snug_team *team,
-                               size_t pool, Snug__V1__PoolReason **result);
-
-/* gaps.c: why a Karpenter would leave such a pod pending. */
+/* report_karpenter.c: why a Karpenter would leave such a pod pending. */
 typedef struct snug_gaps {
     bool known, displaces, links, shares;
 } snug_gaps;
 
-snug_result snug_report_find_gaps(snug_report *report, snug_shape *shape, snug_gaps *result);
+snug_result snug_report_find_gaps(snug_report *report, snug_pod_type *type, snug_gaps *result);
 snug_result snug_reply_gaps(snug_arena *arena, snug_gaps gaps, char ***codes, size_t *count);
 
 /* "namespace/name" of the DaemonSet that owns the pod, or NULL when memory runs out. */

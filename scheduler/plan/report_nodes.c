@@ -11,7 +11,7 @@ enum {
 };
 
 /* Nodes of one offer with the same load read alike but for their pods, and share their parts. */
-struct likeness {
+struct known_node {
     snug_entry entry;
     const Snug__V1__NewNode *node;
 };
@@ -213,10 +213,10 @@ static snug_result describe_machine(snug_report *report, size_t host, snug_table
     snug_text_append(&key, &offer->index, sizeof offer->index);
     for (size_t i = 0; i < offer->daemons.count; i++)
         snug_text_puts(&key, snug_daemon_set_runs_on(offer->daemons.items[i], node) ? "+" : "-");
-    snug_text_append(&key, load.lots, load.count * sizeof *load.lots);
+    snug_text_append(&key, load.entries, load.count * sizeof *load.entries);
     SNUG_TRY(snug_text_result(&key));
 
-    struct likeness *like = snug_table_find(known, key.data, key.length);
+    struct known_node *like = snug_table_find(known, key.data, key.length);
     if (like == NULL) {
         Snug__V1__NewNode *pattern;
         const char *kept;
@@ -231,19 +231,19 @@ static snug_result describe_machine(snug_report *report, size_t host, snug_table
     return SNUG_OK;
 }
 
-static snug_result put_pod(snug_report *report, const snug_seat *seat, snug_gaps *all,
+static snug_result put_pod(snug_report *report, const snug_planned_binding *binding, snug_gaps *all,
                            Snug__V1__PlannedPod **result)
 {
     snug_arena *arena = report->problem->reply;
     Snug__V1__PlannedPod *pod;
     snug_gaps gaps;
     SNUG_REPLY(arena, pod, planned_pod);
-    pod->pod = seat->pod->name;
-    SNUG_KEEP(pod->uid, snug_arena_strdup(arena, seat->pod->uid));
-    if (seat->pod->team != NULL)
-        SNUG_KEEP(pod->gang, snug_arena_strdup(arena, seat->pod->team->name));
-    SNUG_TRY(snug_reply_gpus(seat->gpus, arena, &pod->gpus, &pod->n_gpus));
-    SNUG_TRY(snug_report_find_gaps(report, seat->pod->shape, &gaps));
+    pod->pod = binding->pod->name;
+    SNUG_KEEP(pod->uid, snug_arena_strdup(arena, binding->pod->uid));
+    if (binding->pod->gang != NULL)
+        SNUG_KEEP(pod->gang, snug_arena_strdup(arena, binding->pod->gang->name));
+    SNUG_TRY(snug_reply_gpus(binding->gpus, arena, &pod->gpus, &pod->n_gpus));
+    SNUG_TRY(snug_report_find_gaps(report, binding->pod->type, &gaps));
     all->displaces |= gaps.displaces;
     all->links |= gaps.links;
     all->shares |= gaps.shares;
@@ -256,14 +256,16 @@ static snug_result put_pods(snug_report *report, size_t host, Snug__V1__NewNode 
     const snug_attempt *attempt = report->attempt;
     snug_arena *arena = report->problem->reply;
     size_t count = 0;
-    for (size_t at = attempt->hosts[host].last_seat; at != 0; at = attempt->seats[at - 1].earlier)
+    for (size_t at = attempt->hosts[host].last_binding; at != 0;
+         at = attempt->bindings[at - 1].earlier)
         count++;
     out->n_pods = out->n_placements = count;
     SNUG_NEW(arena, out->pods, count);
     SNUG_NEW(arena, out->placements, count);
     snug_gaps gaps = { 0 };
-    for (size_t at = attempt->hosts[host].last_seat; at != 0; at = attempt->seats[at - 1].earlier) {
-        SNUG_TRY(put_pod(report, &attempt->seats[at - 1], &gaps, &out->placements[--count]));
+    for (size_t at = attempt->hosts[host].last_binding; at != 0;
+         at = attempt->bindings[at - 1].earlier) {
+        SNUG_TRY(put_pod(report, &attempt->bindings[at - 1], &gaps, &out->placements[--count]));
         out->pods[count] = out->placements[count]->pod;
     }
     return snug_reply_gaps(arena, gaps, &out->karpenter_gaps, &out->n_karpenter_gaps);

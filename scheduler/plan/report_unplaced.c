@@ -1,5 +1,209 @@
-/* The pods that get no node. Those of one shape share their reasons. */
+/* The pods that get no node, with a reason for each pool, told of the offer that came closest. */
+#include <inttypes.h>
+
 #include "scheduler/plan/report.h"
+#include "scheduler/preempt/preemptor.h"
+
+/* In the order in which an offer meets them. */
+typedef enum stage {
+    MACHINE,
+    OVERHEAD,
+    AVAILABILITY,
+    MIN_VALUES,
+    POD_RULES,
+    LIMIT,
+    PASSED_ALL,
+} stage;
+
+struct miss {
+    const snug_plan_offer *offer;
+    stage stage;
+    snug_fit *fit; /* that refused it */
+    const snug_node *node;
+    snug_refusal refusal;
+};
+
+struct diagnosis {
+    snug_report *report;
+    snug_pod_type *type;
+    const snug_pending_gang *gang;
+    snug_arena arena;
+    snug_text text;
+};
+
+static void release(struct diagnosis *diagnosis)
+{
+    snug_arena_release(&diagnosis->arena);
+    snug_text_release(&diagnosis->text);
+}
+
+static snug_result check_pod_rules(struct diagnosis *diagnosis, struct miss *miss)
+{
+    snug_attempt *attempt = diagnosis->report->attempt;
+    snug_batch *batch = &attempt->batches[diagnosis->type->index];
+    snug_batch_set_pods(batch, &diagnosis->type->first, 1);
+    SNUG_TRY(snug_attempt_fit(attempt, batch, &miss->fit));
+    return snug_fit_check(miss->fit, miss->node, &miss->refusal);
+}
+
+static snug_result try_offer(struct diagnosis *diagnosis, const snug_plan_offer *offer,
+                             struct miss *miss)
+{
+    const snug_pod_type *type = diagnosis->type;
+    snug_displacement found;
+    SNUG_TRY(
+        snug_displace(type->alone, &offer->node, SNUG_DISPLACE_ANY, &diagnosis->arena, &found));
+    *miss = (struct miss){ offer, MACHINE, type->alone, found.node, found.refusal };
+    if (!type->offer_fits[offer->index].holds) {
+        miss->stage = snug_reason_is(found.refusal.reason, SNUG_LACKS_ROOM) ? OVERHEAD : MACHINE;
+    } else if (!type->offer_fits[offer->index].usable) {
+        miss->stage = offer->available ? MIN_VALUES : AVAILABILITY;
+    } else {
+        SNUG_TRY(check_pod_rules(diagnosis, miss));
+        miss->stage =
+            snug_quota_allows(&diagnosis->report->attempt->quota, offer) ? PASSED_ALL : LIMIT;
+        /* A gang's pod is judged here without the rest of the gang, which it may be drawn to. */
+        if (miss->refusal.reason != SNUG_FITS &&
+            (diagnosis->gang == NULL || miss->refusal.reason != SNUG_POD_AFFINITY))
+            miss->stage = POD_RULES;
+    }
+    return SNUG_OK;
+}
+
+static double part_met(snug_refusal refusal)
+{
+    return refusal.need > 0 ? (double)refusal.have / (double)refusal.need : 0;
+}
+
+static bool is_closer(const struct miss *a, const struct miss *b)
+{
+    if (a->stage != b->stage)
+        return a->stage > b->stage;
+    if (a->refusal.reason != b->refusal.reason)
+        return snug_reasons[a->refusal.reason].progress > snug_reasons[b->refusal.reason].progress;
+    /* The subject is the first requirement unmet, in an array of them. */
+    if (a->refusal.reason == SNUG_NODE_SELECTOR && a->refusal.subject != b->refusal.subject)
+        return (const char *)a->refusal.subject > (const char *)b->refusal.subject;
+    if (part_met(a->refusal) != part_met(b->refusal))
+        return part_met(a->refusal) > part_met(b->refusal);
+    return a->offer->cost < b->offer->cost;
+}
+
+static void list_overhead(struct diagnosis *diagnosis, const struct miss *miss)
+{
+    const snug_candidate *candidate = &diagnosis->type->candidate;
+    snug_text *out = &diagnosis->text;
+    snug_symbol resource = miss->refusal.reason == SNUG_RESOURCE_BUSY ? miss->refusal.subject
+                                                                      : candidate->pod.gpu.resource;
+    const char *before = "; DaemonSets take ";
+    for (size_t i = 0; miss->refusal.reason != SNUG_HOST_PORT && i < miss->node->claims.count;
+         i++) {
+        const snug_pod *pod = miss->node->claims.items[i]->pod;
+        if (snug_amounts_get(pod->request, resource) == 0)
+            continue;
+        snug_text_puts(out, before);
+        snug_amount_format(out, resource->text, snug_amounts_get(pod->request, resource));
+        snug_text_printf(out, " (%s/%s, priority %" PRId32 ")", pod->namespace_name->text,
+                         pod->daemon_set->text, pod->priority);
+        before = ", ";
+    }
+    if (snug_may_preempt(candidate))
+        snug_text_printf(out,
+                         "; only a DaemonSet below the pod's priority of %" PRId32 " gives way",
+                         candidate->pod.priority);
+    else
+        snug_text_puts(out, "; no DaemonSet gives way, as the pod's preemptionPolicy is Never");
+}
+
+static snug_result describe_min_values(struct diagnosis *diagnosis, const snug_plan_offer *offer)
+{
+    const snug_min_values *missed;
+    SNUG_TRY(snug_pod_type_misses_min_values(diagnosis->report->problem, diagnosis->type,
+                                             offer->pool, &missed));
+    snug_text_printf(&diagnosis->text,
+                     "the instance types that would hold the pod span fewer than the %zu values "
+                     "of %s that minValues demands",
+                     missed->count, missed->key->text);
+    return SNUG_OK;
+}
+
+static const char *describe_passed_all(struct diagnosis *diagnosis, const snug_plan_offer *offer)
+{
+    const snug_node_pool *pool = offer->launch->pool;
+    if (diagnosis->gang == NULL) {
+        snug_text_printf(&diagnosis->text,
+                         "a %s would hold the pod, but its affinity or spread fails once the "
+                         "plan's other nodes and their DaemonSets are there",
+                         offer->launch->type->name);
+        return "Conflict";
+    }
+    snug_text_printf(&diagnosis->text, "a %s would hold the pod, but not the gang with it%s",
+                     offer->launch->type->name,
+                     pool->max_size != SIZE_MAX ? " within the pool's maximum size"
+                     : pool->limit_count > 0    ? " within the pool's limits"
+                                                : "");
+    return "Gang";
+}
+
+static snug_result describe(struct diagnosis *diagnosis, const struct miss *miss, const char **code)
+{
+    const snug_launch *launch = miss->offer->launch;
+    snug_text *out = &diagnosis->text;
+    if (miss->stage == PASSED_ALL) {
+        *code = describe_passed_all(diagnosis, miss->offer);
+    } else if (miss->stage == LIMIT) {
+        *code = snug_quota_describe(&diagnosis->report->attempt->quota, miss->offer, out);
+    } else if (miss->stage == MIN_VALUES) {
+        *code = "MinValues";
+        SNUG_TRY(describe_min_values(diagnosis, miss->offer));
+    } else if (miss->stage == AVAILABILITY) {
+        *code = "Unavailable";
+        snug_text_printf(out, "no instance type that would hold the pod is available, such as %s",
+                         launch->type->name);
+    } else {
+        *code =
+            miss->stage == OVERHEAD ? "DaemonSetOverhead" : snug_reason_name(miss->refusal.reason);
+        snug_text_printf(out, "%s: ", launch->type->name);
+        snug_fit_describe(miss->fit, miss->node, miss->refusal, SNUG_WORDING_DETAILED, out);
+        if (miss->stage == OVERHEAD)
+            list_overhead(diagnosis, miss);
+        if (miss->refusal.reason == SNUG_NODE_SELECTOR ||
+            miss->refusal.reason == SNUG_NODE_AFFINITY)
+            snug_node_pool_advise(launch->pool, &diagnosis->type->candidate, miss->node->machine,
+                                  out);
+    }
+    return SNUG_OK;
+}
+
+/* `gang` may be NULL. */
+static snug_result find_reason(snug_report *report, snug_pod_type *type,
+                               const snug_pending_gang *gang, size_t pool,
+                               Snug__V1__PoolReason **result)
+{
+    snug_problem *problem = report->problem;
+    SNUG_SCOPED(release) struct diagnosis diagnosis = { report, type, gang };
+    struct miss closest = { 0 };
+    SNUG_TRY(snug_problem_fit_offers(problem, type));
+    for (size_t i = 0; i < problem->offer_count; i++) {
+        struct miss miss;
+        if (problem->offers[i].pool != pool)
+            continue;
+        SNUG_TRY(try_offer(&diagnosis, &problem->offers[i], &miss));
+        if (closest.offer == NULL || is_closer(&miss, &closest))
+            closest = miss;
+    }
+    const char *code = "PoolClosed";
+    if (closest.offer != NULL)
+        SNUG_TRY(describe(&diagnosis, &closest, &code));
+    else
+        snug_text_printf(&diagnosis.text, "it can launch nothing: %s",
+                         problem->pools.items[pool].closed);
+    SNUG_REPLY(problem->reply, *result, pool_reason);
+    (*result)->reason = (char *)code;
+    SNUG_KEEP((*result)->pool, snug_arena_strdup(problem->reply, problem->pools.items[pool].name));
+    SNUG_KEEP((*result)->message, snug_text_take(&diagnosis.text, problem->reply));
+    return SNUG_OK;
+}
 
 struct reasons {
     Snug__V1__PoolReason **items;
@@ -17,22 +221,23 @@ static snug_result add_general(snug_arena *arena, char *code, char *message,
     return SNUG_OK;
 }
 
-static snug_result add_gang(snug_arena *arena, const snug_team *team, Snug__V1__UnplacedPod *out)
+static snug_result add_gang(snug_arena *arena, const snug_pending_gang *gang,
+                            Snug__V1__UnplacedPod *out)
 {
-    const bool pinned = team->running && team->zone != NULL;
+    const bool pinned = gang->running && gang->zone != NULL;
     const size_t most =
-        team->most_placed < team->pods.count ? team->most_placed : team->pods.count - 1;
+        gang->most_placed < gang->pods.count ? gang->most_placed : gang->pods.count - 1;
     return add_general(arena, "Gang",
                        snug_arena_printf(arena,
                                          "%s needs all of %zu pods in %s%s, and at most %zu fit",
-                                         team->name, team->pods.count,
+                                         gang->name, gang->pods.count,
                                          pinned ? "the zone of its running ones, " : "one zone",
-                                         pinned ? team->zone->text : "", most),
+                                         pinned ? gang->zone->text : "", most),
                        out);
 }
 
-static snug_result add_pools(snug_report *report, const snug_applicant *pod, struct reasons *known,
-                             Snug__V1__UnplacedPod *out)
+static snug_result add_pools(snug_report *report, const snug_pending_pod *pod,
+                             struct reasons *known, Snug__V1__UnplacedPod *out)
 {
     snug_problem *problem = report->problem;
     if (problem->pools.count == 0)
@@ -41,7 +246,7 @@ static snug_result add_pools(snug_report *report, const snug_applicant *pod, str
                            out);
     for (size_t pool = known->count; pool < problem->pools.count; pool++) {
         Snug__V1__PoolReason *reason;
-        SNUG_TRY(snug_report_reason(report, pod->shape, pod->team, pool, &reason));
+        SNUG_TRY(find_reason(report, pod->type, pod->gang, pool, &reason));
         SNUG_PUSH(&problem->arena, known->items, known->count, reason);
     }
     for (size_t i = 0; i < known->count; i++)
@@ -49,7 +254,7 @@ static snug_result add_pools(snug_report *report, const snug_applicant *pod, str
     return SNUG_OK;
 }
 
-static snug_result add_reasons(snug_report *report, const snug_applicant *pod,
+static snug_result add_reasons(snug_report *report, const snug_pending_pod *pod,
                                struct reasons *known, Snug__V1__UnplacedPod *out)
 {
     snug_arena *arena = report->problem->reply;
@@ -59,7 +264,7 @@ static snug_result add_reasons(snug_report *report, const snug_applicant *pod,
             snug_arena_printf(arena, "its volume claim %s does not exist, so no node would help",
                               pod->missing_claim),
             out);
-    if (pod->shape == NULL)
+    if (pod->type == NULL)
         return add_general(arena, "DaemonSetPod",
                            "it belongs to a DaemonSet and to one node, so no other would help",
                            out);
@@ -67,9 +272,9 @@ static snug_result add_reasons(snug_report *report, const snug_applicant *pod,
         return add_general(arena, "PlanTooLarge",
                            "planning stopped at its work limit; launch these nodes and plan again",
                            out);
-    if (pod->team != NULL)
-        SNUG_TRY(add_gang(arena, pod->team, out));
-    return add_pools(report, pod, &known[2 * pod->shape->index + (pod->team != NULL)], out);
+    if (pod->gang != NULL)
+        SNUG_TRY(add_gang(arena, pod->gang, out));
+    return add_pools(report, pod, &known[2 * pod->type->index + (pod->gang != NULL)], out);
 }
 
 snug_result snug_report_unplaced(snug_report *report, const bool *placed)
@@ -77,7 +282,7 @@ snug_result snug_report_unplaced(snug_report *report, const bool *placed)
     snug_problem *problem = report->problem;
     Snug__V1__PlanResponse *response = report->response;
     struct reasons *known;
-    SNUG_NEW(&problem->arena, known, 2 * problem->shape_count);
+    SNUG_NEW(&problem->arena, known, 2 * problem->type_count);
     for (size_t i = 0; i < problem->pods.count; i++) {
         if (placed[i])
             continue;

@@ -1,263 +1,265 @@
-#include "scheduler/plan/run.h"
-
+/* One attempt from start to end: the nodes that exist first, then new ones, and gangs whole. */
 #include <stdlib.h>
 
-#include "scheduler/plan/buy.h"
-#include "scheduler/plan/vacancy.h"
+#include "scheduler/plan/attempt.h"
 
-struct course {
+struct run {
     snug_attempt *attempt;
-    snug_parties loose; /* in the order in which they are served */
-    snug_symbol *zones; /* NULL stands for nodes that are in none */
+    snug_batches ungrouped; /* in the order in which they are served */
+    snug_symbol *zones;     /* NULL stands for nodes that are in none */
     size_t zone_count;
-    bool *seated; /* by team */
-    bool foresees;
+    bool *gang_placed; /* by gang */
+    bool counts_future_domains;
 };
 
-static size_t count_left(snug_parties parties)
+static size_t count_left(snug_batches batches)
 {
     size_t left = 0;
-    for (size_t i = 0; i < parties.count; i++)
-        left += snug_party_left(parties.items[i]);
+    for (size_t i = 0; i < batches.count; i++)
+        left += snug_batch_left(batches.items[i]);
     return left;
 }
 
-/* Again while it helps, since one party's pods can be what another's affinity or spread awaits. */
-static snug_result serve(snug_attempt *attempt, snug_parties parties)
+/* Again while it helps, since one batch's pods can be what another's affinity or spread awaits. */
+static snug_result serve(snug_attempt *attempt, snug_batches batches)
 {
-    bool sociable = false;
-    for (size_t i = 0; i < parties.count; i++)
-        sociable |= parties.items[i]->shape->sociable;
+    bool has_pod_rules = false;
+    for (size_t i = 0; i < batches.count; i++)
+        has_pod_rules |= batches.items[i]->type->has_pod_rules;
     size_t before;
     do {
-        before = attempt->seat_count;
-        for (size_t i = 0; i < parties.count; i++)
-            SNUG_TRY(snug_attempt_accommodate(attempt, parties.items[i]));
-        SNUG_TRY(snug_attempt_buy(attempt, parties));
-    } while (sociable && attempt->seat_count > before && count_left(parties) > 0);
+        before = attempt->binding_count;
+        for (size_t i = 0; i < batches.count; i++)
+            SNUG_TRY(snug_attempt_fill(attempt, batches.items[i]));
+        SNUG_TRY(snug_attempt_buy(attempt, batches));
+    } while (has_pod_rules && attempt->binding_count > before && count_left(batches) > 0);
     return SNUG_OK;
 }
 
-static snug_result line_up_team(const struct course *course, const snug_team *team,
-                                snug_arena *arena, snug_parties *parties)
+static snug_result batch_gang(const struct run *run, const snug_pending_gang *gang,
+                              snug_arena *arena, snug_batches *batches)
 {
-    snug_attempt *attempt = course->attempt;
-    const snug_applicants pods = team->pods;
+    snug_attempt *attempt = run->attempt;
+    const snug_pending_pods pods = gang->pods;
     for (size_t from = 0, to = 0; from < pods.count; from = to) {
-        const snug_shape *shape = pods.items[from]->shape;
-        while (to < pods.count && pods.items[to]->shape == shape)
+        const snug_pod_type *type = pods.items[from]->type;
+        while (to < pods.count && pods.items[to]->type == type)
             to++;
-        snug_party *party = &attempt->parties[attempt->problem->shape_count + shape->index];
-        snug_party_line_up(party, pods.items + from, to - from);
-        snug_party_foresee(party, course->foresees);
-        SNUG_PUSH(arena, parties->items, parties->count, party);
+        snug_batch *batch = &attempt->batches[attempt->problem->type_count + type->index];
+        snug_batch_set_pods(batch, pods.items + from, to - from);
+        snug_batch_count_future_domains(batch, run->counts_future_domains);
+        SNUG_PUSH(arena, batches->items, batches->count, batch);
     }
     return SNUG_OK;
 }
 
-static snug_result try_zone(snug_attempt *attempt, snug_team *team, snug_parties parties,
+static snug_result try_zone(snug_attempt *attempt, snug_pending_gang *gang, snug_batches batches,
                             snug_symbol zone, bool *whole)
 {
-    for (size_t i = 0; i < parties.count; i++)
-        parties.items[i]->stuck = false;
+    for (size_t i = 0; i < batches.count; i++)
+        batches.items[i]->stuck = false;
     attempt->zone = zone;
-    SNUG_TRY(serve(attempt, parties));
-    const size_t placed = team->pods.count - count_left(parties);
-    team->most_placed = placed > team->most_placed ? placed : team->most_placed;
-    *whole = placed == team->pods.count;
+    SNUG_TRY(serve(attempt, batches));
+    const size_t placed = gang->pods.count - count_left(batches);
+    gang->most_placed = placed > gang->most_placed ? placed : gang->most_placed;
+    *whole = placed == gang->pods.count;
     return SNUG_OK;
 }
 
 /* Tries every zone, and keeps the last try if it is the best, or one that cannot be bettered. */
-static snug_result find_zone(const struct course *course, snug_team *team, snug_parties parties,
+static snug_result find_zone(const struct run *run, snug_pending_gang *gang, snug_batches batches,
                              bool *whole)
 {
-    snug_attempt *attempt = course->attempt;
+    snug_attempt *attempt = run->attempt;
     const snug_mark mark = snug_attempt_mark(attempt);
-    const snug_symbol *zones = team->running ? &team->zone : course->zones, *best = NULL;
-    const size_t count = team->running ? 1 : course->zone_count;
+    const snug_symbol *zones = gang->running ? &gang->zone : run->zones, *best = NULL;
+    const size_t count = gang->running ? 1 : run->zone_count;
     snug_plan_cost least = { 0 };
     for (size_t i = 0; i < count; i++) {
-        SNUG_TRY(try_zone(attempt, team, parties, zones[i], whole));
-        if (*whole && (best == NULL || snug_plan_cost_is_better(attempt->tally, least))) {
+        SNUG_TRY(try_zone(attempt, gang, batches, zones[i], whole));
+        if (*whole && (best == NULL || snug_plan_cost_is_better(attempt->total, least))) {
             best = &zones[i];
-            least = attempt->tally;
-            if (i + 1 == count || !snug_plan_cost_is_better(mark.tally, least))
+            least = attempt->total;
+            if (i + 1 == count || !snug_plan_cost_is_better(mark.total, least))
                 return SNUG_OK;
         }
         SNUG_TRY(snug_attempt_undo(attempt, mark));
     }
     *whole = false;
     if (best != NULL)
-        SNUG_TRY(try_zone(attempt, team, parties, *best, whole));
+        SNUG_TRY(try_zone(attempt, gang, batches, *best, whole));
     return *whole ? SNUG_OK : snug_attempt_undo(attempt, mark);
 }
 
-static snug_result serve_team(struct course *course, size_t index)
+static snug_result serve_gang(struct run *run, size_t index)
 {
-    snug_attempt *attempt = course->attempt;
-    snug_team *team = attempt->problem->teams[index];
-    if (course->seated[index] || snug_problem_is_spent(attempt->problem))
+    snug_attempt *attempt = run->attempt;
+    snug_pending_gang *gang = attempt->problem->gangs[index];
+    if (run->gang_placed[index] || snug_problem_is_spent(attempt->problem))
         return SNUG_OK;
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
-    snug_parties parties = { 0 };
-    SNUG_TRY(line_up_team(course, team, &scratch, &parties));
+    snug_batches batches = { 0 };
+    SNUG_TRY(batch_gang(run, gang, &scratch, &batches));
     attempt->confined = true;
     attempt->certain_steps = snug_transaction_mark(&attempt->transaction);
-    SNUG_TRY(find_zone(course, team, parties, &course->seated[index]));
+    SNUG_TRY(find_zone(run, gang, batches, &run->gang_placed[index]));
     attempt->confined = false;
     attempt->certain_steps = SIZE_MAX;
     return SNUG_OK;
 }
 
-static snug_result has_offers(snug_attempt *attempt, snug_shape *shape, bool *any)
+static snug_result has_offers(snug_attempt *attempt, snug_pod_type *type, bool *any)
 {
     const snug_problem *problem = attempt->problem;
-    SNUG_TRY(snug_problem_grade(attempt->problem, shape));
+    SNUG_TRY(snug_problem_fit_offers(attempt->problem, type));
     *any = false;
     for (size_t i = 0; !*any && i < problem->offer_count; i++)
-        *any = shape->grades[i].suits && snug_quota_allows(&attempt->quota, &problem->offers[i]);
+        *any =
+            type->offer_fits[i].usable && snug_quota_allows(&attempt->quota, &problem->offers[i]);
     return SNUG_OK;
 }
 
-static bool needs_new_node(const snug_attempt *attempt, const snug_party *party, snug_mark since)
+static bool needs_new_node(const snug_attempt *attempt, const snug_batch *batch, snug_mark since)
 {
-    for (size_t i = since.seats; i < attempt->seat_count; i++)
-        if (attempt->seats[i].host >= attempt->existing_count)
+    for (size_t i = since.bindings; i < attempt->binding_count; i++)
+        if (attempt->bindings[i].host >= attempt->existing_count)
             return true;
-    return party->shape->affinity.count > 0 && attempt->host_count > attempt->existing_count;
+    return batch->type->affinity.count > 0 && attempt->host_count > attempt->existing_count;
 }
 
 /*
  * kube-scheduler knows only the domains that have a node. If it can place them all as things stand,
  * nothing is launched for the sake of a wider spread.
  */
-static snug_result spread_as_things_stand(snug_attempt *attempt, snug_party *party)
+static snug_result spread_without_launching(snug_attempt *attempt, snug_batch *batch)
 {
     const snug_mark mark = snug_attempt_mark(attempt);
-    snug_party_foresee(party, false);
+    snug_batch_count_future_domains(batch, false);
     attempt->certain_steps = mark.steps;
-    SNUG_TRY(snug_attempt_accommodate(attempt, party));
+    SNUG_TRY(snug_attempt_fill(attempt, batch));
     attempt->certain_steps = SIZE_MAX;
-    bool waits = needs_new_node(attempt, party, mark);
-    if (!waits && snug_party_left(party) > 0)
-        SNUG_TRY(has_offers(attempt, party->shape, &waits));
+    bool waits = needs_new_node(attempt, batch, mark);
+    if (!waits && snug_batch_left(batch) > 0)
+        SNUG_TRY(has_offers(attempt, batch->type, &waits));
     if (waits)
         return snug_attempt_undo(attempt, mark);
-    for (size_t i = mark.seats; i < attempt->seat_count; i++)
-        attempt->seats[i].early = true;
+    for (size_t i = mark.bindings; i < attempt->binding_count; i++)
+        attempt->bindings[i].early = true;
     return SNUG_OK;
 }
 
-static snug_result accommodate(const struct course *course, snug_party *party)
+static snug_result fill_hosts(const struct run *run, snug_batch *batch)
 {
-    snug_attempt *attempt = course->attempt;
-    if (party->shape->spreads && course->foresees && party->placed == 0 &&
+    snug_attempt *attempt = run->attempt;
+    if (batch->type->spreads && run->counts_future_domains && batch->placed == 0 &&
         attempt->existing_count > 0)
-        SNUG_TRY(spread_as_things_stand(attempt, party));
-    snug_party_foresee(party, course->foresees);
-    return snug_attempt_accommodate(attempt, party);
+        SNUG_TRY(spread_without_launching(attempt, batch));
+    snug_batch_count_future_domains(batch, run->counts_future_domains);
+    return snug_attempt_fill(attempt, batch);
 }
 
-static int32_t priority_of(const snug_party *party)
+static int32_t priority_of(const snug_batch *batch)
 {
-    return party->shape->candidate.pod.priority;
+    return batch->type->candidate.pod.priority;
 }
 
-static bool team_goes_first(const snug_team *team, const snug_party *party)
+static bool gang_goes_first(const snug_pending_gang *gang, const snug_batch *batch)
 {
-    const snug_shape *shape = team->pods.items[0]->shape;
-    return shape->candidate.pod.priority != priority_of(party)
-               ? shape->candidate.pod.priority > priority_of(party)
-               : shape->candidate.pod.gpu.count >= party->shape->candidate.pod.gpu.count;
+    const snug_pod_type *type = gang->pods.items[0]->type;
+    return type->candidate.pod.priority != priority_of(batch)
+               ? type->candidate.pod.priority > priority_of(batch)
+               : type->candidate.pod.gpu.count >= batch->type->candidate.pod.gpu.count;
 }
 
-/* Loose pods wait to be bought for together, unless a gang of lower priority would go before. */
-static snug_result run_round(struct course *course)
+/* Nodes are bought for all ungrouped pods at once, unless a lower gang would then go first. */
+static snug_result run_round(struct run *run)
 {
-    snug_attempt *attempt = course->attempt;
+    snug_attempt *attempt = run->attempt;
     const snug_problem *problem = attempt->problem;
-    const snug_parties loose = course->loose;
+    const snug_batches ungrouped = run->ungrouped;
     size_t bought = 0;
-    for (size_t party = 0, team = 0; party < loose.count || team < problem->team_count;) {
-        if (team == problem->team_count ||
-            (party < loose.count && !team_goes_first(problem->teams[team], loose.items[party]))) {
-            SNUG_TRY(accommodate(course, loose.items[party++]));
+    for (size_t batch = 0, gang = 0; batch < ungrouped.count || gang < problem->gang_count;) {
+        if (gang == problem->gang_count ||
+            (batch < ungrouped.count &&
+             !gang_goes_first(problem->gangs[gang], ungrouped.items[batch]))) {
+            SNUG_TRY(fill_hosts(run, ungrouped.items[batch++]));
             continue;
         }
-        const int32_t priority = problem->teams[team]->pods.items[0]->shape->candidate.pod.priority;
-        if (bought < party && priority_of(loose.items[bought]) > priority) {
-            SNUG_TRY(
-                snug_attempt_buy(attempt, (snug_parties){ loose.items + bought, party - bought }));
-            bought = party;
+        const int32_t priority = problem->gangs[gang]->pods.items[0]->type->candidate.pod.priority;
+        if (bought < batch && priority_of(ungrouped.items[bought]) > priority) {
+            SNUG_TRY(snug_attempt_buy(attempt,
+                                      (snug_batches){ ungrouped.items + bought, batch - bought }));
+            bought = batch;
         }
-        SNUG_TRY(serve_team(course, team++));
+        SNUG_TRY(serve_gang(run, gang++));
     }
-    return snug_attempt_buy(attempt, (snug_parties){ loose.items + bought, loose.count - bought });
+    return snug_attempt_buy(attempt,
+                            (snug_batches){ ungrouped.items + bought, ungrouped.count - bought });
 }
 
-static snug_result note_zone(struct course *course, snug_symbol zone)
+static snug_result note_zone(struct run *run, snug_symbol zone)
 {
-    for (size_t i = 0; i < course->zone_count; i++)
-        if (course->zones[i] == zone)
+    for (size_t i = 0; i < run->zone_count; i++)
+        if (run->zones[i] == zone)
             return SNUG_OK;
-    SNUG_PUSH(&course->attempt->arena, course->zones, course->zone_count, zone);
+    SNUG_PUSH(&run->attempt->arena, run->zones, run->zone_count, zone);
     return SNUG_OK;
 }
 
-static int by_urgency(const void *first, const void *second)
+static int by_boost(const void *first, const void *second)
 {
-    const snug_party *a = *(snug_party *const *)first, *b = *(snug_party *const *)second;
+    const snug_batch *a = *(snug_batch *const *)first, *b = *(snug_batch *const *)second;
     if (priority_of(a) != priority_of(b))
         return priority_of(a) > priority_of(b) ? -1 : 1;
-    if (a->shape->urgency != b->shape->urgency)
-        return a->shape->urgency > b->shape->urgency ? -1 : 1;
-    return a->shape->index < b->shape->index ? -1 : 1;
+    if (a->type->boost != b->type->boost)
+        return a->type->boost > b->type->boost ? -1 : 1;
+    return a->type->index < b->type->index ? -1 : 1;
 }
 
-static snug_result set_out(struct course *course)
+static snug_result set_out(struct run *run)
 {
-    snug_attempt *attempt = course->attempt;
+    snug_attempt *attempt = run->attempt;
     const snug_problem *problem = attempt->problem;
-    SNUG_NEW(&attempt->arena, course->seated, problem->team_count);
-    SNUG_NEW(&attempt->arena, course->loose.items, problem->shape_count);
-    for (size_t i = 0; i < problem->shape_count; i++)
-        if (attempt->parties[i].count > 0)
-            course->loose.items[course->loose.count++] = &attempt->parties[i];
-    qsort(course->loose.items, course->loose.count, sizeof *course->loose.items, by_urgency);
-    for (size_t i = 0; problem->team_count > 0 && i < attempt->host_count; i++)
-        SNUG_TRY(note_zone(course, attempt->hosts[i].zone));
-    for (size_t i = 0; problem->team_count > 0 && i < problem->offer_count; i++)
-        SNUG_TRY(note_zone(course, problem->offers[i].zone));
+    SNUG_NEW(&attempt->arena, run->gang_placed, problem->gang_count);
+    SNUG_NEW(&attempt->arena, run->ungrouped.items, problem->type_count);
+    for (size_t i = 0; i < problem->type_count; i++)
+        if (attempt->batches[i].count > 0)
+            run->ungrouped.items[run->ungrouped.count++] = &attempt->batches[i];
+    qsort(run->ungrouped.items, run->ungrouped.count, sizeof *run->ungrouped.items, by_boost);
+    for (size_t i = 0; problem->gang_count > 0 && i < attempt->host_count; i++)
+        SNUG_TRY(note_zone(run, attempt->hosts[i].zone));
+    for (size_t i = 0; problem->gang_count > 0 && i < problem->offer_count; i++)
+        SNUG_TRY(note_zone(run, problem->offers[i].zone));
     return SNUG_OK;
 }
 
 /* Only a pod with affinity or spread can gain by what is placed after its turn. */
-static bool could_gain(const struct course *course)
+static bool could_gain(const struct run *run)
 {
-    const snug_problem *problem = course->attempt->problem;
-    for (size_t i = 0; i < course->loose.count; i++)
-        if (snug_party_left(course->loose.items[i]) > 0 && course->loose.items[i]->shape->sociable)
+    const snug_problem *problem = run->attempt->problem;
+    for (size_t i = 0; i < run->ungrouped.count; i++)
+        if (snug_batch_left(run->ungrouped.items[i]) > 0 &&
+            run->ungrouped.items[i]->type->has_pod_rules)
             return true;
-    for (size_t t = 0; t < problem->team_count; t++)
-        for (size_t i = 0; !course->seated[t] && i < problem->teams[t]->pods.count; i++)
-            if (problem->teams[t]->pods.items[i]->shape->sociable)
+    for (size_t t = 0; t < problem->gang_count; t++)
+        for (size_t i = 0; !run->gang_placed[t] && i < problem->gangs[t]->pods.count; i++)
+            if (problem->gangs[t]->pods.items[i]->type->has_pod_rules)
                 return true;
     return false;
 }
 
 snug_result snug_attempt_run(snug_attempt *attempt)
 {
-    struct course course = { attempt, .foresees = !attempt->strategy.standing };
-    SNUG_TRY(set_out(&course));
+    struct run run = { attempt, .counts_future_domains = !attempt->strategy.launches_nothing };
+    SNUG_TRY(set_out(&run));
     for (;;) {
-        const size_t before = attempt->seat_count;
-        SNUG_TRY(run_round(&course));
-        if (!could_gain(&course) || snug_problem_is_spent(attempt->problem))
+        const size_t before = attempt->binding_count;
+        SNUG_TRY(run_round(&run));
+        if (!could_gain(&run) || snug_problem_is_spent(attempt->problem))
             return SNUG_OK;
-        if (attempt->seat_count == before && !course.foresees)
+        if (attempt->binding_count == before && !run.counts_future_domains)
             return SNUG_OK;
         /* A domain that has not come to be by now holds no pod back. */
-        course.foresees &= attempt->seat_count > before;
+        run.counts_future_domains &= attempt->binding_count > before;
     }
 }

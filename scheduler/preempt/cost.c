@@ -12,14 +12,14 @@ int snug_cost_compare(snug_cost a, snug_cost b)
     return 0;
 }
 
-static snug_result draw_on(snug_toll *toll, snug_budget *budget, snug_arena *arena)
+static snug_result use_budget(snug_disruption *disruption, snug_budget *budget, snug_arena *arena)
 {
     size_t at = 0;
-    while (at < toll->draw_count && toll->draws[at].budget != budget)
+    while (at < disruption->use_count && disruption->uses[at].budget != budget)
         at++;
-    if (at == toll->draw_count)
-        SNUG_PUSH(arena, toll->draws, toll->draw_count, (snug_draw){ budget });
-    toll->draws[at].pods++;
+    if (at == disruption->use_count)
+        SNUG_PUSH(arena, disruption->uses, disruption->use_count, (snug_budget_use){ budget });
+    disruption->uses[at].pods++;
     return SNUG_OK;
 }
 
@@ -28,52 +28,52 @@ static int64_t excess(const snug_budget *budget)
     return budget->used > budget->allowed ? budget->used - budget->allowed : 0;
 }
 
-snug_result snug_toll_add(snug_toll *toll, const snug_pod *pod, const snug_budgets *budgets,
-                          snug_arena *arena)
+snug_result snug_disruption_add(snug_disruption *disruption, const snug_pod *pod,
+                                const snug_budgets *budgets, snug_arena *arena)
 {
-    if (toll->pods++ == 0 || pod->priority > toll->highest_priority)
-        toll->highest_priority = pod->priority;
-    toll->priority_sum += pod->priority;
+    if (disruption->pods++ == 0 || pod->priority > disruption->highest_priority)
+        disruption->highest_priority = pod->priority;
+    disruption->priority_sum += pod->priority;
     if (pod->do_not_disrupt)
-        toll->do_not_disrupt = pod;
+        disruption->do_not_disrupt = pod;
     snug_budget_list covering;
     SNUG_TRY(snug_budgets_covering(budgets, pod, arena, &covering));
     for (size_t i = 0; i < covering.count; i++)
         if (!snug_budget_has_counted(covering.items[i], pod))
-            SNUG_TRY(draw_on(toll, covering.items[i], arena));
+            SNUG_TRY(use_budget(disruption, covering.items[i], arena));
     return SNUG_OK;
 }
 
-snug_cost snug_toll_charge(snug_toll *toll, snug_cost cost)
+snug_cost snug_disruption_charge(snug_disruption *disruption, snug_cost cost)
 {
     cost.evictions++;
-    if (toll->victims++ > 0)
+    if (disruption->victims++ > 0)
         return cost;
-    for (size_t i = 0; i < toll->draw_count; i++) {
-        snug_budget *budget = toll->draws[i].budget;
+    for (size_t i = 0; i < disruption->use_count; i++) {
+        snug_budget *budget = disruption->uses[i].budget;
         cost.beyond_budget -= excess(budget);
-        budget->used += toll->draws[i].pods;
+        budget->used += disruption->uses[i].pods;
         cost.beyond_budget += excess(budget);
     }
-    if (toll->highest_priority > cost.highest_priority)
-        cost.highest_priority = toll->highest_priority;
-    cost.pods += toll->pods;
-    cost.priority_sum += toll->priority_sum;
+    if (disruption->highest_priority > cost.highest_priority)
+        cost.highest_priority = disruption->highest_priority;
+    cost.pods += disruption->pods;
+    cost.priority_sum += disruption->priority_sum;
     return cost;
 }
 
-void snug_toll_refund(snug_toll *toll)
+void snug_disruption_refund(snug_disruption *disruption)
 {
-    if (--toll->victims > 0)
+    if (--disruption->victims > 0)
         return;
-    for (size_t i = 0; i < toll->draw_count; i++)
-        toll->draws[i].budget->used -= toll->draws[i].pods;
+    for (size_t i = 0; i < disruption->use_count; i++)
+        disruption->uses[i].budget->used -= disruption->uses[i].pods;
 }
 
-const snug_budget *snug_toll_exceeds(const snug_toll *toll)
+const snug_budget *snug_disruption_exceeds(const snug_disruption *disruption)
 {
-    for (size_t i = 0; i < toll->draw_count; i++)
-        if (excess(toll->draws[i].budget) > 0)
-            return toll->draws[i].budget;
+    for (size_t i = 0; i < disruption->use_count; i++)
+        if (excess(disruption->uses[i].budget) > 0)
+            return disruption->uses[i].budget;
     return NULL;
 }

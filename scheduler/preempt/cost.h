@@ -17,27 +17,27 @@ typedef struct snug_cost {
 /* Below zero if `a` is the cheaper. */
 int snug_cost_compare(snug_cost a, snug_cost b);
 
-typedef struct snug_draw {
+typedef struct snug_budget_use {
     snug_budget *budget;
     int64_t pods;
-} snug_draw;
+} snug_budget_use;
 
-/* What is lost with one victim: itself, or its whole gang, whose members share one toll. */
-typedef struct snug_toll {
+/* What is lost with one victim: itself, or its whole gang, whose members share one disruption. */
+typedef struct snug_disruption {
     int64_t pods, highest_priority, priority_sum;
-    snug_draw *draws;
-    size_t draw_count;
+    snug_budget_use *uses;
+    size_t use_count;
     const snug_pod *do_not_disrupt; /* one that is so marked, or NULL */
-    size_t victims;                 /* how many of the current victims bring this toll */
-} snug_toll;
+    size_t victims;                 /* how many of the current victims bring this disruption */
+} snug_disruption;
 
-/* Start a toll as { 0 }. */
-snug_result snug_toll_add(snug_toll *toll, const snug_pod *pod, const snug_budgets *budgets,
-                          snug_arena *arena);
+/* Start a disruption as { 0 }. */
+snug_result snug_disruption_add(snug_disruption *disruption, const snug_pod *pod,
+                                const snug_budgets *budgets, snug_arena *arena);
 
-/* The cost with one more victim. It charges the budgets until snug_toll_refund. */
-snug_cost snug_toll_charge(snug_toll *toll, snug_cost cost);
-void snug_toll_refund(snug_toll *toll);
+/* The cost with one more victim. It charges the budgets until snug_disruption_refund. */
+snug_cost snug_disruption_charge(snug_disruption *disruption, snug_cost cost);
+void snug_disruption_refund(snug_disruption *disruption);
 
-/* A budget that the charged tolls exceed and that this toll draws on, or NULL. */
-const snug_budget *snug_toll_exceeds(const snug_toll *toll);
+/* A budget that the charged disruptions exceed and that this disruption uses, or NULL. */
+const snug_budget *snug_disruption_exceeds(const snug_disruption *disruption);

@@ -8,7 +8,7 @@
 #include "scheduler/preempt/search.h"
 
 struct branch {
-    snug_suspect *suspect;
+    snug_potential_victim *victim;
     int64_t relief;
 };
 
@@ -32,24 +32,24 @@ static int compare_branches(const void *first, const void *second)
     const struct branch *a = first, *b = second;
     if (a->relief != b->relief)
         return a->relief > b->relief ? -1 : 1;
-    return a->suspect > b->suspect ? -1 : 1;
+    return a->victim > b->victim ? -1 : 1;
 }
 
 static size_t find_branches(snug_search *search, snug_refusal why, snug_cost cost,
                             struct branch *branches)
 {
     size_t count = 0;
-    for (snug_suspect *suspect = search->suspects; suspect < search->suspects + search->count;
-         suspect++) {
-        if (suspect->evicted || suspect->ruled_out)
+    for (snug_potential_victim *victim = search->victims; victim < search->victims + search->count;
+         victim++) {
+        if (victim->evicted || victim->ruled_out)
             continue;
-        const int64_t relief = snug_trial_relief(&search->trial, why, suspect->target.claim);
+        const int64_t relief = snug_trial_relief(&search->trial, why, victim->target.claim);
         if (relief == 0)
             continue;
-        snug_search_spend(search, BRANCH_EFFORT + suspect->target.toll->draw_count);
-        if (could_beat_best(search, snug_toll_charge(suspect->target.toll, cost)))
-            branches[count++] = (struct branch){ suspect, relief };
-        snug_toll_refund(suspect->target.toll);
+        snug_search_spend(search, BRANCH_EFFORT + victim->target.disruption->use_count);
+        if (could_beat_best(search, snug_disruption_charge(victim->target.disruption, cost)))
+            branches[count++] = (struct branch){ victim, relief };
+        snug_disruption_refund(victim->target.disruption);
     }
     qsort(branches, count, sizeof *branches, compare_branches);
     return count;
@@ -62,9 +62,9 @@ static bool is_promising(const snug_search *search, snug_refusal why, snug_cost 
     int64_t short_by = snug_shortfall(why), more = 0, lowest = INT32_MAX, highest = INT32_MAX;
     bool gangs = false;
     for (size_t i = 0; i < count; i++) {
-        const snug_pod *pod = branches[i].suspect->target.claim->pod;
-        const snug_toll *toll = branches[i].suspect->target.toll;
-        highest = toll->highest_priority < highest ? toll->highest_priority : highest;
+        const snug_pod *pod = branches[i].victim->target.claim->pod;
+        const snug_disruption *disruption = branches[i].victim->target.disruption;
+        highest = disruption->highest_priority < highest ? disruption->highest_priority : highest;
         gangs |= pod->gang != NULL;
         lowest = pod->priority < lowest ? pod->priority : lowest;
         if (short_by > 0) {
@@ -84,16 +84,16 @@ static bool is_promising(const snug_search *search, snug_refusal why, snug_cost 
 
 static snug_result explore(snug_search *search, snug_cost cost);
 
-static snug_result explore_with(snug_search *search, snug_suspect *suspect, snug_cost cost)
+static snug_result explore_with(snug_search *search, snug_potential_victim *victim, snug_cost cost)
 {
     snug_search_spend(search, search->count);
-    cost = snug_toll_charge(suspect->target.toll, cost);
+    cost = snug_disruption_charge(victim->target.disruption, cost);
     if (could_beat_best(search, cost)) {
-        SNUG_TRY(snug_search_set(search, suspect, true));
+        SNUG_TRY(snug_search_set(search, victim, true));
         SNUG_TRY(explore(search, cost));
-        SNUG_TRY(snug_search_set(search, suspect, false));
+        SNUG_TRY(snug_search_set(search, victim, false));
     }
-    snug_toll_refund(suspect->target.toll);
+    snug_disruption_refund(victim->target.disruption);
     return SNUG_OK;
 }
 
@@ -117,20 +117,20 @@ static snug_result explore(snug_search *search, snug_cost cost)
     for (; search->effort_left > 0 &&
            is_promising(search, why, cost, branches + tried, count - tried);
          tried++) {
-        SNUG_TRY(explore_with(search, branches[tried].suspect, cost));
-        branches[tried].suspect->ruled_out = true;
+        SNUG_TRY(explore_with(search, branches[tried].victim, cost));
+        branches[tried].victim->ruled_out = true;
     }
     while (tried > 0)
-        branches[--tried].suspect->ruled_out = false;
+        branches[--tried].victim->ruled_out = false;
     snug_arena_rewind(&search->scratch, mark);
     return SNUG_OK;
 }
 
 /* Where only budgets matter, the pods that draw on none might as well all go. */
-static bool starts_evicted(const snug_search *search, const snug_suspect *suspect)
+static bool starts_evicted(const snug_search *search, const snug_potential_victim *victim)
 {
-    return suspect->forced ||
-           (search->budgets_only && !suspect->anchor && suspect->target.toll->draw_count == 0);
+    return victim->forced ||
+           (search->budgets_only && !victim->anchor && victim->target.disruption->use_count == 0);
 }
 
 snug_result snug_search_exactly(snug_search *search)
@@ -139,15 +139,15 @@ snug_result snug_search_exactly(snug_search *search)
         return SNUG_OK;
     snug_cost cost = SNUG_NO_COST;
     for (size_t i = 0; i < search->count; i++) {
-        snug_suspect *suspect = &search->suspects[i];
-        SNUG_TRY(snug_search_set(search, suspect, starts_evicted(search, suspect)));
-        if (suspect->evicted)
-            cost = snug_toll_charge(suspect->target.toll, cost);
+        snug_potential_victim *victim = &search->victims[i];
+        SNUG_TRY(snug_search_set(search, victim, starts_evicted(search, victim)));
+        if (victim->evicted)
+            cost = snug_disruption_charge(victim->target.disruption, cost);
     }
     SNUG_TRY(explore(search, cost));
     for (size_t i = 0; i < search->count; i++)
-        if (search->suspects[i].evicted)
-            snug_toll_refund(search->suspects[i].target.toll);
+        if (search->victims[i].evicted)
+            snug_disruption_refund(search->victims[i].target.disruption);
     return SNUG_OK;
 }
 

@@ -4,8 +4,8 @@
 
 #include "scheduler/preempt/search.h"
 
-/* The pods of a node that are no suspects and still matter. */
-struct bystanders {
+/* The pods of a node that are no potential victims and still matter. */
+struct other_pods {
     snug_claims leaving; /* off the trial's node while the search runs */
     snug_target *immune;
     size_t immune_count;
@@ -29,8 +29,8 @@ int snug_option_compare(const snug_option *a, const snug_option *b)
 /* kube-scheduler's order: the higher priority, then the longer running. */
 static int by_importance(const void *first, const void *second)
 {
-    const snug_pod *a = ((const snug_suspect *)first)->target.claim->pod;
-    const snug_pod *b = ((const snug_suspect *)second)->target.claim->pod;
+    const snug_pod *a = ((const snug_potential_victim *)first)->target.claim->pod;
+    const snug_pod *b = ((const snug_potential_victim *)second)->target.claim->pod;
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;
     if (a->started != b->started)
@@ -53,36 +53,38 @@ static snug_result keep(snug_claims *claims, snug_claim *claim, snug_arena *aren
     return SNUG_OK;
 }
 
-static snug_result sort_out(snug_search *search, snug_proposal proposal, struct bystanders *others)
+static snug_result classify_pods(snug_search *search, snug_proposal proposal,
+                                 struct other_pods *others)
 {
     const snug_claims *claims = &search->trial.node->claims;
-    SNUG_NEW(&search->scratch, search->suspects, claims->count);
+    SNUG_NEW(&search->scratch, search->victims, claims->count);
     for (size_t i = 0; i < claims->count; i++) {
         snug_claim *claim = claims->items[i];
         if (snug_is_leaving(claim) && claim->state >= SNUG_CLAIM_BINDING)
             SNUG_TRY(keep(&others->leaving, claim, &search->scratch));
         if (!snug_is_target(search->preemptor, claim) && !claim->stuck)
             continue;
-        snug_suspect suspect = { .forced = proposal.binding && is_proposed(proposal, claim) };
-        SNUG_TRY(snug_target_of(search->preemptor, claim, &search->scratch, &suspect.target));
-        if (suspect.target.immunity == SNUG_NOT_IMMUNE)
-            search->suspects[search->count++] = suspect;
+        snug_potential_victim victim = { .forced =
+                                             proposal.binding && is_proposed(proposal, claim) };
+        SNUG_TRY(snug_target_of(search->preemptor, claim, &search->scratch, &victim.target));
+        if (victim.target.immunity == SNUG_NOT_IMMUNE)
+            search->victims[search->count++] = victim;
         else
-            SNUG_PUSH(&search->scratch, others->immune, others->immune_count, suspect.target);
+            SNUG_PUSH(&search->scratch, others->immune, others->immune_count, victim.target);
     }
-    qsort(search->suspects, search->count, sizeof *search->suspects, by_importance);
+    qsort(search->victims, search->count, sizeof *search->victims, by_importance);
     return SNUG_OK;
 }
 
 static snug_result try_proposal(snug_search *search, snug_proposal proposal)
 {
     for (size_t i = 0; i < search->count; i++)
-        SNUG_TRY(snug_search_set(search, &search->suspects[i],
-                                 is_proposed(proposal, search->suspects[i].target.claim)));
+        SNUG_TRY(snug_search_set(search, &search->victims[i],
+                                 is_proposed(proposal, search->victims[i].target.claim)));
     if (!snug_search_fits(search))
         return SNUG_OK;
     SNUG_TRY(snug_search_spare(search));
-    snug_search_offer(search);
+    snug_search_keep_if_better(search);
     return SNUG_OK;
 }
 
@@ -92,9 +94,9 @@ static snug_result trim_best(snug_search *search)
     if (!search->found)
         return SNUG_OK;
     for (size_t i = 0; i < search->count; i++)
-        SNUG_TRY(snug_search_set(search, &search->suspects[i], search->suspects[i].in_best));
+        SNUG_TRY(snug_search_set(search, &search->victims[i], search->victims[i].in_best));
     SNUG_TRY(snug_search_spare(search));
-    snug_search_offer(search);
+    snug_search_keep_if_better(search);
     return SNUG_OK;
 }
 
@@ -114,15 +116,15 @@ static snug_result find_best(snug_search *search, snug_proposal proposal)
     return trim_best(search);
 }
 
-/* The immune pod that would have to go beside every suspect, if that is all it takes. */
-static snug_result find_spared(snug_search *search, const struct bystanders *others,
+/* The immune pod that would have to go beside every potential victim, if that is all it takes. */
+static snug_result find_spared(snug_search *search, const struct other_pods *others,
                                snug_target *spared)
 {
     *spared = search->over_budget;
     if (spared->claim != NULL || others->immune_count == 0)
         return SNUG_OK;
     for (size_t i = 0; i < search->count; i++)
-        SNUG_TRY(snug_search_set(search, &search->suspects[i], true));
+        SNUG_TRY(snug_search_set(search, &search->victims[i], true));
     for (size_t i = 0; i < others->immune_count; i++)
         SNUG_TRY(snug_trial_remove(&search->trial, others->immune[i].claim));
     bool fits = snug_search_fits(search);
@@ -137,7 +139,7 @@ static snug_result find_spared(snug_search *search, const struct bystanders *oth
 }
 
 /* Puts back the leaving pods that are not needed; the rest stay off the trial's node. */
-static snug_result find_awaited(snug_search *search, const struct bystanders *others,
+static snug_result find_awaited(snug_search *search, const struct other_pods *others,
                                 snug_option *option)
 {
     snug_arena *arena = search->trial.fit->question.scope->arena;
@@ -152,13 +154,13 @@ static snug_result find_awaited(snug_search *search, const struct bystanders *ot
     return SNUG_OK;
 }
 
-/* Makes the target's toll again, outside the search's scratch memory. */
+/* Makes the target's disruption again, outside the search's scratch memory. */
 static snug_result outlive_search(const snug_search *search, snug_target *target)
 {
     snug_target lasting;
     SNUG_TRY(snug_target_of(search->preemptor, target->claim,
                             search->trial.fit->question.scope->arena, &lasting));
-    target->toll = lasting.toll;
+    target->disruption = lasting.disruption;
     return SNUG_OK;
 }
 
@@ -169,9 +171,9 @@ static snug_result record_best(const snug_search *search, snug_option *option)
     option->choice = snug_allocate(question, search->trial.node);
     snug_arena *arena = question->scope->arena;
     for (size_t i = 0; i < search->count; i++) {
-        if (!search->suspects[i].evicted)
+        if (!search->victims[i].evicted)
             continue;
-        snug_target victim = search->suspects[i].target;
+        snug_target victim = search->victims[i].target;
         SNUG_TRY(outlive_search(search, &victim));
         SNUG_PUSH(arena, option->victims, option->victim_count, victim);
     }
@@ -180,8 +182,8 @@ static snug_result record_best(const snug_search *search, snug_option *option)
 
 static snug_result search_node(snug_search *search, snug_proposal proposal, snug_option *option)
 {
-    struct bystanders others = { 0 };
-    SNUG_TRY(sort_out(search, proposal, &others));
+    struct other_pods others = { 0 };
+    SNUG_TRY(classify_pods(search, proposal, &others));
     if (search->count <= SNUG_EXACT_TARGETS)
         search->effort_left = SIZE_MAX;
     for (size_t i = 0; i < others.leaving.count; i++)
@@ -207,7 +209,7 @@ static snug_result search_node(snug_search *search, snug_proposal proposal, snug
     for (size_t i = 0; i < option->awaited.count; i++)
         SNUG_TRY(snug_trial_restore(&search->trial, option->awaited.items[i]));
     for (size_t i = 0; i < search->count; i++)
-        SNUG_TRY(snug_search_set(search, &search->suspects[i], false));
+        SNUG_TRY(snug_search_set(search, &search->victims[i], false));
     return snug_trial_end(&search->trial);
 }
 
@@ -237,17 +239,17 @@ snug_result snug_fewest_victims(const snug_fit *fit, const snug_node *node, snug
             room.active[room.active_count++] = fit->active[i];
 
     snug_search search = { &(snug_preemptor){ &room }, .count = count, .effort_left = EFFORT };
-    snug_toll *tolls;
-    SNUG_NEW(&arena, search.suspects, count);
-    SNUG_NEW(&arena, tolls, count);
+    snug_disruption *disruptions;
+    SNUG_NEW(&arena, search.victims, count);
+    SNUG_NEW(&arena, disruptions, count);
     for (size_t i = 0; i < count; i++) {
-        tolls[i] = (snug_toll){ .pods = 1, .priority_sum = pods[i]->pod->priority };
-        search.suspects[count - 1 - i].target = (snug_target){ pods[i], &tolls[i] };
+        disruptions[i] = (snug_disruption){ .pods = 1, .priority_sum = pods[i]->pod->priority };
+        search.victims[count - 1 - i].target = (snug_target){ pods[i], &disruptions[i] };
     }
     SNUG_TRY(snug_trial_begin(&room, node, &search.trial));
     const snug_result result = find_best(&search, (snug_proposal){ 0 });
     snug_arena_release(&search.scratch);
     for (size_t i = 0; i < count; i++)
-        is_victim[i] = !search.found || search.suspects[count - 1 - i].evicted;
+        is_victim[i] = !search.found || search.victims[count - 1 - i].evicted;
     return result;
 }

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "scheduler/preempt/outlook.h"
+#include "scheduler/preempt/search.h"
 
 enum {
-    CLOSER_LOOKS = 10
+    MOST_SEARCHED_AGAIN = 10
 };
 
 snug_result snug_options_add(snug_options *options, const snug_option *option, snug_arena *arena)
@@ -35,7 +35,7 @@ static void sort(snug_options *options)
 }
 
 /* Searches a node again, if it was cut short, with the effort that a single node gets. */
-static snug_result look_closer(snug_option *option)
+static snug_result search_again(snug_option *option)
 {
     if (!option->cut_short)
         return SNUG_OK;
@@ -50,14 +50,14 @@ static snug_result look_closer(snug_option *option)
 snug_result snug_options_finish(snug_options *options, snug_arena *arena)
 {
     sort(options);
-    for (size_t i = 0; i < options->count && i < CLOSER_LOOKS; i++)
-        SNUG_TRY(look_closer(&options->items[i]));
+    for (size_t i = 0; i < options->count && i < MOST_SEARCHED_AGAIN; i++)
+        SNUG_TRY(search_again(&options->items[i]));
     size_t looks = 0;
-    for (size_t i = 0; options->count == 0 && i < options->blocked_count && looks < CLOSER_LOOKS;
-         i++) {
+    for (size_t i = 0;
+         options->count == 0 && i < options->blocked_count && looks < MOST_SEARCHED_AGAIN; i++) {
         snug_option *option = &options->blocked[i];
         looks += option->cut_short;
-        SNUG_TRY(look_closer(option));
+        SNUG_TRY(search_again(option));
         if (option->possible) {
             SNUG_PUSH(arena, options->items, options->count, *option);
             *option = options->blocked[--options->blocked_count];
@@ -68,34 +68,34 @@ snug_result snug_options_finish(snug_options *options, snug_arena *arena)
 }
 
 /* The best option so far, and how many are as good. */
-struct lead {
+struct best {
     size_t limit; /* of ties that are wanted */
     snug_option option;
     size_t ties;
 };
 
-static void note_option(struct lead *lead, const snug_option *option)
+static void note_option(struct best *best, const snug_option *option)
 {
     if (!option->possible)
         return;
-    const int order = lead->ties > 0 ? snug_option_compare(option, &lead->option) : -1;
+    const int order = best->ties > 0 ? snug_option_compare(option, &best->option) : -1;
     if (order < 0)
-        *lead = (struct lead){ lead->limit, *option };
-    lead->ties += order <= 0;
+        *best = (struct best){ best->limit, *option };
+    best->ties += order <= 0;
 }
 
-static bool is_outdone(const struct lead *lead, const snug_preemptor *preemptor,
-                       const snug_node *node, snug_refusal why)
+static bool cannot_beat(const struct best *best, const snug_preemptor *preemptor,
+                        const snug_node *node, snug_refusal why)
 {
-    if (lead->ties == 0)
+    if (best->ties == 0)
         return false;
-    const int order = snug_outlook_compare(preemptor, node, why, &lead->option);
-    return order > 0 || (order == 0 && lead->ties >= lead->limit);
+    const int order = snug_lower_bound_compare(preemptor, node, why, &best->option);
+    return order > 0 || (order == 0 && best->ties >= best->limit);
 }
 
-/* Without a lead, it searches every node. */
+/* Without `best`, it searches every node. */
 static snug_result search_among(snug_preemptor *preemptor, const snug_bitset *nodes,
-                                struct lead *lead, snug_options *options)
+                                struct best *best, snug_options *options)
 {
     const snug_question *question = &preemptor->fit->question;
     *options = (snug_options){ 0 };
@@ -110,13 +110,13 @@ static snug_result search_among(snug_preemptor *preemptor, const snug_bitset *no
         SNUG_TRY(snug_fit_check(preemptor->fit, node, &why));
         if (why.reason != SNUG_FITS && !snug_reason_yields_to_eviction(why.reason))
             continue;
-        if (lead != NULL && snug_bitset_has(&plain, id) && is_outdone(lead, preemptor, node, why))
+        if (best != NULL && snug_bitset_has(&plain, id) && cannot_beat(best, preemptor, node, why))
             continue;
         snug_option option;
         SNUG_TRY(snug_option_on(preemptor, node, (snug_proposal){ 0 }, effort, &option));
         SNUG_TRY(snug_options_add(options, &option, question->scope->arena));
-        if (lead != NULL)
-            note_option(lead, &option);
+        if (best != NULL)
+            note_option(best, &option);
     }
     return snug_options_finish(options, question->scope->arena);
 }
@@ -130,5 +130,5 @@ snug_result snug_options_among(snug_preemptor *preemptor, const snug_bitset *nod
 snug_result snug_best_options_among(snug_preemptor *preemptor, const snug_bitset *nodes,
                                     size_t limit, snug_options *options)
 {
-    return search_among(preemptor, nodes, &(struct lead){ limit ? limit : SIZE_MAX }, options);
+    return search_among(preemptor, nodes, &(struct best){ limit ? limit : SIZE_MAX }, options);
 }

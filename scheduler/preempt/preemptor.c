@@ -1,9 +1,9 @@
 #include "scheduler/preempt/preemptor.h"
 
-struct gang_toll {
+struct gang_disruption {
     snug_entry entry;
     snug_symbol gang;
-    snug_toll toll;
+    snug_disruption disruption;
     snug_preemptor *preemptor;
 };
 
@@ -16,7 +16,7 @@ snug_result snug_preemptor_prepare(snug_fit *fit, snug_preempt_policy policy,
                                    snug_preemptor *preemptor)
 {
     snug_scope *scope = fit->question.scope;
-    *preemptor = (snug_preemptor){ fit, policy, .gang_tolls.arena = scope->arena };
+    *preemptor = (snug_preemptor){ fit, policy, .gang_disruptions.arena = scope->arena };
     return snug_budgets_compile(fit->question.view->cluster, scope, is_strict(policy),
                                 &preemptor->budgets);
 }
@@ -42,30 +42,31 @@ bool snug_is_target(const snug_preemptor *preemptor, const snug_claim *claim)
 static snug_result add_member(void *context, const snug_claim *claim, const snug_pod_term *term)
 {
     (void)term;
-    struct gang_toll *gang = context;
+    struct gang_disruption *gang = context;
     if (claim->pod->terminating)
         return SNUG_OK;
-    return snug_toll_add(&gang->toll, claim->pod, &gang->preemptor->budgets,
-                         gang->preemptor->gang_tolls.arena);
+    return snug_disruption_add(&gang->disruption, claim->pod, &gang->preemptor->budgets,
+                               gang->preemptor->gang_disruptions.arena);
 }
 
-static snug_result toll_of(snug_preemptor *preemptor, const snug_pod *pod, snug_arena *arena,
-                           snug_toll **toll)
+static snug_result disruption_of(snug_preemptor *preemptor, const snug_pod *pod, snug_arena *arena,
+                                 snug_disruption **disruption)
 {
     if (pod->gang == NULL) {
-        SNUG_NEW(arena, *toll, 1);
-        return snug_toll_add(*toll, pod, &preemptor->budgets, arena);
+        SNUG_NEW(arena, *disruption, 1);
+        return snug_disruption_add(*disruption, pod, &preemptor->budgets, arena);
     }
-    struct gang_toll *gang = snug_table_find(&preemptor->gang_tolls, &pod->gang, sizeof pod->gang);
+    struct gang_disruption *gang =
+        snug_table_find(&preemptor->gang_disruptions, &pod->gang, sizeof pod->gang);
     if (gang == NULL) {
-        SNUG_NEW(preemptor->gang_tolls.arena, gang, 1);
-        *gang = (struct gang_toll){ .gang = pod->gang, .preemptor = preemptor };
+        SNUG_NEW(preemptor->gang_disruptions.arena, gang, 1);
+        *gang = (struct gang_disruption){ .gang = pod->gang, .preemptor = preemptor };
         SNUG_TRY(snug_view_group(preemptor->fit->question.view, pod->gang,
                                  (snug_pod_visitor){ add_member, gang }));
-        SNUG_TRY(
-            snug_table_add(&preemptor->gang_tolls, &gang->entry, &gang->gang, sizeof pod->gang));
+        SNUG_TRY(snug_table_add(&preemptor->gang_disruptions, &gang->entry, &gang->gang,
+                                sizeof pod->gang));
     }
-    *toll = &gang->toll;
+    *disruption = &gang->disruption;
     return SNUG_OK;
 }
 
@@ -82,13 +83,13 @@ static snug_immunity immunity_of(const snug_preemptor *preemptor, snug_target *t
         return SNUG_IMMUNE_OWN_GANG;
     if (pod->scheduler != own->scheduler && snug_pod_uses_gpus(pod) && !policy.other_schedulers)
         return SNUG_IMMUNE_OTHER_SCHEDULER;
-    if (policy.by_eviction && target->toll->do_not_disrupt != NULL)
+    if (policy.by_eviction && target->disruption->do_not_disrupt != NULL)
         return SNUG_IMMUNE_DO_NOT_DISRUPT;
     if (policy.by_eviction && budget_count > 1)
         return SNUG_IMMUNE_SEVERAL_BUDGETS;
-    if (!snug_policy_allows(policy, snug_toll_charge(target->toll, SNUG_NO_COST)))
-        target->budget = snug_toll_exceeds(target->toll);
-    snug_toll_refund(target->toll);
+    if (!snug_policy_allows(policy, snug_disruption_charge(target->disruption, SNUG_NO_COST)))
+        target->budget = snug_disruption_exceeds(target->disruption);
+    snug_disruption_refund(target->disruption);
     return target->budget ? SNUG_IMMUNE_BUDGET : SNUG_NOT_IMMUNE;
 }
 
@@ -96,7 +97,7 @@ snug_result snug_target_of(snug_preemptor *preemptor, snug_claim *claim, snug_ar
                            snug_target *target)
 {
     *target = (snug_target){ claim };
-    SNUG_TRY(toll_of(preemptor, claim->pod, arena, &target->toll));
+    SNUG_TRY(disruption_of(preemptor, claim->pod, arena, &target->disruption));
     snug_budget_list covering = { 0 };
     if (preemptor->policy.by_eviction)
         SNUG_TRY(snug_budgets_covering(&preemptor->budgets, claim->pod, arena, &covering));

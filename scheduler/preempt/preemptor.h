@@ -15,7 +15,7 @@ typedef struct snug_preemptor {
     snug_fit *fit;
     snug_preempt_policy policy;
     snug_budgets budgets;
-    snug_table gang_tolls;
+    snug_table gang_disruptions;
 } snug_preemptor;
 
 snug_result snug_preemptor_prepare(snug_fit *fit, snug_preempt_policy policy,
@@ -38,7 +38,7 @@ typedef enum snug_immunity {
 /* A pod of lower priority on the node. */
 typedef struct snug_target {
     snug_claim *claim;
-    snug_toll *toll;
+    snug_disruption *disruption;
     snug_immunity immunity;
     const snug_budget *budget; /* the one that makes it immune */
 } snug_target;
@@ -46,7 +46,7 @@ typedef struct snug_target {
 /* Whether the claim is that of a pod which is placed, staying, and of lower priority. */
 bool snug_is_target(const snug_preemptor *preemptor, const snug_claim *claim);
 
-/* The toll of a pod that stands alone is made in the arena. */
+/* The disruption of a pod that stands alone is made in the arena. */
 snug_result snug_target_of(snug_preemptor *preemptor, snug_claim *claim, snug_arena *arena,
                            snug_target *target);
 

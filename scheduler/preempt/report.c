@@ -21,8 +21,8 @@ static snug_result list_gpus(snug_gpu_mask mask, snug_arena *arena, uint32_t **g
     return SNUG_OK;
 }
 
-static snug_result add_pod(const snug_claim *claim, const snug_toll *toll, snug_arena *arena,
-                           Snug__V1__PreemptionOption *report)
+static snug_result add_pod(const snug_claim *claim, const snug_disruption *disruption,
+                           snug_arena *arena, Snug__V1__PreemptionOption *report)
 {
     const snug_pod *pod = claim->pod;
     Snug__V1__Victim *victim;
@@ -32,9 +32,9 @@ static snug_result add_pod(const snug_claim *claim, const snug_toll *toll, snug_
     victim->priority = pod->priority;
     victim->terminating = pod->terminating;
     SNUG_TRY(list_gpus(claim->gpus, arena, &victim->gpus, &victim->n_gpus));
-    if (toll != NULL && pod->gang != NULL) {
+    if (disruption != NULL && pod->gang != NULL) {
         SNUG_KEEP(victim->gang, snug_arena_strdup(arena, pod->gang->text));
-        victim->gang_size = (uint32_t)toll->pods;
+        victim->gang_size = (uint32_t)disruption->pods;
     }
     SNUG_PUSH(arena, report->pods, report->n_pods, victim);
     if (!pod->terminating)
@@ -63,12 +63,12 @@ static snug_result add_budgets(const snug_option *option, snug_arena *arena,
                                Snug__V1__PreemptionOption *report)
 {
     for (size_t v = 0; v < option->victim_count; v++)
-        snug_toll_charge(option->victims[v].toll, SNUG_NO_COST);
+        snug_disruption_charge(option->victims[v].disruption, SNUG_NO_COST);
     for (size_t v = 0; v < option->victim_count; v++)
-        for (size_t b = 0; b < option->victims[v].toll->draw_count; b++)
-            SNUG_TRY(add_budget(option->victims[v].toll->draws[b].budget, arena, report));
+        for (size_t b = 0; b < option->victims[v].disruption->use_count; b++)
+            SNUG_TRY(add_budget(option->victims[v].disruption->uses[b].budget, arena, report));
     for (size_t v = 0; v < option->victim_count; v++)
-        snug_toll_refund(option->victims[v].toll);
+        snug_disruption_refund(option->victims[v].disruption);
     return SNUG_OK;
 }
 
@@ -83,7 +83,7 @@ snug_result snug_option_report(const snug_option *option, snug_arena *arena,
     report->pods_lost = (uint32_t)option->cost.pods;
     SNUG_TRY(list_gpus(option->choice.gpus, arena, &report->gpus, &report->n_gpus));
     for (size_t i = 0; i < option->victim_count; i++)
-        SNUG_TRY(add_pod(option->victims[i].claim, option->victims[i].toll, arena, report));
+        SNUG_TRY(add_pod(option->victims[i].claim, option->victims[i].disruption, arena, report));
     for (size_t i = 0; i < option->awaited.count; i++)
         SNUG_TRY(add_pod(option->awaited.items[i], NULL, arena, report));
     return add_budgets(option, arena, report);
@@ -108,7 +108,7 @@ static void describe_immunity(const snug_target *spared, const snug_pod *preempt
         break;
     case SNUG_IMMUNE_DO_NOT_DISRUPT:
         snug_text_printf(out, "%s is marked karpenter.sh/do-not-disrupt",
-                         spared->toll->do_not_disrupt->name);
+                         spared->disruption->do_not_disrupt->name);
         break;
     case SNUG_IMMUNE_SEVERAL_BUDGETS:
         snug_text_puts(out,

@@ -1,22 +1,22 @@
-/* The search for victims on one node. Only option.c and its parts use it. */
+/* The search for victims on one node. Only this folder uses it. */
 #pragma once
 
 #include "scheduler/preempt/option.h"
 
-typedef struct snug_suspect {
+typedef struct snug_potential_victim {
     snug_target target;
     bool evicted;   /* in the set being tried, and off the trial's node */
     bool forced;    /* in every set */
     bool anchor;    /* the pod's affinity needs it, or another like it, to stay */
     bool ruled_out; /* every set with it has been tried */
     bool in_best;
-} snug_suspect;
+} snug_potential_victim;
 
 typedef struct snug_search {
     snug_preemptor *preemptor;
     snug_trial trial;
     snug_arena scratch;
-    snug_suspect *suspects; /* the most important first */
+    snug_potential_victim *victims; /* the most important first */
     size_t count;
     size_t effort_left;
     bool budgets_only;          /* any set within the budgets ends the search */
@@ -28,7 +28,7 @@ typedef struct snug_search {
     snug_target over_budget; /* of a set that only a strict budget stood against */
 } snug_search;
 
-snug_result snug_search_set(snug_search *search, snug_suspect *suspect, bool evicted);
+snug_result snug_search_set(snug_search *search, snug_potential_victim *victim, bool evicted);
 
 static inline bool snug_search_fits(const snug_search *search)
 {
@@ -41,9 +41,9 @@ static inline void snug_search_spend(snug_search *search, size_t effort)
 }
 
 /* Takes the current set, with which the pod fits, as the best if it is better. */
-void snug_search_offer(snug_search *search);
+void snug_search_keep_if_better(snug_search *search);
 
-/* The same, for a caller that has charged the set's tolls and so knows its cost. */
+/* The same, for a caller that has charged the set's disruptions and so knows its cost. */
 void snug_search_consider(snug_search *search, snug_cost cost);
 
 /* kube-scheduler's way: take every pod off, then put back what can be, the most important first. */
@@ -53,7 +53,7 @@ snug_result snug_search_greedily(snug_search *search);
 snug_result snug_search_by_gpu(snug_search *search);
 
 /* Puts the victim back if the pod still fits then. */
-snug_result snug_search_reprieve(snug_search *search, snug_suspect *suspect);
+snug_result snug_search_reprieve(snug_search *search, snug_potential_victim *victim);
 
 /* Puts back the victims that are not needed. The pod must fit when it is called. */
 snug_result snug_search_spare(snug_search *search);
@@ -77,3 +77,10 @@ static inline int64_t snug_shortfall(snug_refusal why)
 {
     return snug_reason_is_shortfall(why.reason) ? why.need - why.have : 1;
 }
+
+/*
+ * bound.c: as snug_option_compare, between the best that the node could offer and the rival. `why`
+ * is the node's refusal, and the node has no nominees.
+ */
+int snug_lower_bound_compare(const snug_preemptor *preemptor, const snug_node *node,
+                             snug_refusal why, const snug_option *rival);

@@ -206,6 +206,37 @@ Test(plan, uses_what_is_there_first)
     check(rows, SNUG_COUNT(rows));
 }
 
+#define FOUR "cpu: 32, " GPUS(4) ", " PERCENT(400)
+#define PAIRS                                                                    \
+    "annotations: {snug.scheduler/topology: \"GPU0 GPU1 GPU2 GPU3\\nGPU0 X NV4 " \
+    "SYS SYS\\nGPU1 NV4 X SYS SYS\\nGPU2 SYS SYS X NV4\\nGPU3 SYS SYS NV4 X\\n\"}"
+#define HAS_IMAGE(name, image)                                                  \
+    "--- {kind: Node, metadata: {name: " name                                   \
+    "}, status: {allocatable: {pods: 9, " GPUS(1) "}, images: [{names: [" image \
+                                                  "], sizeBytes: 9000000000}]}}\n"
+#define RUNS(name, image) \
+    YAML_POD(name, "",    \
+             "containers: [{name: m, image: " image ", resources: {limits: {" GPUS(1) "}}}]")
+
+Test(plan, chooses_running_nodes_and_gpus_as_bind_does)
+{
+    const struct row rows[] = {
+        { "a share leaves the linked pair",
+          YAML_NODE("n1", PAIRS, "", FOUR)
+              BOUND("busy", "n1", "annotations: {snug.scheduler/gpus: '2'}", GPUS(1), ""),
+          NULL, PODS("a", 1, PERCENT(30), HIGH) LINKED("b", 1, GPUS(2)), "n1:2", "\"gpus\":[3]" },
+        { "replicas take two zones",
+          NODE("n1", "a", FOUR) NODE("n2", "a", FOUR) NODE("n3", "b", FOUR), NULL,
+          PODS("a", 2, GPUS(1), ""), "n1:1 n3:1" },
+        { "like pods of two owners are no replicas", NODE("n1", "a", FOUR) NODE("n2", "b", FOUR),
+          NULL, PODS("a", 1, GPUS(1), "") PODS("b", 1, GPUS(1), ""), "n1:2" },
+        { "like pods each find their image",
+          HAS_IMAGE("n1", "other:v1") HAS_IMAGE("n2", "one:v1") HAS_IMAGE("n3", "two:v1"), NULL,
+          RUNS("a", "one:v1") RUNS("b", "two:v1"), "n2:1 n3:1" },
+    };
+    check(rows, SNUG_COUNT(rows));
+}
+
 Test(plan, finds_the_pods_that_need_a_node)
 {
     const char *cluster = YAML_POD("stuck", "uid: one", YAML_ASKS(GPUS(1))) YAML_POD(

@@ -1,10 +1,14 @@
 /*
- * Which pods are alike. Replicas differ in names, in labels such as their index, and in volumes
- * such as their token's, so only what some rule reads is compared.
+ * Which pods are of one type, what packing needs to know of each type, and their order. Replicas
+ * differ in names, in labels such as their index, and in volumes such as their token's, so only
+ * what some rule reads is compared.
  */
+#include <stdlib.h>
+
 #include "scheduler/codec/wire.h"
 #include "scheduler/model/objects.h"
 #include "scheduler/plan/problem.h"
+#include "scheduler/rules/domains.h"
 
 /* An entry of label_keys or domain_keys. */
 struct key {
@@ -193,27 +197,27 @@ static snug_result put_constraints(const Snug__K8s__PodSpec *spec, snug_text *ou
     return snug_text_result(out);
 }
 
-static snug_result add_shape(snug_problem *problem, const Snug__K8s__Pod *message, snug_bytes key,
-                             snug_shape **result, snug_error *error)
+static snug_result add_type(snug_problem *problem, const Snug__K8s__Pod *message, snug_bytes key,
+                            snug_pod_type **result, snug_error *error)
 {
-    snug_shape *shape;
+    snug_pod_type *type;
     Snug__K8s__Pod *kept;
     char *kept_key;
-    SNUG_NEW(&problem->arena, shape, 1);
+    SNUG_NEW(&problem->arena, type, 1);
     SNUG_KEEP(kept_key, snug_arena_copy(&problem->arena, key.data, key.length));
     SNUG_TRY(snug_message_copy(&message->base, &problem->arena, &kept));
-    SNUG_TRY(snug_candidate_compile(&problem->scope, kept, &shape->candidate, error));
+    SNUG_TRY(snug_candidate_compile(&problem->scope, kept, &type->candidate, error));
     /* It stands for many pods now, so it is no one's claim and in no one gang. */
-    shape->candidate.pod.key = "";
-    shape->candidate.pod.gang = NULL;
-    shape->index = problem->shape_count;
-    SNUG_PUSH(&problem->arena, problem->shapes, problem->shape_count, shape);
-    *result = shape;
-    return snug_table_add(&problem->known_shapes, &shape->entry, kept_key, key.length);
+    type->candidate.pod.key = "";
+    type->candidate.pod.gang = NULL;
+    type->index = problem->type_count;
+    SNUG_PUSH(&problem->arena, problem->types, problem->type_count, type);
+    *result = type;
+    return snug_table_add(&problem->known_types, &type->entry, kept_key, key.length);
 }
 
-snug_result snug_problem_shape_of(snug_problem *problem, const Snug__K8s__Pod *message,
-                                  const snug_pod *pod, snug_shape **shape, snug_error *error)
+snug_result snug_problem_type_of(snug_problem *problem, const Snug__K8s__Pod *message,
+                                 const snug_pod *pod, snug_pod_type **type, snug_error *error)
 {
     SNUG_SCOPED(snug_text_release) snug_text key = { 0 };
     put_pod(problem, pod, &key);
@@ -221,6 +225,186 @@ snug_result snug_problem_shape_of(snug_problem *problem, const Snug__K8s__Pod *m
     if (pod->gpu.resource != NULL)
         SNUG_TRY(put_image(problem, snug_pod_spec(message), &key));
     SNUG_TRY(put_constraints(snug_pod_spec(message), &key));
-    *shape = snug_table_find(&problem->known_shapes, key.data, key.length);
-    return *shape ? SNUG_OK : add_shape(problem, message, snug_text_bytes(&key), shape, error);
+    *type = snug_table_find(&problem->known_types, key.data, key.length);
+    return *type ? SNUG_OK : add_type(problem, message, snug_text_bytes(&key), type, error);
+}
+
+static bool repels(const snug_problem *problem, const snug_pod *pod, const snug_pod *other)
+{
+    for (size_t i = 0; i < pod->anti_affinity.count; i++)
+        if (snug_term_matches(&problem->view, &pod->anti_affinity.items[i], other))
+            return true;
+    return false;
+}
+
+bool snug_pod_types_conflict(const snug_problem *problem, const snug_pod_type *a,
+                             const snug_pod_type *b)
+{
+    const snug_pod *one = &a->candidate.pod, *other = &b->candidate.pod;
+    return snug_pods_share_port(one, other) || repels(problem, one, other) ||
+           repels(problem, other, one);
+}
+
+static snug_result add_key(snug_arena *arena, snug_symbol **keys, size_t *count, snug_symbol key)
+{
+    for (size_t i = 0; i < *count; i++)
+        if ((*keys)[i] == key)
+            return SNUG_OK;
+    SNUG_PUSH(arena, *keys, *count, key);
+    return SNUG_OK;
+}
+
+static snug_result read_spread(snug_problem *problem, snug_pod_type *type,
+                               const Snug__K8s__TopologySpreadConstraint *spread)
+{
+    if (!snug_equal(spread->whenunsatisfiable, "DoNotSchedule"))
+        return SNUG_OK;
+    type->spreads = true;
+    snug_symbol key;
+    snug_selector selector;
+    SNUG_TRY(snug_intern(&problem->scope, spread->topologykey, &key));
+    if (key != problem->hostname_key)
+        return add_key(&problem->arena, &type->keys, &type->key_count, key);
+    SNUG_TRY(snug_selector_compile(&problem->scope, spread->labelselector, &selector));
+    if (selector.count > 0 && snug_selector_matches(&selector, type->candidate.pod.labels) &&
+        spread->maxskew > 0 && (size_t)spread->maxskew < type->per_node)
+        type->per_node = (size_t)spread->maxskew;
+    return SNUG_OK;
+}
+
+static snug_result read_terms(snug_problem *problem, snug_pod_type *type)
+{
+    const snug_pod *pod = &type->candidate.pod;
+    const Snug__K8s__PodSpec *spec = snug_pod_spec(type->candidate.message);
+    type->per_node = snug_pod_types_conflict(problem, type, type) ? 1 : SIZE_MAX;
+    for (size_t i = 0; i < spec->n_topologyspreadconstraints; i++)
+        SNUG_TRY(read_spread(problem, type, spec->topologyspreadconstraints[i]));
+    SNUG_TRY(snug_pod_terms_compile(&problem->scope,
+                                    spec->affinity ? spec->affinity->podaffinity : NULL,
+                                    pod->namespace_name, &type->affinity));
+    for (size_t i = 0; i < type->affinity.count; i++) {
+        snug_symbol key = type->affinity.items[i].topology_key;
+        if (key == problem->hostname_key)
+            type->colocates = true;
+        else
+            SNUG_TRY(add_key(&problem->arena, &type->keys, &type->key_count, key));
+    }
+    type->has_pod_rules = type->spreads || type->affinity.count > 0 || pod->anti_affinity.count > 0;
+    return SNUG_OK;
+}
+
+static snug_result find_level(snug_table *levels, snug_amount need, size_t *number)
+{
+    struct level {
+        snug_entry entry;
+        snug_amount need;
+        size_t number;
+    } *level = snug_table_find(levels, &need, sizeof need);
+    if (level == NULL) {
+        SNUG_NEW(levels->arena, level, 1);
+        *level = (struct level){ .need = need, .number = snug_table_count(levels) };
+        SNUG_TRY(snug_table_add(levels, &level->entry, &level->need, sizeof need));
+    }
+    *number = level->number;
+    return SNUG_OK;
+}
+
+static snug_result measure(snug_problem *problem)
+{
+    for (size_t s = 0; s < problem->type_count; s++) {
+        const snug_amounts request = problem->types[s]->candidate.pod.request;
+        for (size_t i = 0; i < request.count; i++)
+            SNUG_TRY(add_key(&problem->arena, &problem->resources, &problem->resource_count,
+                             request.items[i].resource));
+    }
+    snug_table levels = { .arena = &problem->arena };
+    for (size_t s = 0; s < problem->type_count; s++) {
+        snug_pod_type *type = problem->types[s];
+        SNUG_NEW(&problem->arena, type->need, problem->resource_count);
+        SNUG_NEW(&problem->arena, type->levels, problem->resource_count);
+        for (size_t r = 0; r < problem->resource_count; r++) {
+            const snug_amount need = { problem->resources[r],
+                                       snug_amounts_get(type->candidate.pod.request,
+                                                        problem->resources[r]) };
+            type->need[r] = need.value;
+            SNUG_TRY(find_level(&levels, need, &type->levels[r]));
+        }
+    }
+    problem->level_count = snug_table_count(&levels);
+    SNUG_NEW(&problem->arena, problem->short_of, problem->level_count);
+    return SNUG_OK;
+}
+
+/* Near what clouds charge for each, which makes it a fair measure of size. */
+static double size_of(const snug_pod *pod)
+{
+    return (double)pod->request.items[SNUG_SLOT_CPU].value / 1000 +
+           (double)pod->request.items[SNUG_SLOT_MEMORY].value / (8.0 * (1 << 30));
+}
+
+static int narrowness(const snug_pod_type *type)
+{
+    const snug_candidate *candidate = &type->candidate;
+    return 4 * (candidate->pod.gpu.demand != 0) +
+           2 * (candidate->node_selector.count > 0 || candidate->node_affinity != NULL) +
+           type->has_pod_rules;
+}
+
+#define MORE_FIRST(a, b)               \
+    do {                               \
+        if ((a) != (b))                \
+            return (a) > (b) ? -1 : 1; \
+    } while (0)
+
+static int hardest_first(const void *first, const void *second)
+{
+    const snug_pod_type *a = *(snug_pod_type *const *)first, *b = *(snug_pod_type *const *)second;
+    const snug_pod *one = &a->candidate.pod, *other = &b->candidate.pod;
+    MORE_FIRST(one->priority, other->priority);
+    MORE_FIRST(a->affinity.count == 0, b->affinity.count == 0);
+    MORE_FIRST(one->gpu.count, other->gpu.count);
+    MORE_FIRST(one->gpu.percent == 0, other->gpu.percent == 0);
+    MORE_FIRST(one->gpu.percent, other->gpu.percent);
+    MORE_FIRST(narrowness(a), narrowness(b));
+    MORE_FIRST(size_of(one), size_of(other));
+    MORE_FIRST(b->index, a->index);
+    return 0;
+}
+
+static int by_type(const void *first, const void *second)
+{
+    const snug_pending_pod *a = *(snug_pending_pod *const *)first;
+    const snug_pending_pod *b = *(snug_pending_pod *const *)second;
+    MORE_FIRST(b->type->index, a->type->index);
+    MORE_FIRST(b->index, a->index);
+    return 0;
+}
+
+static int by_first_pod(const void *first, const void *second)
+{
+    return by_type((*(snug_pending_gang *const *)first)->pods.items,
+                   (*(snug_pending_gang *const *)second)->pods.items);
+}
+
+snug_result snug_problem_order_pod_types(snug_problem *problem)
+{
+    if (problem->type_count == 0)
+        return SNUG_OK;
+    for (size_t i = 0; i < problem->type_count; i++) {
+        SNUG_TRY(read_terms(problem, problem->types[i]));
+        problem->links_matter |= problem->types[i]->candidate.pod.gpu.demand != 0;
+        problem->shares_matter |= problem->types[i]->candidate.pod.gpu.percent != 0;
+    }
+    for (size_t i = 0; i < problem->daemon_set_count; i++)
+        problem->shares_matter |= problem->daemon_sets[i].candidate.pod.gpu.percent != 0;
+    qsort(problem->types, problem->type_count, sizeof *problem->types, hardest_first);
+    for (size_t i = 0; i < problem->type_count; i++)
+        problem->types[i]->index = i;
+    for (size_t i = 0; i < problem->gang_count; i++) {
+        snug_pending_pods *pods = &problem->gangs[i]->pods;
+        qsort(pods->items, pods->count, sizeof *pods->items, by_type);
+    }
+    if (problem->gangs != NULL)
+        qsort(problem->gangs, problem->gang_count, sizeof *problem->gangs, by_first_pod);
+    return measure(problem);
 }

@@ -1,16 +1,15 @@
-#include "scheduler/preempt/outlook.h"
-
+/* The best that a search of a node could come to, for a small part of what the search costs. */
 #include "scheduler/preempt/search.h"
 
 /* What the pods in a refusal's way could do about it, of those up to some priority. */
-struct helpers {
+struct relief {
     snug_sum relief, relief_below; /* from them all, and from those below that priority */
     int64_t most_relief, lowest_priority;
     bool some_leave;
 };
 
-static struct helpers find_helpers(const snug_preemptor *preemptor, const snug_node *node,
-                                   snug_refusal why, int64_t priority)
+static struct relief find_relief(const snug_preemptor *preemptor, const snug_node *node,
+                                 snug_refusal why, int64_t priority)
 {
     const snug_claims *claims = &node->claims;
     for (size_t i = 0; i < claims->count; i++)
@@ -18,24 +17,24 @@ static struct helpers find_helpers(const snug_preemptor *preemptor, const snug_n
     for (size_t i = 0; i < claims->count; i++)
         __builtin_prefetch(&claims->items[i]->pod->priority);
 
-    struct helpers helpers = { .lowest_priority = priority };
+    struct relief found = { .lowest_priority = priority };
     const snug_trial trial = { preemptor->fit };
     for (size_t i = 0; i < claims->count; i++) {
         const snug_claim *claim = claims->items[i];
-        helpers.some_leave |= snug_is_leaving(claim);
+        found.some_leave |= snug_is_leaving(claim);
         if (claim->pod->priority > priority || why.reason == SNUG_FITS)
             continue;
         const int64_t relief = snug_trial_relief(&trial, why, claim);
         if (relief == 0)
             continue;
-        helpers.relief += relief;
-        helpers.relief_below += claim->pod->priority < priority ? relief : 0;
-        if (relief > helpers.most_relief)
-            helpers.most_relief = relief;
-        if (claim->pod->priority < helpers.lowest_priority)
-            helpers.lowest_priority = claim->pod->priority;
+        found.relief += relief;
+        found.relief_below += claim->pod->priority < priority ? relief : 0;
+        if (relief > found.most_relief)
+            found.most_relief = relief;
+        if (claim->pod->priority < found.lowest_priority)
+            found.lowest_priority = claim->pod->priority;
     }
-    return helpers;
+    return found;
 }
 
 /* No set of the node's GPUs has a higher tier, or a better weakest link. */
@@ -60,24 +59,24 @@ static snug_gpu_choice best_links(const snug_question *question, const snug_node
     return best;
 }
 
-int snug_outlook_compare(const snug_preemptor *preemptor, const snug_node *node, snug_refusal why,
-                         const snug_option *rival)
+int snug_lower_bound_compare(const snug_preemptor *preemptor, const snug_node *node,
+                             snug_refusal why, const snug_option *rival)
 {
     if (rival->cost.beyond_budget > 0)
         return -1;
     const int64_t priority = rival->cost.highest_priority;
-    const struct helpers helpers = find_helpers(preemptor, node, why, priority);
-    if (helpers.some_leave)
+    const struct relief found = find_relief(preemptor, node, why, priority);
+    if (found.some_leave)
         return -1;
     snug_cost least = SNUG_NO_COST;
     if (why.reason != SNUG_FITS) {
-        if (helpers.relief_below >= snug_shortfall(why))
+        if (found.relief_below >= snug_shortfall(why))
             return -1;
-        if (helpers.relief < snug_shortfall(why) || helpers.most_relief == 0)
+        if (found.relief < snug_shortfall(why) || found.most_relief == 0)
             return 1;
-        const int64_t pods = (snug_shortfall(why) - 1) / helpers.most_relief + 1;
+        const int64_t pods = (snug_shortfall(why) - 1) / found.most_relief + 1;
         least =
-            (snug_cost){ 0, priority, pods, priority + (pods - 1) * helpers.lowest_priority, pods };
+            (snug_cost){ 0, priority, pods, priority + (pods - 1) * found.lowest_priority, pods };
     }
     const int order = snug_cost_compare(least, rival->cost);
     return order ? order

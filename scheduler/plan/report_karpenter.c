@@ -2,20 +2,20 @@
 #include "scheduler/plan/report.h"
 
 /* It counts every DaemonSet that selects a node, even one that could never run there. */
-static snug_result karpenter_could_launch(snug_fit *blind, const snug_quota *quota,
+static snug_result karpenter_could_launch(snug_fit *without_links, const snug_quota *quota,
                                           const snug_plan_offer *offer, bool *could)
 {
     *could = false;
     if (!offer->available || offer->unfit.count > 0 || !snug_quota_allows(quota, offer))
         return SNUG_OK;
     snug_refusal refusal;
-    SNUG_TRY(snug_fit_check(blind, &offer->node, &refusal));
+    SNUG_TRY(snug_fit_check(without_links, &offer->node, &refusal));
     *could = snug_reason_is(refusal.reason, SNUG_HAS_ROOM);
     return SNUG_OK;
 }
 
 /* The cheapest of the first pool that would do; NULL if there is none. */
-static snug_result find_karpenters_choice(snug_problem *problem, snug_fit *blind,
+static snug_result find_karpenters_choice(snug_problem *problem, snug_fit *without_links,
                                           const snug_plan_offer **choice)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
@@ -27,45 +27,45 @@ static snug_result find_karpenters_choice(snug_problem *problem, snug_fit *blind
         if (*choice != NULL && (offer->pool != (*choice)->pool || offer->cost >= (*choice)->cost))
             continue;
         bool could;
-        SNUG_TRY(karpenter_could_launch(blind, &quota, offer, &could));
+        SNUG_TRY(karpenter_could_launch(without_links, &quota, offer, &could));
         *choice = could ? offer : *choice;
     }
     return SNUG_OK;
 }
 
 /* A node whose free GPUs are enough in number makes it wait for kube-scheduler, for ever. */
-static snug_result counts_on_a_host(const snug_attempt *attempt, const snug_shape *shape,
-                                    snug_fit *blind, bool *counts)
+static snug_result counts_on_a_host(const snug_attempt *attempt, const snug_pod_type *type,
+                                    snug_fit *without_links, bool *counts)
 {
     for (size_t host = 0; !*counts && host < attempt->existing_count; host++) {
         snug_refusal without, with;
         attempt->problem->work++;
-        SNUG_TRY(snug_fit_check(blind, snug_attempt_node(attempt, host), &without));
+        SNUG_TRY(snug_fit_check(without_links, snug_attempt_node(attempt, host), &without));
         if (without.reason != SNUG_FITS)
             continue;
-        SNUG_TRY(snug_fit_check(shape->alone, snug_attempt_node(attempt, host), &with));
+        SNUG_TRY(snug_fit_check(type->alone, snug_attempt_node(attempt, host), &with));
         *counts = with.reason != SNUG_FITS;
     }
     return SNUG_OK;
 }
 
-snug_result snug_report_find_gaps(snug_report *report, snug_shape *shape, snug_gaps *result)
+snug_result snug_report_find_gaps(snug_report *report, snug_pod_type *type, snug_gaps *result)
 {
-    snug_gaps *gaps = &report->gaps[shape->index];
+    snug_gaps *gaps = &report->gaps[type->index];
     if (!gaps->known) {
-        SNUG_TRY(snug_problem_grade(report->problem, shape));
-        const bool demands = shape->candidate.pod.gpu.demand != 0;
-        snug_fit *blind = shape->alone;
+        SNUG_TRY(snug_problem_fit_offers(report->problem, type));
+        const bool demands = type->candidate.pod.gpu.demand != 0;
+        snug_fit *without_links = type->alone;
         const snug_plan_offer *choice;
         if (demands)
-            SNUG_TRY(snug_shape_prepare_alone(report->problem, shape, true, &blind));
-        SNUG_TRY(find_karpenters_choice(report->problem, blind, &choice));
+            SNUG_TRY(snug_pod_type_prepare_alone(report->problem, type, true, &without_links));
+        SNUG_TRY(find_karpenters_choice(report->problem, without_links, &choice));
         *gaps = (snug_gaps){ .known = true,
                              .displaces = choice == NULL,
-                             .links = choice != NULL && !shape->grades[choice->index].holds,
-                             .shares = shape->candidate.pod.gpu.percent != 0 };
+                             .links = choice != NULL && !type->offer_fits[choice->index].holds,
+                             .shares = type->candidate.pod.gpu.percent != 0 };
         if (demands)
-            SNUG_TRY(counts_on_a_host(report->attempt, shape, blind, &gaps->links));
+            SNUG_TRY(counts_on_a_host(report->attempt, type, without_links, &gaps->links));
     }
     *result = *gaps;
     return SNUG_OK;

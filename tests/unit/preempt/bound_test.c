@@ -1,4 +1,4 @@
-/* Skipping nodes by their outlook must leave the best options as a search of every node has them.
+/* Skipping nodes by their bound must leave the best options as a search of every node has them.
  */
 #include <criterion/criterion.h>
 
@@ -71,7 +71,7 @@ static size_t count_best(const snug_options *options)
     return count;
 }
 
-Test(outlook, skips_only_nodes_that_could_not_be_among_the_best)
+Test(preempt_bound, skips_only_nodes_that_could_not_be_among_the_best)
 {
     static const char *const asks[] = { "nvidia.com/gpu: 1",
                                         "nvidia.com/gpu: 2",
