@@ -33,6 +33,12 @@ snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug
     return snug_ledger_book(cluster, pod, booking, error);
 }
 
+const char *snug_kept_pod_key(const snug_service *service, snug_pod_ref pod, snug_arena *arena)
+{
+    return service->kube ? pod.uid
+                         : snug_arena_printf(arena, "%s/%s", pod.namespace_name, pod.name);
+}
+
 bool snug_is_recorded(const snug_record *record, const Snug__K8s__Pod *pod)
 {
     if (record == NULL || record->pending == NULL)

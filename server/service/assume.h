@@ -32,6 +32,12 @@ snug_result snug_move_reservation(snug_cluster *cluster, snug_call_policy policy
  */
 snug_result snug_keep_room_of_lost_nomination(snug_cluster *cluster, const Snug__K8s__Pod *report);
 
+/*
+ * The key under which a filter keeps a pod for its bind; NULL without memory. Beside an API server
+ * it is the UID, since the pod that was last filtered under a name may have been replaced.
+ */
+const char *snug_kept_pod_key(const snug_service *service, snug_pod_ref pod, snug_arena *arena);
+
 /* A copy of the record's pod if that is at least as new as `*pod`, which may be NULL. */
 snug_result snug_prefer_recorded(const snug_record *record, snug_arena *arena,
                                  Snug__K8s__Pod **pod);

@@ -220,9 +220,9 @@ static step send_binding(struct bind *bind)
     if (bind->gpus != 0 && !has_room_for_gpus(bind->pod, gpus.length))
         return give_up(bind, "the pod's annotations leave no room for " SNUG_ANNOTATION_GPUS
                              " within the API server's limit of 256 KiB");
-    const char *doubt = snug_confirm_term(bind->service, bind->term);
-    if (doubt != NULL)
-        return give_up(bind, doubt);
+    const char *not_leading = snug_confirm_term(bind->service, bind->term);
+    if (not_leading != NULL)
+        return give_up(bind, not_leading);
     const snug_binding binding = { bind->node, snug_meta(&bind->pod->base)->resourceversion,
                                    bind->gpus ? SNUG_ANNOTATION_GPUS : NULL, gpus.data };
     snug_kube_reply reply = { 0 };
@@ -293,13 +293,10 @@ static void walk(void *argument)
     answer(bind);
 }
 
-/* Beside an API server it needs a UID: the pod filtered last by a name may have been replaced. */
 static snug_result recall_filtered_pod(struct bind *bind)
 {
-    const char *key = bind->ref.uid;
-    if (bind->service->kube == NULL)
-        SNUG_KEEP(
-            key, snug_arena_printf(bind->arena, "%s/%s", bind->ref.namespace_name, bind->ref.name));
+    const char *key;
+    SNUG_KEEP(key, snug_kept_pod_key(bind->service, bind->ref, bind->arena));
     SNUG_TRACKED_LOCK(bind->service, pods);
     return snug_tracked_kept_pod(snug_tracked_find(pods, key), bind->ref, bind->arena, &bind->pod);
 }

@@ -23,7 +23,7 @@ struct confirmations {
     pthread_mutex_t lock;
     pthread_cond_t answered;
     uint64_t begun, ended;
-    const char *doubt; /* from the last that ended */
+    const char *problem; /* from the last that ended */
 };
 
 struct snug_election {
@@ -283,7 +283,7 @@ snug_term snug_election_term(const snug_election *election)
 
 #define DEPOSED "this snugd is no longer the leader"
 
-static const char *read_for_doubt(const snug_election *election)
+static const char *why_not_leading(const snug_election *election)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const snug_lease_ref ref = { election->lease.kube, NULL, election->lease.namespace_name,
@@ -307,16 +307,17 @@ const char *snug_election_confirm(snug_election *election, snug_term term)
         }
         shared->begun++;
         pthread_mutex_unlock(&shared->lock);
-        const char *found = read_for_doubt(election);
+        const char *found = why_not_leading(election);
         pthread_mutex_lock(&shared->lock);
-        shared->doubt = found;
+        shared->problem = found;
         shared->ended++;
         pthread_cond_broadcast(&shared->answered);
     }
-    const char *doubt = shared->doubt;
+    const char *problem = shared->problem;
     pthread_mutex_unlock(&shared->lock);
     /* To hold the Lease anew, this process must first have seen it lost, which ended the term. */
-    return doubt == NULL && (term == 0 || term != atomic_load(&election->term)) ? DEPOSED : doubt;
+    return problem == NULL && (term == 0 || term != atomic_load(&election->term)) ? DEPOSED
+                                                                                  : problem;
 }
 
 snug_leader snug_election_leader(snug_election *election)

@@ -36,7 +36,7 @@ snug_term snug_election_term(const snug_election *election);
 
 /*
  * By the API server, and so whatever any clock says: NULL if the term was still running at some
- * moment after this call began, else a constant that says why that is in doubt.
+ * moment after this call began, else a constant that says why that is not certain.
  */
 const char *snug_election_confirm(snug_election *election, snug_term term);
 

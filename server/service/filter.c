@@ -203,10 +203,9 @@ static snug_result judge(struct filtering *filtering, snug_asked_nodes asked, sn
 static snug_result keep_for_bind(const struct filtering *filtering)
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&filtering->query.pod->base);
-    const char *key = meta->uid;
-    if (filtering->service->kube == NULL)
-        SNUG_KEEP(key, snug_arena_printf(filtering->query.arena, "%s/%s", snug_namespace_of(meta),
-                                         meta->name));
+    const snug_pod_ref ref = { snug_namespace_of(meta), meta->name, meta->uid };
+    const char *key;
+    SNUG_KEEP(key, snug_kept_pod_key(filtering->service, ref, filtering->query.arena));
     SNUG_TRACKED_LOCK(filtering->service, pods);
     snug_tracked_pod *pod;
     SNUG_TRY(snug_tracked_renew(pods, key, &pod));

@@ -367,7 +367,7 @@ def test_a_deposed_leader_evicts_nobody(cluster, api, replicas, sent):
     )
     assert not any("deletionTimestamp" in each["metadata"] for each in api.pods())
 
-    # kube-scheduler's next attempt lets the successor carry the round on.
+    # kube-scheduler's next attempt lets the successor carry the eviction on.
     assert follower.fits(api.pod("urgent"), ["n"]) == set()
     wait_for_metric(follower, "snug_evictions_total", 1)
     assert metric(leader, "snug_evictions_total") == 0

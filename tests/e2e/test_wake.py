@@ -55,17 +55,6 @@ def test_the_real_scheduler_tries_again(cluster, api, proxy, start):
     wait_until_bound(api, "stale-nodes")
 
 
-def test_an_expired_reservation_wakes_the_pod_that_it_kept_out(api, proxy, start):
-    api.create(node("n1", NVSWITCH_8))
-    daemon = start()
-    abandoned, waiting = api.create(pod("abandoned", 8)), api.create(pod("waiting", 8))
-    assert daemon.fits(abandoned, ["n1"]) == {"n1"}
-    assert daemon.fits(waiting, ["n1"]) == set()
-    wait_for_metric(daemon, "snug_wakes_total", 1)
-    assert woken(proxy) == ["waiting"]
-    assert daemon.fits(waiting, ["n1"]) == {"n1"}
-
-
 def test_only_room_on_an_offered_node_wakes_a_pod(api, proxy, start):
     for name in ("n1", "n2"):
         api.create(node(name, NVSWITCH_8))

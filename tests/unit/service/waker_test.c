@@ -39,6 +39,17 @@ Test(service_waker, a_node_that_snugd_meets_later_may_have_been_asked_about)
     EXPECT_TEXT(take_calls(), "fence p");
 }
 
+Test(service_waker, an_expired_reservation_wakes_the_pod_that_it_kept_out)
+{
+    cr_assert(passes(add_pod((fake_pod){ "abandoned", 4 }), "other"));
+    cr_assert_not(passes(pod, "other"));
+    pass_time(4950);
+    EXPECT_TEXT(take_calls(), "");
+    pass_time(50);
+    EXPECT_TEXT(take_calls(), "fence p");
+    cr_assert(passes(pod, "other"));
+}
+
 Test(service_waker, a_pod_that_has_passed_since_is_not_woken)
 {
     cr_assert(passes(pod, "other"));
@@ -64,6 +75,20 @@ Test(service_waker, a_bind_that_comes_to_nothing_leaves_the_pod_to_be_woken)
     remove_pod(holder);
     pass_time(50);
     EXPECT_TEXT(take_calls(), "bind p, fence p");
+}
+
+Test(service_waker, the_oldest_of_too_many_pods_gives_way_unless_room_is_being_made_for_it)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    SNUG_TRACKED_LOCK(&service, pods);
+    cr_assert(snug_tracked_pod_apply(pods, snug_tracked_find(pods, "p"), SNUG_HOLD_SEEN));
+    for (int i = 0; i < 50000; i++) {
+        snug_tracked_pod *added;
+        if (snug_tracked_open(pods, snug_arena_printf(&arena, "%d", i), &added) != SNUG_OK)
+            cr_assert_fail();
+    }
+    cr_assert(snug_tracked_find(pods, "p") && snug_tracked_find(pods, "1"));
+    cr_assert_null(snug_tracked_find(pods, "0"));
 }
 
 Test(service_waker, a_bound_pod_is_forgotten)

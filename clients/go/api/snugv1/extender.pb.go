@@ -42,7 +42,7 @@ type FilterRequest struct {
 	OmitRejected bool `protobuf:"varint,5,opt,name=omit_rejected,json=omitRejected,proto3" json:"omit_rejected,omitempty"`
 	// The caller is a scheduler, which judges every rule but the GPU rules for itself.
 	//
-	// With a `limit`, it gets a shortlist where that can hide nothing from it: the pod fits somewhere
+	// With a `limit`, it gets a shortlist where that can hide nothing: a GPU pod that fits somewhere
 	// and has no soft preference, no nomination and nothing unchecked. Otherwise it gets the verdict
 	// of the GPU rules on every node, in no order and in words that suit a count of nodes; `limit`
 	// and `omit_rejected` do not apply to that. If it names nodes and none passes, snugd changes an
