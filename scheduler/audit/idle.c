@@ -105,10 +105,7 @@ snug_result snug_audit_idle(snug_audit_state *audit)
     snug_sample_pods samples;
     struct totals totals = { audit };
     SNUG_AUDIT_NEW(audit, audit->report->cost, cost);
-    snug_examples examples = { .kinds.arena = &arena };
-    SNUG_EACH_ENTRY (const snug_record, record, &audit->cluster->tables[SNUG_KIND_POD])
-        SNUG_TRY(snug_examples_note(&examples, record));
-    SNUG_TRY(snug_sample_pods_init(&samples, audit->cluster, &examples, audit->memo, &scope));
+    SNUG_TRY(snug_sample_pods_init(&samples, audit->cluster, audit->memo, &scope));
     for (size_t i = 0; i < audit->nodes.count; i++)
         SNUG_TRY(examine(&totals, &samples, audit->nodes.items[i]));
     return sum_up(&totals);

@@ -22,36 +22,22 @@ const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
                                  "no GPU pod could run on the node even if it were empty" },
 };
 
-struct example {
-    snug_entry entry;
-    const char *pod; /* its key */
-};
-
-static bool is_example(const snug_record *record)
-{
-    return record != NULL && record->class != NULL && !record->pod->terminating &&
-           (record->pending != NULL || record->claim->gpus != 0);
-}
-
 /* A kind is a class, which says what GPUs and which nodes, and a request. */
-snug_result snug_examples_note(snug_examples *examples, const snug_record *record)
+static snug_result note_kind(snug_table *kinds, const snug_record *record, bool *is_new)
 {
-    if (!is_example(record))
-        return SNUG_OK;
     const snug_amounts request = record->pod->request;
     SNUG_SCOPED(snug_text_release) snug_text kind = { 0 };
     snug_text_append(&kind, &record->class->fingerprint, sizeof record->class->fingerprint);
     snug_text_append(&kind, request.items, request.count * sizeof *request.items);
     SNUG_TRY(snug_text_result(&kind));
-    if (snug_table_find(&examples->kinds, kind.data, kind.length) != NULL)
+    *is_new = snug_table_find(kinds, kind.data, kind.length) == NULL;
+    if (!*is_new)
         return SNUG_OK;
-    snug_arena *arena = examples->kinds.arena;
-    struct example *example;
+    snug_entry *entry;
     const char *kept;
-    SNUG_NEW(arena, example, 1);
-    SNUG_KEEP(example->pod, snug_arena_strdup(arena, record->key));
-    SNUG_KEEP(kept, snug_arena_copy(arena, kind.data, kind.length));
-    return snug_table_add(&examples->kinds, &example->entry, kept, kind.length);
+    SNUG_NEW(kinds->arena, entry, 1);
+    SNUG_KEEP(kept, snug_arena_copy(kinds->arena, kind.data, kind.length));
+    return snug_table_add(kinds, entry, kept, kind.length);
 }
 
 /* It has nothing that depends on other pods, on volumes or on its name. */
@@ -112,15 +98,18 @@ static int least_memory_first(const void *first, const void *second)
 }
 
 snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster *cluster,
-                                  const snug_examples *examples, snug_gpu_memo *memo,
-                                  snug_scope *scope)
+                                  snug_gpu_memo *memo, snug_scope *scope)
 {
     static int (*const orders[SNUG_SAMPLE_ORDERS])(
         const void *, const void *) = { largest_first, least_cpu_first, least_memory_first };
     *samples = (snug_sample_pods){ snug_view_of(cluster, scope->arena) };
-    SNUG_EACH_ENTRY (const struct example, example, &examples->kinds) {
-        const snug_record *record = snug_ledger_find(cluster, example->pod);
-        if (is_example(record))
+    snug_table kinds = { .arena = scope->arena };
+    SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
+        bool is_new = false;
+        if (record->class != NULL && !record->pod->terminating &&
+            (record->pending != NULL || record->claim->gpus != 0))
+            SNUG_TRY(note_kind(&kinds, record, &is_new));
+        if (is_new)
             SNUG_TRY(add_kind(samples, record, memo, scope));
     }
     snug_fit *const *found = samples->orders[0];

@@ -11,16 +11,6 @@ enum {
     SNUG_SAMPLE_ORDERS = 3
 };
 
-/*
- * One pod of each kind of GPU pod, by its key, so that they outlast a lock. Start it as
- * { .kinds.arena = ... }.
- */
-typedef struct snug_examples {
-    snug_table kinds;
-} snug_examples;
-
-snug_result snug_examples_note(snug_examples *examples, const snug_record *record);
-
 /* One fit for each kind of GPU pod, in several orders. It lives in the scope's arena. */
 typedef struct snug_sample_pods {
     snug_view view;
@@ -28,10 +18,9 @@ typedef struct snug_sample_pods {
     size_t count;
 } snug_sample_pods;
 
-/* An example that has gone is left out. They must not move afterwards. */
+/* They must not move afterwards. */
 snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster *cluster,
-                                  const snug_examples *examples, snug_gpu_memo *memo,
-                                  snug_scope *scope);
+                                  snug_gpu_memo *memo, snug_scope *scope);
 
 typedef enum snug_stranding_cause {
     SNUG_STRANDED_FAILED,

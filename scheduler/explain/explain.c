@@ -157,8 +157,6 @@ static void release(snug_explain_state *state)
 
 static snug_result list_nodes(snug_explain_state *state)
 {
-    snug_arena_release(&state->scratch);
-    state->schedulers = NULL;
     SNUG_NEW(&state->scratch, state->memo, 1);
     SNUG_TRY(snug_nodes_by_name(state->cluster, &state->scratch, &state->nodes));
     SNUG_NEW(&state->scratch, state->node_names, state->cluster->node_count);
@@ -178,20 +176,6 @@ static snug_result check_size(const snug_explain_state *state, size_t most_entri
                      pods, nodes);
 }
 
-static snug_result judge_all(snug_explain_state *state, snug_explain_limits limits,
-                             snug_error *error)
-{
-    for (size_t i = 0; i < state->workloads.count; i++) {
-        const uint64_t changes = state->cluster->changes;
-        if (i > 0 && limits.pause != NULL)
-            limits.pause(limits.context);
-        if (state->cluster->changes != changes)
-            SNUG_TRY(list_nodes(state));
-        SNUG_TRY(snug_explain_template(state, &state->workloads.templates[i], error));
-    }
-    return SNUG_OK;
-}
-
 snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainRequest *request,
                          snug_explain_limits limits, snug_arena *arena,
                          Snug__V1__ExplainResponse **response, snug_error *error)
@@ -202,7 +186,8 @@ snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainReq
     SNUG_TRY(list_nodes(&state));
     SNUG_TRY(check_size(&state, limits.most_entries, error));
     SNUG_TRY(snug_warn_about_nodes(state.nodes, arena, &state.warnings));
-    SNUG_TRY(judge_all(&state, limits, error));
+    for (size_t i = 0; i < state.workloads.count; i++)
+        SNUG_TRY(snug_explain_template(&state, &state.workloads.templates[i], error));
     state.response->warnings = state.warnings.items;
     state.response->n_warnings = state.warnings.count;
     *response = state.response;

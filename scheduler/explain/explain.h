@@ -7,10 +7,7 @@
 /* What keeps one large question from harming a server. As { 0 } it limits nothing. */
 typedef struct snug_explain_limits {
     size_t most_entries; /* pods times nodes, in a reply that is not brief */
-    /* Called between two pods. The cluster may change meanwhile. */
-    void (*pause)(void *context);
-    void *context;
-    size_t most_asked; /* pods that the request names, and templates that it brings */
+    size_t most_asked;   /* pods that the request names, and templates that it brings */
 } snug_explain_limits;
 
 /* The response lives in the arena, and shares nothing with the cluster or the request. */

@@ -15,7 +15,6 @@ typedef struct snug_explain_state {
     snug_workloads workloads;
     uint64_t replica_work, replicas_placed; /* by all its counts of replicas */
 
-    /* These are made afresh whenever the cluster has changed. */
     snug_arena scratch;
     snug_node_list nodes;
     char **node_names; /* by id; see snug_explain_node_name */

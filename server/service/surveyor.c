@@ -16,12 +16,9 @@ static snug_result count_stranded(const snug_cluster *cluster,
                                   uint64_t stranded[SNUG_STRANDING_CAUSES])
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_examples examples = { .kinds.arena = &arena };
-    SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD])
-        SNUG_TRY(snug_examples_note(&examples, record));
     snug_scope scope = snug_scope_borrowing(&cluster->symbols, &arena);
     snug_sample_pods samples;
-    SNUG_TRY(snug_sample_pods_init(&samples, cluster, &examples, snug_thread_memo(), &scope));
+    SNUG_TRY(snug_sample_pods_init(&samples, cluster, snug_thread_memo(), &scope));
     for (size_t id = 0; id < cluster->node_count; id++) {
         SNUG_TRY(snug_cluster_check_cancelled(cluster));
         const snug_node *node = snug_view_node(&samples.view, id);

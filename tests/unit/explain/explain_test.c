@@ -1,5 +1,4 @@
 #include "scheduler/explain/gpus.h"
-#include "scheduler/model/node_table.h"
 #include "tests/unit/explain/support.h"
 
 #define LINKED YAML_NODE("a", PAIRS_TOPOLOGY, "", GPUS(4))
@@ -90,19 +89,13 @@ Test(explain, pending_pods_leave_out_the_bound_and_the_deleted)
     cr_expect_str_eq(response->pods[1]->name, "default/second");
 }
 
-static void replace_the_node(void *world)
-{
-    snug_node_table_remove(&((fixture *)world)->cluster, "a");
-    fixture_load(world, YAML_NODE("b", "", "", "") YAML_NODE("c", "", "", ""));
-}
-
 Test(explain, keeps_to_a_servers_limits)
 {
     FIXTURE(world);
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     fixture_load(&world, LINKED YAML_POD("p", "", YAML_ASKS("")) YAML_POD("q", "", YAML_ASKS("")));
     Snug__V1__ExplainRequest request = SNUG__V1__EXPLAIN_REQUEST__INIT;
-    const snug_explain_limits limits = { 1, replace_the_node, &world };
+    const snug_explain_limits limits = { .most_entries = 1 };
     Snug__V1__ExplainResponse *response;
     snug_error error = { 0 };
     cr_expect_eq(snug_explain(&world.cluster, &request, limits, &arena, &response, &error),
@@ -110,8 +103,7 @@ Test(explain, keeps_to_a_servers_limits)
     request.brief = true;
     fixture_ok(snug_explain(&world.cluster, &request, limits, &arena, &response, &error), &error);
     cr_expect_str_eq(response->pods[0]->placement->node, "a");
-    cr_expect_str_eq(response->pods[1]->placement->node, "b");
-    cr_expect_eq(response->pods[1]->fit_count, 2);
+    cr_expect_str_eq(response->pods[1]->placement->node, "a");
 }
 
 Test(explain_gpus, the_largest_linked_set_is_bounded_by_allocatable)
