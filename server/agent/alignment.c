@@ -51,11 +51,15 @@ void snug_alignment_refresh(snug_alignment *alignment, const snug_agent_config *
     pthread_mutex_unlock(&alignment->lock);
 }
 
+static bool may_have_policy(const snug_alignment *alignment)
+{
+    return !alignment->is_known || alignment->kubelet.policy != SNUG_POLICY_NONE;
+}
+
 static bool wants_hints(const snug_alignment *alignment)
 {
-    return (alignment->is_known && alignment->kubelet.policy == SNUG_POLICY_NONE) ||
-           alignment->kubelet.pins_cpus || alignment->kubelet.pins_memory ||
-           alignment->has_other_devices;
+    return !may_have_policy(alignment) || alignment->kubelet.pins_cpus ||
+           alignment->kubelet.pins_memory || alignment->has_other_devices;
 }
 
 static bool has_numa_node(const V1__ContainerDevices *devices)
@@ -198,6 +202,14 @@ bool snug_alignment_manager(snug_alignment *alignment, snug_topology_manager *ma
     *manager = alignment->manager;
     pthread_mutex_unlock(&alignment->lock);
     return manager->count > 0;
+}
+
+bool snug_alignment_may_have_policy(snug_alignment *alignment)
+{
+    pthread_mutex_lock(&alignment->lock);
+    const bool may = may_have_policy(alignment);
+    pthread_mutex_unlock(&alignment->lock);
+    return may;
 }
 
 bool snug_alignment_wants_hints(snug_alignment *alignment)

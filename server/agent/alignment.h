@@ -32,6 +32,9 @@ void snug_alignment_update(snug_alignment *alignment, const snug_agent_config *c
 /* False where there is no policy, or nothing for it to decide. */
 bool snug_alignment_manager(snug_alignment *alignment, snug_topology_manager *manager);
 
+/* True also while the kubelet's configuration is unknown. */
+bool snug_alignment_may_have_policy(snug_alignment *alignment);
+
 /*
  * Whether to tell the kubelet each GPU's NUMA node. Told, a Topology Manager picks the NUMA nodes
  * itself, blind to links. So it is told only where it has CPUs, memory or other devices to put

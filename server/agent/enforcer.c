@@ -153,6 +153,7 @@ static void close_outlet(snug_outlet *outlet)
     outlet->inventory_edition = 0;
     outlet->was_registered = false;
     outlet->awaited_until = 0;
+    outlet->readmission = (snug_readmission){ 0 };
 }
 
 static snug_result open_outlet(snug_agent *agent, const struct ware *ware, snug_outlet *outlet,
@@ -177,6 +178,12 @@ static snug_result open_outlet(snug_agent *agent, const struct ware *ware, snug_
     return snug_grpc_start(&port, &outlet->server, error);
 }
 
+/* The kubelet follows the device list of the one plugin that it uses. */
+static bool is_followed(const snug_outlet *outlet)
+{
+    return outlet->server != NULL && snug_grpc_is_followed(outlet->server);
+}
+
 /*
  * The kubelet takes a GPU with shares for free, and told of NUMA nodes could offer a pod nothing
  * but such GPUs. Nor is it told under a pod whose GPUs were chosen on the grounds that it was not.
@@ -184,7 +191,7 @@ static snug_result open_outlet(snug_agent *agent, const struct ware *ware, snug_
 static bool may_tell_numa(snug_agent *agent, const snug_outlet *outlet)
 {
     const bool is_withheld = outlet->inventory_edition != 0 && !outlet->with_numa;
-    return snug_alignment_wants_hints(&agent->alignment) && !snug_roll_has_shares(&agent->roll) &&
+    return !snug_roll_has_shares(&agent->roll) &&
            !(is_withheld && snug_roll_awaits_admission(&agent->roll));
 }
 
@@ -192,7 +199,11 @@ static snug_result keep_devices_current(snug_agent *agent, const struct ware *wa
                                         snug_outlet *outlet)
 {
     const unsigned edition = agent->inventory_edition;
-    const bool with_numa = !ware->is_shares && may_tell_numa(agent, outlet);
+    const bool wants_hints = !ware->is_shares && snug_alignment_wants_hints(&agent->alignment);
+    outlet->owes_hints =
+        wants_hints && snug_alignment_may_have_policy(&agent->alignment) &&
+        !snug_readmission_is_over(&outlet->readmission, agent, is_followed(outlet));
+    const bool with_numa = wants_hints && !outlet->owes_hints && may_tell_numa(agent, outlet);
     if (edition == outlet->inventory_edition && with_numa == outlet->with_numa)
         return SNUG_OK;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
@@ -203,12 +214,6 @@ static snug_result keep_devices_current(snug_agent *agent, const struct ware *wa
     outlet->with_numa = with_numa;
     outlet->inventory_edition = edition;
     return snug_grpc_feed(outlet->server, list);
-}
-
-/* The kubelet follows the device list of the one plugin that it uses. */
-static bool is_followed(const snug_outlet *outlet)
-{
-    return outlet->server != NULL && snug_grpc_is_followed(outlet->server);
 }
 
 static void register_outlet(const snug_agent *agent, const struct ware *ware, snug_outlet *outlet)
@@ -293,7 +298,8 @@ static snug_result begin(snug_enforcer *enforcer, snug_error *error)
 static void note_state(snug_enforcer *enforcer)
 {
     const int64_t now = snug_monotonic_ms();
-    const bool followed = is_followed(&enforcer->gpus) && is_followed(&enforcer->shares);
+    const bool followed = is_followed(&enforcer->gpus) && is_followed(&enforcer->shares) &&
+                          !enforcer->gpus.owes_hints;
     if (followed) {
         enforcer->followed_at = now;
         enforcer->hurry_until = 0;

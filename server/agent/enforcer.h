@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "server/agent/device_plugin.h"
+#include "server/agent/readmission.h"
 #include "server/transport/grpc.h"
 
 /* The plugin for one resource, on a socket of its own. */
@@ -16,6 +17,8 @@ typedef struct snug_outlet {
     int64_t awaited_until; /* the kubelet has accepted it, and is about to follow its devices */
     int64_t register_at, pause_ms;
     snug_trouble registration;
+    snug_readmission readmission;
+    bool owes_hints; /* until the readmission is over */
 } snug_outlet;
 
 /* Start it as { agent, -1 }. It belongs to one thread. */

@@ -187,6 +187,22 @@ def test_where_the_kubelet_picks_the_numa_node_a_demand_waits_for_it(host, clust
     assert daemon.bind(linked, host.name)["GPUs"] == [4, 6]
 
 
+def test_a_restarted_kubelet_gets_no_hints_until_it_has_its_running_pods_back(host, cluster):
+    host.create(BRIDGED_PAIRS_8)
+    running = cluster.api.create(holder("running", host.name, [3, 7]))
+    host.kubelet.hold(running, [3, 7])
+    host.mark_started(running)
+    enforce(host)
+    host.wait_for_report(pods=[{"uid": running["metadata"]["uid"], "gpus": "3,7"}])
+    host.kubelet.list_pods("nothing")
+    host.kubelet.restart(topologyManagerPolicy="restricted", memoryManagerPolicy="Static")
+    host.wait_for_report(paused=True)
+    assert not has_hints(host)
+    host.kubelet.list_pods("in-turn")
+    host.wait_for_report(paused=None)
+    assert has_hints(host)
+
+
 def test_a_named_configuration_is_read_instead_of_the_process(host, tmp_path):
     host.create(BRIDGED_PAIRS_8)
     config = tmp_path / "kubelet.conf"

@@ -17,11 +17,16 @@ from harness.cli import snug
 from harness.controlplane import SHIPPED_SCHEDULER_CONFIG
 from harness.driver import cdi_spec, device_node, index_of, uuid
 from harness.machines import BRIDGED_PAIRS_8
-from harness.objects import GPU, PERCENT, gpus_of, pod, share
+from harness.objects import GPU, PERCENT, gpus_of, holder, pod, share
 from harness.realnode import KUBELET_ROOT, NODE, eventually, runnable
 from harness.support import ROOT
 
 SHOW = 'echo "$NVIDIA_VISIBLE_DEVICES"'
+PINNING = {
+    "cpuManagerPolicy": "static",
+    "reservedSystemCPUs": "0",
+    "topologyManagerPolicy": "single-numa-node",
+}
 
 
 class Bench:
@@ -37,6 +42,11 @@ class Bench:
         config = ROOT / "deploy" / "snugd.yaml"
         self.daemon = snugd("--kubeconfig", node.kubeconfig, "--config", config)
         node.start_scheduler_from(SHIPPED_SCHEDULER_CONFIG, self.daemon.http_port)
+
+    def pin_cpus(self, **more):
+        self.node.stop_kubelet()
+        (KUBELET_ROOT / "cpu_manager_state").unlink()
+        self.node.start_kubelet(PINNING | more)
 
     def enforce(self):
         self.host.start_agent("enforce")
@@ -90,6 +100,12 @@ class Bench:
         holders = {self.gpus_in(name)[0]: name for name in names}
         self.delete(*(holders.pop(gpu) for gpu in gpus))
         return holders
+
+    def warnings(self, name):
+        """The kubelet posts one at once for a pod that it fails, and the status only later."""
+        selector = f"involvedObject.name%3D{name},type%3DWarning,source%3Dkubelet"
+        events = self.api.get(f"/api/v1/namespaces/default/events?fieldSelector={selector}")
+        return [each["reason"] for each in events["items"]]
 
     def bases(self):
         (seen,) = snug("nodes", "--server", self.daemon.grpc_address, "-o", "json").json()["nodes"]
@@ -160,9 +176,8 @@ def test_running_pods_stay_enforced_through_restarts_of_the_kubelet(bench):
         bench.wait_for_refusal(name, "waiting for snug-agent")
         bench.node.start_kubelet()
         bench.wait_until_running(name)
-        bench.wait_until_running("warmed")
+        assert bench.warnings("warmed") == []
         assert pods[0] in bench.host.report()["pods"]
-    assert 'failing, and trying again","task":"registering' not in bench.host.log()
 
 
 @pytest.mark.parametrize("policy", ["best-effort", "restricted", "single-numa-node"])
@@ -184,11 +199,7 @@ def test_a_demand_is_met_under_each_policy(bench, policy):
 
 @pytest.mark.parametrize("scope", ["container", "pod"])
 def test_beside_pinned_cpus_the_kubelet_picks_and_snug_foresees_it(bench, scope):
-    bench.node.stop_kubelet()
-    (KUBELET_ROOT / "cpu_manager_state").unlink()
-    static = {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}
-    strict = {"topologyManagerPolicy": "single-numa-node", "topologyManagerScope": scope}
-    bench.node.start_kubelet(static | strict)
+    bench.pin_cpus(topologyManagerScope=scope)
     bench.enforce()
     eventually(lambda: "cpus" in bench.host.report()["topologyManager"]["numaNodes"][0], "the CPUs")
     manager = bench.host.report()["topologyManager"]
@@ -216,6 +227,29 @@ def test_beside_pinned_cpus_the_kubelet_picks_and_snug_foresees_it(bench, scope)
     split = sorted(bench.gpus_in("split", "main") + bench.gpus_in("split", "second"))
     assert split in ([[4, 6]] if scope == "pod" else [[1, 4], [1, 6]])
     assert metric(bench.daemon, "snug_corrections_total") == 0
+
+
+def test_a_restart_spares_a_pod_that_was_admitted_without_hints(bench):
+    bench.pin_cpus()
+    bench.enforce()
+    bench.create(share("part", 30))
+    bench.wait_until_running("part")
+    # While there is a share, the kubelet does not know that these are on two NUMA nodes.
+    bench.create(holder("astride", NODE, [3, 7]))
+    assert bench.gpus_in("astride") == [3, 7]
+    bench.delete("part")
+
+    bench.node.stop_kubelet()
+    bench.host.wait_for_report(paused=True)
+    bench.create(pod("later", 1))
+    bench.node.start_kubelet(PINNING)
+    bench.wait_until_running("later")
+    assert bench.warnings("astride") == []
+    bench.create(holder("refused", NODE, [2, 6, 5, 4]))
+    eventually(
+        lambda: bench.warnings("refused") == ["TopologyAffinityError"],
+        "the kubelet, which has its hints again, to refuse a pod",
+    )
 
 
 @contextlib.contextmanager

@@ -23,14 +23,32 @@ enum {
     ", snug.scheduler/agent: '{\"mode\": \"observe\", \"expires\": \"2999-01-01T00:00:00Z\", " \
     "\"failed\": \"3\"}'"
 
+#define REPORT(mode, more)                                                                         \
+    ", snug.scheduler/agent: '{\"mode\": \"" mode "\", \"expires\": \"2999-01-01T00:00:00Z\"" more \
+    "}'"
+#define ALIGNED(mode, manager, cpus)                                                              \
+    REPORT(mode, ", \"topologyManager\": {" manager ", \"numaNodes\": [{\"gpus\": \"0,1,2\"" cpus \
+                 "}, {\"gpus\": \"3\"" cpus "}]}")
+
+static const char *agent_at_random(test_random *random)
+{
+    return PICK(random, PAIRS REPORT("stopped", ""), PAIRS REPORT("enforce", ", \"paused\": true"),
+                PAIRS REPORT("enforce", ", \"agentPod\": \"gone\""), PAIRS REPORT("enforce", ""),
+                PAIRS ALIGNED("enforce", "\"policy\": \"restricted\"", ""),
+                PAIRS ALIGNED("observe", "\"policy\": \"single-numa-node\", \"hints\": true", ""),
+                PAIRS ALIGNED("enforce", "\"policy\": \"best-effort\", \"hints\": true",
+                              ", \"cpus\": 2, \"cpusForGpus\": 1"));
+}
+
 static void write_node(test_random *random, unsigned index, snug_text *out)
 {
     snug_text_printf(out, "--- {kind: Node, metadata: {name: n%u, labels: {host: n%u, %s", index,
                      index, PICK(random, "zone: a, ", "zone: b, ", "zone: c, ", ""));
     snug_text_printf(out, "%s}, ", PICK(random, "size: '1'", "size: '5'", ""));
-    snug_text_printf(
-        out, "annotations: {%s}}, ",
-        PICK(random, PAIRS, PAIRS, PAIRS OBSERVED, "snug.scheduler/topology: bad", ""));
+    snug_text_printf(out, "annotations: {%s}}, ",
+                     random_chance(random, 30) ? agent_at_random(random)
+                                               : PICK(random, PAIRS, PAIRS, PAIRS OBSERVED,
+                                                      "snug.scheduler/topology: bad", ""));
     snug_text_printf(out, "spec: {%s}, ",
                      PICK(random, "", "", "", "", "", "unschedulable: true",
                           "taints: [{key: t, effect: NoSchedule}]",
