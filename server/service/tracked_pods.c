@@ -100,6 +100,7 @@ static snug_result add_as_newest(snug_tracked_pods *pods, snug_tracked_pod *pod)
     return result;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot see that the table keeps a new pod. */
 snug_result snug_tracked_open(snug_tracked_pods *pods, const char *key, snug_tracked_pod **pod)
 {
     *pod = snug_tracked_find(pods, key);
@@ -171,6 +172,7 @@ snug_result snug_tracked_wake_at(snug_tracked_pods *pods, const char *key, int64
     pod->wake.at = when;
     return SNUG_OK;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static snug_result copy_request(snug_eviction_request original, snug_arena *arena,
                                 snug_eviction_request *copy)

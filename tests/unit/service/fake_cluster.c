@@ -27,6 +27,8 @@ struct fault {
 
 snug_service service;
 
+static const atomic_bool never; /* cancelled, or stopping */
+
 static struct {
     pthread_mutex_t lock; /* recursive, for hooks; guards all but the clock */
     snug_arena arena;
@@ -509,8 +511,8 @@ const char *preempt(const fake_pod *pod, const char *node)
     request.candidates = &one;
     request.n_candidates = 1;
     snug_error error = { 0 };
-    fixture_ok(snug_preempt(&service, scheduler_policy(), &request, false, &(atomic_bool){ false },
-                            &arena, &response, &error),
+    fixture_ok(snug_preempt(&service, scheduler_policy(), &request, false, &never, &arena,
+                            &response, &error),
                &error);
     SNUG_SCOPED(snug_text_release) snug_text names = { 0 };
     for (size_t i = 0; response.n_options > 0 && i < response.options[0]->n_pods; i++)
@@ -568,9 +570,8 @@ static void list_again(void *unused)
 
 void take_over(void)
 {
-    static const atomic_bool stopping;
     snug_take_over(&service, (snug_pod_watch){ watch_position, list_again },
-                   snug_held_term(&service), &stopping);
+                   snug_held_term(&service), &never);
 }
 
 int relists(void)
@@ -583,7 +584,9 @@ void start_fake_cluster(void)
     static const snug_clock clock = { monotonic_ns, wall_seconds, sleep_ms };
     snug_clock_replace(&clock);
     snug_log_set_level(SNUG_LOG_OFF);
-    service = (snug_service){ .shortlist = 1, .evict_rate = 60, .taken_over = 1 };
+    service.shortlist = 1;
+    service.evict_rate = 60;
+    atomic_store(&service.taken_over, 1);
     fake.evictor.service = &service;
     snug_error error = { 0 };
     fixture_ok(snug_kube_open_handler(handle, &service.kube, &error), &error);
