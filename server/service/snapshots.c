@@ -3,9 +3,8 @@
 #include "server/service/service.h"
 
 enum {
-    PODS_PER_LOCK = 64,
-    /* More for each change that came between two holds of the lock, so that an update ends. */
-    PODS_PER_CHANGE = 8,
+    /* More than the watches change in one hold of the lock, so that an update catches up. */
+    PODS_PER_LOCK = 128
 };
 
 void snug_snapshots_init(snug_snapshots *snapshots)
@@ -32,12 +31,9 @@ static bool is_current(snug_service *service, const snug_snapshot *snapshot)
 static snug_result update(snug_service *service, snug_snapshot *snapshot,
                           const atomic_bool *cancelled)
 {
-    for (uint64_t changes = 0; !atomic_load(cancelled);) {
+    while (!atomic_load(cancelled)) {
         SNUG_WRITE_LOCK(service, cluster);
-        const size_t meanwhile = changes ? cluster->changes - changes : 0;
-        changes = cluster->changes;
-        SNUG_TRY(
-            snug_snapshot_update(snapshot, cluster, PODS_PER_LOCK + PODS_PER_CHANGE * meanwhile));
+        SNUG_TRY(snug_snapshot_update(snapshot, cluster, PODS_PER_LOCK));
         if (snug_snapshot_is_current(snapshot, cluster))
             return SNUG_OK;
     }
