@@ -94,13 +94,17 @@ def readers(daemon):
     def plan(_):
         assert daemon.post("/v1/plan", {"manifest": manifest(8)})["unplaced"] == []
 
+    def hanging_up(_):
+        with contextlib.closing(daemon.connect()) as connection:
+            connection.request("POST", "/v1/explain", json.dumps({"manifest": manifest(2) * 20}))
+
     methods = ["Extender/Filter", "Extender/Prioritize", "Planner/Explain", "Planner/Plan"]
     methods += ["Extender/Preempt"]
 
     def over_grpc(number):
         daemon.grpc(f"snug.v1.{methods[number % len(methods)]}", {"manifest": manifest(2, "numa")})
 
-    return [over_http, slow_over_http, plan, over_grpc]
+    return [over_http, slow_over_http, plan, hanging_up, over_grpc]
 
 
 def churn(cluster):
