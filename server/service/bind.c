@@ -283,13 +283,13 @@ static void answer(const struct bind *bind)
 static void walk(void *argument)
 {
     struct bind *bind = argument;
-    const bool in_convoy = bind->policy.client != SNUG_CLIENT_OTHER && bind->next == STEP_SEND;
-    if (in_convoy)
-        snug_convoy_join(&bind->service->bindings);
+    const bool is_batched = bind->policy.client != SNUG_CLIENT_OTHER && bind->next == STEP_SEND;
+    if (is_batched)
+        snug_batcher_join(&bind->service->bindings);
     while (bind->next != STEP_DONE)
         bind->next = take_step(bind);
-    if (in_convoy)
-        snug_convoy_leave(&bind->service->bindings);
+    if (is_batched)
+        snug_batcher_leave(&bind->service->bindings);
     answer(bind);
 }
 

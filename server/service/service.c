@@ -46,9 +46,9 @@ snug_result snug_service_init(snug_service *service, snug_error *error)
     pthread_mutex_init(&service->pod_warnings.lock, NULL);
     pthread_mutex_init(&service->tracked.lock, NULL);
     /* Waiting takes a worker, so it must stop before a slow API server has them all. */
-    service->bindings = (snug_convoy){ service->bind_delay_ms, .full = API_WORKERS / 2,
-                                       .crowded = API_WORKERS * 7 / 8 };
-    snug_convoy_init(&service->bindings);
+    service->bindings = (snug_batcher){ service->bind_delay_ms, .batch_size = API_WORKERS / 2,
+                                        .most_active = API_WORKERS * 7 / 8 };
+    snug_batcher_init(&service->bindings);
     if (service->kube == NULL)
         return SNUG_OK;
     return snug_pool_start("api", API_WORKERS, API_QUEUE, &service->api_workers, error);
@@ -60,7 +60,7 @@ void snug_service_release(snug_service *service)
         return;
     if (service->api_workers != NULL)
         snug_pool_stop(service->api_workers);
-    snug_convoy_release(&service->bindings);
+    snug_batcher_release(&service->bindings);
     snug_tracked_pods_release(&service->tracked);
     snug_pod_warnings_release(&service->pod_warnings);
     snug_snapshots_release(&service->snapshots, &service->shared->cluster);

@@ -13,7 +13,7 @@
 #include "server/service/metrics.h"
 #include "server/service/snapshots.h"
 #include "server/service/tracked_pods.h"
-#include "server/system/convoy.h"
+#include "server/system/batcher.h"
 #include "server/system/pool.h"
 
 typedef struct snug_service {
@@ -37,7 +37,7 @@ typedef struct snug_service {
     snug_pod_warnings pod_warnings;
     snug_pool *api_workers; /* for whatever waits on the API server */
     /* A burst's Bindings cost the API server and etcd much less when they come together. */
-    snug_convoy bindings;
+    snug_batcher bindings;
     snug_metrics metrics;
 } snug_service;
 

@@ -118,7 +118,7 @@ static snug_result launch(snug_grpc_server *server, snug_address *address, snug_
     SNUG_TRY(add_port(server, address, error));
     server->address = *address;
     SNUG_TRY(add_thread(server, "grpc", snug_grpc_poll, error));
-    SNUG_TRY(add_thread(server, "grpc-relief", snug_grpc_relieve, error));
+    SNUG_TRY(add_thread(server, "grpc-standby", snug_grpc_stand_by, error));
     SNUG_TRY(add_thread(server, "grpc-watch", snug_grpc_keep_watch, error));
     grpc_server_start(server->core);
     for (int i = 0; i < SNUG_GRPC_EXPECTED_CALLS; i++)

@@ -73,11 +73,10 @@ struct snug_grpc_server {
     pthread_t threads[SNUG_GRPC_THREADS];
     size_t thread_count;
     _Atomic int64_t busy_since;    /* of the thread that always polls, or 0 while it does */
-    _Atomic int64_t overlapped_at; /* when one call's request was last read as another's waited */
 
     pthread_mutex_t lock;
     pthread_cond_t changed; /* signalled only while stopping */
-    size_t rpc_count, unread, unanswered;
+    size_t rpc_count, unanswered;
     snug_rpc *watchers, *awaited;
     struct {
         snug_text message;
@@ -87,9 +86,9 @@ struct snug_grpc_server {
     bool serving, stopping, core_stopped;
 };
 
-/* The threads that drive the calls: one always, and the other while that one is not enough. */
+/* The threads that drive the calls: one always, and the other while that one is held up. */
 void *snug_grpc_poll(void *context);
-void *snug_grpc_relieve(void *context);
+void *snug_grpc_stand_by(void *context);
 
 /* Asks the core for one more incoming call. */
 snug_result snug_rpc_expect(snug_grpc_server *server);

@@ -1,8 +1,4 @@
-/*
- * Two threads on one completion queue wake each other several times for each call, which costs a
- * lone caller more than ranking does. So the second only polls while calls would wait for the
- * first.
- */
+/* One thread drives the calls. A second polls only while one call holds up the first. */
 #include <grpc/support/time.h>
 #include <unistd.h>
 
@@ -40,11 +36,10 @@ void *snug_grpc_poll(void *context)
     }
 }
 
-static bool needs_relief(const snug_grpc_server *server)
+static bool is_held_up(const snug_grpc_server *server)
 {
-    const int64_t now = snug_monotonic_ms(), busy_since = server->busy_since;
-    return now - server->overlapped_at <= LOOK_EVERY_MS ||
-           (busy_since != 0 && now - busy_since >= LONG_STEP_MS);
+    const int64_t busy_since = server->busy_since;
+    return busy_since != 0 && snug_monotonic_ms() - busy_since >= LONG_STEP_MS;
 }
 
 static bool has_stopped(snug_grpc_server *server)
@@ -55,11 +50,11 @@ static bool has_stopped(snug_grpc_server *server)
     return stopped;
 }
 
-void *snug_grpc_relieve(void *context)
+void *snug_grpc_stand_by(void *context)
 {
     snug_grpc_server *server = context;
     while (!has_stopped(server)) {
-        if (!needs_relief(server)) {
+        if (!is_held_up(server)) {
             usleep(1000 * LOOK_EVERY_MS);
             continue;
         }

@@ -3,7 +3,6 @@
 #include <grpc/support/alloc.h>
 #include <stdlib.h>
 
-#include "server/system/clock.h"
 #include "server/system/log.h"
 #include "server/transport/complaint.h"
 #include "server/transport/grpc_internal.h"
@@ -291,8 +290,6 @@ static void on_first_message(snug_rpc *rpc, bool succeeded)
 {
     pthread_mutex_lock(&rpc->server->lock);
     snug_rpc_stop_awaiting(rpc);
-    if (--rpc->server->unread > 0)
-        rpc->server->overlapped_at = snug_monotonic_ms();
     pthread_mutex_unlock(&rpc->server->lock);
     rpc->on_first_message(rpc, succeeded);
 }
@@ -306,7 +303,6 @@ static void admit(snug_rpc *rpc)
     pthread_mutex_lock(&server->lock);
     const bool admitted = server->rpc_count <= SNUG_GRPC_EXPECTED_CALLS + SNUG_GRPC_CALLS ||
                           rpc->call.peer == SNUG_PEER_TRUSTED;
-    server->unread += admitted;
     snug_rpc_await_client(rpc, "send its request");
     pthread_mutex_unlock(&server->lock);
     if (admitted) {
