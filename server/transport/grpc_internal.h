@@ -72,7 +72,7 @@ struct snug_grpc_server {
     grpc_completion_queue *queue;
     pthread_t threads[SNUG_GRPC_THREADS];
     size_t thread_count;
-    _Atomic int64_t busy_since;    /* of the thread that always polls, or 0 while it does */
+    _Atomic int64_t busy_since; /* of the thread that always polls, or 0 while it does */
 
     pthread_mutex_t lock;
     pthread_cond_t changed; /* signalled only while stopping */
