@@ -297,7 +297,7 @@ static snug_result make_room(snug_what_if *what_if, snug_refusal why)
 
 snug_result snug_suggest_for_room(snug_what_if *what_if, snug_refusal why)
 {
-    const char *resource = snug_resource_lacking(&what_if->candidate, why)->text;
+    const char *resource = resource_of(&what_if->candidate, why)->text;
     bool lowered;
     SNUG_TRY(lower(what_if, resource, why.need - why.have, &lowered));
     if (lowered)
