@@ -17,16 +17,17 @@ enum {
     LONGEST_DELAY_SECONDS = 600
 };
 
-struct posting {
+struct snug_queued_event {
     snug_kube *kube;
     snug_arena arena;
     snug_event event;
+    int64_t expires; /* of a pod warning, in Unix seconds */
 };
 
-static void discard(struct posting *posting)
+static void discard(struct snug_queued_event *queued)
 {
-    snug_arena_release(&posting->arena);
-    free(posting);
+    snug_arena_release(&queued->arena);
+    free(queued);
 }
 
 static void log_lost(const snug_event *event, const char *why)
@@ -37,82 +38,68 @@ static void log_lost(const snug_event *event, const char *why)
 
 static void post(void *argument)
 {
-    struct posting *posting = argument;
+    struct snug_queued_event *queued = argument;
     snug_kube_reply reply;
     const snug_result sent =
-        snug_kube_post_event(posting->kube, &posting->event, &posting->arena, &reply);
+        snug_kube_post_event(queued->kube, &queued->event, &queued->arena, &reply);
     if (sent != SNUG_OK || !(snug_kube_succeeded(&reply) || reply.status == 409))
-        log_lost(&posting->event, sent == SNUG_OK ? reply.problem : "out of memory");
-    discard(posting);
+        log_lost(&queued->event, sent == SNUG_OK ? reply.problem : "out of memory");
+    discard(queued);
 }
 
-static snug_result hand_over(snug_service *service, struct posting *posting)
+/* A copy that outlasts the caller's texts; NULL without memory. */
+static struct snug_queued_event *copy_event(snug_kube *kube, snug_event event, int64_t expires)
 {
-    snug_event *event = &posting->event;
-    const char **texts[] = { &event->pod.namespace_name, &event->pod.name, &event->pod.uid,
-                             &event->reason, &event->message };
-    for (size_t i = 0; i < SNUG_COUNT(texts); i++)
-        SNUG_KEEP(*texts[i], snug_printable(&posting->arena, *texts[i]));
-    return snug_pool_submit(service->api_workers, post, posting);
+    struct snug_queued_event *queued = malloc(sizeof *queued);
+    if (queued == NULL)
+        return NULL;
+    *queued = (struct snug_queued_event){ kube, .event = event, .expires = expires };
+    snug_event *copy = &queued->event;
+    const char **texts[] = { &copy->pod.namespace_name, &copy->pod.name, &copy->pod.uid,
+                             &copy->reason, &copy->message };
+    for (size_t i = 0; i < SNUG_COUNT(texts); i++) {
+        *texts[i] = snug_printable(&queued->arena, *texts[i]);
+        if (*texts[i] == NULL) {
+            discard(queued);
+            return NULL;
+        }
+    }
+    return queued;
+}
+
+static void hand_to_worker(snug_service *service, struct snug_queued_event *queued)
+{
+    if (snug_pool_submit(service->api_workers, post, queued) == SNUG_OK)
+        return;
+    log_lost(&queued->event, "snugd is overloaded");
+    discard(queued);
 }
 
 void snug_post_event(snug_service *service, snug_event event)
 {
-    struct posting *posting = malloc(sizeof *posting);
-    if (posting != NULL) {
-        *posting = (struct posting){ service->kube, .event = event };
-        if (hand_over(service, posting) == SNUG_OK)
-            return;
-        discard(posting);
-    }
-    log_lost(&event, "snugd is overloaded");
-}
-
-struct snug_pod_warning {
-    snug_event event; /* its texts follow */
-    int64_t expires;
-    char texts[];
-};
-
-static snug_result make_warning(const Snug__K8s__ObjectMeta *meta, const char *message,
-                                int64_t expires, struct snug_pod_warning **warning)
-{
-    const char *namespace_name = snug_namespace_of(meta);
-    const size_t size =
-        strlen(namespace_name) + strlen(meta->name) + strlen(meta->uid) + strlen(message) + 4;
-    SNUG_KEEP(*warning, malloc(sizeof **warning + size));
-    snug_event *event = &(*warning)->event;
-    *event = (snug_event){
-        { namespace_name, meta->name, meta->uid }, true, "AnnotationIgnored", message
-    };
-    (*warning)->expires = expires;
-    const char **texts[] = { &event->pod.namespace_name, &event->pod.name, &event->pod.uid,
-                             &event->message };
-    char *end = (*warning)->texts;
-    for (size_t i = 0; i < SNUG_COUNT(texts); i++) {
-        const size_t length = strlen(*texts[i]) + 1;
-        *texts[i] = memcpy(end, *texts[i], length);
-        end += length;
-    }
-    return SNUG_OK;
+    struct snug_queued_event *queued = copy_event(service->kube, event, 0);
+    if (queued != NULL)
+        hand_to_worker(service, queued);
+    else
+        log_lost(&event, "out of memory");
 }
 
 /* With the lock held. NULL when there is none. */
-static struct snug_pod_warning *take_oldest(snug_pod_warnings *warnings)
+static struct snug_queued_event *take_oldest(snug_pod_warnings *warnings)
 {
     if (warnings->count == 0)
         return NULL;
-    struct snug_pod_warning *oldest = warnings->ring[warnings->oldest];
+    struct snug_queued_event *oldest = warnings->ring[warnings->oldest];
     warnings->oldest = (warnings->oldest + 1) % SNUG_MOST_POD_WARNINGS;
     warnings->count--;
     return oldest;
 }
 
-static void push(snug_pod_warnings *warnings, struct snug_pod_warning *warning)
+static void push(snug_pod_warnings *warnings, struct snug_queued_event *warning)
 {
     pthread_mutex_lock(&warnings->lock);
     if (warnings->count == SNUG_MOST_POD_WARNINGS)
-        free(take_oldest(warnings));
+        discard(take_oldest(warnings));
     warnings->ring[(warnings->oldest + warnings->count++) % SNUG_MOST_POD_WARNINGS] = warning;
     pthread_mutex_unlock(&warnings->lock);
 }
@@ -160,10 +147,13 @@ snug_result snug_queue_pod_warnings(snug_service *service, const snug_cluster *c
     snug_ignored ignored = { 0 };
     SNUG_TRY(find_news(service, cluster, report, &arena, &ignored));
     for (size_t i = 0; i < ignored.count; i++) {
-        const char *message;
-        struct snug_pod_warning *warning;
-        SNUG_KEEP(message, snug_ignored_message(&ignored, i, &arena));
-        SNUG_TRY(make_warning(snug_meta(&report->base), message, expires, &warning));
+        const Snug__K8s__ObjectMeta *meta = snug_meta(&report->base);
+        snug_event event = { { snug_namespace_of(meta), meta->name, meta->uid },
+                             true,
+                             "AnnotationIgnored" };
+        SNUG_KEEP(event.message, snug_ignored_message(&ignored, i, &arena));
+        struct snug_queued_event *warning;
+        SNUG_KEEP(warning, copy_event(service->kube, event, expires));
         push(&service->pod_warnings, warning);
     }
     return SNUG_OK;
@@ -173,18 +163,17 @@ void snug_post_pod_warning(snug_service *service)
 {
     snug_pod_warnings *warnings = &service->pod_warnings;
     const int64_t now = snug_wall_seconds();
-    struct snug_pod_warning *warning;
+    struct snug_queued_event *warning;
     pthread_mutex_lock(&warnings->lock);
     while ((warning = take_oldest(warnings)) != NULL && warning->expires < now)
-        free(warning);
+        discard(warning);
     pthread_mutex_unlock(&warnings->lock);
     if (warning != NULL)
-        snug_post_event(service, warning->event);
-    free(warning);
+        hand_to_worker(service, warning);
 }
 
 void snug_pod_warnings_release(snug_pod_warnings *warnings)
 {
     while (warnings->count > 0)
-        free(take_oldest(warnings));
+        discard(take_oldest(warnings));
 }

@@ -22,7 +22,7 @@ enum {
  */
 typedef struct snug_pod_warnings {
     pthread_mutex_t lock;
-    struct snug_pod_warning *ring[SNUG_MOST_POD_WARNINGS];
+    struct snug_queued_event *ring[SNUG_MOST_POD_WARNINGS];
     size_t oldest, count;
 } snug_pod_warnings;
 
