@@ -1,9 +1,6 @@
 """snug-agent on a real kubelet and containerd. Only the GPUs and their driver are made up."""
 
-import contextlib
 import json
-import os
-import stat
 import types
 from pathlib import Path
 
@@ -18,7 +15,7 @@ from harness.controlplane import SHIPPED_SCHEDULER_CONFIG
 from harness.driver import cdi_spec, device_node, index_of, uuid
 from harness.machines import BRIDGED_PAIRS_8
 from harness.objects import GPU, PERCENT, gpus_of, holder, pod, share
-from harness.realnode import KUBELET_ROOT, NODE, eventually, runnable
+from harness.realnode import KUBELET_ROOT, NODE, device_nodes, eventually, runnable
 from harness.support import ROOT
 
 SHOW = 'echo "$NVIDIA_VISIBLE_DEVICES"'
@@ -250,19 +247,6 @@ def test_a_restart_spares_a_pod_that_was_admitted_without_hints(bench):
         lambda: bench.warnings("refused") == ["TopologyAffinityError"],
         "the kubelet, which has its hints again, to refuse a pod",
     )
-
-
-@contextlib.contextmanager
-def device_nodes():
-    """The sandbox's /dev is its own. Each of these is the null device."""
-    paths = [Path(path) for path in (*map(device_node, range(8)), "/dev/nvidiactl")]
-    for path in paths:
-        os.mknod(path, stat.S_IFCHR | 0o666, os.makedev(1, 3))
-    try:
-        yield list(map(str, paths))
-    finally:
-        for path in paths:
-            path.unlink()
 
 
 @pytest.mark.parametrize("setup", ["no CDI", "the toolkit", "the GPU Operator"])
