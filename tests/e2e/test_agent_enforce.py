@@ -14,6 +14,7 @@ from harness.kubelet import gpus_given
 from harness.machines import BRIDGED_PAIRS_8, CUBE_MESH_8, PCIE_SWITCHES_8
 from harness.objects import GPU, REQUIRE, gpus_of, holder, pod
 from harness.support import ROOT, wait_for
+from harness.watches import catch_up
 
 # A number is a container, i a finished init container and s a sidecar; then the pod's GPUs.
 SHAPES = {"1": 1, "2": 2, "3": 3, "4": 4, "1 1": 2, "i2 2": 2, "i2 1": 2, "i1 2": 2, "s1 i1 1": 2}
@@ -122,8 +123,8 @@ def test_devices_equal_the_annotation_and_meet_the_demand(
         cut = chance.randint(0, len(batch))
         given |= admit(host, batch[:cut]) if cut else {}
         if upset == "kubelet":
-            host.kubelet.restart()
-            host.kubelet.wait_for_plugin()
+            host.restart_kubelet()
+            catch_up(cluster, daemon)
         elif upset == "snugd crash":
             daemon.restart(crash=True)
         elif upset:

@@ -128,7 +128,7 @@ def test_snug_applies_the_policy_where_the_kubelet_aligns_nothing_else(host, clu
     host.create(BRIDGED_PAIRS_8)
     enforce(host)
     assert has_hints(host)
-    host.kubelet.restart(topologyManagerPolicy="single-numa-node", topologyManagerScope="pod")
+    host.restart_kubelet(topologyManagerPolicy="single-numa-node", topologyManagerScope="pod")
     assert not has_hints(host)
     manager = {"policy": "single-numa-node", "scope": "pod", "numaNodes": TWO_SOCKETS}
     host.wait_for_report(topologyManager=manager, paused=None)
@@ -176,7 +176,7 @@ def test_where_the_kubelet_picks_the_numa_node_a_demand_waits_for_it(host, clust
     linked = cluster.api.create(pod("linked", 2, "nvlink"))
     daemon = snugd("--kubeconfig", cluster.kubeconfig)
     # GPUs 0 and 1 are free on the first NUMA node, and have no link.
-    assert reason(daemon, linked) == "GpusNotLinked"
+    wait_for_reason(daemon, linked, "GpusNotLinked")
     assert "Topology Manager" in daemon.bind(linked, host.name)["Error"]
 
     second = cluster.api.create(holder("b", host.name, [0]))
@@ -194,6 +194,7 @@ def test_a_restarted_kubelet_gets_no_hints_until_it_has_its_running_pods_back(ho
     host.mark_started(running)
     enforce(host)
     host.wait_for_report(pods=[{"uid": running["metadata"]["uid"], "gpus": "3,7"}])
+    host.kubelet.stop()
     host.kubelet.list_pods("nothing")
     host.kubelet.restart(topologyManagerPolicy="restricted", memoryManagerPolicy="Static")
     host.wait_for_report(paused=True)

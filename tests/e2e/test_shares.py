@@ -14,6 +14,7 @@ from harness.kubelet import gpus_given
 from harness.machines import BRIDGED_PAIRS_8
 from harness.objects import GPU, PERCENT, gpus_of, holder, node, pod, share, write_cluster
 from harness.support import ROOT, snug_program, wait_for
+from harness.watches import catch_up
 
 URGENT = {"priorityClassName": "urgent"}
 
@@ -208,9 +209,8 @@ def test_the_agent_gives_each_share_its_gpu(host, cluster, snugd, listing):
             lambda: {p["metadata"]["name"]: gpus_of(p) for p in api.pods()} == given,
             f"annotations of {given}",
         )
-        host.kubelet.restart()
-        wait_for(lambda: host.kubelet.percents() and host.kubelet.devices(), "both plugins again")
-        wait_for(lambda: daemon.fits(share("probe", 1), [host.name]), "the node to take pods again")
+        host.restart_kubelet()
+        catch_up(cluster, daemon)
 
     assert waited
     everyone = list(given.values())

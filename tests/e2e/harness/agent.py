@@ -109,6 +109,13 @@ class GpuNode:
 
         wait_for(matches, f"a report with {fields}")
 
+    def restart_kubelet(self, **config: object) -> None:
+        """Under an enforcing agent. The pause is waited for, so that it cannot come later."""
+        self.kubelet.stop()
+        self.wait_for_report(paused=True)
+        self.kubelet.restart(**config)
+        self.wait_for_report(mode="enforce", paused=None)
+
     def show_allocatable(self, amounts: dict[str, int]) -> None:
         """What a kubelet writes, some seconds after a device plugin has come or gone."""
         texts = {resource: str(amount) for resource, amount in amounts.items()}
