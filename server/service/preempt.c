@@ -80,6 +80,10 @@ static snug_result note_preemption(const struct preempting *preempting)
     SNUG_TRY(
         snug_message_copy(&preempting->response->base, &pod->preemption_arena, &pod->preemption));
     snug_tracked_pod_apply(pods, pod, SNUG_VICTIMS_NAMED);
+    /* The nomination that follows counts on no stuck pod, and may need clearing in its turn. */
+    pod->stuck_uids = NULL;
+    pod->stuck_count = 0;
+    snug_arena_release(&pod->stuck_arena);
     return SNUG_OK;
 }
 

@@ -24,7 +24,7 @@ struct nominations {
 
 /*
  * A scheduler that does not call snugd would nominate the same node again and again, so a pod's
- * nomination is cleared only once for each stuck pod.
+ * nomination is cleared only once for each stuck pod, until snugd next names victims for it.
  */
 static bool was_cleared(snug_service *service, const snug_claim *nominee, const snug_claim *stuck)
 {

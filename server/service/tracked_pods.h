@@ -85,7 +85,7 @@ typedef struct snug_tracked_pod {
     const Snug__V1__PreemptResponse *preemption;
     snug_arena preemption_arena;
 
-    /* The stuck pods because of which its nomination has been cleared. */
+    /* The stuck pods because of which its nomination has been cleared since it last got victims. */
     char **stuck_uids;
     size_t stuck_count;
     snug_arena stuck_arena;

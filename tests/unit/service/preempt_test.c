@@ -91,6 +91,22 @@ Test(service_preempt, a_nomination_is_cleared_once_for_each_stuck_pod)
     EXPECT_TEXT(take_calls(), "");
 }
 
+Test(service_preempt, and_once_more_after_snugd_has_named_other_victims_there)
+{
+    carry_out();
+    remove_pod(holders[1]);
+    pass_time(43000);
+    EXPECT_TEXT(take_calls(), "unnominate first, fence first");
+
+    EXPECT_TEXT(preempt(first, "n"), "h3 h2 ");
+    remove_pod(holders[2]);
+    remove_pod(holders[3]);
+    nominate("n");
+    add_holder("senior", "n", "2", 1000);
+    pass_time(5000);
+    EXPECT_TEXT(take_calls(), "unnominate first, fence first");
+}
+
 Test(service_preempt, a_nomination_stays_if_the_pod_fits_beside_the_stuck_pod)
 {
     carry_out();
