@@ -284,7 +284,7 @@ snug_result snug_preempt(snug_service *service, snug_call_policy policy,
         discard_preemption(service, preempting.query.pod->metadata->uid);
     if (preempting.acts)
         preempting.may_be_stale = snug_await_preemption(service);
-    if (policy.client == SNUG_CLIENT_OTHER) {
+    if (policy.client == SNUG_CLIENT_OTHER || policy.effects == SNUG_EFFECTS_NONE) {
         SNUG_SNAPSHOT(service, cancelled, cluster);
         SNUG_TRY(judge(&preempting, cluster, asked, error));
     } else {

@@ -76,7 +76,8 @@ static snug_result dispatch(const snug_endpoint *endpoint, snug_call *call, snug
     struct slow_call *slow;
     SNUG_NEW(&call->arena, slow, 1);
     *slow = (struct slow_call){ endpoint, call };
-    const bool is_for_scheduler = spec->for_kube_scheduler || snug_is_for_leader(spec, call);
+    const bool is_for_scheduler =
+        endpoint->caller.may_write && (spec->for_kube_scheduler || snug_is_for_leader(spec, call));
     snug_pool *threads =
         is_for_scheduler ? endpoint->slow_calls.for_schedulers : endpoint->slow_calls.for_others;
     if (call->watch_caller != NULL)
