@@ -30,12 +30,13 @@ static snug_result add_replica(void *context, const snug_claim *claim, const snu
     return SNUG_OK;
 }
 
-/* A pod that says how to spread it, or whom to stay near, is taken at its word. */
+/* A pod that would rather be near others is taken at its word. Its hard rules hold either way. */
 static bool is_spread_by_default(const snug_candidate *candidate)
 {
-    const Snug__K8s__PodSpec *spec = snug_pod_spec(candidate->message);
-    return candidate->pod.replica_set != NULL && spec->n_topologyspreadconstraints == 0 &&
-           (spec->affinity == NULL || spec->affinity->podaffinity == NULL);
+    const Snug__K8s__Affinity *affinity = snug_pod_spec(candidate->message)->affinity;
+    return candidate->pod.replica_set != NULL &&
+           (affinity == NULL || affinity->podaffinity == NULL ||
+            affinity->podaffinity->n_preferredduringschedulingignoredduringexecution == 0);
 }
 
 /* A node that its owner would rather keep empty is not worth opening for a replica's sake. */

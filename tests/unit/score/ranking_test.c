@@ -132,9 +132,20 @@ Test(ranking, replicas_outlast_a_node_and_a_zone_and_are_then_packed)
         { "one that is leaving",
           ZONES REPLICA(CHAT "deletionTimestamp: '2026-01-01T00:00:00Z'", "a1"), NEXT(CHAT, ""),
           "a1:10 a2:0 b1:0" },
-        { "a pod with its own wishes", ZONES REPLICA(CHAT, "a1"),
-          NEXT(CHAT, "topologySpreadConstraints: [{topologyKey: rack, maxSkew: 9, "
-                     "whenUnsatisfiable: ScheduleAnyway}]"),
+        { "a spread over zones, where there is only one",
+          IN_ZONE("a1", "a", "") IN_ZONE("a2", "a", "") REPLICA(CHAT, "a1"),
+          NEXT(CHAT, "topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, "
+                     "maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}]"),
+          "a2:10 a1:0" },
+        { "a chart's empty pod affinity", ZONES REPLICA(CHAT, "a1"),
+          NEXT(CHAT, "affinity: {podAffinity: {}}"), "b1:10 a2:5 a1:0" },
+        { "within the zone that it requires", ZONES REPLICA(CHAT, "a1"),
+          NEXT(CHAT, "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "
+                     "[{topologyKey: topology.kubernetes.io/zone, labelSelector: {}}]}}"),
+          "a2:10 a1:0" },
+        { "a pod that prefers company", ZONES REPLICA(CHAT, "a1"),
+          NEXT(CHAT, "affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: "
+                     "[{weight: 1, podAffinityTerm: {topologyKey: host, labelSelector: {}}}]}}"),
           "a1:10 a2:0 b1:0" },
         { "a node to be kept empty",
           IN_ZONE("a1", "a", "") IN_ZONE("b1", "b", "taints: [{key: k, effect: PreferNoSchedule}]")
