@@ -225,11 +225,11 @@ static inline uint32_t total_of(const struct reckoning *reckoning, const snug_cu
 uint32_t snug_least_loss(const snug_mix *mix, const snug_stock *stock, const snug_cut *cut,
                          uint32_t enough)
 {
+    uint32_t loss = cut->split * SNUG_SPLIT_MARGIN;
     if (stock->open == 0)
-        return 0;
+        return loss;
     const struct change change = change_of(mix->stocks, stock, cut);
     struct reckoning reckoning = begin_reckoning(mix, stock, cut);
-    uint32_t loss = 0;
     for (size_t i = 0; i < mix->bench_count && loss < enough; i++) {
         snug_bench after;
         apply(change, &mix->weights[i], stock, &after);

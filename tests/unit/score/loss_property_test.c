@@ -356,7 +356,7 @@ static void check_loss(fixture *world, snug_fit *fit, const snug_bitset *nodes)
             want += weight;
         noise += weight * 2e-4;
     }
-    const uint32_t margin = snug_rank_loss(place.rank) ? split * SNUG_SPLIT_MARGIN : 0;
+    const uint32_t margin = split * SNUG_SPLIT_MARGIN;
     const uint32_t bits = (snug_rank_loss(place.rank) - margin) << (31 - SNUG_LOSS_BITS);
     float got;
     memcpy(&got, &bits, sizeof got);

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
+#include "scheduler/model/ledger.h"
 #include "scheduler/place/allocator.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
@@ -106,6 +107,17 @@ Test(usual, pods_change_the_best_place)
         got = best_place(&world, rows[i].pod);
         cr_expect(snug_starts_with(got, rows[i].after), "%s, after: %s", rows[i].name, got);
     }
+}
+
+Test(usual, a_pod_that_has_gone_changes_nothing)
+{
+    FIXTURE(world);
+    fixture_load(&world, POOLED("a", "x", 2) POOLED("b", "z", 4) POOLED("c", "w", 8)
+                             PENDING("u", GPUS(1), "nodeSelector: {pool: w}"));
+    cr_expect_str_eq(best_place(&world, ASKING(GPUS(1))), "a:0");
+    fixture_load(&world, PENDING("gone", GPUS(1), "nodeSelector: {pool: x}"));
+    snug_ledger_forget(&world.cluster, "default/gone");
+    cr_expect_str_eq(best_place(&world, ASKING(GPUS(1))), "a:0");
 }
 
 Test(usual, a_share_fills_a_shared_gpu_before_it_opens_another)
