@@ -9,15 +9,14 @@ struct snug_word {
     char key[];
 };
 
-static void *allocate(const snug_dictionary *dictionary, size_t size)
+static void *allocate(snug_arena *arena, size_t size)
 {
-    snug_arena *arena = dictionary->by_key.arena;
     return arena ? snug_arena_alloc(arena, 1, size) : calloc(1, size);
 }
 
-static void deallocate(const snug_dictionary *dictionary, void *pointer)
+static void deallocate(const snug_arena *arena, void *pointer)
 {
-    if (dictionary->by_key.arena == NULL)
+    if (arena == NULL)
         free(pointer);
 }
 
@@ -39,12 +38,12 @@ static bool find_unused_number(snug_dictionary *dictionary)
     if (dictionary->first_unused < dictionary->capacity)
         return true;
     const uint32_t capacity = 2 * dictionary->capacity + 4;
-    struct snug_word **words = allocate(dictionary, capacity * sizeof *words);
+    struct snug_word **words = allocate(dictionary->by_key.arena, capacity * sizeof *words);
     if (words == NULL)
         return false;
     for (uint32_t i = 0; i < dictionary->capacity; i++)
         words[i] = dictionary->words[i];
-    deallocate(dictionary, dictionary->words);
+    deallocate(dictionary->by_key.arena, dictionary->words);
     dictionary->words = words;
     dictionary->capacity = capacity;
     return true;
@@ -52,11 +51,12 @@ static bool find_unused_number(snug_dictionary *dictionary)
 
 static struct snug_word *add_word(snug_dictionary *dictionary, const void *key, size_t length)
 {
+    snug_arena *arena = dictionary->by_key.arena;
     struct snug_word *word =
-        find_unused_number(dictionary) ? allocate(dictionary, sizeof *word + length) : NULL;
+        find_unused_number(dictionary) ? allocate(arena, sizeof *word + length) : NULL;
     if (word == NULL || snug_table_add(&dictionary->by_key, &word->entry,
                                        memcpy(word->key, key, length), length) != SNUG_OK) {
-        deallocate(dictionary, word);
+        deallocate(arena, word);
         free_if_empty(dictionary);
         return NULL;
     }
@@ -86,7 +86,7 @@ void snug_dictionary_drop(snug_dictionary *dictionary, uint32_t number)
     if (number == 0 || --dictionary->words[number]->holders > 0)
         return;
     snug_table_remove(&dictionary->by_key, &dictionary->words[number]->entry);
-    deallocate(dictionary, dictionary->words[number]);
+    deallocate(dictionary->by_key.arena, dictionary->words[number]);
     dictionary->words[number] = NULL;
     if (number < dictionary->first_unused)
         dictionary->first_unused = number;
