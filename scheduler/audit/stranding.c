@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "scheduler/audit/state.h"
+#include "scheduler/model/node.h"
 #include "scheduler/model/pod_class.h"
-#include "scheduler/model/share.h"
 #include "scheduler/place/allocator.h"
 #include "scheduler/pool/node_template.h"
 

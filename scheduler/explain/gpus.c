@@ -5,7 +5,7 @@
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/state.h"
 #include "scheduler/model/names.h"
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 
 /* Splits the GPUs into the sets that these links connect. Without links each stands alone. */
 static snug_result list_sets(const snug_gpu_mask *peers, snug_gpu_mask all, snug_arena *arena,

@@ -5,7 +5,7 @@
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/what_if.h"
 #include "scheduler/model/names.h"
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 #include "scheduler/preempt/option.h"
 
 enum {

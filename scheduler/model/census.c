@@ -1,7 +1,5 @@
 #include "scheduler/model/census.h"
 
-#include "scheduler/model/ledger.h"
-
 /* A pod that was asked about, and is not in the ledger. */
 struct passer {
     snug_entry entry;
@@ -95,7 +93,7 @@ static void seat_usual(snug_cluster *cluster)
     seat_among(cluster->census, cluster->nodes, cluster->node_count);
 }
 
-static snug_tally tally_of(snug_pod_class *class, const snug_pod *pod)
+snug_tally snug_tally_of(snug_pod_class *class, const snug_pod *pod)
 {
     return (snug_tally){ class, pod->request.items[SNUG_SLOT_CPU].value,
                          pod->request.items[SNUG_SLOT_MEMORY].value };
@@ -186,9 +184,9 @@ snug_pod_class *snug_census_count(snug_cluster *cluster, const Snug__K8s__Pod *m
     snug_pod_class *class = open_class(cluster, message, pod);
     if (class == NULL && old_class == NULL)
         return NULL;
-    apply(cluster->census, tally_of(class, pod), +1);
+    apply(cluster->census, snug_tally_of(class, pod), +1);
     if (old != NULL)
-        apply(cluster->census, tally_of(old_class, old), -1);
+        apply(cluster->census, snug_tally_of(old_class, old), -1);
     else
         note_arrival(cluster->census, pod->key);
     seat_usual(cluster);
@@ -199,7 +197,7 @@ void snug_census_discount(snug_cluster *cluster, snug_pod_class *class, const sn
 {
     if (class == NULL)
         return;
-    apply(cluster->census, tally_of(class, pod), -1);
+    apply(cluster->census, snug_tally_of(class, pod), -1);
     seat_usual(cluster);
 }
 
@@ -223,18 +221,20 @@ static snug_result add_passer(snug_cluster *cluster, const char *key, snug_tally
     return SNUG_ERR_NO_MEMORY;
 }
 
-snug_result snug_census_count_passer(snug_cluster *cluster, const Snug__K8s__Pod *message,
-                                     snug_error *error)
+snug_tally snug_census_find_passer(const snug_cluster *cluster, const char *key)
 {
-    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
-    snug_scope scope = snug_scope_borrowing(&cluster->symbols, &scratch);
-    snug_pod pod;
-    SNUG_TRY(snug_pod_compile(&scope, message, &pod, error));
-    if (snug_ledger_find(cluster, pod.key) || snug_census_find(cluster, pod.key).class)
+    const struct passer *passer = cluster->census ? find_passer(cluster->census, key) : NULL;
+    return passer ? passer->tally : (snug_tally){ 0 };
+}
+
+snug_result snug_census_count_passer(snug_cluster *cluster, const Snug__K8s__Pod *message,
+                                     const snug_pod *pod)
+{
+    if (snug_census_find_passer(cluster, pod->key).class != NULL)
         return SNUG_OK;
-    const snug_tally tally = tally_of(snug_census_count(cluster, message, &pod, NULL, NULL), &pod);
     cluster->changes++;
-    return add_passer(cluster, pod.key, tally);
+    return add_passer(cluster, pod->key,
+                      snug_tally_of(snug_census_count(cluster, message, pod, NULL, NULL), pod));
 }
 
 void snug_census_forget_passers(snug_cluster *cluster)
@@ -265,7 +265,7 @@ snug_result snug_census_snapshot_count(snug_cluster *copy, snug_pod_class *origi
 {
     if (original == NULL)
         return SNUG_OK;
-    snug_tally tally = tally_of(original, pod);
+    snug_tally tally = snug_tally_of(original, pod);
     SNUG_TRY(count_in_snapshot(copy, &tally));
     *class = tally.class;
     seat_usual(copy);
@@ -286,15 +286,6 @@ snug_result snug_census_snapshot_passers(snug_cluster *copy, const snug_cluster 
     }
     seat_usual(copy);
     return SNUG_OK;
-}
-
-snug_tally snug_census_find(const snug_cluster *cluster, const char *key)
-{
-    const snug_record *record = snug_ledger_find(cluster, key);
-    if (record != NULL)
-        return tally_of(record->class, record->pod);
-    const struct passer *passer = cluster->census ? find_passer(cluster->census, key) : NULL;
-    return passer ? passer->tally : (snug_tally){ 0 };
 }
 
 static snug_result add_to_copy(snug_census *copy, snug_pod_class model, snug_pod_class **class)
@@ -337,7 +328,7 @@ snug_result snug_census_copy_class(snug_census *copy, const snug_candidate *cand
 void snug_census_copy_count(snug_census *copy, snug_pod_class *class, const snug_pod *pod, int sign,
                             snug_node *const *nodes, size_t node_count)
 {
-    apply(copy, tally_of(class, pod), sign);
+    apply(copy, snug_tally_of(class, pod), sign);
     seat_among(copy, nodes, node_count);
 }
 

@@ -31,6 +31,8 @@ typedef struct snug_tally {
     int64_t cpu, memory;
 } snug_tally;
 
+snug_tally snug_tally_of(snug_pod_class *class, const snug_pod *pod);
+
 /* Makes the cluster's census if need be, with room for the node ids below `capacity`. */
 snug_result snug_census_reserve(snug_cluster *cluster, size_t capacity);
 
@@ -43,12 +45,10 @@ snug_pod_class *snug_census_count(snug_cluster *cluster, const Snug__K8s__Pod *m
                                   const snug_pod *old);
 void snug_census_discount(snug_cluster *cluster, snug_pod_class *class, const snug_pod *pod);
 
-/*
- * Where no API server reports the pending pods, this counts one that a scheduler has asked about.
- * Asking again, or its entering the ledger, does not count it twice.
- */
+/* A pod that is not in the ledger. Counting it again changes nothing. */
 snug_result snug_census_count_passer(snug_cluster *cluster, const Snug__K8s__Pod *message,
-                                     snug_error *error);
+                                     const snug_pod *pod);
+snug_tally snug_census_find_passer(const snug_cluster *cluster, const char *key);
 
 void snug_census_forget_passers(snug_cluster *cluster);
 
@@ -56,8 +56,6 @@ void snug_census_forget_passers(snug_cluster *cluster);
 snug_result snug_census_snapshot_count(snug_cluster *copy, snug_pod_class *original,
                                        const snug_pod *pod, snug_pod_class **class);
 snug_result snug_census_snapshot_passers(snug_cluster *copy, const snug_cluster *cluster);
-
-snug_tally snug_census_find(const snug_cluster *cluster, const char *key);
 
 /* Whether the pod is of a kind that belongs in a class. */
 bool snug_census_counts(const snug_pod *pod);

@@ -1,6 +1,6 @@
 #include "scheduler/model/handout.h"
 
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 
 bool snug_awaits_admission(const snug_claim *claim)
 {

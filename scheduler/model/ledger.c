@@ -3,8 +3,7 @@
 #include <utlist.h>
 
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/census.h"
-#include "scheduler/model/hold.h"
+#include "scheduler/model/claim.h"
 #include "scheduler/model/names.h"
 #include "scheduler/model/node_table.h"
 #include "scheduler/model/snapshot.h"
@@ -347,4 +346,22 @@ void snug_ledger_release(snug_cluster *cluster, snug_record *record)
         swap_claims(cluster, record->claim, NULL);
         record->claim = NULL;
     }
+}
+
+snug_result snug_ledger_count_passer(snug_cluster *cluster, const Snug__K8s__Pod *message,
+                                     snug_error *error)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    snug_scope scope = snug_scope_borrowing(&cluster->symbols, &scratch);
+    snug_pod pod;
+    SNUG_TRY(snug_pod_compile(&scope, message, &pod, error));
+    return snug_ledger_find(cluster, pod.key) ? SNUG_OK
+                                              : snug_census_count_passer(cluster, message, &pod);
+}
+
+snug_tally snug_ledger_tally(const snug_cluster *cluster, const char *key)
+{
+    const snug_record *record = snug_ledger_find(cluster, key);
+    return record ? snug_tally_of(record->class, record->pod)
+                  : snug_census_find_passer(cluster, key);
 }

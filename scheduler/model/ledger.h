@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/census.h"
 #include "scheduler/model/storage.h"
 
 /* An entry of cluster->tables[SNUG_KIND_POD]. */
@@ -63,3 +63,13 @@ void snug_ledger_amend(snug_cluster *cluster, snug_record *record, snug_claim_st
 /* Withdraws a booking, which leaves the pod its nomination if it has one. It may free the record.
  */
 void snug_ledger_release(snug_cluster *cluster, snug_record *record);
+
+/*
+ * Where no API server reports the pending pods, this counts one that a scheduler has asked about.
+ * Asking again, or its entering the ledger, does not count it twice.
+ */
+snug_result snug_ledger_count_passer(snug_cluster *cluster, const Snug__K8s__Pod *message,
+                                     snug_error *error);
+
+/* The pod's part in the census, be it in the ledger or not. */
+snug_tally snug_ledger_tally(const snug_cluster *cluster, const char *key);

@@ -21,7 +21,7 @@ typedef struct snug_node {
     int64_t next_stuck_at; /* the earliest `stuck_at` of the pods that are leaving, or 0 */
     snug_claims claims;
     snug_claims nominees;           /* not in `requested` or `taken` */
-    uint8_t percent[SNUG_MAX_GPUS]; /* booked of each GPU in `shared`; see share.h */
+    uint8_t percent[SNUG_MAX_GPUS]; /* booked of each GPU in `shared` */
 } snug_node;
 
 /* Whether a pod with this ask gets particular GPUs there, and is not merely counted. */
@@ -35,8 +35,9 @@ static inline snug_claims *snug_node_list_for(snug_node *node, const snug_claim 
     return claim->state == SNUG_CLAIM_NOMINATED ? &node->nominees : &node->claims;
 }
 
-/* Works out which GPUs each claim holds, and the totals. It writes to the claims. */
-void snug_node_derive(snug_node *node);
+/* These enter a pod's request (+1 or -1) and its GPUs in the totals, and keep no claim. */
+void snug_node_count_request(snug_node *node, const snug_pod *pod, int sign);
+void snug_node_take_gpus(snug_node *node, const snug_gpu_ask *ask, snug_gpu_mask gpus);
 
 /* A copy to try things on. It shares the claims, and has room to add its nominees. */
 snug_result snug_node_copy(const snug_node *node, snug_arena *arena, snug_node **copy);
@@ -44,9 +45,6 @@ snug_result snug_node_copy(const snug_node *node, snug_arena *arena, snug_node *
 /* These keep a copy's totals right and leave every claim's GPUs as they are. */
 snug_result snug_node_add(snug_node *copy, snug_claim *claim, snug_arena *arena);
 void snug_node_remove(snug_node *copy, const snug_claim *claim);
-
-/* Enters only the GPUs in its totals, for an estimate that keeps no claims. */
-void snug_node_take_gpus(snug_node *node, const snug_gpu_ask *ask, snug_gpu_mask gpus);
 
 /* What is left of the resource in a slot of its allocatable; never below zero. */
 static inline int64_t snug_node_room(const snug_node *node, size_t slot)
@@ -109,3 +107,28 @@ static inline bool snug_node_withholds_gpus(const snug_node *node)
 
 /* Whether its GPUs come through dynamic resource allocation, which snug leaves alone. */
 bool snug_node_uses_dra(const snug_node *node);
+
+/* Shares: several pods on one GPU, each with a percent of it on the books. */
+
+/* What is booked of one GPU: all of it when a pod holds it whole. */
+static inline unsigned snug_node_percent_taken(const snug_node *node, unsigned gpu)
+{
+    if (node->shared & snug_gpu_bit(gpu))
+        return node->percent[gpu];
+    return node->taken & snug_gpu_bit(gpu) ? SNUG_WHOLE_GPU : 0;
+}
+
+/* Those of the GPUs, be they failed or beyond allocatable, with so many percent unbooked. */
+snug_gpu_mask snug_share_holders(const snug_node *node, snug_gpu_mask among, unsigned percent);
+
+/* The GPU with the most booked, and of equals the first. Empty if `among` is. */
+snug_gpu_mask snug_share_fullest(const snug_node *node, snug_gpu_mask among);
+
+/* Every GPU that a new share of this size may go on. */
+snug_gpu_mask snug_share_places(const snug_node *node, unsigned percent);
+
+/* The largest share that the node could take; 0 where it offers none. */
+unsigned snug_share_room(const snug_node *node);
+
+/* The percent left on the working GPUs that are already shared, in all. */
+unsigned snug_share_remainder(const snug_node *node);

@@ -1,6 +1,7 @@
 #include "scheduler/model/node_table.h"
 
 #include "scheduler/model/census.h"
+#include "scheduler/model/derive.h"
 #include "scheduler/model/storage.h"
 
 enum {

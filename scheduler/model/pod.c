@@ -5,7 +5,6 @@
 #include "scheduler/model/gang.h"
 #include "scheduler/model/names.h"
 #include "scheduler/model/request.h"
-#include "scheduler/model/steps.h"
 
 static snug_result add_ports(snug_scope *scope, const Snug__K8s__Container *container,
                              bool host_network, snug_pod *pod)

@@ -1,7 +1,7 @@
 #include "scheduler/model/stock.h"
 
 #include "scheduler/gpu/search.h"
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 
 #define EACH_SEAT SNUG_EACH_GPU
 

@@ -14,7 +14,7 @@ typedef struct snug_view {
     snug_node **nodes;                /* the cluster's own array until the first change */
     size_t node_count, node_capacity;
     snug_table added_nodes;
-    snug_table *added_by_label; /* see added_nodes.h; NULL until a node is added */
+    snug_table *added_by_label; /* NULL until a node is added */
     snug_pod_index added_pods;
     snug_table removed_pods;
 } snug_view;
@@ -79,3 +79,20 @@ snug_result snug_view_matching(const snug_view *view, const snug_selector *selec
 snug_result snug_view_repelling(const snug_view *view, snug_labels labels,
                                 snug_pod_visitor visitor);
 snug_result snug_view_group(const snug_view *view, snug_symbol group, snug_pod_visitor visitor);
+
+/*
+ * The nodes that a view has added, by their value of a label. A plan adds thousands, which no
+ * column describes, and each of its spread constraints asks what values they have.
+ */
+
+/* Those with one value. Some may have been retired since. */
+typedef struct snug_added_nodes {
+    snug_entry entry;
+    snug_symbol value;
+    uint32_t *ids;
+    size_t count;
+} snug_added_nodes;
+
+/* A table of snug_added_nodes. The view keeps it, so a later call visits only the nodes since. */
+snug_result snug_added_nodes_by(const snug_view *view, snug_symbol key,
+                                const snug_table **by_value);

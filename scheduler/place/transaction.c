@@ -1,5 +1,7 @@
 #include "scheduler/place/transaction.h"
 
+#include "scheduler/model/ledger.h"
+
 #include <utlist.h>
 
 /* In the units of snug_view's `work`. */
@@ -64,7 +66,7 @@ static snug_result count_if_new(snug_transaction *transaction, const snug_candid
 {
     const snug_view *view = &transaction->view;
     if (view->census == NULL || !snug_census_counts(&candidate->pod) ||
-        snug_census_find(view->cluster, candidate->pod.key).class != NULL)
+        snug_ledger_tally(view->cluster, candidate->pod.key).class != NULL)
         return SNUG_OK;
     SNUG_TRY(own_census(transaction));
     snug_census *census = transaction->census;

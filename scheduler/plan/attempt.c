@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 
 bool snug_plan_cost_is_better(snug_plan_cost a, snug_plan_cost b)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "scheduler/model/handout.h"
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 #include "scheduler/plan/displace.h"
 
 snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_arena *arena)

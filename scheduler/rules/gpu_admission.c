@@ -1,6 +1,6 @@
 /* Whether the pod and one that awaits admission could get each other's GPUs, to their harm. */
 #include "scheduler/model/handout.h"
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 #include "scheduler/rules/rule.h"
 
 static snug_result prepare(snug_question *question, void **state)

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "scheduler/model/names.h"
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 #include "scheduler/rules/rule.h"
 
 static snug_result prepare(snug_question *question, void **state)

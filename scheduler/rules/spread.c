@@ -1,7 +1,7 @@
 /* Topology spread constraints with whenUnsatisfiable: DoNotSchedule. */
 #include <inttypes.h>
 
-#include "scheduler/model/added_nodes.h"
+#include "scheduler/model/view.h"
 #include "scheduler/rules/domains.h"
 #include "scheduler/rules/sieve.h"
 

@@ -1,5 +1,7 @@
 #include "scheduler/score/loss.h"
 
+#include "scheduler/model/ledger.h"
+
 /*
  * A class's room on a node is a blend of three counts of its pods: by the sum of the GPUs that it
  * could use; by how its size divides each of those; and by that, or cpu or memory if they run out
@@ -83,7 +85,7 @@ void snug_mix_weigh(const snug_question *question, snug_mix *mix)
     mix->bench_count = 0;
     if (census == NULL)
         return;
-    const snug_tally own = snug_census_find(cluster, question->candidate->pod.key);
+    const snug_tally own = snug_ledger_tally(cluster, question->candidate->pod.key);
     int64_t supply[SNUG_SEATS];
     memcpy(supply, census->stocks.supply, sizeof supply);
     release_own(question, supply);

@@ -1,7 +1,7 @@
 #include "scheduler/score/scorer.h"
 
 #include "scheduler/model/handout.h"
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 
 /* A GPU is starved when less than this part of its even share of cpu or memory is left for it. */
 #define LEAST_SHARE 0.5

@@ -1,6 +1,6 @@
 #include "scheduler/simulate/baseline.h"
 
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 #include "scheduler/simulate/arrivals.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "scheduler/model/node.h"
 #include "scheduler/model/pod_class.h"
-#include "scheduler/model/share.h"
 
 #define COVERAGE 0.95
 

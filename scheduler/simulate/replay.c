@@ -201,7 +201,7 @@ static snug_result arrive(struct run *run, size_t index, snug_replay_step arriva
     run->arrived += listed->demand;
     if (placement.node == NULL) {
         run->outcome->refused++;
-        SNUG_TRY(snug_census_count_passer(run->replay->cluster, &pod, error));
+        SNUG_TRY(snug_ledger_count_passer(run->replay->cluster, &pod, error));
     } else {
         run->totals.allocated += placement.node->machine->gpus.resource ? listed->demand : 0;
         SNUG_TRY(book(run, &pod, placement, error));

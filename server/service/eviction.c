@@ -1,6 +1,6 @@
 #include "server/service/eviction.h"
 
-#include "scheduler/model/hold.h"
+#include "scheduler/model/claim.h"
 #include "scheduler/model/ledger.h"
 #include "scheduler/model/names.h"
 #include "scheduler/preempt/report.h"

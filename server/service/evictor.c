@@ -1,5 +1,5 @@
 /* Decides when eviction attempts begin, advance and run out. */
-#include "scheduler/model/hold.h"
+#include "scheduler/model/claim.h"
 #include "scheduler/model/ledger.h"
 #include "server/service/eviction.h"
 #include "server/service/upkeep.h"

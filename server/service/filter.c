@@ -1,5 +1,5 @@
 /* Filter and prioritize: which nodes a pod fits, and how well. */
-#include "scheduler/model/census.h"
+#include "scheduler/model/ledger.h"
 #include "scheduler/score/ranking.h"
 #include "server/service/assume.h"
 #include "server/service/extender.h"
@@ -188,7 +188,7 @@ static snug_result judge(struct filtering *filtering, snug_asked_nodes asked, sn
     filtering->was_reserved = question->own && question->own->state == SNUG_CLAIM_RESERVED;
     filtering->is_uncounted = filtering->service->kube == NULL &&
                               query->candidate.pod.gpu.resource != NULL &&
-                              snug_census_find(cluster, key).class == NULL;
+                              snug_ledger_tally(cluster, key).class == NULL;
     filtering->is_recorded = filtering->service->kube != NULL &&
                              snug_is_recorded(record, query->pod) && record->reported;
     filtering->response->unchecked = question->unchecked.items;
@@ -221,7 +221,7 @@ static snug_result begin_attempt(const struct filtering *filtering, snug_error *
         return SNUG_OK;
     SNUG_WRITE_LOCK(filtering->service, cluster);
     if (filtering->is_uncounted && !reserves)
-        SNUG_TRY(snug_census_count_passer(cluster, query->pod, error));
+        SNUG_TRY(snug_ledger_count_passer(cluster, query->pod, error));
     snug_assumed unused; /* if the node has filled up since it was judged, bind will say so */
     return snug_move_reservation(cluster, filtering->policy, query->pod, filtering->to_reserve,
                                  RESERVATION_MS, query->arena, &unused, error);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 #include "server/service/service.h"
 #include "server/system/clock.h"
 

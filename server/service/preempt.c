@@ -1,5 +1,5 @@
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/hold.h"
+#include "scheduler/model/claim.h"
 #include "scheduler/model/ledger.h"
 #include "scheduler/model/node_table.h"
 #include "scheduler/preempt/report.h"

@@ -1,5 +1,5 @@
 /* A scheduler's choice, entered at once so that its next pod does not chase the same GPUs. */
-#include "scheduler/model/hold.h"
+#include "scheduler/model/claim.h"
 #include "scheduler/model/node_table.h"
 #include "server/service/assume.h"
 #include "server/service/extender.h"

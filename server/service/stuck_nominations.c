@@ -1,4 +1,4 @@
-#include "scheduler/model/hold.h"
+#include "scheduler/model/claim.h"
 #include "scheduler/model/ledger.h"
 #include "server/service/extender.h"
 #include "server/service/reconcile.h"

@@ -26,7 +26,7 @@ static const char *usual(fixture *world)
 static void pass_by(fixture *world, const Snug__K8s__Pod *pod)
 {
     snug_error error = { 0 };
-    fixture_ok(snug_census_count_passer(&world->cluster, pod, &error), &error);
+    fixture_ok(snug_ledger_count_passer(&world->cluster, pod, &error), &error);
 }
 
 static Snug__K8s__Pod *renamed(fixture *world, Snug__K8s__Pod *pod, unsigned number)

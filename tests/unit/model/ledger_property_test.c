@@ -4,8 +4,8 @@
 
 #include "scheduler/model/census.h"
 #include "scheduler/model/ledger.h"
+#include "scheduler/model/node.h"
 #include "scheduler/model/node_table.h"
-#include "scheduler/model/share.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
 

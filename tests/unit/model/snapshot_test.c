@@ -99,7 +99,7 @@ static void settle_booking(struct trial *trial)
 static void ask_about_pod(struct trial *trial)
 {
     snug_error error = { 0 };
-    fixture_ok(snug_census_count_passer(&trial->world.cluster, any_pod(trial, "", ""), &error),
+    fixture_ok(snug_ledger_count_passer(&trial->world.cluster, any_pod(trial, "", ""), &error),
                &error);
 }
 

@@ -4,7 +4,7 @@
 #include "scheduler/codec/decode.h"
 #include "scheduler/model/census.h"
 #include "scheduler/model/ledger.h"
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 #include "scheduler/place/transaction.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"

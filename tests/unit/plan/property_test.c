@@ -1,7 +1,7 @@
 /* Carries out plans for seeded clusters: the nodes are added, and the filter judges each pod. */
 #include <criterion/criterion.h>
 
-#include "scheduler/model/share.h"
+#include "scheduler/model/node.h"
 #include "tests/unit/plan/support.h"
 #include "tests/unit/random.h"
 

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "scheduler/model/ledger.h"
+#include "scheduler/model/node.h"
 #include "scheduler/model/node_table.h"
-#include "scheduler/model/share.h"
 #include "scheduler/place/allocator.h"
 #include "scheduler/score/ranking.h"
 #include "scheduler/score/scorer.h"
@@ -335,7 +335,7 @@ static void check_loss(fixture *world, snug_fit *fit, const snug_bitset *nodes)
     fixture_ok(snug_node_copy(place.node, &world->arena, &after), NULL);
     fixture_ok(snug_node_add(after, &claim, &world->arena), NULL);
 
-    const snug_tally counted = snug_census_find(&world->cluster, pod->key);
+    const snug_tally counted = snug_ledger_tally(&world->cluster, pod->key);
     const unsigned split = plain_split(place.node, place.choice.gpus);
     double want = 0, noise = 0;
     for (size_t i = 0; i < census->usual_count; i++) {
