@@ -179,6 +179,7 @@ snug_result snug_pod_compile(snug_scope *scope, const Snug__K8s__Pod *message, s
     const Snug__K8s__PodSpec *spec = snug_pod_spec(message);
     *pod = (snug_pod){ .priority = spec->priority, .terminating = meta->deletiontimestamp != NULL };
     pod->stuck_at = snug_seconds(meta->deletiontimestamp) + SNUG_STUCK_AFTER_SECONDS;
+    pod->uses_dra = spec->n_resourceclaims > 0;
     compile_progress(message, pod);
     pod->seniority = seniority_of(message);
     SNUG_KEEP(pod->key, snug_pod_key(message, scope->arena));

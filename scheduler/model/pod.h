@@ -55,6 +55,7 @@ typedef struct snug_pod {
     int32_t priority;
     bool terminating;
     bool do_not_disrupt; /* by Karpenter's annotation */
+    bool uses_dra;
     bool ready;
     int64_t renewed;  /* when it was made, or last began anew, in Unix seconds; 0 when unknown */
     int64_t stuck_at; /* when a terminating pod will have outstayed its grace, in Unix seconds */

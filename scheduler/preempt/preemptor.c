@@ -81,7 +81,8 @@ static snug_immunity immunity_of(const snug_preemptor *preemptor, snug_target *t
         return SNUG_IMMUNE_STUCK;
     if (pod->gang != NULL && pod->gang == own->gang)
         return SNUG_IMMUNE_OWN_GANG;
-    if (pod->scheduler != own->scheduler && snug_pod_uses_gpus(pod) && !policy.other_schedulers)
+    const bool may_hold_gpus = snug_pod_uses_gpus(pod) || pod->uses_dra;
+    if (pod->scheduler != own->scheduler && may_hold_gpus && !policy.other_schedulers)
         return SNUG_IMMUNE_OTHER_SCHEDULER;
     if (policy.by_eviction && target->disruption->do_not_disrupt != NULL)
         return SNUG_IMMUNE_DO_NOT_DISRUPT;

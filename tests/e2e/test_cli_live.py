@@ -11,11 +11,12 @@ from harness.objects import holder, node, pod, write_cluster
 from harness.snugd import GrpcError
 from harness.support import HOST, free_ports
 
+# Of equal nodes the first read wins, so these are in the order in which an API server lists them.
 OBJECTS = (
-    node("switch", NVSWITCH_8, spec={"taints": [{"key": "team", "effect": "NoSchedule"}]}),
-    node("pairs-b", BRIDGED_PAIRS_8),
-    node("pairs-a", BRIDGED_PAIRS_8),
     node("cpu"),
+    node("pairs-a", BRIDGED_PAIRS_8),
+    node("pairs-b", BRIDGED_PAIRS_8),
+    node("switch", NVSWITCH_8, spec={"taints": [{"key": "team", "effect": "NoSchedule"}]}),
     holder("left", "switch", [0, 1]),
     pod("waiting", 4, "nvlink", namespace="ml"),
     pod("small", 1),

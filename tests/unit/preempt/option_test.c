@@ -192,6 +192,12 @@ Test(preempt_option, another_schedulers_pod_without_gpus_is_a_victim_like_any_ot
                                   "nodeName: a, schedulerName: other, " YAML_ASKS(
                                       "cpu: 6, nvidia.com/mig-1g.5gb: 1")));
     expect_summary("MIG", option_on_a(&world, pod), "it belongs to scheduler other");
+    fixture_load(
+        &world,
+        YAML_POD("batch", "",
+                 "nodeName: a, schedulerName: other, resourceClaims: [{name: g}], " YAML_ASKS(
+                     "cpu: 6")));
+    expect_summary("DRA", option_on_a(&world, pod), "it belongs to scheduler other");
 }
 
 Test(preempt_option, a_pod_is_waited_for_until_thirty_seconds_past_its_deletion_time)
