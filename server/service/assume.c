@@ -1,8 +1,17 @@
 #include "server/service/assume.h"
 
 #include "scheduler/codec/wire.h"
+#include "scheduler/model/claim.h"
+#include "scheduler/model/node_table.h"
 #include "scheduler/place/allocator.h"
-#include "server/service/pod_query.h"
+#include "server/service/extender.h"
+#include "server/system/clock.h"
+
+enum {
+    DEFAULT_SECONDS = 15,
+    MOST_SECONDS = 900,
+    LOST_NOMINATION_MS = 12000, /* kube-scheduler backs off for ten seconds at most */
+};
 
 snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
                             snug_booking booking, snug_arena *arena, snug_assumed *assumed,
@@ -55,4 +64,123 @@ snug_result snug_prefer_recorded(const snug_record *record, snug_arena *arena, S
     if (!snug_is_recorded(record, *pod))
         return SNUG_OK;
     return snug_message_copy(&record->pending->base, arena, pod);
+}
+
+static snug_result check_request(const snug_service *service,
+                                 const Snug__V1__ReserveRequest *request, snug_error *error)
+{
+    const Snug__K8s__Pod *pod = request->pod;
+    SNUG_REQUIRE(pod != NULL, error, "pod", "found nothing, expected a pod");
+    SNUG_REQUIRE(!snug_is_empty(snug_meta(&pod->base)->uid), error, "pod.metadata.uid",
+                 "found nothing, expected the pod's UID");
+    SNUG_REQUIRE(service->kube == NULL || snug_pod_is_stored(pod), error,
+                 "pod.metadata.resourceVersion",
+                 "found nothing, expected a pod that the API server has stored");
+    SNUG_REQUIRE(snug_is_empty(snug_pod_spec(pod)->nodename), error, "pod.spec.nodeName",
+                 "found %s, expected a pod that has no node yet", snug_pod_spec(pod)->nodename);
+    SNUG_REQUIRE(!snug_is_empty(request->node), error, "node",
+                 "found nothing, expected the node's name");
+    SNUG_REQUIRE(request->seconds <= MOST_SECONDS, error, "seconds",
+                 "found %u, expected at most %d", request->seconds, MOST_SECONDS);
+    return SNUG_OK;
+}
+
+static bool is_reserved(const snug_record *record)
+{
+    return record != NULL && record->claim != NULL && record->claim->state == SNUG_CLAIM_RESERVED;
+}
+
+/* A bind has come first, and only its outcome may change the claim. */
+static snug_result defer_to_bind(const snug_cluster *cluster, const snug_claim *claim,
+                                 const char *wanted, snug_arena *arena, snug_assumed *assumed)
+{
+    const char *node = snug_node_table_name(cluster, claim->node);
+    if (snug_equal(node, wanted))
+        assumed->gpus = claim->gpus;
+    else
+        SNUG_KEEP(assumed->refusal,
+                  snug_arena_printf(arena, "the pod is bound, or being bound, to %s", node));
+    return SNUG_OK;
+}
+
+snug_result snug_move_reservation(snug_cluster *cluster, snug_call_policy policy,
+                                  Snug__K8s__Pod *pod, const char *node, int64_t duration_ms,
+                                  snug_arena *arena, snug_assumed *assumed, snug_error *error)
+{
+    *assumed = (snug_assumed){ 0 };
+    const char *key;
+    SNUG_KEEP(key, snug_pod_key(pod, arena));
+    snug_record *record = snug_ledger_find(cluster, key);
+    if (record != NULL && record->claim != NULL && record->claim->state > SNUG_CLAIM_RESERVED)
+        return node ? defer_to_bind(cluster, record->claim, node, arena, assumed) : SNUG_OK;
+    SNUG_TRY(snug_prefer_recorded(record, arena, &pod));
+    if (is_reserved(record))
+        snug_ledger_release(cluster, record);
+    if (node == NULL)
+        return SNUG_OK;
+    const snug_booking booking = { node, SNUG_CLAIM_RESERVED,
+                                   .due = snug_monotonic_ms() + duration_ms };
+    return snug_assume_pod(cluster, policy, pod, booking, arena, assumed, error);
+}
+
+/* A scheduler's choice, entered at once so that its next pod does not chase the same GPUs. */
+snug_result snug_reserve(snug_service *service, snug_call_policy policy,
+                         const Snug__V1__ReserveRequest *request, snug_arena *arena,
+                         Snug__V1__ReserveResponse *response, snug_error *error)
+{
+    SNUG_TRY(check_request(service, request, error));
+    const int64_t seconds = request->seconds ? request->seconds : DEFAULT_SECONDS;
+    SNUG_WRITE_LOCK(service, cluster);
+    snug_assumed assumed;
+    SNUG_TRY(snug_move_reservation(cluster, policy, request->pod, request->node, seconds * 1000,
+                                   arena, &assumed, error));
+    if (assumed.refusal != NULL)
+        response->error = (char *)assumed.refusal;
+    SNUG_EACH_GPU (index, assumed.gpus)
+        SNUG_PUSH(arena, response->gpus, response->n_gpus, index);
+    return SNUG_OK;
+}
+
+snug_result snug_unreserve(snug_service *service, const Snug__V1__UnreserveRequest *request,
+                           snug_error *error)
+{
+    SNUG_REQUIRE(!snug_is_empty(request->pod_uid), error, "pod_uid",
+                 "found nothing, expected the pod's UID");
+    SNUG_REQUIRE(!snug_is_empty(request->node), error, "node",
+                 "found nothing, expected the node's name");
+    SNUG_WRITE_LOCK(service, cluster);
+    snug_record *record = snug_ledger_find(cluster, request->pod_uid);
+    if (is_reserved(record) &&
+        snug_equal(snug_node_table_name(cluster, record->claim->node), request->node))
+        snug_ledger_release(cluster, record);
+    return SNUG_OK;
+}
+
+static bool waits_without_a_node(const Snug__K8s__Pod *pod)
+{
+    return snug_is_empty(snug_pod_spec(pod)->nodename) &&
+           snug_is_empty(snug_pod_status(pod)->nominatednodename) &&
+           snug_meta(&pod->base)->deletiontimestamp == NULL;
+}
+
+snug_result snug_keep_room_of_lost_nomination(snug_cluster *cluster, const Snug__K8s__Pod *report)
+{
+    if (!waits_without_a_node(report) || !snug_pod_is_stored(report))
+        return SNUG_OK;
+    const snug_record *record = snug_ledger_find(cluster, snug_meta(&report->base)->uid);
+    const snug_claim *claim = record ? record->claim : NULL;
+    if (claim == NULL || claim->state != SNUG_CLAIM_NOMINATED || snug_is_hold(claim))
+        return SNUG_OK;
+
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    Snug__K8s__Pod *pod = NULL;
+    SNUG_TRY(snug_prefer_recorded(record, &arena, &pod));
+    const snug_booking booking = { snug_node_table_name(cluster, claim->node), SNUG_CLAIM_RESERVED,
+                                   .due = snug_monotonic_ms() + LOST_NOMINATION_MS };
+    snug_assumed assumed;
+    snug_error unused = { 0 };
+    const snug_result result =
+        snug_assume_pod(cluster, (snug_call_policy){ 0 }, pod, booking, &arena, &assumed, &unused);
+    /* A pod that cannot be judged has no room to keep. */
+    return result == SNUG_ERR_NO_MEMORY ? result : SNUG_OK;
 }

@@ -1,310 +1,111 @@
 #include "server/service/eviction.h"
 
-#include "scheduler/model/claim.h"
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/names.h"
-#include "scheduler/preempt/report.h"
-#include "server/service/extender.h"
-#include "server/service/reconcile.h"
-#include "server/system/clock.h"
-#include "server/system/log.h"
-
-enum {
-    COOL_DOWN_MS = 60000 /* for a pod whose attempt has failed */
-};
-
-/* What was read under the lock, for acting on without it. */
-struct attempt {
-    snug_service *service;
-    snug_term term;
-    snug_arena arena;
-    snug_pod_ref pod; /* its name is NULL if the pod is not pending any more */
-    snug_hold_state state;
-    const char *node, *gpus, *hold;
-    bool for_links; /* else shares are in the way, or the pod is one */
-    snug_pod_ref *victims;
-    size_t victim_count;
-    snug_notes blocked;
-};
-
-static void release(struct attempt *attempt)
+static snug_result prepare(snug_fit *fit, snug_preempt_policy policy, snug_preemptor **preemptor)
 {
-    snug_arena_release(&attempt->arena);
+    policy.by_eviction = true;
+    SNUG_NEW(fit->question.scope->arena, *preemptor, 1);
+    return snug_preemptor_prepare(fit, policy, *preemptor);
 }
 
-/* Leaves the query without a fit unless the pod is pending and has no more than a nomination. */
-static snug_result prepare_query(struct attempt *attempt, const snug_cluster *cluster,
-                                 const char *uid, snug_pod_query *query)
+static bool takes_only_holders(const snug_option *option)
 {
-    *query = (snug_pod_query){ &attempt->arena };
-    const snug_record *record = snug_ledger_find(cluster, uid);
-    if (record == NULL || record->pending == NULL || record->pod->terminating ||
-        (record->claim != NULL && record->claim->state != SNUG_CLAIM_NOMINATED))
-        return SNUG_OK;
-    SNUG_TRY(snug_pod_ref_of(record->pod, &attempt->arena, &attempt->pod));
-    attempt->for_links = record->pod->gpu.demand != 0 && record->pod->gpu.count > 1;
-    return snug_pod_query_prepare_stored(query, cluster, record->pending);
-}
-
-static snug_result note_plan(struct attempt *attempt, const snug_option *option, snug_gpu_mask gpus)
-{
-    SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
-    SNUG_KEEP(attempt->node, snug_arena_strdup(&attempt->arena, option->node->machine->name->text));
-    snug_gpu_mask_format(&text, gpus);
-    SNUG_KEEP(attempt->gpus, snug_text_take(&text, &attempt->arena));
-    snug_hold_format(&text, attempt->node, gpus);
-    SNUG_KEEP(attempt->hold, snug_text_take(&text, &attempt->arena));
-    SNUG_NEW(&attempt->arena, attempt->victims, option->victim_count);
-    for (; attempt->victim_count < option->victim_count; attempt->victim_count++)
-        SNUG_TRY(snug_pod_ref_of(option->victims[attempt->victim_count].claim->pod, &attempt->arena,
-                                 &attempt->victims[attempt->victim_count]));
-    return SNUG_OK;
-}
-
-static snug_result plan(struct attempt *attempt, const char *uid, snug_eviction_request request)
-{
-    SNUG_READ_LOCK(attempt->service, cluster);
-    snug_pod_query query;
-    SNUG_TRY(prepare_query(attempt, cluster, uid, &query));
-    if (query.fit == NULL || snug_is_hold(query.fit->question.own))
-        return SNUG_OK;
-    snug_options options;
-    SNUG_TRY(snug_eviction_options(query.fit, attempt->service->preempt_policy, request, &options));
-    if (options.count == 0)
-        return snug_options_explain_blocked(&options, &query.candidate.pod, &attempt->arena,
-                                            &attempt->blocked);
-    return note_plan(attempt, &options.items[0], options.items[0].choice.gpus);
-}
-
-static snug_result write_hold(struct attempt *attempt, const char *value, bool *written)
-{
-    *written = false;
-    if (snug_confirm_term(attempt->service, attempt->term) != NULL)
-        return SNUG_OK;
-    snug_kube_reply reply;
-    SNUG_TRY(snug_kube_annotate_pod(attempt->service->kube, attempt->pod, SNUG_ANNOTATION_HOLD,
-                                    value, &attempt->arena, &reply));
-    *written = snug_kube_succeeded(&reply);
-    if (!*written && reply.status != 404)
-        SNUG_LOG(WARNING, "hold not written", { "namespace", attempt->pod.namespace_name },
-                 { "pod", attempt->pod.name }, { "error", reply.problem });
-    return SNUG_OK;
-}
-
-/* kube-scheduler's own preemption need not wait for another attempt. */
-static void note_failure(const struct attempt *attempt, snug_room_event event)
-{
-    SNUG_TRACKED_LOCK(attempt->service, pods);
-    snug_tracked_pod *pod = snug_tracked_find(pods, attempt->pod.uid);
-    snug_tracked_pod_apply(pods, pod, event);
-    /* The next attempt will not count on a stuck pod, so it need not wait. */
-    if (pod == NULL || pod->request.value.node_count == 0 || attempt->state == SNUG_HOLD_STUCK)
-        return;
-    pod->request.value.has_failed = true;
-    pod->request.not_before = snug_monotonic_ms() + COOL_DOWN_MS;
-}
-
-/* Once for each time that kube-scheduler refuses the pod. */
-static void tell_why_blocked(const struct attempt *attempt)
-{
-    SNUG_TRACKED_LOCK(attempt->service, pods);
-    snug_tracked_pod *pod = snug_tracked_find(pods, attempt->pod.uid);
-    if (pod == NULL || pod->request.told_blocked)
-        return;
-    pod->request.told_blocked = true;
-    for (size_t i = 0; i < attempt->blocked.count; i++)
-        snug_post_event(attempt->service, (snug_event){ attempt->pod, true, "PreemptionBlocked",
-                                                        attempt->blocked.items[i] });
-}
-
-/* False if the request has been withdrawn meanwhile. Otherwise it no longer can be. */
-static bool accept_request(const struct attempt *attempt)
-{
-    SNUG_TRACKED_LOCK(attempt->service, pods);
-    snug_tracked_pod *pod = snug_tracked_find(pods, attempt->pod.uid);
-    if (pod == NULL || pod->request.value.node_count == 0 ||
-        !snug_tracked_pod_apply(pods, pod, SNUG_HOLD_WRITTEN))
-        return false;
-    pod->request.not_before = snug_monotonic_ms() + SNUG_HOLD_SHOWS_MS;
+    for (size_t i = 0; i < option->victim_count; i++)
+        if ((option->victims[i].claim->gpus & option->choice.gpus) == 0)
+            return false;
     return true;
 }
 
-snug_result snug_eviction_begin(snug_service *service, const char *uid, bool *begun)
+snug_result snug_eviction_options(snug_fit *fit, snug_preempt_policy policy,
+                                  snug_eviction_request request, snug_options *options)
 {
-    *begun = false;
-    SNUG_SCOPED(release) struct attempt attempt = { service, snug_leading_term(service) };
-    snug_await_preemption(service);
-    snug_eviction_request request;
-    SNUG_TRY(snug_tracked_copy_request(&service->tracked, uid, &attempt.arena, &request));
-    if (request.node_count > 0)
-        SNUG_TRY(plan(&attempt, uid, request));
-    if (attempt.blocked.count > 0)
-        tell_why_blocked(&attempt);
-    if (attempt.victim_count == 0 || !accept_request(&attempt))
-        return SNUG_OK;
-    SNUG_TRY(write_hold(&attempt, attempt.hold, begun));
-    if (!*begun)
-        note_failure(&attempt, SNUG_EVICTION_ENDED);
-    return SNUG_OK;
-}
-
-static bool is_requested(snug_eviction_request request, const char *node)
-{
-    for (size_t i = 0; i < request.node_count; i++)
-        if (snug_equal(request.nodes[i], node))
-            return true;
-    return false;
-}
-
-static snug_result inspect(struct attempt *attempt, const char *uid, bool *held)
-{
-    SNUG_READ_LOCK(attempt->service, cluster);
-    snug_pod_query query;
-    SNUG_TRY(prepare_query(attempt, cluster, uid, &query));
-    *held = query.fit != NULL && snug_is_hold(query.fit->question.own);
-    if (!*held)
-        return SNUG_OK;
-    snug_option option;
-    SNUG_TRY(snug_eviction_progress(query.fit, attempt->service->preempt_policy, &attempt->state,
-                                    &option));
-    if (attempt->state != SNUG_HOLD_OCCUPIED)
-        return SNUG_OK;
-    return note_plan(attempt, &option, query.fit->question.own->gpus);
-}
-
-static snug_result give_up(struct attempt *attempt, const char *why, snug_eviction_step *step)
-{
-    /* First, since kube-scheduler may ask for victims as soon as the hold has gone. */
-    note_failure(attempt, SNUG_HOLD_REMOVED);
-    bool removed;
-    SNUG_TRY(write_hold(attempt, NULL, &removed));
-    if (!removed)
-        return SNUG_OK;
-    *step = (snug_eviction_step){ SNUG_HOLD_REMOVED, .is_progress = true };
-    SNUG_LOG(WARNING, "eviction attempt given up", { "namespace", attempt->pod.namespace_name },
-             { "pod", attempt->pod.name }, { "reason", why });
-    snug_post_event(attempt->service, (snug_event){ attempt->pod, true, "EvictionGivenUp", why });
-    return SNUG_OK;
-}
-
-static snug_result report_eviction(struct attempt *attempt, snug_pod_ref victim)
-{
-    const char *to_victim, *to_pod, *what = attempt->for_links ? "linked GPUs" : "room on GPUs";
-    SNUG_KEEP(to_victim,
-              snug_arena_printf(&attempt->arena,
-                                "Evicted to free %s %s on %s for a pod of higher priority, %s/%s",
-                                what, attempt->gpus, attempt->node, attempt->pod.namespace_name,
-                                attempt->pod.name));
-    SNUG_KEEP(to_pod, snug_arena_printf(&attempt->arena, "Evicted %s/%s to free %s %s on %s",
-                                        victim.namespace_name, victim.name, what, attempt->gpus,
-                                        attempt->node));
-    snug_post_event(attempt->service,
-                    (snug_event){ victim, false,
-                                  attempt->for_links ? "EvictedForLinks" : "EvictedForRoom",
-                                  to_victim });
-    snug_post_event(attempt->service,
-                    (snug_event){ attempt->pod, false,
-                                  attempt->for_links ? "FreeingLinkedGpus" : "FreeingGpus",
-                                  to_pod });
-    snug_metrics_count(&attempt->service->metrics, SNUG_COUNTER_EVICTION);
-    SNUG_LOG(INFO, "evicted", { "namespace", victim.namespace_name }, { "pod", victim.name },
-             { "node", attempt->node }, { "forNamespace", attempt->pod.namespace_name },
-             { "forPod", attempt->pod.name });
-    return SNUG_OK;
-}
-
-/* Asked of the API server itself, since an eviction cannot be taken back. */
-static bool is_still_wanted(struct attempt *attempt)
-{
-    const snug_pod_lookup lookup = snug_look_up(attempt->service, attempt->pod, &attempt->arena);
-    if (lookup.state != SNUG_POD_PENDING)
-        return false;
-    const Snug__K8s__ObjectMeta *meta = snug_meta(&lookup.pod->base);
-    return meta->deletiontimestamp == NULL &&
-           snug_meta_annotation(meta, SNUG_ANNOTATION_HOLD) != NULL;
-}
-
-/* The eviction names the victim's version, so that a successor can fence it as it does a Binding.
- */
-static bool may_evict(struct attempt *attempt, snug_pod_ref victim, snug_eviction *eviction)
-{
-    const snug_pod_lookup lookup = snug_look_up(attempt->service, victim, &attempt->arena);
-    if (lookup.state != SNUG_POD_BOUND)
-        return false;
-    eviction->resource_version = snug_meta(&lookup.pod->base)->resourceversion;
-    return is_still_wanted(attempt) && snug_confirm_term(attempt->service, attempt->term) == NULL;
-}
-
-/* Stops at the first that does not go. A refusal ends the attempt; anything else is tried again. */
-static snug_result evict_all(struct attempt *attempt, bool dry_run, snug_eviction_step *step)
-{
-    *step = (snug_eviction_step){ SNUG_HOLD_KEPT };
-    for (size_t i = 0; i < attempt->victim_count; i++) {
-        const snug_pod_ref victim = attempt->victims[i];
-        snug_eviction eviction = { dry_run };
-        if (!dry_run && !may_evict(attempt, victim, &eviction))
-            return SNUG_OK;
-        snug_kube_reply reply;
-        SNUG_TRY(
-            snug_kube_evict_pod(attempt->service->kube, victim, eviction, &attempt->arena, &reply));
-        if (reply.status == 403 || reply.status == 429 || reply.status == 400) {
-            const char *why;
-            SNUG_KEEP(why, snug_arena_printf(&attempt->arena, "%s/%s could not be evicted: %s",
-                                             victim.namespace_name, victim.name, reply.problem));
-            return give_up(attempt, why, step);
+    const snug_view *view = fit->question.view;
+    snug_bitset requested, searched;
+    SNUG_TRY(snug_bitset_init(&requested, view->arena, view->node_count));
+    SNUG_TRY(snug_bitset_init(&searched, view->arena, view->node_count));
+    for (size_t i = 0; i < request.node_count; i++) {
+        const snug_node *node = snug_view_find(view, request.nodes[i]);
+        if (node != NULL) {
+            snug_bitset_add(&requested, node->id);
+            snug_bitset_add(&searched, node->id);
         }
-        if (!snug_kube_succeeded(&reply))
-            return SNUG_OK;
-        if (!dry_run)
-            SNUG_TRY(report_eviction(attempt, victim));
     }
-    *step = (snug_eviction_step){ SNUG_VICTIMS_EVICTED, .is_progress = true };
+    /* Where kube-scheduler has already preempted for the pod, its victims are worth waiting for. */
+    const snug_claim *own = fit->question.own;
+    if (own != NULL && snug_view_node(view, own->node) != NULL)
+        snug_bitset_add(&searched, own->node);
+
+    snug_preemptor *preemptor;
+    SNUG_TRY(prepare(fit, policy, &preemptor));
+    SNUG_TRY(snug_options_among(preemptor, &searched, options));
+    size_t kept = 0;
+    for (size_t i = 0; i < options->count; i++) {
+        const snug_option *option = &options->items[i];
+        if (option->victim_count == 0 ||
+            (snug_bitset_has(&requested, option->node->id) && takes_only_holders(option)))
+            options->items[kept++] = *option;
+    }
+    options->count = kept;
     return SNUG_OK;
 }
 
-snug_result snug_eviction_advance(snug_service *service, const char *uid, bool overdue,
-                                  snug_eviction_step *step)
+/* A share needs only some of its GPU's holders gone, so which is worked out afresh. */
+static snug_result progress_of_share(snug_preemptor *preemptor, const snug_node *node,
+                                     snug_hold_state *state, snug_option *option)
 {
-    SNUG_SCOPED(release) struct attempt attempt = { service, snug_leading_term(service) };
-    bool held;
-    *step = (snug_eviction_step){ SNUG_HOLD_KEPT };
-    SNUG_TRY(inspect(&attempt, uid, &held));
-    if (!held || attempt.state == SNUG_HOLD_DRAINING) {
-        *step = (snug_eviction_step){ held ? SNUG_HOLD_KEPT : SNUG_EVICTION_ENDED,
-                                      .is_progress = true };
+    SNUG_TRY(snug_option_on(preemptor, node, (snug_proposal){ 0 }, snug_effort_among(1), option));
+    if (!option->possible && option->spared.immunity == SNUG_IMMUNE_STUCK)
+        *state = SNUG_HOLD_STUCK;
+    if (!option->possible)
         return SNUG_OK;
-    }
-    if (attempt.state == SNUG_HOLD_STUCK)
-        return give_up(&attempt, "a pod on the GPUs held for the pod is stuck in Terminating",
-                       step);
-    if (attempt.state == SNUG_HOLD_BROKEN)
-        return give_up(&attempt, "the GPUs held for the pod can no longer be freed for it", step);
-    if (overdue)
-        return give_up(
-            &attempt,
-            attempt.state == SNUG_HOLD_CLEAR
-                ? "the pod did not come to use the GPUs held for it"
-                : "the holders of the GPUs held for the pod could not be evicted in time",
-            step);
-
-    /* Only kube-scheduler's refusal shows that nothing but its GPUs keeps the pod off that node. */
-    snug_eviction_request request;
-    SNUG_TRY(snug_tracked_copy_request(&service->tracked, uid, &attempt.arena, &request));
-    if (attempt.state == SNUG_HOLD_CLEAR || !is_requested(request, attempt.node))
-        return SNUG_OK;
-    /* A dry run first, so that no pod dies for a set that another's budget keeps incomplete. */
-    SNUG_TRY(evict_all(&attempt, true, step));
-    return step->event == SNUG_VICTIMS_EVICTED ? evict_all(&attempt, false, step) : SNUG_OK;
+    if (option->victim_count == 0)
+        *state = option->awaited.count > 0 ? SNUG_HOLD_DRAINING : SNUG_HOLD_CLEAR;
+    else if (option->choice.gpus == preemptor->fit->question.own->gpus &&
+             takes_only_holders(option))
+        *state = SNUG_HOLD_OCCUPIED;
+    return SNUG_OK;
 }
 
-snug_result snug_eviction_close(snug_service *service, const char *uid, snug_eviction_step *step)
+snug_result snug_eviction_progress(snug_fit *fit, snug_preempt_policy policy,
+                                   snug_hold_state *state, snug_option *option)
 {
-    SNUG_SCOPED(release) struct attempt attempt = { service };
-    bool held;
-    *step = (snug_eviction_step){ SNUG_HOLD_REMOVED };
-    SNUG_TRY(inspect(&attempt, uid, &held));
-    if (!held && (attempt.pod.name == NULL ||
-                  snug_fence(service, attempt.pod, &attempt.arena).state != SNUG_POD_UNKNOWN))
-        step->event = SNUG_EVICTION_ENDED;
+    const snug_claim *hold = fit->question.own;
+    const snug_node *node = snug_view_node(fit->question.view, hold->node);
+    *state = SNUG_HOLD_BROKEN;
+    *option = (snug_option){ node };
+    if (node == NULL || hold->gpus != hold->stated)
+        return SNUG_OK;
+
+    snug_preemptor *preemptor;
+    SNUG_TRY(prepare(fit, policy, &preemptor));
+    if (hold->pod->gpu.percent != 0)
+        return progress_of_share(preemptor, node, state, option);
+    char **staying = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < node->claims.count; i++) {
+        const snug_claim *claim = node->claims.items[i];
+        if ((claim->gpus & hold->gpus) == 0 || snug_is_leaving(claim))
+            continue;
+        if (claim->stuck)
+            *state = SNUG_HOLD_STUCK;
+        if (!snug_is_target(preemptor, claim))
+            return SNUG_OK;
+        SNUG_PUSH(fit->question.scope->arena, staying, count, (char *)claim->pod->key);
+    }
+    if (count == 0) {
+        *state = node->taken & hold->gpus ? SNUG_HOLD_DRAINING : SNUG_HOLD_CLEAR;
+        return SNUG_OK;
+    }
+    snug_refusal why;
+    SNUG_TRY(snug_fit_check(fit, node, &why));
+    if (why.reason == SNUG_FITS) {
+        *state = SNUG_HOLD_CLEAR;
+        return SNUG_OK;
+    }
+    /* Judged afresh, because things change, and whoever can edit the pod can write a hold. */
+    SNUG_TRY(snug_option_on(preemptor, node, (snug_proposal){ staying, count, true },
+                            snug_effort_among(1), option));
+    if (option->possible && option->victim_count == count &&
+        snug_gpu_meets(node->machine->gpus.topology, hold->gpus, hold->pod->gpu.demand))
+        *state = SNUG_HOLD_OCCUPIED;
     return SNUG_OK;
 }

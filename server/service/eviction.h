@@ -1,33 +1,8 @@
-/*
- * An eviction attempt frees GPUs for one pod. Each step follows from the hold on that pod and from
- * the cluster, so a restart carries an attempt on and starts no other.
- */
+/* What an eviction attempt would do. This only reads the cluster. */
 #pragma once
 
 #include "scheduler/preempt/options.h"
 #include "server/service/service.h"
-
-enum {
-    SNUG_HOLD_SHOWS_MS = 10000 /* by then the watch has brought a hold that was written */
-};
-
-/* Writes the hold if the pod's request can be met now. These three wait for the API server. */
-snug_result snug_eviction_begin(snug_service *service, const char *uid, bool *begun);
-
-typedef struct snug_eviction_step {
-    snug_room_event event;
-    bool is_progress; /* without any, an attempt becomes overdue */
-} snug_eviction_step;
-
-/* Takes the next step. If `overdue`, an attempt that is not waiting for its victims is given up. */
-snug_result snug_eviction_advance(snug_service *service, const char *uid, bool overdue,
-                                  snug_eviction_step *step);
-
-/*
- * The last step of an attempt that was given up. kube-scheduler may have seen the hold go before
- * snugd did, and been told to wait for the evictions. So the pod is woken once snugd has caught up.
- */
-snug_result snug_eviction_close(snug_service *service, const char *uid, snug_eviction_step *step);
 
 /*
  * The attempts that could meet the request, best first. One evicts only the holders of the GPUs

@@ -1,7 +1,6 @@
-#include "server/service/expander.h"
-
 #include "scheduler/codec/wire.h"
 #include "scheduler/pool/expansion.h"
+#include "server/service/planner.h"
 #include "server/system/log.h"
 
 static snug_bytes bytes_of(ProtobufCBinaryData binary)

@@ -46,7 +46,7 @@ typedef enum snug_verb {
     SNUG_VERB_COUNT,
 } snug_verb;
 
-/* See surveyor.h. */
+/* See snug_surveyor. */
 typedef struct snug_survey_metrics {
     atomic_bool is_wanted, is_known;
     atomic_uint_least64_t pending;

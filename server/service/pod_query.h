@@ -4,7 +4,6 @@
 #include "scheduler/codec/document.h"
 #include "scheduler/rules/fit.h"
 #include "server/service/policy.h"
-#include "snug/v1/extender.pb-c.h"
 
 #define SNUG_NO_NODE UINT32_MAX
 
@@ -63,8 +62,3 @@ static inline snug_refusal snug_pod_query_on_unknown_node(const snug_pod_query *
 /* Why the pod does not fit the node, whose id may be SNUG_NO_NODE. NULL without memory. */
 char *snug_pod_query_describe(snug_pod_query *query, uint32_t id, snug_refusal why,
                               snug_wording wording, snug_text *scratch);
-
-/* Says why nodes were refused, in the order asked. `reasons` gets a bit for each reason given. */
-snug_result snug_list_rejections(const snug_service *service, snug_pod_query *query,
-                                 const snug_refusals *refusals, Snug__V1__FilterResponse *response,
-                                 uint64_t *reasons);

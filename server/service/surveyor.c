@@ -1,5 +1,4 @@
-#include "server/service/surveyor.h"
-
+#include "server/service/upkeep.h"
 #include "server/system/clock.h"
 
 enum {

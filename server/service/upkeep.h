@@ -1,4 +1,4 @@
-/* What the leader does between calls. Each of these belongs to one thread. */
+/* What snugd does between calls: all but the survey only as the leader, each on one thread. */
 #pragma once
 
 #include "server/service/mirror.h"
@@ -59,3 +59,17 @@ typedef struct snug_allocation_check {
 void snug_allocation_check_tick(snug_allocation_check *check);
 
 void snug_allocation_check_release(snug_allocation_check *check);
+
+/*
+ * Counts the stranded GPUs and the pending GPU pods for /metrics. That visits every pod and fills
+ * every node, so it is done after a scrape and not during one, on a snapshot. Start it as
+ * { service, stopping }.
+ */
+typedef struct snug_surveyor {
+    snug_service *service;
+    const atomic_bool *stopping;
+    int64_t rests_until;
+} snug_surveyor;
+
+/* Makes a survey if a scrape has asked for one, and the last has been paid for. */
+void snug_surveyor_tick(snug_surveyor *surveyor);

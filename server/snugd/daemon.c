@@ -3,13 +3,8 @@
 #include <unistd.h>
 
 #include "server/service/reconcile.h"
-#include "server/service/surveyor.h"
 #include "server/service/upkeep.h"
-#include "server/snugd/cluster_files.h"
-#include "server/snugd/ports.h"
-#include "server/snugd/replica.h"
-#include "server/snugd/routes.h"
-#include "server/snugd/token_reviewer.h"
+#include "server/snugd/setup.h"
 #include "server/system/clock.h"
 
 enum {
@@ -125,8 +120,7 @@ static void run_surveyor(void *argument)
 
 static bool may_write_on(snug_daemon *daemon, const snug_config *config, const char *address)
 {
-    const bool allowed =
-        snug_port_lets_anybody_write(config, address, daemon->service.kube != NULL);
+    const bool allowed = snug_port_lets_anybody_write(config, address);
     if (allowed || config->tls_client_ca != NULL)
         daemon->binds = true;
     else
@@ -150,20 +144,18 @@ static snug_result listen_for_calls(snug_daemon *daemon, const snug_config *conf
     SNUG_TRY(snug_pool_start("search", SNUG_SNAPSHOTS, SLOW_QUEUE, &slow->for_others, error));
     if (daemon->service.kube != NULL)
         SNUG_TRY(snug_token_reviewer_start(daemon->service.kube, &daemon->token_reviewer, error));
-    snug_listener listener = { .is_http = true,
-                               .may_write = may_write_on(daemon, config, config->http),
+    snug_endpoint endpoint = { .caller.may_write = may_write_on(daemon, config, config->http),
                                .service = &daemon->service,
                                .slow_calls = daemon->slow_calls,
                                .forwarder = daemon->forwarder,
                                .tls = daemon->tls,
                                .token_reviewer = daemon->token_reviewer };
-    SNUG_TRY(snug_routes_for(listener, &daemon->arena, &port));
+    SNUG_TRY(snug_routes_for(endpoint, true, &daemon->arena, &port));
     port.address = config->http;
     SNUG_TRY(snug_http_start(&port, &daemon->http, error));
 
-    listener.is_http = false;
-    listener.may_write = may_write_on(daemon, config, config->grpc);
-    SNUG_TRY(snug_routes_for(listener, &daemon->arena, &port));
+    endpoint.caller.may_write = may_write_on(daemon, config, config->grpc);
+    SNUG_TRY(snug_routes_for(endpoint, false, &daemon->arena, &port));
     port.address = config->grpc;
     return snug_grpc_start(&port, &daemon->grpc, error);
 }
@@ -197,10 +189,10 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     SNUG_TRY(snug_pool_start("upkeep", UPKEEP_JOBS, UPKEEP_JOBS, &daemon->upkeep, error));
     if (service->election != NULL)
         SNUG_TRY(snug_pool_submit(daemon->upkeep, run_for_leader, daemon));
-    if (service->kube != NULL && daemon->binds)
+    if (service->kube != NULL && daemon->binds) {
         SNUG_TRY(snug_pool_submit(daemon->upkeep, run_evictor, daemon));
-    if (service->kube != NULL && daemon->binds)
         SNUG_TRY(snug_pool_submit(daemon->upkeep, check_allocations, daemon));
+    }
     SNUG_TRY(snug_pool_submit(daemon->upkeep, run_surveyor, daemon));
     return snug_pool_submit(daemon->upkeep, keep_up, daemon);
 }

@@ -15,8 +15,8 @@ typedef struct snug_daemon {
     snug_mirror mirror;
     snug_call_threads slow_calls;
     snug_pool *upkeep;
-    struct snug_forwarder *forwarder;
-    struct snug_token_reviewer *token_reviewer;
+    snug_forwarder *forwarder;
+    snug_token_reviewer *token_reviewer;
     snug_http_server *http;
     snug_grpc_server *grpc;
     snug_tls *tls;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "server/service/policy.h"
-#include "server/transport/call.h"
+#include "server/snugd/forwarder.h"
+#include "server/snugd/token_reviewer.h"
+#include "server/transport/port.h"
 
 typedef struct snug_endpoint snug_endpoint;
 
@@ -35,31 +37,27 @@ struct snug_endpoint {
     snug_service *service;
     snug_caller caller;
     snug_call_threads slow_calls;
-    struct snug_forwarder *forwarder;           /* NULL without replicas */
-    bool is_forwarded;                          /* its calls come from a follower */
-    struct snug_tls *tls;                       /* NULL without a certificate */
-    struct snug_token_reviewer *token_reviewer; /* NULL without an API server */
-    const snug_endpoint *for_trusted; /* the same, for a client with a trusted certificate */
+    snug_forwarder *forwarder;           /* NULL without replicas */
+    bool is_forwarded;                   /* its calls come from a follower */
+    snug_tls *tls;                       /* NULL without a certificate */
+    snug_token_reviewer *token_reviewer; /* NULL without an API server */
+    const snug_endpoint *for_trusted;    /* the same, for a client with a trusted certificate */
 };
+
+static inline snug_call_policy snug_endpoint_policy(const snug_endpoint *endpoint,
+                                                    snug_request_options request)
+{
+    return snug_policy_for(endpoint->service, endpoint->caller, request);
+}
+
+/* In routes.c: fills in the port's routes. Each endpoint is `like`, with a spec of its own. */
+snug_result snug_routes_for(snug_endpoint like, bool is_http, snug_arena *arena, snug_port *port);
 
 /* A snug_route's `handle`, whose context is the endpoint. */
 void snug_endpoint_handle(void *context, snug_call *call);
 
-/* For a worker: runs the handler of a call that has been admitted. */
-void snug_endpoint_answer(const snug_endpoint *endpoint, snug_call *call);
-
 /* Ends the calls that wait for one of the threads, and whose callers have gone. */
 void snug_drop_cancelled_calls(snug_pool *threads);
-
-void snug_endpoint_refuse(const snug_endpoint *endpoint, snug_call *call, snug_result result,
-                          const snug_error *error);
-
-/* A message of snug's own API: protobuf over gRPC, JSON over HTTP. */
-snug_result snug_endpoint_read(const snug_endpoint *endpoint, snug_call *call,
-                               const ProtobufCMessageDescriptor *descriptor, void *message,
-                               snug_error *error);
-snug_result snug_endpoint_reply(const snug_endpoint *endpoint, snug_call *call,
-                                const ProtobufCMessage *message);
 
 /* Answers with the text, unless memory ran out in writing it. */
 snug_result snug_reply_text(snug_call *call, const snug_text *text);

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "server/snugd/endpoint.h"
+#include "server/service/service.h"
 #include "server/snugd/relay.h"
+#include "server/transport/call.h"
 
 #define SNUG_FORWARDED_PREFIX "/forwarded"
 
@@ -20,11 +21,16 @@ void snug_forwarder_drain(snug_forwarder *forwarder);
 /* Only once no more calls can come. NULL is fine for both. */
 void snug_forwarder_stop(snug_forwarder *forwarder);
 
-bool snug_may_be_for_leader(const snug_endpoint_spec *spec);
+/* How a call is forwarded. All of it must last as long as the call. */
+typedef struct snug_forward_options {
+    const char *path;
+    bool is_bind;
+    /* Gets the leader's refusal, or SNUG_OK if this replica has come to lead. It must answer. */
+    void (*answer_here)(const void *context, snug_call *call, snug_result result,
+                        const snug_error *error);
+    const void *context;
+} snug_forward_options;
 
-/* Whether the call would change something, or must see what the leader has reserved. */
-bool snug_is_for_leader(const snug_endpoint_spec *spec, snug_call *call);
-
-/* Unless it fails, a worker answers the call. The endpoint must last as long as the call. */
-snug_result snug_forward(snug_forwarder *forwarder, const snug_endpoint *endpoint, snug_call *call,
+/* Unless it fails, a worker answers the call. */
+snug_result snug_forward(snug_forwarder *forwarder, snug_forward_options options, snug_call *call,
                          snug_error *error);

@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "server/snugd/check.h"
 #include "server/snugd/daemon.h"
+#include "server/snugd/setup.h"
 
 enum {
     EXIT_STOPPED,

@@ -1,7 +1,9 @@
-#include "server/service/explain.h"
+#include "server/service/planner.h"
 
 #include "scheduler/explain/explain.h"
 #include "scheduler/explain/gpus.h"
+#include "scheduler/plan/plan.h"
+#include "server/system/clock.h"
 
 enum {
     MOST_ENTRIES = 1000000, /* about 100 MB of reply */
@@ -31,4 +33,13 @@ snug_result snug_service_list_nodes(snug_service *service,
 {
     SNUG_SNAPSHOT(service, cancelled, cluster);
     return snug_list_nodes(cluster, request, arena, response, error);
+}
+
+snug_result snug_service_plan(snug_service *service, const Snug__V1__PlanRequest *request,
+                              const atomic_bool *cancelled, snug_arena *arena,
+                              Snug__V1__PlanResponse **response, snug_error *error)
+{
+    const snug_startup_clock clock = { snug_wall_seconds(), service->startup_timeout };
+    SNUG_SNAPSHOT(service, cancelled, cluster);
+    return snug_plan(cluster, request, clock, arena, response, error);
 }
