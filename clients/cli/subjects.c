@@ -18,11 +18,7 @@ static snug_result keep_as_utf8(snug_bytes bytes, snug_arena *arena, char **text
     SNUG_SCOPED(snug_text_release) snug_text storage = { 0 };
     SNUG_TRY(snug_charset_clean(bytes, &storage, &bytes, error));
     SNUG_KEEP(*text, snug_arena_copy(arena, bytes.data, bytes.length));
-    if (strlen(*text) == bytes.length)
-        return SNUG_OK;
-    snug_error_set(error, "found a NUL byte, expected YAML or JSON text");
-    error->line = snug_line_at(bytes, strlen(*text));
-    return SNUG_ERR_INVALID;
+    return SNUG_OK;
 }
 
 static snug_result add_file(void *context, const char *name, snug_bytes content, snug_error *error)

@@ -191,9 +191,6 @@ snug_result snug_csv_each(snug_bytes content, const snug_csv_column *columns, si
 {
     SNUG_SCOPED(snug_text_release) snug_text storage = { 0 };
     SNUG_TRY(snug_charset_clean(content, &storage, &content, error));
-    if (content.length > 0 && memchr(content.data, '\0', content.length) != NULL)
-        return SNUG_FAIL(error, SNUG_ERR_INVALID,
-                         "found binary data, expected text; save a spreadsheet as CSV");
     struct header header;
     SNUG_TRY(find_header(content, columns, column_count, &header, error));
     if (header.double_ != NULL) {

@@ -19,7 +19,7 @@ add_library(snug_fuzzed STATIC fuzz.c ${sources} ${root}/server/system/log.c
 target_compile_options(snug_fuzzed PUBLIC -O1 -fsanitize=fuzzer-no-link)
 target_include_directories(snug_fuzzed SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 pkg_check_modules(PARSERS REQUIRED IMPORTED_TARGET yajl yaml-0.1)
-target_link_libraries(snug_fuzzed PUBLIC snug_options snug_proto PkgConfig::PARSERS http_parser m)
+target_link_libraries(snug_fuzzed PUBLIC snug_options snug_proto PkgConfig::PARSERS PkgConfig::CRYPTO http_parser m)
 
 add_custom_target(fuzzers)
 foreach(source ${targets})
