@@ -44,14 +44,6 @@ static snug_result find_prices(snug_audit_state *audit, snug_error *error)
     return SNUG_OK;
 }
 
-static int by_name(const void *first, const void *second)
-{
-    const snug_pod *a = (*(const snug_record *const *)first)->pod;
-    const snug_pod *b = (*(const snug_record *const *)second)->pod;
-    const int order = strcmp(a->namespace_name->text, b->namespace_name->text);
-    return order != 0 ? order : strcmp(a->name, b->name);
-}
-
 /* As kube-scheduler's queue has them: the higher priority, then the older. */
 static int by_queue_order(const void *first, const void *second)
 {
@@ -61,7 +53,7 @@ static int by_queue_order(const void *first, const void *second)
         return a->priority > b->priority ? -1 : 1;
     if (a->renewed != b->renewed)
         return a->renewed < b->renewed ? -1 : 1;
-    return by_name(first, second);
+    return snug_records_by_name(first, second);
 }
 
 static snug_result find_pods(snug_audit_state *audit)
@@ -77,7 +69,7 @@ static snug_result find_pods(snug_audit_state *audit)
         else if (record->claim->gpus != 0)
             audit->running[audit->running_count++] = record;
     }
-    qsort(audit->running, audit->running_count, sizeof *audit->running, by_name);
+    qsort(audit->running, audit->running_count, sizeof *audit->running, snug_records_by_name);
     qsort(audit->pending, audit->pending_count, sizeof *audit->pending, by_queue_order);
     /* Every real node runs some pod, so this is a dump of the nodes alone or of one namespace. */
     if (snug_table_count(records) > 0 || audit->nodes.count == 0)

@@ -16,14 +16,6 @@ static bool is_bound(const snug_record *record)
     return record->claim != NULL && record->claim->state == SNUG_CLAIM_BOUND;
 }
 
-static int by_name(const void *first, const void *second)
-{
-    const snug_pod *a = (*(const snug_record *const *)first)->pod;
-    const snug_pod *b = (*(const snug_record *const *)second)->pod;
-    const int order = strcmp(a->namespace_name->text, b->namespace_name->text);
-    return order != 0 ? order : strcmp(a->name, b->name);
-}
-
 /* Adds the pods of that name, or if it is NULL the pending ones. A NULL namespace is any. */
 static snug_result add_live(snug_explain_state *state, const char *namespace_name, const char *name,
                             size_t *count)
@@ -38,7 +30,7 @@ static snug_result add_live(snug_explain_state *state, const char *namespace_nam
     }
     if (found == NULL)
         return SNUG_OK;
-    qsort(found, *count, sizeof *found, by_name);
+    qsort(found, *count, sizeof *found, snug_records_by_name);
     for (size_t i = 0; i < *count; i++)
         SNUG_TRY(is_bound(found[i]) ? snug_explain_bound_pod(state, found[i]->claim)
                                     : snug_workloads_add_pod(&state->workloads, found[i]->pending));

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "scheduler/model/ledger.h"
+
 snug_result snug_reply_gpus(snug_gpu_mask mask, snug_arena *arena, uint32_t **gpus, size_t *count)
 {
     SNUG_NEW(arena, *gpus, snug_gpu_count(mask));
@@ -54,4 +56,12 @@ snug_result snug_nodes_by_name(const snug_cluster *cluster, snug_arena *arena,
             nodes->items[nodes->count++] = view.nodes[id];
     qsort(nodes->items, nodes->count, sizeof *nodes->items, by_name);
     return SNUG_OK;
+}
+
+int snug_records_by_name(const void *first, const void *second)
+{
+    const snug_pod *a = (*(const snug_record *const *)first)->pod;
+    const snug_pod *b = (*(const snug_record *const *)second)->pod;
+    const int order = strcmp(a->namespace_name->text, b->namespace_name->text);
+    return order != 0 ? order : strcmp(a->name, b->name);
 }

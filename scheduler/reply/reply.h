@@ -29,6 +29,9 @@ typedef struct snug_node_list {
 snug_result snug_nodes_by_name(const snug_cluster *cluster, snug_arena *arena,
                                snug_node_list *nodes);
 
+/* For qsort: pointers to pods' records, by namespace and then by name. */
+int snug_records_by_name(const void *first, const void *second);
+
 static inline const char *snug_node_name(const snug_node *node)
 {
     return node->machine->name->text;

@@ -3,13 +3,6 @@
 #include "scheduler/model/node.h"
 #include "scheduler/rules/rule.h"
 
-static snug_result prepare(snug_question *question, void **state)
-{
-    if (question->candidate->pod.gpu.resource != NULL)
-        *state = question;
-    return SNUG_OK;
-}
-
 static bool has_a_set(const snug_question *question, const snug_node *node)
 {
     const snug_gpu_ask *ask = &question->candidate->pod.gpu;
@@ -59,7 +52,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 
 const snug_rule snug_rule_gpu_admission = { .beyond_kube_scheduler = true,
                                             .is_transient = true,
-                                            .prepare = prepare,
+                                            .prepare = snug_prepare_for_any_gpus,
                                             .check = check,
                                             .glance = glance,
                                             .describe = describe };

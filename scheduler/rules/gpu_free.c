@@ -4,13 +4,6 @@
 #include "scheduler/model/handout.h"
 #include "scheduler/rules/rule.h"
 
-static snug_result prepare(snug_question *question, void **state)
-{
-    if (question->candidate->pod.gpu.resource != NULL && question->candidate->pod.gpu.percent == 0)
-        *state = question;
-    return SNUG_OK;
-}
-
 static snug_refusal check(const void *state, const snug_node *node)
 {
     const snug_question *question = state;
@@ -153,7 +146,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 }
 
 const snug_rule snug_rule_gpu_free = { .beyond_kube_scheduler = true,
-                                       .prepare = prepare,
+                                       .prepare = snug_prepare_for_whole_gpus,
                                        .check = check,
                                        .glance = glance,
                                        .group = snug_group_by_gpu_state,

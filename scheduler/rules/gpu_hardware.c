@@ -10,13 +10,6 @@ enum {
     SOME_WITHHELD
 };
 
-static snug_result prepare(snug_question *question, void **state)
-{
-    if (question->candidate->pod.gpu.resource != NULL && question->candidate->pod.gpu.percent == 0)
-        *state = question;
-    return SNUG_OK;
-}
-
 static bool can_meet(const snug_question *question, const snug_node *node, snug_demand demand)
 {
     const unsigned count = (unsigned)question->candidate->pod.gpu.count;
@@ -156,7 +149,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 }
 
 const snug_rule snug_rule_gpu_hardware = { .beyond_kube_scheduler = true,
-                                           .prepare = prepare,
+                                           .prepare = snug_prepare_for_whole_gpus,
                                            .check = check,
                                            .glance = glance,
                                            .group = snug_group_by_gpu_kind,

@@ -7,13 +7,6 @@
 #include "scheduler/model/handout.h"
 #include "scheduler/rules/rule.h"
 
-static snug_result prepare(snug_question *question, void **state)
-{
-    if (question->candidate->pod.gpu.resource != NULL && question->candidate->pod.gpu.percent == 0)
-        *state = (void *)&question->candidate->pod.gpu;
-    return SNUG_OK;
-}
-
 static snug_refusal refuse(snug_reason reason, const snug_gpu_ask *ask, const snug_node *node)
 {
     return (snug_refusal){ reason, .need = ask->count,
@@ -27,7 +20,7 @@ static bool applies(const snug_gpu_ask *ask, const snug_node *node)
 
 static snug_refusal check_size(const void *state, const snug_node *node)
 {
-    const snug_gpu_ask *ask = state;
+    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
     const snug_gpu_mask working = snug_node_working_gpus(node);
     if (!applies(ask, node) || ask->count > snug_gpu_count(working))
         return SNUG_NO_REFUSAL;
@@ -41,7 +34,7 @@ static snug_refusal check_size(const void *state, const snug_node *node)
 
 static snug_refusal check_free(const void *state, const snug_node *node)
 {
-    const snug_gpu_ask *ask = state;
+    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
     if (!applies(ask, node) || ask->count > snug_node_gpu_room(node) ||
         snug_handout_is_admitted(node, ask))
         return SNUG_NO_REFUSAL;
@@ -89,13 +82,13 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 }
 
 const snug_rule snug_rule_numa_size = { .beyond_kube_scheduler = true,
-                                        .prepare = prepare,
+                                        .prepare = snug_prepare_for_whole_gpus,
                                         .check = check_size,
                                         .glance = glance,
                                         .group = snug_group_by_gpu_state,
                                         .describe = describe };
 const snug_rule snug_rule_numa_free = { .beyond_kube_scheduler = true,
-                                        .prepare = prepare,
+                                        .prepare = snug_prepare_for_whole_gpus,
                                         .check = check_free,
                                         .glance = glance,
                                         .group = snug_group_by_gpu_state,

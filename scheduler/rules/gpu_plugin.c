@@ -1,16 +1,10 @@
 /* Whether the kubelet has a device plugin to ask. Without one it fails a GPU pod for good. */
 #include "scheduler/rules/rule.h"
 
-static snug_result prepare(snug_question *question, void **state)
-{
-    if (question->candidate->pod.gpu.resource != NULL)
-        *state = (void *)&question->candidate->pod.gpu;
-    return SNUG_OK;
-}
-
 static snug_refusal check(const void *state, const snug_node *node)
 {
-    if (snug_node_lacks_plugin(node) && snug_machine_places(node->machine, state))
+    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
+    if (snug_node_lacks_plugin(node) && snug_machine_places(node->machine, ask))
         return (snug_refusal){ SNUG_NO_DEVICE_PLUGIN };
     return SNUG_NO_REFUSAL;
 }
@@ -37,7 +31,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 
 const snug_rule snug_rule_gpu_plugin = { .beyond_kube_scheduler = true,
                                          .is_transient = true,
-                                         .prepare = prepare,
+                                         .prepare = snug_prepare_for_any_gpus,
                                          .check = check,
                                          .glance = glance,
                                          .describe = describe };

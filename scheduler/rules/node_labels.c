@@ -1,6 +1,5 @@
 /* nodeSelector, whose refusal has the requirement as its subject, and required node affinity. */
 #include "scheduler/rules/rule.h"
-#include "scheduler/rules/unmet.h"
 
 static snug_result prepare(snug_question *question, void **state)
 {
@@ -32,6 +31,36 @@ static snug_result group(const void *state, snug_groups *groups)
     return snug_groups_split_for(groups, &candidate->node_selector);
 }
 
+/* "zone=a (it has b)"; without a machine, only the requirement. */
+static void describe_unmet(snug_text *out, const snug_requirement *requirement,
+                           const snug_machine *machine)
+{
+    snug_requirement_format(out, requirement);
+    if (machine == NULL || requirement->on_name)
+        return;
+    snug_symbol value = snug_labels_get(machine->labels, requirement->key);
+    if (value == NULL)
+        snug_text_puts(out, " (the node has no such label)");
+    else
+        snug_text_printf(out, " (the node has \"%s\")", value->text);
+}
+
+void snug_describe_unmet_terms(snug_text *out, const snug_node_terms *terms,
+                               const snug_machine *machine)
+{
+    snug_text_puts(out, terms->count ? "" : "(nothing)");
+    for (size_t i = 0; i < terms->count; i++) {
+        const snug_selector *term = &terms->terms[i];
+        const snug_requirement *unmet =
+            machine ? snug_selector_unmet(term, machine->labels, machine->name) : NULL;
+        snug_text_puts(out, i ? " or " : "");
+        if (unmet != NULL)
+            describe_unmet(out, unmet, machine);
+        else
+            snug_selector_format(out, term);
+    }
+}
+
 static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
                      snug_wording wording, snug_text *out)
 {
@@ -40,7 +69,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
     snug_text_puts(out, machine ? "does not match " : "node(s) did not match ");
     if (why.reason == SNUG_NODE_SELECTOR) {
         snug_text_puts(out, "nodeSelector ");
-        snug_describe_unmet(out, why.subject, machine);
+        describe_unmet(out, why.subject, machine);
     } else {
         snug_text_puts(out, "node affinity ");
         snug_describe_unmet_terms(out, why.subject, machine);

@@ -27,3 +27,17 @@ snug_result snug_question_repelling(const snug_question *question, snug_pod_visi
     return snug_view_repelling(question->view, question->candidate->pod.labels,
                                (snug_pod_visitor){ visit_if_other, &others });
 }
+
+snug_result snug_prepare_for_whole_gpus(snug_question *question, void **state)
+{
+    if (question->candidate->pod.gpu.resource != NULL && question->candidate->pod.gpu.percent == 0)
+        *state = question;
+    return SNUG_OK;
+}
+
+snug_result snug_prepare_for_any_gpus(snug_question *question, void **state)
+{
+    if (question->candidate->pod.gpu.resource != NULL)
+        *state = question;
+    return SNUG_OK;
+}

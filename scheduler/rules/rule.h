@@ -4,7 +4,7 @@
 #include "scheduler/base/notes.h"
 #include "scheduler/gpu/choice.h"
 #include "scheduler/rules/groups.h"
-#include "scheduler/rules/refusals.h"
+#include "scheduler/rules/refusal.h"
 
 /* Where can this pod go? */
 typedef struct snug_question {
@@ -79,8 +79,16 @@ enum {
     SNUG_RULE_TABLE(SNUG_RULE_NUMBER, SNUG_SKIP_ROW) SNUG_MAX_RULES
 };
 
+/* `prepare` hooks for the rules that bear only on such pods. The state is the question. */
+snug_result snug_prepare_for_whole_gpus(snug_question *question, void **state);
+snug_result snug_prepare_for_any_gpus(snug_question *question, void **state);
+
 /* Adds "; 2 held for ns/name" if the node, as a pod meets it, keeps GPUs for an unbound pod. */
 void snug_mention_hold(const snug_node *node, snug_text *out);
+
+/* What each term lacks on the machine, joined by "or"; without a machine, the whole terms. */
+void snug_describe_unmet_terms(snug_text *out, const snug_node_terms *terms,
+                               const snug_machine *machine);
 
 /* The topology key of the constraint behind a SNUG_SPREAD refusal. */
 snug_symbol snug_spread_key(snug_refusal why);

@@ -1,7 +1,6 @@
 /* A bound volume can be reached only from some nodes. Other volume rules are noted as unchecked. */
 #include "scheduler/model/objects.h"
 #include "scheduler/rules/rule.h"
-#include "scheduler/rules/unmet.h"
 
 /* Older volumes name their zones in labels, each of which a node may have in either spelling. */
 static const struct {

@@ -1,7 +1,6 @@
 #include "scheduler/simulate/baseline.h"
 
 #include "scheduler/model/node.h"
-#include "scheduler/simulate/arrivals.h"
 
 enum {
     TOP_SCORE = 100

@@ -1,10 +1,9 @@
-#include "scheduler/simulate/fgd.h"
-
 #include <math.h>
 #include <stdlib.h>
 
 #include "scheduler/model/node.h"
 #include "scheduler/model/pod_class.h"
+#include "scheduler/simulate/baseline.h"
 
 #define COVERAGE 0.95
 

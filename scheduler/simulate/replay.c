@@ -4,7 +4,7 @@
 
 #include "scheduler/model/census.h"
 #include "scheduler/model/ledger.h"
-#include "scheduler/simulate/fgd.h"
+#include "scheduler/simulate/baseline.h"
 
 const char *const snug_packing_policy_names[] = { "snug", "fgd", "bestfit", "spread", NULL };
 

@@ -58,8 +58,7 @@ void snug_service_release(snug_service *service)
 {
     if (service->shared == NULL)
         return;
-    if (service->api_workers != NULL)
-        snug_pool_stop(service->api_workers);
+    snug_pool_stop(service->api_workers);
     snug_batcher_release(&service->bindings);
     snug_tracked_pods_release(&service->tracked);
     snug_pod_warnings_release(&service->pod_warnings);

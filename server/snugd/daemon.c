@@ -176,7 +176,6 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
         const snug_kube_options options = { config->kubeconfig, config->context };
         SNUG_TRY(snug_kube_open(&options, &service->kube, error));
     }
-    daemon->has_service = true;
     SNUG_TRY(snug_service_init(service, error));
     snug_tell_time(service);
     SNUG_TRY(load_files(service, config, error));
@@ -205,12 +204,9 @@ void snug_daemon_stop(snug_daemon *daemon)
     if (kube != NULL && !atomic_load(&daemon->service.ready))
         snug_kube_cancel(kube);
     snug_forwarder_drain(daemon->forwarder);
-    if (daemon->upkeep != NULL)
-        snug_pool_stop(daemon->upkeep);
-    if (daemon->http != NULL)
-        snug_http_stop(daemon->http);
-    if (daemon->grpc != NULL)
-        snug_grpc_stop(daemon->grpc);
+    snug_pool_stop(daemon->upkeep);
+    snug_http_stop(daemon->http);
+    snug_grpc_stop(daemon->grpc);
     snug_token_reviewer_stop(daemon->token_reviewer);
     snug_forwarder_stop(daemon->forwarder);
     /* Only now, since the binds that were in flight had to confirm the term. */
@@ -222,8 +218,7 @@ void snug_daemon_stop(snug_daemon *daemon)
     snug_admission_hook_stop(&daemon->admission);
     if (kube != NULL)
         snug_kube_cancel(kube);
-    if (daemon->has_service)
-        snug_service_release(&daemon->service);
+    snug_service_release(&daemon->service);
     if (kube != NULL)
         snug_kube_close(kube);
     snug_arena_release(&daemon->arena);

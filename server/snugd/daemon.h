@@ -22,7 +22,7 @@ typedef struct snug_daemon {
     snug_tls *tls;
     snug_admission_hook admission;
     snug_call_memory memory;
-    bool has_service, binds;
+    bool binds;
     atomic_bool stopping;
 } snug_daemon;
 

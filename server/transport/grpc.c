@@ -1,4 +1,4 @@
-/* The gRPC server's life: listening and stopping. */
+/* The gRPC server's life: listening, polling and stopping. */
 #include <grpc/compression.h>
 #include <grpc/grpc_security.h>
 #include <grpc/support/log.h>
@@ -11,15 +11,18 @@
 #include <grpc/credentials.h>
 #endif
 
+#include "server/system/clock.h"
 #include "server/system/log.h"
 #include "server/system/thread.h"
 #include "server/transport/grpc_internal.h"
-#include "server/transport/tls_internal.h"
+#include "server/transport/tls.h"
 
 enum {
     /* How long a stopping server lets replies drain and streams end by themselves. */
     GRACE_NS = 500 * 1000 * 1000,
     SECOND_NS = 1000 * 1000 * 1000,
+    LOOK_EVERY_MS = 20,
+    LONG_STEP_MS = 5, /* as for a large request, or a wait for the cluster's lock */
 };
 
 #ifdef SNUG_GRPC_HAS_LOG_HOOK
@@ -104,6 +107,63 @@ static snug_result add_port(snug_grpc_server *server, snug_address *address, snu
     return SNUG_OK;
 }
 
+static void handle(snug_grpc_server *server, grpc_event event)
+{
+    if (event.tag != server) {
+        snug_rpc_resume(event.tag, event.success);
+        return;
+    }
+    pthread_mutex_lock(&server->lock);
+    server->core_stopped = true;
+    pthread_cond_broadcast(&server->changed);
+    pthread_mutex_unlock(&server->lock);
+}
+
+/* One thread drives the calls. A second polls only while one call holds up the first. */
+static void *drive_calls(void *context)
+{
+    snug_grpc_server *server = context;
+    for (;;) {
+        const grpc_event event =
+            grpc_completion_queue_next(server->queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+        if (event.type != GRPC_OP_COMPLETE)
+            return NULL;
+        server->busy_since = snug_monotonic_ms();
+        handle(server, event);
+        server->busy_since = 0;
+    }
+}
+
+static bool is_held_up(const snug_grpc_server *server)
+{
+    const int64_t busy_since = server->busy_since;
+    return busy_since != 0 && snug_monotonic_ms() - busy_since >= LONG_STEP_MS;
+}
+
+static bool has_stopped(snug_grpc_server *server)
+{
+    pthread_mutex_lock(&server->lock);
+    const bool stopped = server->core_stopped;
+    pthread_mutex_unlock(&server->lock);
+    return stopped;
+}
+
+static void *stand_by(void *context)
+{
+    snug_grpc_server *server = context;
+    while (!has_stopped(server)) {
+        if (!is_held_up(server)) {
+            usleep(1000 * LOOK_EVERY_MS);
+            continue;
+        }
+        const grpc_event event = grpc_completion_queue_next(
+            server->queue, gpr_time_from_millis(LOOK_EVERY_MS, GPR_TIMESPAN), NULL);
+        if (event.type == GRPC_OP_COMPLETE)
+            handle(server, event);
+    }
+    return NULL;
+}
+
 static snug_result add_thread(snug_grpc_server *server, const char *name, void *(*run)(void *),
                               snug_error *error)
 {
@@ -117,8 +177,8 @@ static snug_result launch(snug_grpc_server *server, snug_address *address, snug_
     SNUG_TRY(snug_reflection_prepare(server, error));
     SNUG_TRY(add_port(server, address, error));
     server->address = *address;
-    SNUG_TRY(add_thread(server, "grpc", snug_grpc_poll, error));
-    SNUG_TRY(add_thread(server, "grpc-standby", snug_grpc_stand_by, error));
+    SNUG_TRY(add_thread(server, "grpc", drive_calls, error));
+    SNUG_TRY(add_thread(server, "grpc-standby", stand_by, error));
     SNUG_TRY(add_thread(server, "grpc-watch", snug_grpc_keep_watch, error));
     grpc_server_start(server->core);
     for (int i = 0; i < SNUG_GRPC_EXPECTED_CALLS; i++)

@@ -86,10 +86,6 @@ struct snug_grpc_server {
     bool serving, stopping, core_stopped;
 };
 
-/* The threads that drive the calls: one always, and the other while that one is held up. */
-void *snug_grpc_poll(void *context);
-void *snug_grpc_stand_by(void *context);
-
 /* Asks the core for one more incoming call. */
 snug_result snug_rpc_expect(snug_grpc_server *server);
 
@@ -112,15 +108,12 @@ void snug_rpc_fail(snug_rpc *rpc, snug_result result, const snug_error *error);
 void snug_rpc_await_client(snug_rpc *rpc, const char *task);
 void snug_rpc_stop_awaiting(snug_rpc *rpc);
 
-/* Closes the TCP connections beyond the port's limit, the longest silent first. */
-void snug_grpc_shed_connections(const snug_grpc_server *server);
-
-/* A thread that applies both of these limits each second, until the core has stopped. */
+/* A thread that applies that time and the limit on connections each second, until the end. */
 void *snug_grpc_keep_watch(void *context);
 
 /* The built-in services: a route's handler, and the streams that start by reading. */
 void snug_health_check(void *unused, snug_call *call);
-snug_rpc_step snug_health_watch, snug_reflection_answer, snug_feed_follow;
+snug_rpc_step snug_rpc_watch, snug_reflection_answer;
 
 /* Fills in the server's `schema` and `services`. */
 snug_result snug_reflection_prepare(snug_grpc_server *server, snug_error *error);

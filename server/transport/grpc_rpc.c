@@ -6,7 +6,7 @@
 #include "server/system/log.h"
 #include "server/transport/complaint.h"
 #include "server/transport/grpc_internal.h"
-#include "server/transport/tls_internal.h"
+#include "server/transport/tls.h"
 
 static const snug_route health_check = { .path = "/grpc.health.v1.Health/Check",
                                          .handle = snug_health_check };
@@ -15,7 +15,7 @@ static const struct {
     const char *path;
     snug_rpc_step *on_message;
 } streams[] = {
-    { "/grpc.health.v1.Health/Watch", snug_health_watch },
+    { "/grpc.health.v1.Health/Watch", snug_rpc_watch },
     { "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", snug_reflection_answer },
     { "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", snug_reflection_answer },
 };
@@ -279,7 +279,7 @@ static snug_rpc_step *find_method(snug_rpc *rpc)
     if (is_for(rpc, health_check.path))
         rpc->route = &health_check;
     if (rpc->route != NULL)
-        return rpc->route->handle ? on_request : snug_feed_follow;
+        return rpc->route->handle ? on_request : snug_rpc_watch;
     for (size_t i = 0; i < SNUG_COUNT(streams); i++)
         if (is_for(rpc, streams[i].path))
             return streams[i].on_message;

@@ -13,16 +13,6 @@
 
 static const struct timeval accept_pause = { .tv_usec = 250000 };
 
-/* How long a stopping server lets clients read their last replies. */
-static const struct timeval sending_grace = { .tv_sec = 1 };
-
-static _Thread_local snug_http_server *current;
-
-snug_http_server *snug_http_current(void)
-{
-    return current;
-}
-
 static void log_for_libevent(int severity, const char *text)
 {
     snug_log_write(severity >= EVENT_LOG_WARN ? SNUG_LOG_WARNING : SNUG_LOG_DEBUG, "libevent says",
@@ -58,15 +48,6 @@ static void on_resume_accepting(evutil_socket_t unused, short events, void *cont
         evconnlistener_enable(server->listener);
 }
 
-void snug_http_check_drained(snug_http_server *server)
-{
-    if (server->listener != NULL || server->in_phase[SNUG_HTTP_HANDLING] > 0)
-        return;
-    if (server->in_phase[SNUG_HTTP_SENDING] == 0 ||
-        event_base_loopexit(server->base, &sending_grace) != 0)
-        event_base_loopbreak(server->base);
-}
-
 static void on_wake(evutil_socket_t wake_fd, short events, void *context)
 {
     (void)events;
@@ -85,15 +66,15 @@ static void on_wake(evutil_socket_t wake_fd, short events, void *context)
     }
 }
 
-static void *serve(void *server)
+static void *serve(void *context)
 {
+    const snug_http_server *server = context;
     /* Writing to a client that left must be an error, whatever the process does with signals. */
     sigset_t broken_pipe;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
-    current = server;
-    event_base_dispatch(current->base);
+    event_base_dispatch(server->base);
     return NULL;
 }
 

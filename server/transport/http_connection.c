@@ -1,10 +1,181 @@
 /* One HTTP connection, from phase to phase, with a deadline whenever it is the client's turn. */
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 #include <utlist.h>
 
+#include "scheduler/codec/encode.h"
 #include "server/transport/complaint.h"
 #include "server/transport/http_internal.h"
+
+#define JSON "application/json"
+
+/* How long a stopping server lets clients read their last replies. */
+static const struct timeval sending_grace = { .tv_sec = 1 };
+
+/* Whose handler this thread is running, until that answers. */
+static _Thread_local snug_http_connection *in_handler;
+
+static enum http_status status_of(snug_result result)
+{
+    switch (result) {
+    case SNUG_OK:
+        return HTTP_STATUS_OK;
+    case SNUG_ERR_INVALID:
+        return HTTP_STATUS_BAD_REQUEST;
+    case SNUG_ERR_LIMIT:
+        return HTTP_STATUS_PAYLOAD_TOO_LARGE;
+    case SNUG_ERR_NOT_FOUND:
+        return HTTP_STATUS_NOT_FOUND;
+    case SNUG_ERR_UNAUTHENTICATED:
+        return HTTP_STATUS_UNAUTHORIZED;
+    case SNUG_ERR_DENIED:
+        return HTTP_STATUS_FORBIDDEN;
+    case SNUG_ERR_UNAVAILABLE:
+        return HTTP_STATUS_SERVICE_UNAVAILABLE;
+    default:
+        return HTTP_STATUS_INTERNAL_SERVER_ERROR;
+    }
+}
+
+/* The body may lie in the call's arena or in the request; both are gone afterwards. */
+static void compose(snug_http_connection *connection, enum http_status status, const char *allow,
+                    snug_bytes body)
+{
+    const http_parser *parser = &connection->request.parser;
+    const bool has_head = connection->request.has_head;
+    const bool is_old = has_head && parser->http_major == 1 && parser->http_minor == 0;
+    snug_text *reply = &connection->reply;
+    snug_text_printf(reply, "HTTP/1.%d %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n",
+                     !is_old, (int)status, http_status_str(status),
+                     status == HTTP_STATUS_OK ? connection->content_type : JSON, body.length);
+    if (allow != NULL)
+        snug_text_printf(reply, "Allow: %s\r\n", allow);
+    if (status == HTTP_STATUS_UNAUTHORIZED)
+        snug_text_puts(reply, "WWW-Authenticate: Bearer\r\n");
+    if (connection->closes || is_old)
+        snug_text_printf(reply, "Connection: %s\r\n", connection->closes ? "close" : "keep-alive");
+    snug_text_puts(reply, "\r\n");
+    if (!has_head || parser->method != HTTP_HEAD)
+        snug_text_append(reply, body.data, body.length);
+
+    snug_arena_release(&connection->call.arena);
+    snug_http_request_release(&connection->request);
+    snug_account_settle(&connection->call.account);
+    snug_account_overdraw(&connection->call.account, reply->length);
+}
+
+static void compose_error(snug_http_connection *connection, enum http_status status,
+                          const char *allow, const char *message)
+{
+    SNUG_SCOPED(snug_text_release) snug_text json = { 0 };
+    snug_text_puts(&json, "{\"error\":");
+    snug_json_string(&json, message);
+    snug_text_puts(&json, "}\n");
+    compose(connection, status, allow, json.failed ? snug_bytes_of("") : snug_text_bytes(&json));
+}
+
+/* Makes the reply an error, and the connection's last. */
+static void refuse(snug_http_connection *connection, enum http_status status, const char *cause)
+{
+    connection->closes = true;
+    compose_error(connection, status, NULL, cause);
+}
+
+static void finish(snug_call *call, snug_result result, snug_bytes reply)
+{
+    snug_http_connection *connection = (snug_http_connection *)call;
+    if (result == SNUG_OK)
+        compose(connection, HTTP_STATUS_OK, NULL, reply);
+    else
+        compose_error(connection, status_of(result), NULL, reply.data);
+
+    if (in_handler == connection) {
+        in_handler = NULL;
+        return;
+    }
+    snug_http_server *server = connection->server;
+    /* Woken under the lock, because the server may be freed as soon as it has this answer. */
+    pthread_mutex_lock(&server->lock);
+    LL_PREPEND2(server->answered, connection, next_answered);
+    eventfd_write(server->wake_fd, 1);
+    pthread_mutex_unlock(&server->lock);
+}
+
+static bool hand_over(snug_http_connection *connection, const snug_route *route)
+{
+    const snug_http_request *request = &connection->request;
+    snug_call *call = &connection->call;
+    call->body = (snug_bytes){ request->body ? request->body : "", request->length };
+    call->finish = finish;
+    connection->content_type = route->content_type ? route->content_type : JSON;
+    in_handler = connection;
+    if (snug_call_take_token(call, snug_text_bytes(&request->authorization))) {
+        call->token_was_exposed = call->token && snug_socket_is_exposed(&connection->socket);
+        route->handle(route->context, call);
+    } else {
+        snug_call_fail(call, SNUG_ERR_NO_MEMORY, &(snug_error){ 0 });
+    }
+    const bool is_answered = in_handler == NULL;
+    in_handler = NULL;
+    return is_answered;
+}
+
+static bool takes_method(const snug_route *route, unsigned method)
+{
+    if (snug_equal(route->method, "GET"))
+        return method == HTTP_GET || method == HTTP_HEAD;
+    return method == HTTP_POST;
+}
+
+/* The route for the path and method, else any for the path, else NULL. */
+static const snug_route *find_route(const snug_port *port, const char *path, unsigned method)
+{
+    const snug_route *found = NULL;
+    for (size_t i = 0; i < port->route_count; i++) {
+        const snug_route *route = &port->routes[i];
+        if (snug_equal(route->path, path) && (found == NULL || takes_method(route, method)))
+            found = route;
+    }
+    return found;
+}
+
+/* A certificate that may no longer hold still gets this answer, so that no call is dropped. */
+static void close_if_stale(snug_http_connection *connection)
+{
+    const snug_socket *socket = &connection->socket;
+    if (connection->call.peer != SNUG_PEER_ANONYMOUS)
+        connection->closes |= snug_tls_is_stale(socket->tls, socket->stamp);
+}
+
+/* Answers a complete request. False if the reply will come later, through the server's wake. */
+static bool dispatch(snug_http_connection *connection)
+{
+    const snug_http_server *server = connection->server;
+    const unsigned method = connection->request.parser.method;
+    const char *path = snug_http_request_path(&connection->request);
+    const snug_route *route = find_route(&server->port, path, method);
+    connection->closes = !connection->request.keeps_alive;
+    close_if_stale(connection);
+    snug_error error;
+    if (server->listener == NULL) {
+        refuse(connection, HTTP_STATUS_SERVICE_UNAVAILABLE, "the server is stopping");
+    } else if (route == NULL) {
+        snug_error_set(&error, "nothing is served at %s", path);
+        compose_error(connection, HTTP_STATUS_NOT_FOUND, NULL, error.message);
+    } else if (!takes_method(route, method)) {
+        snug_error_set(&error, "%s takes only %s", path, route->method);
+        compose_error(connection, HTTP_STATUS_METHOD_NOT_ALLOWED, route->method, error.message);
+    } else if (method == HTTP_POST && connection->socket.session == NULL &&
+               server->port.tls != NULL) {
+        snug_error_set(&error, "with --tls-cert, %s is served only under TLS; use https://", path);
+        snug_complain(SNUG_COMPLAINT_REQUEST, error.message);
+        compose_error(connection, HTTP_STATUS_FORBIDDEN, NULL, error.message);
+    } else {
+        return hand_over(connection, route);
+    }
+    return true;
+}
 
 enum {
     /* Bounds what is read beyond the end of a request, and kept until that is answered. */
@@ -82,11 +253,11 @@ static void take(snug_http_connection *connection, snug_bytes bytes)
         enter(connection, SNUG_HTTP_CLOSED);
     } else if (request->refusal != 0) {
         snug_complain(SNUG_COMPLAINT_REQUEST, request->cause);
-        snug_http_refuse(connection, request->refusal, request->cause);
+        refuse(connection, request->refusal, request->cause);
         enter(connection, SNUG_HTTP_SENDING);
     } else if (request->is_complete) {
         enter(connection, SNUG_HTTP_HANDLING);
-        if (snug_http_dispatch(connection))
+        if (dispatch(connection))
             enter(connection, SNUG_HTTP_SENDING);
         else
             event_add(connection->readable, NULL); /* to hear if the client hangs up */
@@ -177,6 +348,15 @@ static bool step(snug_http_connection *connection)
     }
 }
 
+void snug_http_check_drained(snug_http_server *server)
+{
+    if (server->listener != NULL || server->in_phase[SNUG_HTTP_HANDLING] > 0)
+        return;
+    if (server->in_phase[SNUG_HTTP_SENDING] == 0 ||
+        event_base_loopexit(server->base, &sending_grace) != 0)
+        event_base_loopbreak(server->base);
+}
+
 static void advance(snug_http_connection *connection)
 {
     snug_http_server *server = connection->server;
@@ -212,10 +392,17 @@ static void on_ready(evutil_socket_t fd, short events, void *context)
         advance(connection);
 }
 
-void snug_http_connection_resume(snug_http_connection *connection)
+void snug_http_send_answered(snug_http_server *server)
 {
-    enter(connection, SNUG_HTTP_SENDING);
-    advance(connection);
+    pthread_mutex_lock(&server->lock);
+    snug_http_connection *answered = server->answered;
+    server->answered = NULL;
+    pthread_mutex_unlock(&server->lock);
+    for (snug_http_connection *next; answered != NULL; answered = next) {
+        next = answered->next_answered;
+        enter(answered, SNUG_HTTP_SENDING);
+        advance(answered);
+    }
 }
 
 static void on_timeout(evutil_socket_t fd, short events, void *context)
@@ -235,7 +422,7 @@ static void on_timeout(evutil_socket_t fd, short events, void *context)
     if (reads || connection->phase == SNUG_HTTP_SENDING)
         snug_complain(SNUG_COMPLAINT_SLOW, error.message);
     if (reads)
-        snug_http_refuse(connection, HTTP_STATUS_REQUEST_TIMEOUT, error.message);
+        refuse(connection, HTTP_STATUS_REQUEST_TIMEOUT, error.message);
     enter(connection, reads ? SNUG_HTTP_SENDING : SNUG_HTTP_CLOSED);
     advance(connection);
 }
@@ -263,7 +450,7 @@ static void shed_one(snug_http_connection *newcomer)
     snug_complain(SNUG_COMPLAINT_CONNECTIONS, error.message);
     /* One that is slow to read its reply cannot be told. */
     if (connection->phase != SNUG_HTTP_SENDING) {
-        snug_http_refuse(connection, HTTP_STATUS_SERVICE_UNAVAILABLE, error.message);
+        refuse(connection, HTTP_STATUS_SERVICE_UNAVAILABLE, error.message);
         write_reply(connection);
     }
     snug_http_connection_free(connection);

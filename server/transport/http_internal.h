@@ -1,4 +1,4 @@
-/* What the HTTP server's loop (http.c), its connections and their exchanges share. */
+/* What the HTTP server's loop (http.c) and its connections share. */
 #pragma once
 
 #include <event2/event.h>
@@ -45,7 +45,6 @@ struct snug_http_server {
     struct event *wake, *resume_accepting;
     snug_http_connection *connections; /* first the one whose last request is longest ago */
     size_t connection_count, in_phase[SNUG_HTTP_PHASES];
-    snug_http_connection *in_handler;
 
     pthread_mutex_t lock;
     snug_http_connection *answered; /* by other threads, and waiting to be sent */
@@ -54,31 +53,13 @@ struct snug_http_server {
     char read_buffer[256 * 1024];
 };
 
-/* http.c */
-
-/* The server whose thread this is, or NULL. */
-snug_http_server *snug_http_current(void);
-
 /* Ends the loop of a stopping server that has nothing left to do. */
 void snug_http_check_drained(snug_http_server *server);
-
-/* http_connection.c */
 
 /* Takes the descriptor over. */
 void snug_http_connection_open(snug_http_server *server, int fd);
 
-/* Sends the reply that a handler has made. The connection may be gone afterwards. */
-void snug_http_connection_resume(snug_http_connection *connection);
-
 void snug_http_connection_free(snug_http_connection *connection);
-
-/* http_exchange.c */
-
-/* Answers a complete request. False if the reply will come later, through the server's wake. */
-bool snug_http_dispatch(snug_http_connection *connection);
-
-/* Makes the reply an error, and the connection's last. */
-void snug_http_refuse(snug_http_connection *connection, enum http_status status, const char *cause);
 
 /* Sends what other threads have answered. */
 void snug_http_send_answered(snug_http_server *server);

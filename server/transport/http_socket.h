@@ -1,7 +1,7 @@
 /* An accepted socket that never blocks, and speaks TLS if its client begins to. */
 #pragma once
 
-#include "server/transport/tls_internal.h"
+#include "server/transport/tls.h"
 
 typedef struct snug_socket {
     int fd;

@@ -1,22 +1,26 @@
-/*
- * gRPC's core accepts without limit and tells nobody of its connections, so they are found among
- * the process's descriptors. One that is shut down looks to the core as if its client had left.
- */
+/* Cuts off the gRPC port's clients when they are too many, or too slow to send or to read. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
+#include <utlist.h>
 
+#include "server/system/clock.h"
 #include "server/transport/complaint.h"
 #include "server/transport/grpc_internal.h"
 
+/*
+ * gRPC's core accepts without limit and tells nobody of its connections, so they are found among
+ * the process's descriptors. One that is shut down looks to the core as if its client had left.
+ */
 struct connection {
     int fd;
     uint32_t silent_ms;
 };
 
-struct census {
+struct connection_list {
     snug_arena arena;
     struct connection *connections;
     size_t count;
@@ -52,8 +56,8 @@ static bool is_connection(const snug_grpc_server *server, struct connection *fou
     return info.tcpi_state == TCP_ESTABLISHED;
 }
 
-static snug_result take_census(const snug_grpc_server *server, DIR *descriptors,
-                               struct census *census)
+static snug_result list_connections(const snug_grpc_server *server, DIR *descriptors,
+                                    struct connection_list *list)
 {
     for (const struct dirent *entry; (entry = readdir(descriptors)) != NULL;) {
         int64_t fd;
@@ -61,7 +65,7 @@ static snug_result take_census(const snug_grpc_server *server, DIR *descriptors,
             continue;
         struct connection found = { (int)fd };
         if (is_connection(server, &found))
-            SNUG_PUSH(&census->arena, census->connections, census->count, found);
+            SNUG_PUSH(&list->arena, list->connections, list->count, found);
     }
     return SNUG_OK;
 }
@@ -83,23 +87,74 @@ static void shut_down(const snug_grpc_server *server, int fd)
     close(copy.fd);
 }
 
-void snug_grpc_shed_connections(const snug_grpc_server *server)
+/* Closes the TCP connections beyond the port's limit, the longest silent first. */
+static void shed_connections(const snug_grpc_server *server)
 {
     const size_t limit = server->port.max_connections;
     const bool applies = limit > 0 && server->address.any.sa_family != AF_UNIX;
     DIR *descriptors = applies ? opendir("/proc/self/fd") : NULL;
     if (descriptors == NULL)
         return;
-    struct census census = { 0 };
-    if (take_census(server, descriptors, &census) == SNUG_OK && census.count > limit) {
+    struct connection_list list = { 0 };
+    if (list_connections(server, descriptors, &list) == SNUG_OK && list.count > limit) {
         snug_error error;
         snug_error_set(
             &error, "the gRPC port is at its limit of %zu connections (--max-connections)", limit);
         snug_complain(SNUG_COMPLAINT_CONNECTIONS, error.message);
-        qsort(census.connections, census.count, sizeof *census.connections, by_longer_silence);
-        for (size_t i = 0; i < census.count - limit; i++)
-            shut_down(server, census.connections[i].fd);
+        qsort(list.connections, list.count, sizeof *list.connections, by_longer_silence);
+        for (size_t i = 0; i < list.count - limit; i++)
+            shut_down(server, list.connections[i].fd);
     }
-    snug_arena_release(&census.arena);
+    snug_arena_release(&list.arena);
     closedir(descriptors);
+}
+
+/* All wait equally long, so the list is in the order of their deadlines. */
+void snug_rpc_await_client(snug_rpc *rpc, const char *task)
+{
+    snug_grpc_server *server = rpc->server;
+    if (server->port.client_timeout == 0)
+        return;
+    rpc->patience.task = task;
+    rpc->patience.due = snug_monotonic_ms() + 1000 * (int64_t)server->port.client_timeout;
+    DL_APPEND2(server->awaited, rpc, patience.prev, patience.next);
+}
+
+void snug_rpc_stop_awaiting(snug_rpc *rpc)
+{
+    if (rpc->patience.task == NULL)
+        return;
+    rpc->patience.task = NULL;
+    DL_DELETE2(rpc->server->awaited, rpc, patience.prev, patience.next);
+}
+
+static void cut_off(snug_rpc *rpc)
+{
+    snug_error error;
+    snug_error_set(&error, "the client took more than %u s to %s (--client-timeout)",
+                   rpc->server->port.client_timeout, rpc->patience.task);
+    snug_complain(SNUG_COMPLAINT_SLOW, error.message);
+    snug_rpc_stop_awaiting(rpc);
+    grpc_call_cancel_with_status(rpc->core, GRPC_STATUS_DEADLINE_EXCEEDED, error.message, NULL);
+}
+
+void *snug_grpc_keep_watch(void *context)
+{
+    snug_grpc_server *server = context;
+    pthread_mutex_lock(&server->lock);
+    while (!server->core_stopped) {
+        pthread_mutex_unlock(&server->lock);
+        shed_connections(server);
+        pthread_mutex_lock(&server->lock);
+        const int64_t now = snug_monotonic_ms();
+        while (server->awaited != NULL && server->awaited->patience.due <= now)
+            cut_off(server->awaited);
+        struct timespec next_round;
+        clock_gettime(CLOCK_REALTIME, &next_round);
+        next_round.tv_sec++;
+        if (!server->core_stopped)
+            pthread_cond_timedwait(&server->changed, &server->lock, &next_round);
+    }
+    pthread_mutex_unlock(&server->lock);
+    return NULL;
 }

@@ -1,4 +1,4 @@
-/* grpc.health.v1.Health. */
+/* grpc.health.v1.Health and the feed: each stream sends the latest value, and every later one. */
 #include <utlist.h>
 
 #include "grpc/health.pb-c.h"
@@ -57,54 +57,70 @@ void snug_health_check(void *unused, snug_call *call)
     snug_call_reply(call, pack_status(status, &packed));
 }
 
-static snug_rpc_step on_reported;
-
-/* Needs the server's lock. A watcher that is being written to catches up afterwards. */
-static void report(snug_rpc *rpc)
+/* The feed is one of the port's routes, and a health watch is built in. */
+static bool follows_feed(const snug_rpc *rpc)
 {
-    const int status =
-        rpc->watch.service_known ? current_status(rpc->server) : STATUS(SERVICE_UNKNOWN);
-    if (rpc->watch.writing || rpc->watch.reported == status)
-        return;
-    rpc->watch.writing = true;
-    rpc->watch.reported = status;
-    struct packed_status packed;
-    snug_rpc_write(rpc, pack_status(status, &packed), on_reported);
+    return rpc->route != NULL;
 }
 
-static void on_reported(snug_rpc *rpc, bool succeeded)
+static snug_rpc **watchers_like(const snug_rpc *rpc)
+{
+    return follows_feed(rpc) ? &rpc->server->feed.followers : &rpc->server->watchers;
+}
+
+static snug_rpc_step on_sent;
+
+/* Needs the server's lock. A watcher that is being written to catches up afterwards. */
+static void send_latest(snug_rpc *rpc)
+{
+    const snug_grpc_server *server = rpc->server;
+    const int status = rpc->watch.service_known ? current_status(server) : STATUS(SERVICE_UNKNOWN);
+    const int latest = follows_feed(rpc) ? server->feed.edition : status;
+    if (rpc->watch.writing || rpc->watch.reported == latest)
+        return;
+    rpc->watch.writing = true;
+    rpc->watch.reported = latest;
+    struct packed_status packed;
+    const snug_bytes message =
+        follows_feed(rpc) ? snug_text_bytes(&server->feed.message) : pack_status(status, &packed);
+    snug_rpc_write(rpc, message, on_sent);
+}
+
+static void on_sent(snug_rpc *rpc, bool succeeded)
 {
     if (!succeeded)
         return;
     pthread_mutex_lock(&rpc->server->lock);
     rpc->watch.writing = false;
-    report(rpc);
+    send_latest(rpc);
     pthread_mutex_unlock(&rpc->server->lock);
 }
 
 static void on_watcher_gone(snug_rpc *rpc, bool succeeded)
 {
     (void)succeeded;
+    snug_rpc **watchers = watchers_like(rpc);
     pthread_mutex_lock(&rpc->server->lock);
-    DL_DELETE(rpc->server->watchers, rpc);
+    DL_DELETE(*watchers, rpc);
     pthread_mutex_unlock(&rpc->server->lock);
 }
 
-void snug_health_watch(snug_rpc *rpc, bool succeeded)
+void snug_rpc_watch(snug_rpc *rpc, bool succeeded)
 {
     if (!succeeded || !snug_rpc_take_message(rpc))
         return;
     snug_error error = { 0 };
-    const snug_result result = find_service(rpc, &error);
+    const snug_result result = follows_feed(rpc) ? SNUG_OK : find_service(rpc, &error);
     if (result != SNUG_OK && result != SNUG_ERR_NOT_FOUND) {
         snug_rpc_fail(rpc, result, &error);
         return;
     }
+    snug_rpc **watchers = watchers_like(rpc);
     pthread_mutex_lock(&rpc->server->lock);
     rpc->watch.service_known = result == SNUG_OK;
-    DL_APPEND(rpc->server->watchers, rpc);
+    DL_APPEND(*watchers, rpc);
     snug_rpc_await_close(rpc, on_watcher_gone);
-    report(rpc);
+    send_latest(rpc);
     pthread_mutex_unlock(&rpc->server->lock);
 }
 
@@ -113,6 +129,30 @@ void snug_grpc_set_serving(snug_grpc_server *server, bool serving)
     pthread_mutex_lock(&server->lock);
     server->serving = serving;
     for (snug_rpc *watcher = server->watchers; watcher != NULL; watcher = watcher->next)
-        report(watcher);
+        send_latest(watcher);
     pthread_mutex_unlock(&server->lock);
+}
+
+snug_result snug_grpc_feed(snug_grpc_server *server, snug_bytes message)
+{
+    SNUG_SCOPED(snug_text_release) snug_text copy = { 0 };
+    snug_text_append(&copy, message.data, message.length);
+    SNUG_TRY(snug_text_result(&copy));
+    pthread_mutex_lock(&server->lock);
+    const snug_text old = server->feed.message;
+    server->feed.message = copy;
+    copy = old;
+    server->feed.edition++;
+    for (snug_rpc *follower = server->feed.followers; follower != NULL; follower = follower->next)
+        send_latest(follower);
+    pthread_mutex_unlock(&server->lock);
+    return SNUG_OK;
+}
+
+bool snug_grpc_is_followed(snug_grpc_server *server)
+{
+    pthread_mutex_lock(&server->lock);
+    const bool followed = server->feed.followers != NULL;
+    pthread_mutex_unlock(&server->lock);
+    return followed;
 }
