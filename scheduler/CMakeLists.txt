@@ -13,7 +13,16 @@ add_custom_command(
     DEPENDS ${catalog}
     COMMENT "Embedding the catalog")
 
-add_library(snug_engine STATIC ${sources} ${embedded})
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
+add_custom_command(
+    OUTPUT layers.checked
+    COMMAND ${CMAKE_COMMAND} -DENGINE=${CMAKE_CURRENT_SOURCE_DIR}
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake
+    COMMAND ${CMAKE_COMMAND} -E touch layers.checked
+    DEPENDS layers.cmake ${sources} ${headers}
+    COMMENT "Checking the engine's layers")
+
+add_library(snug_engine STATIC ${sources} ${embedded} layers.checked)
 target_include_directories(snug_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(snug_engine SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(snug_engine

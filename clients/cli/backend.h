@@ -3,7 +3,7 @@
 
 #include "clients/cli/command.h"
 #include "scheduler/base/notes.h"
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
 #include "server/kube/client.h"
 #include "snug/client.h"
 

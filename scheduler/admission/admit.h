@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/base/notes.h"
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
 
 /* What a cluster may do to pods beyond the API server's defaults. */
 typedef struct snug_admit_options {

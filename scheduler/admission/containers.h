@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/codec/quantity.h"
-#include "scheduler/model/message.h"
+#include "scheduler/model/k8s/message.h"
 
 /* One numbering covers both lists: the containers, then the init containers. */
 size_t snug_container_count(const Snug__K8s__PodSpec *spec);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/message.h"
+#include "scheduler/model/k8s/message.h"
 
 /* A new array of the pointers of both, or NULL. Use it through SNUG_EXTEND. */
 void *snug_concatenate(snug_arena *arena, const void *items, size_t count, const void *more,

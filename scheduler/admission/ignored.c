@@ -2,8 +2,8 @@
 
 #include "scheduler/base/printable.h"
 #include "scheduler/codec/spelling.h"
-#include "scheduler/model/names.h"
-#include "scheduler/model/pod.h"
+#include "scheduler/model/k8s/names.h"
+#include "scheduler/model/pod/pod.h"
 
 static snug_result add(snug_ignored *ignored, snug_arena *arena, const char *map, const char *key,
                        const char *why)

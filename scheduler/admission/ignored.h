@@ -1,7 +1,7 @@
 /* What a pod's author wrote for snug that has no effect, although Kubernetes lets it pass. */
 #pragma once
 
-#include "scheduler/model/message.h"
+#include "scheduler/model/k8s/message.h"
 
 enum {
     SNUG_MOST_IGNORED = 8

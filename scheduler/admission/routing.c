@@ -1,7 +1,7 @@
 #include "scheduler/admission/routing.h"
 
 #include "scheduler/codec/quantity.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 
 static bool is_placed_by_snug(const char *resource)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/admission/admit.h"
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 
 typedef snug_result snug_admission_step(const snug_admission *admission, Snug__K8s__Pod *pod,
                                         snug_error *error);

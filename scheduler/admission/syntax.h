@@ -1,7 +1,7 @@
 /* The forms that Kubernetes gives to names, label keys and label values. */
 #pragma once
 
-#include "scheduler/model/message.h"
+#include "scheduler/model/k8s/message.h"
 
 typedef enum snug_syntax {
     SNUG_DNS_LABEL,

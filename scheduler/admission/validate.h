@@ -1,7 +1,7 @@
 /* Refuses what the API server would, among the fields that bear on scheduling. */
 #pragma once
 
-#include "scheduler/model/message.h"
+#include "scheduler/model/k8s/message.h"
 
 /* An error's path starts below what was passed. */
 snug_result snug_validate_metadata(const Snug__K8s__ObjectMeta *meta, snug_error *error);

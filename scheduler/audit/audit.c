@@ -66,7 +66,7 @@ static snug_result find_pods(snug_audit_state *audit)
             continue;
         if (record->pending != NULL)
             audit->pending[audit->pending_count++] = record;
-        else if (record->claim->gpus != 0)
+        else if (record->assignment->gpus != 0)
             audit->running[audit->running_count++] = record;
     }
     qsort(audit->running, audit->running_count, sizeof *audit->running, snug_records_by_name);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
 #include "snug/audit/report.pb-c.h"
 
 /*

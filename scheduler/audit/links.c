@@ -17,34 +17,35 @@ static bool is_fully_linked(const snug_machine_gpus *gpus)
 }
 
 /* A profile knows NVLink alone. */
-static snug_demand checkable_demand(const snug_claim *claim, const snug_machine_gpus *gpus)
+static snug_demand checkable_demand(const snug_assignment *assignment,
+                                    const snug_machine_gpus *gpus)
 {
-    const snug_demand demand = claim->pod->gpu.demand;
+    const snug_demand demand = assignment->pod->gpu.demand;
     return gpus->source == SNUG_SOURCE_PROFILE ? demand & SNUG_DEMAND_NVLINK : demand;
 }
 
-static snug_result report(snug_audit_state *audit, const snug_claim *claim, snug_gpu_mask gpus,
-                          bool misses_demand, snug_text *message)
+static snug_result report(snug_audit_state *audit, const snug_assignment *assignment,
+                          snug_gpu_mask gpus, bool misses_demand, snug_text *message)
 {
-    const snug_node *node = audit->cluster->nodes[claim->node];
+    const snug_node *node = audit->cluster->nodes[assignment->node];
     Snug__Audit__Links *links = audit->report->links;
     Snug__Audit__PoorLinks *poor;
     SNUG_AUDIT_NEW(audit, poor, poor_links);
-    SNUG_KEEP(poor->pod, snug_reply_pod_name(claim->pod, audit->arena));
+    SNUG_KEEP(poor->pod, snug_reply_pod_name(assignment->pod, audit->arena));
     SNUG_KEEP(poor->node, snug_arena_strdup(audit->arena, snug_node_name(node)));
     SNUG_KEEP(poor->message, snug_text_take(message, audit->arena));
     SNUG_TRY(snug_reply_gpus(gpus, audit->arena, &poor->gpus, &poor->n_gpus));
-    poor->basis = snug_reply_basis(claim);
+    poor->basis = snug_reply_basis(assignment);
     poor->links = node->machine->gpus.source == SNUG_SOURCE_PROFILE ? "profile" : "annotation";
     poor->misses_demand = misses_demand;
     SNUG_PUSH(audit->arena, links->poor, links->n_poor, poor);
     return SNUG_OK;
 }
 
-static snug_result examine(snug_audit_state *audit, const snug_claim *claim)
+static snug_result examine(snug_audit_state *audit, const snug_assignment *assignment)
 {
-    const snug_machine_gpus *gpus = &audit->cluster->nodes[claim->node]->machine->gpus;
-    const unsigned count = snug_gpu_count(claim->gpus);
+    const snug_machine_gpus *gpus = &audit->cluster->nodes[assignment->node]->machine->gpus;
+    const unsigned count = snug_gpu_count(assignment->gpus);
     Snug__Audit__Links *links = audit->report->links;
     links->pods++;
     if (gpus->topology == NULL) {
@@ -52,33 +53,33 @@ static snug_result examine(snug_audit_state *audit, const snug_claim *claim)
         return SNUG_OK;
     }
     SNUG_SCOPED(snug_text_release) snug_text message = { 0 };
-    const snug_demand demand = checkable_demand(claim, gpus);
-    const bool is_known = !claim->assumed || claim->gpus == gpus->all;
-    if (is_known ? !snug_gpu_meets(gpus->topology, claim->gpus, demand)
+    const snug_demand demand = checkable_demand(assignment, gpus);
+    const bool is_known = !assignment->assumed || assignment->gpus == gpus->all;
+    if (is_known ? !snug_gpu_meets(gpus->topology, assignment->gpus, demand)
                  : snug_gpu_largest(gpus->topology, gpus->all, demand) < count) {
         snug_text_puts(&message, is_known ? "they miss its demand for "
                                           : "no set there meets its demand for ");
         snug_demand_format(&message, demand);
-        return report(audit, claim, is_known ? claim->gpus : 0, true, &message);
+        return report(audit, assignment, is_known ? assignment->gpus : 0, true, &message);
     }
     if (!is_known) {
         links->unknown += !is_fully_linked(gpus);
         return SNUG_OK;
     }
-    const snug_tier held = snug_gpu_rate(gpus->topology, claim->gpus).tier;
+    const snug_tier held = snug_gpu_rate(gpus->topology, assignment->gpus).tier;
     const snug_tier best = snug_gpu_choose(audit->memo, gpus->topology, gpus->all, count, 0).tier;
     if (held >= best)
         return SNUG_OK;
     snug_text_printf(&message, "they share %s, and the node has %u that share %s", tiers[held],
                      count, tiers[best]);
-    return report(audit, claim, claim->gpus, false, &message);
+    return report(audit, assignment, assignment->gpus, false, &message);
 }
 
 snug_result snug_audit_links(snug_audit_state *audit)
 {
     SNUG_AUDIT_NEW(audit, audit->report->links, links);
     for (size_t i = 0; i < audit->running_count; i++)
-        if (snug_gpu_count(audit->running[i]->claim->gpus) > 1)
-            SNUG_TRY(examine(audit, audit->running[i]->claim));
+        if (snug_gpu_count(audit->running[i]->assignment->gpus) > 1)
+            SNUG_TRY(examine(audit, audit->running[i]->assignment));
     return SNUG_OK;
 }

@@ -3,7 +3,7 @@
 #include "scheduler/place/transaction.h"
 
 /* Nodes without GPUs are no news, and one that only pods keep it off says the most. */
-static int weight_of(snug_refusal why)
+static int weight_of(snug_rejection why)
 {
     if (why.reason == SNUG_GPUS_ABSENT && why.have == 0)
         return 0;
@@ -11,15 +11,15 @@ static int weight_of(snug_refusal why)
 }
 
 static snug_result say_why(snug_audit_state *audit, const snug_fit *fit,
-                           const snug_refusals *refusals, Snug__Audit__Pending *entry)
+                           const snug_rejections *rejections, Snug__Audit__Pending *entry)
 {
-    const snug_view *view = fit->question.view;
+    const snug_view *view = fit->cycle.view;
     size_t counts[SNUG_REASON_COUNT] = { 0 }, best = 0;
     for (size_t id = 0; id < view->node_count; id++)
-        counts[snug_refusal_of(refusals, id).reason]++;
-    snug_refusal chief = { SNUG_FITS };
+        counts[snug_rejection_of(rejections, id).reason]++;
+    snug_rejection chief = { SNUG_FITS };
     for (size_t id = 0; id < view->node_count; id++) {
-        const snug_refusal why = snug_refusal_of(refusals, id);
+        const snug_rejection why = snug_rejection_of(rejections, id);
         if (why.reason == SNUG_FITS)
             continue;
         const int order = chief.reason == SNUG_FITS ? 1 : weight_of(why) - weight_of(chief);
@@ -43,34 +43,34 @@ static snug_result try_pod(snug_audit_state *audit, snug_transaction *transactio
                            const snug_record *record, Snug__Audit__Pending *entry,
                            snug_error *error)
 {
-    snug_candidate candidate;
-    SNUG_TRY(snug_candidate_compile(transaction->scope, record->pending, &candidate, error));
+    snug_incoming_pod incoming;
+    SNUG_TRY(snug_incoming_pod_compile(transaction->scope, record->pending, &incoming, error));
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_scope scope = snug_scope_within(transaction->scope, &arena);
     const snug_view *view = &transaction->view;
     const snug_fit_options options = { .memo = audit->memo, .looks_ahead = true };
     snug_fit *fit;
     snug_bitset nodes;
-    snug_refusals refusals;
+    snug_rejections rejections;
     snug_placement best;
-    SNUG_TRY(snug_fit_prepare(view, &candidate, &scope, options, &fit));
+    SNUG_TRY(snug_fit_prepare(view, &incoming, &scope, options, &fit));
     SNUG_TRY(snug_bitset_init(&nodes, &arena, view->node_count));
     for (size_t id = 0; id < view->node_count; id++)
         if (snug_view_node(view, id) != NULL && !snug_node_uses_dra(view->nodes[id]))
             snug_bitset_add(&nodes, id);
-    SNUG_TRY(snug_refusals_init(&refusals, &arena, view->node_count));
-    SNUG_TRY(snug_place_best(fit, &nodes, &refusals, &best));
+    SNUG_TRY(snug_rejections_init(&rejections, &arena, view->node_count));
+    SNUG_TRY(snug_place_best(fit, &nodes, &rejections, &best));
     if (best.node == NULL)
-        return say_why(audit, fit, &refusals, entry);
+        return say_why(audit, fit, &rejections, entry);
 
     SNUG_KEEP(entry->node, snug_arena_strdup(audit->arena, snug_node_name(best.node)));
     SNUG_TRY(snug_reply_gpus(best.choice.gpus, audit->arena, &entry->gpus, &entry->n_gpus));
-    if (fit->question.unchecked.count > 0)
+    if (fit->cycle.unchecked.count > 0)
         SNUG_TRY(snug_notes_add(&audit->warnings, audit->arena, "%s may not fit after all: %s",
-                                entry->pod, fit->question.unchecked.items[0]));
-    if (fit->question.own != NULL)
-        SNUG_TRY(snug_transaction_evict(transaction, fit->question.own));
-    return snug_transaction_place(transaction, &candidate, best, NULL);
+                                entry->pod, fit->cycle.unchecked.items[0]));
+    if (fit->cycle.own != NULL)
+        SNUG_TRY(snug_transaction_evict(transaction, fit->cycle.own));
+    return snug_transaction_place(transaction, &incoming, best, NULL);
 }
 
 static snug_result warn_of_split_gangs(snug_audit_state *audit)

@@ -26,7 +26,7 @@ static snug_result find_in_use(snug_audit_state *audit, snug_bitset *nodes)
     SNUG_TRY(snug_bitset_init(nodes, &audit->scratch, audit->cluster->node_count));
     for (size_t i = 0; i < audit->running_count; i++)
         if (audit->running[i]->pod->daemon_set == NULL)
-            snug_bitset_add(nodes, audit->running[i]->claim->node);
+            snug_bitset_add(nodes, audit->running[i]->assignment->node);
     return SNUG_OK;
 }
 
@@ -35,11 +35,11 @@ static snug_result prepare(const snug_audit_state *audit, const snug_view *view,
                            const Snug__K8s__Pod *pod, snug_scope *scope, snug_fit **fit,
                            snug_error *error)
 {
-    snug_candidate *candidate;
-    SNUG_NEW(scope->arena, candidate, 1);
-    SNUG_TRY(snug_candidate_compile(scope, pod, candidate, error));
+    snug_incoming_pod *incoming;
+    SNUG_NEW(scope->arena, incoming, 1);
+    SNUG_TRY(snug_incoming_pod_compile(scope, pod, incoming, error));
     const snug_fit_options options = { .memo = audit->memo, .looks_ahead = true };
-    return snug_fit_prepare(view, candidate, scope, options, fit);
+    return snug_fit_prepare(view, incoming, scope, options, fit);
 }
 
 /* A pod that its own node would now refuse, or that snug cannot wholly judge, is best left there.
@@ -51,10 +51,10 @@ static snug_result can_move(const snug_audit_state *audit, const snug_record *re
     snug_scope scope = snug_scope_borrowing(&audit->cluster->symbols, &arena);
     const snug_view view = snug_view_of(audit->cluster, &arena);
     snug_fit *fit;
-    snug_refusal why;
+    snug_rejection why;
     SNUG_TRY(prepare(audit, &view, record->message, &scope, &fit, error));
-    SNUG_TRY(snug_fit_check(fit, view.nodes[record->claim->node], &why));
-    *can = why.reason == SNUG_FITS && fit->question.unchecked.count == 0;
+    SNUG_TRY(snug_fit_check(fit, view.nodes[record->assignment->node], &why));
+    *can = why.reason == SNUG_FITS && fit->cycle.unchecked.count == 0;
     return SNUG_OK;
 }
 
@@ -92,7 +92,7 @@ static snug_result unbind(struct repacking *repacking, snug_error *error)
         if (moves)
             SNUG_TRY(add_moved_pod(repacking, record));
         else if (record->pod->daemon_set == NULL)
-            snug_bitset_add(&repacking->in_use, record->claim->node);
+            snug_bitset_add(&repacking->in_use, record->assignment->node);
     }
     for (size_t i = 0; i < repacking->count; i++) {
         const Snug__K8s__Pod *pod = repacking->pods[i].pod;
@@ -123,7 +123,8 @@ static snug_result bind_best(struct repacking *repacking, const Snug__K8s__Pod *
     if (!*bound)
         return SNUG_OK;
     snug_bitset_add(&repacking->in_use, best.node->id);
-    const snug_booking booking = { snug_node_name(best.node), SNUG_CLAIM_BOUND, best.choice.gpus };
+    const snug_booking booking = { snug_node_name(best.node), SNUG_ASSIGNMENT_BOUND,
+                                   best.choice.gpus };
     return snug_ledger_book(audit->cluster, pod, booking, error);
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "scheduler/audit/audit.h"
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "scheduler/place/allocator.h"
 #include "scheduler/pool/price.h"
 #include "scheduler/reply/reply.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "scheduler/audit/state.h"
-#include "scheduler/model/node.h"
-#include "scheduler/model/pod_class.h"
+#include "scheduler/model/cluster/pod_class.h"
+#include "scheduler/model/node/node.h"
 #include "scheduler/place/allocator.h"
 #include "scheduler/pool/node_template.h"
 
@@ -45,22 +45,22 @@ static snug_result add_kind(snug_sample_pods *samples, const snug_record *record
                             snug_gpu_memo *memo, snug_scope *scope)
 {
     static const Snug__K8s__Pod bare = SNUG__K8S__POD__INIT;
-    snug_candidate *candidate;
+    snug_incoming_pod *incoming;
     snug_fit *fit;
-    SNUG_NEW(scope->arena, candidate, 1);
-    *candidate = record->class->terms;
-    candidate->message = &bare;
-    candidate->pod.request = record->pod->request;
-    candidate->pod.gpu = record->pod->gpu;
+    SNUG_NEW(scope->arena, incoming, 1);
+    *incoming = record->class->terms;
+    incoming->message = &bare;
+    incoming->pod.request = record->pod->request;
+    incoming->pod.gpu = record->pod->gpu;
     const snug_fit_options options = { .memo = memo, .looks_ahead = true };
-    SNUG_TRY(snug_fit_prepare(&samples->view, candidate, scope, options, &fit));
+    SNUG_TRY(snug_fit_prepare(&samples->view, incoming, scope, options, &fit));
     SNUG_PUSH(scope->arena, samples->orders[0], samples->count, fit);
     return SNUG_OK;
 }
 
 static const snug_pod *pod_of(const void *fit)
 {
-    return &(*(snug_fit *const *)fit)->question.candidate->pod;
+    return &(*(snug_fit *const *)fit)->cycle.incoming->pod;
 }
 
 static int compare(double a, double b)
@@ -107,7 +107,7 @@ snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster 
     SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
         bool is_new = false;
         if (record->class != NULL && !record->pod->terminating &&
-            (record->pending != NULL || record->claim->gpus != 0))
+            (record->pending != NULL || record->assignment->gpus != 0))
             SNUG_TRY(note_kind(&kinds, record, &is_new));
         if (is_new)
             SNUG_TRY(add_kind(samples, record, memo, scope));
@@ -124,7 +124,7 @@ snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster 
 /* What a node could still give out, in percent of one GPU. */
 struct leftover {
     unsigned whole, slivers;
-    snug_refusal why; /* of the kind of pod that came closest to using it */
+    snug_rejection why; /* of the kind of pod that came closest to using it */
 };
 
 static struct leftover leftover_of(const snug_node *node)
@@ -150,17 +150,17 @@ static int closeness(snug_reason reason)
 
 static snug_result add_while_it_fits(snug_fit *fit, snug_node *node, snug_arena *arena)
 {
-    const snug_pod *pod = &fit->question.candidate->pod;
+    const snug_pod *pod = &fit->cycle.incoming->pod;
     while (snug_machine_places(node->machine, &pod->gpu)) {
-        snug_refusal why;
+        snug_rejection why;
         SNUG_TRY(snug_fit_check(fit, node, &why));
         if (why.reason != SNUG_FITS)
             break;
-        snug_claim *claim;
-        SNUG_NEW(arena, claim, 1);
-        *claim = (snug_claim){ pod, node->id, SNUG_CLAIM_BOUND,
-                               .gpus = snug_allocate(&fit->question, node).gpus };
-        SNUG_TRY(snug_node_add(node, claim, arena));
+        snug_assignment *assignment;
+        SNUG_NEW(arena, assignment, 1);
+        *assignment = (snug_assignment){ pod, node->id, SNUG_ASSIGNMENT_BOUND,
+                                         .gpus = snug_allocate(&fit->cycle, node).gpus };
+        SNUG_TRY(snug_node_add(node, assignment, arena));
     }
     return SNUG_OK;
 }
@@ -178,12 +178,12 @@ static snug_result fill_in_order(snug_fit *const *fits, size_t count, const snug
         SNUG_TRY(add_while_it_fits(fits[i], node, &arena));
     *left = leftover_of(node);
     for (size_t i = 0; i < count && total(*left) > 0; i++) {
-        snug_refusal why;
+        snug_rejection why;
         SNUG_TRY(snug_fit_check(fits[i], node, &why));
         if (closeness(why.reason) > closeness(left->why.reason))
-            left->why =
-                (snug_refusal){ why.reason,
-                                .subject = why.reason == SNUG_RESOURCE_BUSY ? why.subject : NULL };
+            left->why = (snug_rejection){ why.reason, .subject = why.reason == SNUG_RESOURCE_BUSY
+                                                                     ? why.subject
+                                                                     : NULL };
     }
     return SNUG_OK;
 }
@@ -201,7 +201,7 @@ static snug_result fill_node(const snug_sample_pods *samples, const snug_node *n
     return SNUG_OK;
 }
 
-static snug_stranding_cause cause_of(snug_refusal why)
+static snug_stranding_cause cause_of(snug_rejection why)
 {
     if (why.reason == SNUG_RESOURCE_BUSY) {
         const char *resource = ((snug_symbol)why.subject)->text;
@@ -228,9 +228,9 @@ unsigned snug_gpus_installed(const snug_node *node)
 static snug_stranding all_failed(const snug_node *node)
 {
     double idle = SNUG_WHOLE_GPU * (double)snug_gpus_installed(node);
-    for (size_t i = 0; i < node->claims.count; i++)
-        if (node->claims.items[i]->pod->gpu.resource != NULL)
-            idle -= snug_ask_size(&node->claims.items[i]->pod->gpu);
+    for (size_t i = 0; i < node->assignments.count; i++)
+        if (node->assignments.items[i]->pod->gpu.resource != NULL)
+            idle -= snug_ask_size(&node->assignments.items[i]->pod->gpu);
     const unsigned percent = idle > 0 ? (unsigned)idle : 0;
     return (snug_stranding){ .idle = percent, .by_cause[SNUG_STRANDED_FAILED] = percent };
 }

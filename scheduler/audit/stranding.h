@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "scheduler/rules/fit.h"
 
 enum {

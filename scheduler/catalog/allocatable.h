@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/catalog/catalog.h"
-#include "scheduler/model/amounts.h"
+#include "scheduler/model/k8s/amounts.h"
 
 typedef enum snug_image {
     SNUG_IMAGE_LINUX,

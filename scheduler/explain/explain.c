@@ -4,7 +4,7 @@
 
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/state.h"
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 
 static const char *default_namespace(const Snug__V1__ExplainRequest *request)
 {
@@ -13,7 +13,7 @@ static const char *default_namespace(const Snug__V1__ExplainRequest *request)
 
 static bool is_bound(const snug_record *record)
 {
-    return record->claim != NULL && record->claim->state == SNUG_CLAIM_BOUND;
+    return record->assignment != NULL && record->assignment->state == SNUG_ASSIGNMENT_BOUND;
 }
 
 /* Adds the pods of that name, or if it is NULL the pending ones. A NULL namespace is any. */
@@ -32,7 +32,7 @@ static snug_result add_live(snug_explain_state *state, const char *namespace_nam
         return SNUG_OK;
     qsort(found, *count, sizeof *found, snug_records_by_name);
     for (size_t i = 0; i < *count; i++)
-        SNUG_TRY(is_bound(found[i]) ? snug_explain_bound_pod(state, found[i]->claim)
+        SNUG_TRY(is_bound(found[i]) ? snug_explain_bound_pod(state, found[i]->assignment)
                                     : snug_workloads_add_pod(&state->workloads, found[i]->pending));
     return SNUG_OK;
 }

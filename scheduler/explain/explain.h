@@ -1,7 +1,7 @@
 /* Why a pod fits or does not: the whole answer, for the CLI and for snugd alike. */
 #pragma once
 
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
 #include "snug/v1/planner.pb-c.h"
 
 /* What keeps one large question from harming a server. As { 0 } it limits nothing. */

@@ -4,8 +4,8 @@
 
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/state.h"
-#include "scheduler/model/names.h"
-#include "scheduler/model/node.h"
+#include "scheduler/model/k8s/names.h"
+#include "scheduler/model/node/node.h"
 
 /* Splits the GPUs into the sets that these links connect. Without links each stands alone. */
 static snug_result list_sets(const snug_gpu_mask *peers, snug_gpu_mask all, snug_arena *arena,
@@ -71,20 +71,20 @@ static char *link_source(const snug_node *node)
     return snug_node_uses_dra(node) ? "dra" : names[node->machine->gpus.source];
 }
 
-static snug_result list_holders(const snug_claims *claims, snug_arena *arena,
+static snug_result list_holders(const snug_assignments *assignments, snug_arena *arena,
                                 Snug__V1__NodeGpus *report)
 {
-    for (size_t i = 0; i < claims->count; i++) {
-        const snug_claim *claim = claims->items[i];
-        if (claim->pod->gpu.resource == NULL)
+    for (size_t i = 0; i < assignments->count; i++) {
+        const snug_assignment *assignment = assignments->items[i];
+        if (assignment->pod->gpu.resource == NULL)
             continue;
         Snug__V1__GpuHolder *holder;
         SNUG_REPLY(arena, holder, gpu_holder);
-        SNUG_KEEP(holder->pod, snug_reply_pod_name(claim->pod, arena));
-        holder->count = (uint64_t)claim->pod->gpu.count;
-        holder->percent = claim->pod->gpu.percent;
-        holder->basis = snug_reply_basis(claim);
-        SNUG_TRY(snug_reply_gpus(claim->gpus, arena, &holder->gpus, &holder->n_gpus));
+        SNUG_KEEP(holder->pod, snug_reply_pod_name(assignment->pod, arena));
+        holder->count = (uint64_t)assignment->pod->gpu.count;
+        holder->percent = assignment->pod->gpu.percent;
+        holder->basis = snug_reply_basis(assignment);
+        SNUG_TRY(snug_reply_gpus(assignment->gpus, arena, &holder->gpus, &holder->n_gpus));
         SNUG_PUSH(arena, report->holders, report->n_holders, holder);
     }
     return SNUG_OK;
@@ -165,7 +165,7 @@ static snug_result report_node(const snug_node *node, snug_gpu_memo *memo, snug_
                        &report->islands, &report->n_islands));
     SNUG_TRY(report_agent(node, arena, report));
     SNUG_TRY(report_shares(node, arena, report));
-    SNUG_TRY(list_holders(&node->claims, arena, report));
+    SNUG_TRY(list_holders(&node->assignments, arena, report));
     SNUG_TRY(list_holders(&node->nominees, arena, report));
     if (report->n_holders > 1)
         qsort(report->holders, report->n_holders, sizeof *report->holders, by_first_gpu);

@@ -1,7 +1,7 @@
 /* The node that a pod misses by the least. */
 #include "scheduler/explain/what_if.h"
 
-/* A change may uncover another refusal, so several nodes are tried before one is named. */
+/* A change may uncover another rejection, so several nodes are tried before one is named. */
 enum {
     NODES_TRIED = 4
 };
@@ -19,12 +19,12 @@ enum {
     EFFORT_HARDWARE = 1000, /* the node offers none of the resource */
 };
 
-static int64_t effort_of_taints(const snug_candidate *candidate, const snug_machine *machine)
+static int64_t effort_of_taints(const snug_incoming_pod *incoming, const snug_machine *machine)
 {
     int64_t effort = 0;
     for (size_t i = 0; i < machine->taints.count; i++) {
         snug_taint *taint = &machine->taints.items[i];
-        if (!snug_taints_forbidding((snug_taints){ taint, 1 }, candidate->tolerations) ||
+        if (!snug_taints_forbidding((snug_taints){ taint, 1 }, incoming->tolerations) ||
             snug_taint_is_cordon(taint))
             continue;
         const bool unwelcome = snug_taint_is_condition(taint) ||
@@ -35,16 +35,16 @@ static int64_t effort_of_taints(const snug_candidate *candidate, const snug_mach
     return effort;
 }
 
-static int64_t effort_of(const snug_candidate *candidate, const snug_machine *machine,
-                         snug_refusal why)
+static int64_t effort_of(const snug_incoming_pod *incoming, const snug_machine *machine,
+                         snug_rejection why)
 {
     const int64_t effort = snug_reasons[why.reason].effort;
     if (why.reason == SNUG_TAINT || why.reason == SNUG_CORDONED)
-        return effort + effort_of_taints(candidate, machine);
-    snug_symbol resource = snug_resource_lacking(candidate, why);
+        return effort + effort_of_taints(incoming, machine);
+    snug_symbol resource = snug_resource_lacking(incoming, why);
     if (resource == NULL)
         return effort;
-    if (why.reason == SNUG_GPUS_ABSENT && candidate->pod.gpu.percent != 0)
+    if (why.reason == SNUG_GPUS_ABSENT && incoming->pod.gpu.percent != 0)
         return machine->gpus.all != 0 ? effort : EFFORT_HARDWARE;
     if (why.have == 0 && !snug_reason_yields_to_eviction(why.reason))
         return snug_resource_like(machine, resource) ? effort : EFFORT_HARDWARE;
@@ -52,37 +52,39 @@ static int64_t effort_of(const snug_candidate *candidate, const snug_machine *ma
 }
 
 /* Too little installed is also too little free, which is not worth saying twice. */
-static bool follows_from(const snug_candidate *candidate, snug_refusal why, snug_refusal earlier)
+static bool follows_from(const snug_incoming_pod *incoming, snug_rejection why,
+                         snug_rejection earlier)
 {
     if (why.reason == SNUG_GPUS_NOT_LINKED)
         return earlier.reason == SNUG_LINKS_ABSENT;
     if (why.reason == SNUG_NUMA_NOT_ALIGNED)
         return earlier.reason == SNUG_NUMA_TOO_SMALL;
-    snug_symbol resource = snug_resource_lacking(candidate, why);
-    return resource != NULL && resource == snug_resource_lacking(candidate, earlier);
+    snug_symbol resource = snug_resource_lacking(incoming, why);
+    return resource != NULL && resource == snug_resource_lacking(incoming, earlier);
 }
 
-static snug_result find_refusals(const snug_evaluation *eval, const snug_node *node,
-                                 snug_refusal refusals[SNUG_MAX_RULES], size_t *count)
+static snug_result find_rejections(const snug_evaluation *eval, const snug_node *node,
+                                   snug_rejection rejections[SNUG_MAX_RULES], size_t *count)
 {
     size_t found;
-    SNUG_TRY(snug_fit_obstacles(eval->fit, node, refusals, &found));
+    SNUG_TRY(snug_fit_all_rejections(eval->fit, node, rejections, &found));
     *count = 0;
     for (size_t i = 0; i < found; i++) {
         size_t earlier = 0;
-        while (earlier < *count && !follows_from(&eval->candidate, refusals[i], refusals[earlier]))
+        while (earlier < *count &&
+               !follows_from(&eval->incoming, rejections[i], rejections[earlier]))
             earlier++;
         if (earlier == *count)
-            refusals[(*count)++] = refusals[i];
+            rejections[(*count)++] = rejections[i];
     }
     return SNUG_OK;
 }
 
 /* Beside preemption, only a change that stops no pod and keeps the pod's GPUs is worth naming. */
-static bool spares_pods(const snug_refusal *refusals, size_t count)
+static bool spares_pods(const snug_rejection *rejections, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (snug_reason_is(refusals[i].reason, SNUG_EVICTABLE | SNUG_TOO_SMALL))
+        if (snug_reason_is(rejections[i].reason, SNUG_EVICTABLE | SNUG_TOO_SMALL))
             return false;
     return true;
 }
@@ -93,13 +95,13 @@ static snug_result shortlist(const snug_evaluation *eval, struct near_node neare
     const snug_node_list nodes = eval->state->nodes;
     for (size_t i = 0; i < nodes.count; i++) {
         struct near_node near = { nodes.items[i] };
-        snug_refusal refusals[SNUG_MAX_RULES];
-        size_t refusal_count;
-        SNUG_TRY(find_refusals(eval, near.node, refusals, &refusal_count));
-        if (eval->verdict->preemption_count > 0 && !spares_pods(refusals, refusal_count))
+        snug_rejection rejections[SNUG_MAX_RULES];
+        size_t rejection_count;
+        SNUG_TRY(find_rejections(eval, near.node, rejections, &rejection_count));
+        if (eval->verdict->preemption_count > 0 && !spares_pods(rejections, rejection_count))
             continue;
-        for (size_t o = 0; o < refusal_count; o++)
-            near.distance += effort_of(&eval->candidate, near.node->machine, refusals[o]);
+        for (size_t o = 0; o < rejection_count; o++)
+            near.distance += effort_of(&eval->incoming, near.node->machine, rejections[o]);
         size_t at = *count;
         for (; at > 0 && near.distance < nearest[at - 1].distance; at--)
             nearest[at] = nearest[at - 1];
@@ -173,13 +175,13 @@ static snug_result find_changes(snug_evaluation *eval, const snug_node *node,
     what_if.transaction =
         snug_transaction_on(snug_workloads_view(&state->workloads, state->cluster, what_if.arena),
                             &eval->scope, state->memo);
-    SNUG_TRY(snug_message_copy(&eval->candidate.message->base, what_if.arena, &what_if.pod));
+    SNUG_TRY(snug_message_copy(&eval->incoming.message->base, what_if.arena, &what_if.pod));
     if (what_if.pod->spec == NULL)
         SNUG_KEEP(what_if.pod->spec,
                   snug_message_new(&snug__k8s__pod_spec__descriptor, what_if.arena));
 
     while (!what_if.untried) {
-        snug_refusal why;
+        snug_rejection why;
         SNUG_TRY(snug_what_if_check(&what_if, &why));
         miss->verified = why.reason == SNUG_FITS;
         if (miss->verified)
@@ -201,11 +203,11 @@ static snug_result describe_miss(snug_evaluation *eval, const snug_node *node,
     Snug__V1__NearestMiss *miss;
     SNUG_REPLY(arena, miss, nearest_miss);
     SNUG_TRY(snug_explain_node_name(eval->state, node, &miss->node));
-    snug_refusal refusals[SNUG_MAX_RULES];
-    SNUG_TRY(find_refusals(eval, node, refusals, &miss->n_obstacles));
+    snug_rejection rejections[SNUG_MAX_RULES];
+    SNUG_TRY(find_rejections(eval, node, rejections, &miss->n_obstacles));
     SNUG_NEW(arena, miss->obstacles, miss->n_obstacles);
     for (size_t i = 0; i < miss->n_obstacles; i++)
-        SNUG_TRY(snug_explain_rejection(eval, node, refusals[i], &miss->obstacles[i]));
+        SNUG_TRY(snug_explain_rejection(eval, node, rejections[i], &miss->obstacles[i]));
     *result = miss;
     return find_changes(eval, node, miss);
 }

@@ -1,14 +1,14 @@
 /* What keeps a pod of the cluster Pending, whatever room the nodes have. */
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/state.h"
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 
 static snug_result note_claim(const snug_evaluation *eval, const char *name, const char *condition,
                               snug_notes *causes)
 {
     const snug_cluster *cluster = eval->state->cluster;
     snug_arena *arena = eval->state->arena;
-    const char *namespace_name = eval->candidate.pod.namespace_name->text;
+    const char *namespace_name = eval->incoming.pod.namespace_name->text;
     const Snug__K8s__PersistentVolumeClaim *claim =
         snug_objects_message(cluster, SNUG_KIND_VOLUME_CLAIM, namespace_name, name);
     /* A dump of only nodes and pods says nothing of claims. */
@@ -35,17 +35,17 @@ static snug_result note_claim(const snug_evaluation *eval, const char *name, con
                           name, name, namespace_name);
 }
 
-static snug_result note_claims(const snug_evaluation *eval, const char *condition,
-                               snug_notes *causes)
+static snug_result note_volume_claims(const snug_evaluation *eval, const char *condition,
+                                      snug_notes *causes)
 {
-    const Snug__K8s__PodSpec *spec = snug_pod_spec(eval->candidate.message);
+    const Snug__K8s__PodSpec *spec = snug_pod_spec(eval->incoming.message);
     for (size_t i = 0; i < spec->n_volumes; i++) {
         const Snug__K8s__VolumeSource *source = spec->volumes[i]->volumesource;
         const char *name = NULL;
         if (source != NULL && source->persistentvolumeclaim != NULL)
             name = source->persistentvolumeclaim->claimname;
         else if (source != NULL && source->ephemeral != NULL)
-            SNUG_KEEP(name, snug_arena_printf(eval->scope.arena, "%s-%s", eval->candidate.pod.name,
+            SNUG_KEEP(name, snug_arena_printf(eval->scope.arena, "%s-%s", eval->incoming.pod.name,
                                               spec->volumes[i]->name));
         if (name != NULL)
             SNUG_TRY(note_claim(eval, name, condition, causes));
@@ -56,18 +56,18 @@ static snug_result note_claims(const snug_evaluation *eval, const char *conditio
 /* For a pod that no scheduler has written a condition on. */
 static snug_result note_scheduler(const snug_evaluation *eval, snug_notes *causes)
 {
-    const char *name = eval->candidate.pod.scheduler->text;
+    const char *name = eval->incoming.pod.scheduler->text;
     if (snug_equal(name, "default-scheduler"))
         return SNUG_OK;
     snug_spelling spelling = { .word = name };
     snug_spelling_consider(&spelling, "default-scheduler");
     const snug_node_list nodes = eval->state->nodes;
     for (size_t n = 0; n < nodes.count; n++) {
-        const snug_claims *claims = &nodes.items[n]->claims;
+        const snug_assignments *assignments = &nodes.items[n]->assignments;
         snug_symbol last = NULL;
-        for (size_t i = 0; i < claims->count; i++) {
-            snug_symbol scheduler = claims->items[i]->pod->scheduler;
-            if (scheduler == eval->candidate.pod.scheduler)
+        for (size_t i = 0; i < assignments->count; i++) {
+            snug_symbol scheduler = assignments->items[i]->pod->scheduler;
+            if (scheduler == eval->incoming.pod.scheduler)
                 return SNUG_OK;
             if (scheduler != last)
                 snug_spelling_consider(&spelling, scheduler->text);
@@ -84,7 +84,7 @@ static snug_result note_scheduler(const snug_evaluation *eval, snug_notes *cause
 
 snug_result snug_explain_pending(snug_evaluation *eval)
 {
-    const Snug__K8s__Pod *pod = eval->candidate.message;
+    const Snug__K8s__Pod *pod = eval->incoming.message;
     const Snug__K8s__PodStatus *status = snug_pod_status(pod);
     if (!snug_is_empty(snug_pod_spec(pod)->nodename))
         return SNUG_OK;
@@ -93,7 +93,7 @@ snug_result snug_explain_pending(snug_evaluation *eval)
     const char *condition =
         scheduled != NULL && snug_equal(scheduled->status, "False") ? scheduled->message : "";
     snug_notes causes = { 0 };
-    SNUG_TRY(note_claims(eval, condition, &causes));
+    SNUG_TRY(note_volume_claims(eval, condition, &causes));
     if (scheduled == NULL && snug_pod_is_stored(pod))
         SNUG_TRY(note_scheduler(eval, &causes));
     eval->verdict->holdups = causes.items;

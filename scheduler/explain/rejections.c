@@ -12,14 +12,14 @@ enum {
 struct group {
     snug_entry entry;
     const snug_node *nodes[NODES_NAMED]; /* the first has the best figures */
-    snug_refusal best;
+    snug_rejection best;
     uint32_t count;
     const char *message; /* about the first that joined */
     bool varies;
 };
 
 /* Into a buffer that is used again and again. */
-static snug_result describe(const snug_evaluation *eval, const snug_node *node, snug_refusal why,
+static snug_result describe(const snug_evaluation *eval, const snug_node *node, snug_rejection why,
                             snug_wording wording, snug_text *text)
 {
     text->length = 0;
@@ -39,7 +39,7 @@ static snug_result make_rejection(const snug_explain_state *state, const snug_no
 }
 
 static snug_result message_about(const snug_evaluation *eval, const snug_node *node,
-                                 snug_refusal why, char **message)
+                                 snug_rejection why, char **message)
 {
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     snug_fit_describe(eval->fit, node, why, SNUG_WORDING_DETAILED, &text);
@@ -48,7 +48,7 @@ static snug_result message_about(const snug_evaluation *eval, const snug_node *n
 }
 
 snug_result snug_explain_rejection(const snug_evaluation *eval, const snug_node *node,
-                                   snug_refusal why, Snug__V1__Rejection **rejection)
+                                   snug_rejection why, Snug__V1__Rejection **rejection)
 {
     char *message;
     SNUG_TRY(message_about(eval, node, why, &message));
@@ -62,7 +62,7 @@ static snug_result list_one(const snug_evaluation *eval, const snug_node *node, 
     char *message = verdict->n_rejected ? verdict->rejected[verdict->n_rejected - 1]->message : "";
     if (!snug_equal(message, text))
         SNUG_KEEP(message, snug_arena_strdup(eval->state->arena, text));
-    return make_rejection(eval->state, node, snug_refusal_of(&eval->refusals, node->id).reason,
+    return make_rejection(eval->state, node, snug_rejection_of(&eval->rejections, node->id).reason,
                           message, &verdict->rejected[verdict->n_rejected++]);
 }
 
@@ -77,7 +77,7 @@ static snug_result open_group(snug_table *groups, const snug_text *wording, stru
     return snug_table_add(groups, &(*group)->entry, key, wording->length);
 }
 
-static void join(struct group *group, const snug_node *node, snug_refusal why)
+static void join(struct group *group, const snug_node *node, snug_rejection why)
 {
     if (group->count == 0 || why.need - why.have < group->best.need - group->best.have) {
         memmove(group->nodes + 1, group->nodes, (NODES_NAMED - 1) * sizeof *group->nodes);
@@ -92,7 +92,7 @@ static void join(struct group *group, const snug_node *node, snug_refusal why)
 static snug_result add_node(const snug_evaluation *eval, const snug_node *node, snug_table *groups,
                             snug_text *text)
 {
-    const snug_refusal why = snug_refusal_of(&eval->refusals, node->id);
+    const snug_rejection why = snug_rejection_of(&eval->rejections, node->id);
     const bool brief = eval->state->request->brief;
     struct group *group;
     SNUG_TRY(describe(eval, node, why, SNUG_WORDING_GROUPED, text));

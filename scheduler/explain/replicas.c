@@ -3,7 +3,7 @@
 
 #include "scheduler/base/random.h"
 #include "scheduler/explain/state.h"
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/place/transaction.h"
 
 /* Bounds on the memory and the time of one count. Work is in checks of one node. */
@@ -64,16 +64,16 @@ static size_t siblings_on(const snug_template *template, const snug_pod *model,
                           const snug_node *node)
 {
     size_t count = 0;
-    for (size_t i = 0; i < node->claims.count; i++)
-        count += is_sibling(template, model, node->claims.items[i]->pod);
+    for (size_t i = 0; i < node->assignments.count; i++)
+        count += is_sibling(template, model, node->assignments.items[i]->pod);
     return count;
 }
 
 static bool gets_a_daemon(const snug_evaluation *eval, const snug_node *node)
 {
-    return snug_refusal_of(&eval->refusals, node->id).reason != SNUG_NODE_NAME &&
-           snug_candidate_selects(&eval->candidate, node->machine) &&
-           !snug_taints_forbidding(node->machine->taints, eval->candidate.tolerations);
+    return snug_rejection_of(&eval->rejections, node->id).reason != SNUG_NODE_NAME &&
+           snug_incoming_pod_selects(&eval->incoming, node->machine) &&
+           !snug_taints_forbidding(node->machine->taints, eval->incoming.tolerations);
 }
 
 static snug_result count_running(struct count *count, const snug_pod *model)
@@ -92,7 +92,7 @@ static snug_result count_running(struct count *count, const snug_pod *model)
         count->replicas->running += per_node ? siblings > 0 : siblings;
         if (!per_node || siblings == 0)
             snug_bitset_add(&count->nodes, node->id);
-        count->work += 1 + node->claims.count / PODS_PER_CHECK;
+        count->work += 1 + node->assignments.count / PODS_PER_CHECK;
     }
     return SNUG_OK;
 }
@@ -117,7 +117,7 @@ static snug_result place(struct count *count, const snug_tracked_fit *pod, snug_
     count->eval->state->replicas_placed++;
     if (count->template->per_node)
         snug_bitset_remove(&count->nodes, placement.node->id);
-    return snug_transaction_place(&count->transaction, pod->candidate, placement, NULL);
+    return snug_transaction_place(&count->transaction, pod->incoming, placement, NULL);
 }
 
 /* On the node that a bind would give it, if there is any. */
@@ -153,7 +153,7 @@ static snug_result place_on_any(struct count *count, snug_tracked_fit *pod, uint
                 continue;
             const snug_node *node = count->transaction.view.nodes[open[i]];
             snug_fit *fit;
-            snug_refusal why;
+            snug_rejection why;
             count->work++;
             SNUG_TRY(snug_transaction_fit(&count->transaction, pod, &fit));
             SNUG_TRY(snug_fit_check(fit, node, &why));
@@ -175,13 +175,13 @@ static snug_result place_on_any(struct count *count, snug_tracked_fit *pod, uint
 static snug_result place_alike(struct count *count, const Snug__K8s__Pod *message, uint64_t wanted)
 {
     snug_scope *scope = &count->eval->scope;
-    snug_candidate *candidate;
+    snug_incoming_pod *incoming;
     snug_tracked_fit *pod;
     snug_error error;
-    SNUG_NEW(scope->arena, candidate, 1);
+    SNUG_NEW(scope->arena, incoming, 1);
     SNUG_NEW(scope->arena, pod, 1);
-    SNUG_TRY(snug_candidate_compile(scope, message, candidate, &error));
-    pod->candidate = candidate;
+    SNUG_TRY(snug_incoming_pod_compile(scope, message, incoming, &error));
+    pod->incoming = incoming;
     count->work += WORK_PER_REPLICA_MADE;
     const uint64_t goal = count->replicas->fitting + wanted;
     do {
@@ -266,12 +266,12 @@ static snug_result place_earlier_parts(struct count *count, bool *any)
     while (part > state->workloads.templates && part[-1].origin.document == own->origin.document)
         part--;
     for (; part < own && !has_spent(count, MOST_WORK); part++) {
-        snug_candidate candidate;
+        snug_incoming_pod incoming;
         snug_error error;
         count->template = part;
         SNUG_REPLY(eval->scope.arena, count->replicas, replicas);
-        SNUG_TRY(snug_candidate_compile(&eval->scope, part->pod, &candidate, &error));
-        SNUG_TRY(count_running(count, &candidate.pod));
+        SNUG_TRY(snug_incoming_pod_compile(&eval->scope, part->pod, &incoming, &error));
+        SNUG_TRY(count_running(count, &incoming.pod));
         SNUG_TRY(place_missing(count));
         *any |= count->replicas->fitting > 0;
     }
@@ -314,7 +314,7 @@ snug_result snug_explain_replicas(snug_evaluation *eval)
     count.template = eval->template;
     SNUG_REPLY(state->arena, count.replicas, replicas);
     eval->verdict->replicas = count.replicas;
-    SNUG_TRY(count_running(&count, &eval->candidate.pod));
+    SNUG_TRY(count_running(&count, &eval->incoming.pod));
     SNUG_TRY(place_missing(&count));
     state->replica_work += count.work;
     return warn(eval, count.replicas, beside_others);

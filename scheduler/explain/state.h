@@ -29,10 +29,10 @@ typedef struct snug_evaluation {
     Snug__V1__PodVerdict *verdict;
     snug_scope scope; /* its arena is released once the verdict is complete */
     snug_view view;
-    snug_candidate candidate;
+    snug_incoming_pod incoming;
     snug_fit *fit;
     snug_bitset fitting;
-    snug_refusals refusals;
+    snug_rejections rejections;
     snug_placement best; /* its node is NULL when the pod fits nowhere */
 } snug_evaluation;
 
@@ -50,12 +50,12 @@ static inline snug_result snug_explain_node_name(const snug_explain_state *state
 /* verdict.c: each adds one verdict to the response. */
 snug_result snug_explain_template(snug_explain_state *state, const snug_template *template,
                                   snug_error *error);
-snug_result snug_explain_bound_pod(snug_explain_state *state, const snug_claim *claim);
+snug_result snug_explain_bound_pod(snug_explain_state *state, const snug_assignment *assignment);
 
 /* rejections.c: `rejected` and `groups`. */
 snug_result snug_explain_rejections(snug_evaluation *eval);
 snug_result snug_explain_rejection(const snug_evaluation *eval, const snug_node *node,
-                                   snug_refusal why, Snug__V1__Rejection **rejection);
+                                   snug_rejection why, Snug__V1__Rejection **rejection);
 
 /* nearest.c: `nearest_miss`. */
 snug_result snug_explain_nearest_miss(snug_evaluation *eval);

@@ -1,7 +1,7 @@
 /* Changes for a link demand that a node cannot meet. */
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/what_if.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 
 /* The pod has the annotation, or it would not have been refused. */
 static size_t annotation_index(const Snug__K8s__ObjectMeta *meta)
@@ -30,7 +30,7 @@ static snug_result set_demand(snug_what_if *what_if, const char *verb, const cha
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_bad_demand(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_bad_demand(snug_what_if *what_if, snug_rejection why)
 {
     (void)why;
     static const char *const demands[] = { "nvlink", "pcie-switch", "numa" };
@@ -43,7 +43,7 @@ snug_result snug_suggest_for_bad_demand(snug_what_if *what_if, snug_refusal why)
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_rejection why)
 {
     (void)why;
     const snug_machine *machine = snug_what_if_machine(what_if);
@@ -56,7 +56,7 @@ snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_refusal w
                        ", or run snug-agent on the node to tell which GPUs it offers");
         return SNUG_OK;
     }
-    const bool amd = snug_equal(what_if->candidate.pod.gpu.resource->text, SNUG_RESOURCE_AMD);
+    const bool amd = snug_equal(what_if->incoming.pod.gpu.resource->text, SNUG_RESOURCE_AMD);
     snug_text_printf(&what_if->summary,
                      ", or let snug judge the node's links: save its `%s` as topo.txt and run",
                      amd ? "rocm-smi --showtopo" : "nvidia-smi topo -m");
@@ -72,7 +72,7 @@ static snug_demand weaker_demand(const snug_what_if *what_if, snug_gpu_mask gpus
     static const snug_demand strongest_first[] = { SNUG_DEMAND_NVLINK, SNUG_DEMAND_PCIE_SWITCH,
                                                    SNUG_DEMAND_NUMA };
     const snug_topology *topology = snug_what_if_machine(what_if)->gpus.topology;
-    const snug_gpu_ask *ask = &what_if->candidate.pod.gpu;
+    const snug_gpu_ask *ask = &what_if->incoming.pod.gpu;
     bool reached = false;
     for (size_t i = 0; i < SNUG_COUNT(strongest_first); i++) {
         reached |= (ask->demand & strongest_first[i]) != 0;
@@ -82,7 +82,7 @@ static snug_demand weaker_demand(const snug_what_if *what_if, snug_gpu_mask gpus
     return 0;
 }
 
-snug_result snug_suggest_for_links(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_links(snug_what_if *what_if, snug_rejection why)
 {
     const snug_node *met;
     SNUG_TRY(snug_what_if_node(what_if, &met));
@@ -90,7 +90,7 @@ snug_result snug_suggest_for_links(snug_what_if *what_if, snug_refusal why)
     const snug_demand weaker = weaker_demand(what_if, enough_free ? snug_node_free_gpus(met)
                                                                   : snug_node_working_gpus(met));
     /* It is the pod's own where a set is free that the device plugin may not pick. */
-    if (weaker == 0 || weaker == what_if->candidate.pod.gpu.demand) {
+    if (weaker == 0 || weaker == what_if->incoming.pod.gpu.demand) {
         snug_text_puts(&what_if->summary,
                        "Accept slower links: remove the annotation " SNUG_ANNOTATION_REQUIRE);
         remove_demand(what_if);
@@ -102,7 +102,7 @@ snug_result snug_suggest_for_links(snug_what_if *what_if, snug_refusal why)
     return set_demand(what_if, "Relax", text.data);
 }
 
-snug_result snug_suggest_for_admission(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_admission(snug_what_if *what_if, snug_rejection why)
 {
     snug_text_printf(&what_if->summary, "Wait until the kubelet has admitted %s/%s",
                      why.other->namespace_name->text, why.other->name);
@@ -110,7 +110,7 @@ snug_result snug_suggest_for_admission(snug_what_if *what_if, snug_refusal why)
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_plugin(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_plugin(snug_what_if *what_if, snug_rejection why)
 {
     (void)why;
     snug_text_printf(&what_if->summary, "Wait until snug-agent serves the GPUs of %s again",

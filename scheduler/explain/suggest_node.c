@@ -37,7 +37,7 @@ static snug_result put_without_taint(snug_what_if *what_if, snug_machine wanted,
     return snug_transaction_put_node(&what_if->transaction, machine, &what_if->node);
 }
 
-snug_result snug_suggest_for_cordon(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_cordon(snug_what_if *what_if, snug_rejection why)
 {
     snug_machine machine = *snug_what_if_machine(what_if);
     snug_text_printf(&what_if->summary, "Uncordon %s", machine.name->text);
@@ -68,7 +68,7 @@ static snug_result tolerate(snug_what_if *what_if, const snug_taint *taint)
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_taints(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_taints(snug_what_if *what_if, snug_rejection why)
 {
     const snug_machine *machine = snug_what_if_machine(what_if);
     const snug_taint *first = why.subject;
@@ -82,7 +82,7 @@ snug_result snug_suggest_for_taints(snug_what_if *what_if, snug_refusal why)
     snug_text_puts(&what_if->yaml, "tolerations:\n");
     for (size_t i = 0; i < machine->taints.count; i++) {
         snug_taint *taint = &machine->taints.items[i];
-        if (snug_taints_forbidding((snug_taints){ taint, 1 }, what_if->candidate.tolerations) &&
+        if (snug_taints_forbidding((snug_taints){ taint, 1 }, what_if->incoming.tolerations) &&
             !snug_taint_is_condition(taint))
             SNUG_TRY(tolerate(what_if, taint));
     }
@@ -126,11 +126,11 @@ static snug_result put_with_label(snug_what_if *what_if, snug_label label)
     return snug_transaction_put_node(&what_if->transaction, machine, &what_if->node);
 }
 
-snug_result snug_suggest_for_selector(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_selector(snug_what_if *what_if, snug_rejection why)
 {
     const snug_machine *machine = snug_what_if_machine(what_if);
     const snug_requirement *unmet = why.subject;
-    const size_t index = (size_t)(unmet - what_if->candidate.node_selector.requirements);
+    const size_t index = (size_t)(unmet - what_if->incoming.node_selector.requirements);
     Snug__K8s__PodSpec *spec = what_if->pod->spec;
     Snug__K8s__StringEntry *entry = spec->nodeselector[index];
     if (comes_from_runtime_class(what_if, entry->key)) {
@@ -191,7 +191,7 @@ static snug_result add_value(snug_what_if *what_if, Snug__K8s__Requirement *requ
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_node_affinity(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_node_affinity(snug_what_if *what_if, snug_rejection why)
 {
     const snug_machine *machine = snug_what_if_machine(what_if);
     const snug_node_terms *terms = why.subject;
@@ -219,7 +219,7 @@ snug_result snug_suggest_for_node_affinity(snug_what_if *what_if, snug_refusal w
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_node_name(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_node_name(snug_what_if *what_if, snug_rejection why)
 {
     snug_text_printf(&what_if->summary, "Remove nodeName: %s from the pod's spec",
                      (const char *)why.subject);
@@ -227,7 +227,7 @@ snug_result snug_suggest_for_node_name(snug_what_if *what_if, snug_refusal why)
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_volume(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_volume(snug_what_if *what_if, snug_rejection why)
 {
     (void)why;
     snug_text_puts(&what_if->summary, "Add a node from which the pod's volume can be reached");

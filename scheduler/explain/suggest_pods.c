@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "scheduler/explain/what_if.h"
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 
-snug_result snug_suggest_for_gates(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_gates(snug_what_if *what_if, snug_rejection why)
 {
     (void)why;
     Snug__K8s__PodSpec *spec = what_if->pod->spec;
@@ -13,7 +13,7 @@ snug_result snug_suggest_for_gates(snug_what_if *what_if, snug_refusal why)
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_pod_in_the_way(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_pod_in_the_way(snug_what_if *what_if, snug_rejection why)
 {
     const snug_pod *other = why.other;
     snug_text_printf(&what_if->summary, "Move or stop %s/%s, ", other->namespace_name->text,
@@ -25,7 +25,7 @@ snug_result snug_suggest_for_pod_in_the_way(snug_what_if *what_if, snug_refusal 
         snug_text_puts(&what_if->summary, "whose anti-affinity keeps the pod away");
     return snug_transaction_evict(
         &what_if->transaction,
-        snug_ledger_find(what_if->transaction.view.cluster, other->key)->claim);
+        snug_ledger_find(what_if->transaction.view.cluster, other->key)->assignment);
 }
 
 static bool is_binding(const Snug__K8s__TopologySpreadConstraint *constraint)
@@ -33,7 +33,7 @@ static bool is_binding(const Snug__K8s__TopologySpreadConstraint *constraint)
     return snug_equal(constraint->whenunsatisfiable, "DoNotSchedule");
 }
 
-snug_result snug_suggest_for_spread_label(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_spread_label(snug_what_if *what_if, snug_rejection why)
 {
     (void)why;
     const Snug__K8s__PodSpec *spec = what_if->pod->spec;
@@ -52,15 +52,15 @@ snug_result snug_suggest_for_spread_label(snug_what_if *what_if, snug_refusal wh
     return SNUG_OK;
 }
 
-/* A refusal does not say which constraint it is about, so each is lifted until it goes away. */
-snug_result snug_suggest_for_spread(snug_what_if *what_if, snug_refusal why)
+/* A rejection does not say which constraint it is about, so each is lifted until it goes away. */
+snug_result snug_suggest_for_spread(snug_what_if *what_if, snug_rejection why)
 {
     const Snug__K8s__PodSpec *spec = what_if->pod->spec;
     Snug__K8s__TopologySpreadConstraint **constraints = spec->topologyspreadconstraints;
     int32_t *skews;
     SNUG_NEW(what_if->arena, skews, spec->n_topologyspreadconstraints);
     size_t lifted = 0;
-    snug_refusal last = why;
+    snug_rejection last = why;
     while (why.reason == SNUG_SPREAD) {
         last = why;
         skews[lifted] = constraints[lifted]->maxskew;
@@ -77,7 +77,7 @@ snug_result snug_suggest_for_spread(snug_what_if *what_if, snug_refusal why)
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_pod_affinity(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_pod_affinity(snug_what_if *what_if, snug_rejection why)
 {
     snug_text_puts(&what_if->summary, "Make the required pod affinity to ");
     snug_selector_format(&what_if->summary, &((const snug_pod_term *)why.subject)->selector);
@@ -87,10 +87,10 @@ snug_result snug_suggest_for_pod_affinity(snug_what_if *what_if, snug_refusal wh
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_anti_affinity(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_anti_affinity(snug_what_if *what_if, snug_rejection why)
 {
     const snug_pod_term *term = why.subject;
-    const size_t index = (size_t)(term - what_if->candidate.pod.anti_affinity.items);
+    const size_t index = (size_t)(term - what_if->incoming.pod.anti_affinity.items);
     snug_text_puts(&what_if->summary, "Make the required anti-affinity to ");
     snug_selector_format(&what_if->summary, &term->selector);
     snug_text_puts(&what_if->summary, " a preferred one");

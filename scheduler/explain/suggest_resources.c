@@ -4,8 +4,8 @@
 #include "scheduler/admission/steps.h"
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/what_if.h"
-#include "scheduler/model/names.h"
-#include "scheduler/model/node.h"
+#include "scheduler/model/k8s/names.h"
+#include "scheduler/model/node/node.h"
 #include "scheduler/preempt/option.h"
 
 enum {
@@ -13,21 +13,21 @@ enum {
     PODS_NAMED = 3,
 };
 
-static bool is_about_gpus(snug_refusal why)
+static bool is_about_gpus(snug_rejection why)
 {
     return snug_reason_is(why.reason, SNUG_OF_GPUS);
 }
 
-/* For a refusal that is about an amount. */
-static snug_symbol resource_of(const snug_candidate *candidate, snug_refusal why)
+/* For a rejection that is about an amount. */
+static snug_symbol resource_of(const snug_incoming_pod *incoming, snug_rejection why)
 {
-    return is_about_gpus(why) ? candidate->pod.gpu.resource : why.subject;
+    return is_about_gpus(why) ? incoming->pod.gpu.resource : why.subject;
 }
 
-snug_symbol snug_resource_lacking(const snug_candidate *candidate, snug_refusal why)
+snug_symbol snug_resource_lacking(const snug_incoming_pod *incoming, snug_rejection why)
 {
     const bool about_an_amount = snug_reason_is(why.reason, SNUG_OF_GPUS | SNUG_OF_RESOURCE);
-    return about_an_amount ? resource_of(candidate, why) : NULL;
+    return about_an_amount ? resource_of(incoming, why) : NULL;
 }
 
 /* Time slicing renames nvidia.com/gpu to nvidia.com/gpu.shared. */
@@ -206,10 +206,10 @@ static snug_result advise_on_shares(snug_what_if *what_if)
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_bad_share(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_bad_share(snug_what_if *what_if, snug_rejection why)
 {
     (void)why;
-    const snug_pod *pod = &what_if->candidate.pod;
+    const snug_pod *pod = &what_if->incoming.pod;
     bool lowered = false;
     if (pod->gpu.percent != 0)
         SNUG_TRY(lower(what_if, SNUG_RESOURCE_PERCENT,
@@ -237,11 +237,11 @@ static int64_t free_amount(const snug_node *node, snug_symbol resource)
     return slot < node->machine->allocatable.count ? snug_node_room(node, slot) : 0;
 }
 
-snug_result snug_suggest_for_size(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_size(snug_what_if *what_if, snug_rejection why)
 {
-    if (why.reason == SNUG_GPUS_ABSENT && why.have == 0 && what_if->candidate.pod.gpu.percent != 0)
+    if (why.reason == SNUG_GPUS_ABSENT && why.have == 0 && what_if->incoming.pod.gpu.percent != 0)
         return advise_on_shares(what_if);
-    snug_symbol resource = resource_of(&what_if->candidate, why);
+    snug_symbol resource = resource_of(&what_if->incoming, why);
     const char *like =
         why.have ? NULL : snug_resource_like(snug_what_if_machine(what_if), resource);
     const struct request_site site = largest_site(what_if->pod->spec, resource->text);
@@ -267,8 +267,8 @@ snug_result snug_suggest_for_size(snug_what_if *what_if, snug_refusal why)
     return SNUG_OK;
 }
 
-/* The cheapest pods whose end would lift the refusal. It is advice, so no pod is immune. */
-static snug_result make_room(snug_what_if *what_if, snug_refusal why)
+/* The cheapest pods whose end would lift the rejection. It is advice, so no pod is immune. */
+static snug_result make_room(snug_what_if *what_if, snug_rejection why)
 {
     /* What a later rule refuses gets a change of its own. */
     snug_fit *fit = what_if->fit;
@@ -278,26 +278,26 @@ static snug_result make_room(snug_what_if *what_if, snug_refusal why)
     snug_option option;
     SNUG_TRY(snug_preemptor_prepare(fit, (snug_preempt_policy){ .any_pod = true }, &preemptor));
     SNUG_TRY(snug_option_on(&preemptor, what_if->transaction.view.nodes[what_if->node],
-                            (snug_proposal){ 0 }, snug_effort_among(fit->question.view->node_count),
+                            (snug_proposal){ 0 }, snug_effort_among(fit->cycle.view->node_count),
                             &option));
     what_if->untried = !option.possible;
     const size_t awaited = option.awaited.count, count = awaited + option.victim_count;
     for (size_t i = 0; i < count; i++) {
-        const snug_claim *claim =
-            i < awaited ? option.awaited.items[i] : option.victims[i - awaited].claim;
+        const snug_assignment *assignment =
+            i < awaited ? option.awaited.items[i] : option.victims[i - awaited].assignment;
         if (i < PODS_NAMED)
             snug_text_printf(&what_if->summary, "%s%s/%s", i ? ", " : ": stop or wait for ",
-                             claim->pod->namespace_name->text, claim->pod->name);
-        SNUG_TRY(snug_transaction_evict(&what_if->transaction, claim));
+                             assignment->pod->namespace_name->text, assignment->pod->name);
+        SNUG_TRY(snug_transaction_evict(&what_if->transaction, assignment));
     }
     if (count > PODS_NAMED)
         snug_text_printf(&what_if->summary, " and %zu more", count - PODS_NAMED);
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_room(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_room(snug_what_if *what_if, snug_rejection why)
 {
-    const char *resource = resource_of(&what_if->candidate, why)->text;
+    const char *resource = resource_of(&what_if->incoming, why)->text;
     bool lowered;
     SNUG_TRY(lower(what_if, resource, why.need - why.have, &lowered));
     if (lowered)
@@ -309,7 +309,7 @@ snug_result snug_suggest_for_room(snug_what_if *what_if, snug_refusal why)
     return make_room(what_if, why);
 }
 
-snug_result snug_suggest_for_alignment(snug_what_if *what_if, snug_refusal why)
+snug_result snug_suggest_for_alignment(snug_what_if *what_if, snug_rejection why)
 {
     snug_text_printf(&what_if->summary, "Make room on one of the NUMA nodes of %s",
                      snug_what_if_machine(what_if)->name->text);

@@ -1,8 +1,8 @@
 /* One pod's verdict. */
 #include "scheduler/explain/state.h"
-#include "scheduler/model/handout.h"
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/node_table.h"
+#include "scheduler/model/node/handout.h"
 #include "scheduler/preempt/report.h"
 
 enum {
@@ -70,16 +70,16 @@ static snug_result place(Snug__V1__PodVerdict *verdict, const snug_machine *mach
                              &placement->weakest_link);
 }
 
-snug_result snug_explain_bound_pod(snug_explain_state *state, const snug_claim *claim)
+snug_result snug_explain_bound_pod(snug_explain_state *state, const snug_assignment *assignment)
 {
     Snug__V1__PodVerdict *verdict;
-    SNUG_TRY(open_verdict(state, claim->pod, "Pod", &verdict));
+    SNUG_TRY(open_verdict(state, assignment->pod, "Pod", &verdict));
     verdict->bound = true;
     verdict->fit_count = 1;
-    SNUG_TRY(snug_reply_push(snug_node_table_name(state->cluster, claim->node), state->arena,
+    SNUG_TRY(snug_reply_push(snug_node_table_name(state->cluster, assignment->node), state->arena,
                              &verdict->fits, &verdict->n_fits));
-    return place(verdict, state->cluster->nodes[claim->node]->machine, claim->gpus,
-                 snug_reply_basis(claim), state->arena);
+    return place(verdict, state->cluster->nodes[assignment->node]->machine, assignment->gpus,
+                 snug_reply_basis(assignment), state->arena);
 }
 
 static snug_result list_fits(snug_evaluation *eval)
@@ -118,7 +118,7 @@ static snug_result list_unchecked(const snug_evaluation *eval)
     Snug__V1__PodVerdict *verdict = eval->verdict;
     SNUG_TRY(
         copy_notes(&eval->template->unchecked, arena, &verdict->unchecked, &verdict->n_unchecked));
-    return copy_notes(&eval->fit->question.unchecked, arena, &verdict->unchecked,
+    return copy_notes(&eval->fit->cycle.unchecked, arena, &verdict->unchecked,
                       &verdict->n_unchecked);
 }
 
@@ -132,8 +132,7 @@ static snug_preempt_policy policy_of(const Snug__V1__ExplainRequest *request)
 static snug_result warn_of_spared(snug_evaluation *eval, const snug_options *options)
 {
     snug_notes notes = { 0 };
-    SNUG_TRY(
-        snug_options_explain_blocked(options, &eval->candidate.pod, eval->scope.arena, &notes));
+    SNUG_TRY(snug_options_explain_blocked(options, &eval->incoming.pod, eval->scope.arena, &notes));
     for (size_t i = 0; i < notes.count; i++)
         SNUG_TRY(SNUG_WARN(eval, "%s", notes.items[i]));
     return SNUG_OK;
@@ -179,10 +178,10 @@ static snug_result list_preemption(snug_evaluation *eval)
 static snug_result evaluate(snug_evaluation *eval)
 {
     const snug_fit_options options = { .memo = eval->state->memo };
-    SNUG_TRY(snug_fit_prepare(&eval->view, &eval->candidate, &eval->scope, options, &eval->fit));
+    SNUG_TRY(snug_fit_prepare(&eval->view, &eval->incoming, &eval->scope, options, &eval->fit));
     SNUG_TRY(snug_view_all(&eval->view, &eval->fitting));
-    SNUG_TRY(snug_refusals_init(&eval->refusals, eval->scope.arena, eval->view.node_count));
-    SNUG_TRY(snug_fit_narrow(eval->fit, &eval->fitting, &eval->refusals));
+    SNUG_TRY(snug_rejections_init(&eval->rejections, eval->scope.arena, eval->view.node_count));
+    SNUG_TRY(snug_fit_narrow(eval->fit, &eval->fitting, &eval->rejections));
 
     SNUG_TRY(list_fits(eval));
     SNUG_TRY(list_unchecked(eval));
@@ -211,10 +210,10 @@ snug_result snug_explain_template(snug_explain_state *state, const snug_template
 {
     const snug_cluster *cluster = state->cluster;
     const snug_record *live = live_version(cluster, template);
-    const snug_claim *claim = live ? live->claim : NULL;
-    const bool bound = claim != NULL && claim->state == SNUG_CLAIM_BOUND;
+    const snug_assignment *assignment = live ? live->assignment : NULL;
+    const bool bound = assignment != NULL && assignment->state == SNUG_ASSIGNMENT_BOUND;
     if (bound && snug_equal(live->key, snug_meta(&template->pod->base)->uid))
-        return snug_explain_bound_pod(state, claim);
+        return snug_explain_bound_pod(state, assignment);
 
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     snug_evaluation eval = { .state = state,
@@ -222,18 +221,18 @@ snug_result snug_explain_template(snug_explain_state *state, const snug_template
                              .scope = snug_scope_borrowing(&cluster->symbols, &scratch),
                              .view = snug_workloads_view(&state->workloads, cluster, &scratch) };
     const snug_result compiled =
-        snug_candidate_compile(&eval.scope, template->pod, &eval.candidate, error);
+        snug_incoming_pod_compile(&eval.scope, template->pod, &eval.incoming, error);
     if (compiled != SNUG_OK) {
         snug_template_locate(template, error);
         return compiled;
     }
     /* Two pods cannot share a name, so what the live one holds is this one's own. */
     if (live != NULL)
-        eval.candidate.pod.key = live->key;
-    SNUG_TRY(open_verdict(state, &eval.candidate.pod, template->kind, &eval.verdict));
+        eval.incoming.pod.key = live->key;
+    SNUG_TRY(open_verdict(state, &eval.incoming.pod, template->kind, &eval.verdict));
     if (bound)
         SNUG_TRY(SNUG_WARN(&eval, "a pod of this name already runs on %s; %s",
-                           snug_node_table_name(cluster, claim->node),
+                           snug_node_table_name(cluster, assignment->node),
                            "this one is judged as its replacement"));
     /* A pod that was taken from the cluster is as it is: nothing about it is assumed. */
     if (live == NULL || template->origin.document != NULL)

@@ -1,6 +1,6 @@
 /* Warnings of what could make a verdict mislead. */
 #include "scheduler/explain/state.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 
 /* Which schedulers call snug, as far as the GPU pods that they bound can tell. */
 struct snug_schedulers {
@@ -41,10 +41,10 @@ static snug_result find_schedulers(snug_explain_state *state)
     struct snug_schedulers *schedulers;
     SNUG_NEW(&state->scratch, schedulers, 1);
     for (size_t n = 0; n < state->nodes.count; n++) {
-        const snug_claims *claims = &state->nodes.items[n]->claims;
-        for (size_t i = 0; i < claims->count; i++) {
-            snug_symbol scheduler = claims->items[i]->pod->scheduler;
-            if (claims->items[i]->stated != 0 && !calls_snug(schedulers, scheduler))
+        const snug_assignments *assignments = &state->nodes.items[n]->assignments;
+        for (size_t i = 0; i < assignments->count; i++) {
+            snug_symbol scheduler = assignments->items[i]->pod->scheduler;
+            if (assignments->items[i]->stated != 0 && !calls_snug(schedulers, scheduler))
                 SNUG_PUSH(&state->scratch, schedulers->callers, schedulers->count, scheduler);
         }
     }
@@ -54,10 +54,10 @@ static snug_result find_schedulers(snug_explain_state *state)
 
 static snug_result warn_about_demand(snug_evaluation *eval)
 {
-    const snug_pod *pod = &eval->candidate.pod;
+    const snug_pod *pod = &eval->incoming.pod;
     if (pod->gpu.demand == 0 || pod->gpu.count < 2)
         return SNUG_OK;
-    const char *node = snug_pod_spec(eval->candidate.message)->nodename;
+    const char *node = snug_pod_spec(eval->incoming.message)->nodename;
     if (!snug_is_empty(node))
         return SNUG_WARN(eval,
                          "its link demand will be ignored: nodeName puts it on %s without a "
@@ -77,7 +77,7 @@ static snug_result warn_about_demand(snug_evaluation *eval)
 static snug_result warn_about_placement(snug_evaluation *eval)
 {
     const snug_node *node = eval->best.node;
-    if (node == NULL || eval->candidate.pod.gpu.resource == NULL)
+    if (node == NULL || eval->incoming.pod.gpu.resource == NULL)
         return SNUG_OK;
     if (snug_node_uses_dra(node))
         return SNUG_WARN(eval,
@@ -86,9 +86,9 @@ static snug_result warn_about_placement(snug_evaluation *eval)
                          snug_node_name(node));
     const snug_pod *first = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < node->claims.count; i++)
-        if (node->claims.items[i]->assumed && count++ == 0)
-            first = node->claims.items[i]->pod;
+    for (size_t i = 0; i < node->assignments.count; i++)
+        if (node->assignments.items[i]->assumed && count++ == 0)
+            first = node->assignments.items[i]->pod;
     if (first == NULL)
         return SNUG_OK;
     return SNUG_WARN(eval,
@@ -99,13 +99,14 @@ static snug_result warn_about_placement(snug_evaluation *eval)
 }
 
 /* A taint that is named after a device which the pod requests, or NULL. */
-static const snug_taint *device_taint(const snug_candidate *candidate, const snug_machine *machine)
+static const snug_taint *device_taint(const snug_incoming_pod *incoming,
+                                      const snug_machine *machine)
 {
-    const snug_amounts request = candidate->pod.request;
+    const snug_amounts request = incoming->pod.request;
     for (size_t i = 0; i < machine->taints.count; i++) {
         snug_taint *taint = &machine->taints.items[i];
         if (snug_amounts_slot(request, taint->key) < request.count &&
-            snug_taints_forbidding((snug_taints){ taint, 1 }, candidate->tolerations))
+            snug_taints_forbidding((snug_taints){ taint, 1 }, incoming->tolerations))
             return taint;
     }
     return NULL;
@@ -115,15 +116,15 @@ static const snug_taint *device_taint(const snug_candidate *candidate, const snu
 static snug_result warn_about_admission(snug_evaluation *eval)
 {
     const Snug__V1__AdmissionOptions *given = eval->state->request->admission;
-    if (snug_pod_is_stored(eval->candidate.message) ||
+    if (snug_pod_is_stored(eval->incoming.message) ||
         (given &&
          (given->extended_resource_toleration || !snug_is_empty(given->accelerator_profile))))
         return SNUG_OK;
     const snug_node_list nodes = eval->state->nodes;
     for (size_t i = 0; i < nodes.count; i++) {
-        if (snug_refusal_of(&eval->refusals, nodes.items[i]->id).reason != SNUG_TAINT)
+        if (snug_rejection_of(&eval->rejections, nodes.items[i]->id).reason != SNUG_TAINT)
             continue;
-        const snug_taint *taint = device_taint(&eval->candidate, nodes.items[i]->machine);
+        const snug_taint *taint = device_taint(&eval->incoming, nodes.items[i]->machine);
         if (taint != NULL)
             return SNUG_WARN(eval,
                              "taint %s keeps it off GPU nodes; if the cluster adds that toleration "

@@ -5,15 +5,15 @@
 
 #include "scheduler/codec/encode.h"
 
-snug_result snug_what_if_check(snug_what_if *what_if, snug_refusal *refusal)
+snug_result snug_what_if_check(snug_what_if *what_if, snug_rejection *rejection)
 {
     snug_evaluation *eval = what_if->eval;
     snug_error error;
-    SNUG_TRY(snug_candidate_compile(&eval->scope, what_if->pod, &what_if->candidate, &error));
-    what_if->candidate.pod.key = eval->candidate.pod.key;
-    SNUG_TRY(snug_fit_prepare(&what_if->transaction.view, &what_if->candidate, &eval->scope,
+    SNUG_TRY(snug_incoming_pod_compile(&eval->scope, what_if->pod, &what_if->incoming, &error));
+    what_if->incoming.pod.key = eval->incoming.pod.key;
+    SNUG_TRY(snug_fit_prepare(&what_if->transaction.view, &what_if->incoming, &eval->scope,
                               (snug_fit_options){ .memo = eval->state->memo }, &what_if->fit));
-    return snug_fit_check(what_if->fit, what_if->transaction.view.nodes[what_if->node], refusal);
+    return snug_fit_check(what_if->fit, what_if->transaction.view.nodes[what_if->node], rejection);
 }
 
 static bool is_plain(const char *text)

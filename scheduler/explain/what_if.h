@@ -10,7 +10,7 @@ typedef struct snug_what_if {
     Snug__K8s__Pod *pod; /* the copy; it has its metadata and its spec */
     snug_transaction transaction;
     uint32_t node;
-    snug_candidate candidate; /* as of the last check */
+    snug_incoming_pod incoming; /* as of the last check */
     snug_fit *fit;
     /* The change being made. */
     snug_text summary, yaml, command;
@@ -18,7 +18,7 @@ typedef struct snug_what_if {
 } snug_what_if;
 
 /* Checks the pod against the node, with the changes so far. */
-snug_result snug_what_if_check(snug_what_if *what_if, snug_refusal *refusal);
+snug_result snug_what_if_check(snug_what_if *what_if, snug_rejection *rejection);
 
 /* The node as the pod meets it. */
 static inline snug_result snug_what_if_node(const snug_what_if *what_if, const snug_node **met)
@@ -37,8 +37,8 @@ static inline snug_admission snug_what_if_admission(const snug_what_if *what_if)
                              .arena = what_if->arena };
 }
 
-/* Makes one change that lifts the refusal, and says what it is. */
-typedef snug_result snug_suggester(snug_what_if *what_if, snug_refusal why);
+/* Makes one change that lifts the rejection, and says what it is. */
+typedef snug_result snug_suggester(snug_what_if *what_if, snug_rejection why);
 
 /* suggest_node.c */
 snug_suggester snug_suggest_for_cordon, snug_suggest_for_taints, snug_suggest_for_selector,
@@ -59,8 +59,8 @@ bool snug_taint_is_cordon(const snug_taint *taint);
 /* Whether it reports the node's state, so that tolerating it would be bad advice. */
 bool snug_taint_is_condition(const snug_taint *taint);
 
-/* The resource of which the node has too little, or NULL for any other refusal. */
-snug_symbol snug_resource_lacking(const snug_candidate *candidate, snug_refusal why);
+/* The resource of which the node has too little, or NULL for any other rejection. */
+snug_symbol snug_resource_lacking(const snug_incoming_pod *incoming, snug_rejection why);
 
 /* What the machine offers under a name much like one that it lacks, or NULL. */
 const char *snug_resource_like(const snug_machine *machine, snug_symbol lacking);

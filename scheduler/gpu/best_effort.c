@@ -197,9 +197,9 @@ snug_gpu_choice snug_best_effort_predict(snug_gpu_memo *memo, const snug_topolog
 {
     if (memo == NULL || steps.count == 0)
         return predict(topology, scores, free, steps, demand);
-    const uint64_t shape = snug_table_hash(steps.items, steps.count * sizeof *steps.items);
+    const uint64_t steps_hash = snug_table_hash(steps.items, steps.count * sizeof *steps.items);
     const uint64_t fingerprint =
-        topology->fingerprint ^ (scores ? scores->fingerprint : 0) ^ shape << 32;
+        topology->fingerprint ^ (scores ? scores->fingerprint : 0) ^ steps_hash << 32;
     /* Beyond every ask of snug_gpu_choose. */
     const uint32_t ask = 1U << 16 | demand << 8 | steps.items[0].size;
     snug_gpu_choice *choice;

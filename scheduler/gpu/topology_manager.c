@@ -107,8 +107,9 @@ static struct offers offers_for(const snug_topology_manager *manager, struct nee
     return offers;
 }
 
-snug_gpu_mask snug_topology_manager_offer(const snug_topology_manager *manager, snug_gpu_mask free,
-                                          snug_gpu_mask reused, unsigned size)
+snug_gpu_mask snug_topology_manager_available(const snug_topology_manager *manager,
+                                              snug_gpu_mask free, snug_gpu_mask reused,
+                                              unsigned size)
 {
     const struct offers offers = offers_for(manager, (struct need){ free, reused, size });
     return offers.count > 0 ? free & sum_of(manager, offers.nodes[0]).gpus : 0;

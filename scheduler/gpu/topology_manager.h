@@ -47,8 +47,9 @@ bool snug_topology_manager_admits(const snug_topology_manager *manager, snug_gpu
                                   snug_gpu_steps steps);
 
 /* Those of the free GPUs that a container would be offered; none if it would be refused. */
-snug_gpu_mask snug_topology_manager_offer(const snug_topology_manager *manager, snug_gpu_mask free,
-                                          snug_gpu_mask reused, unsigned size);
+snug_gpu_mask snug_topology_manager_available(const snug_topology_manager *manager,
+                                              snug_gpu_mask free, snug_gpu_mask reused,
+                                              unsigned size);
 
 typedef struct snug_aligned_request {
     const snug_topology_manager *manager;

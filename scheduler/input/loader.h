@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/base/notes.h"
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
 
 /* Start it as { .cluster = ... }, and release it when done. */
 typedef struct snug_loader {

@@ -5,7 +5,7 @@
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/spelling.h"
 #include "scheduler/codec/value.h"
-#include "scheduler/model/message.h"
+#include "scheduler/model/k8s/message.h"
 
 snug_result snug_object_check(const snug_doc *doc, snug_error *error)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/codec/document.h"
-#include "scheduler/model/kind.h"
+#include "scheduler/model/k8s/kind.h"
 
 /* Fails unless the document is a map that names its kind. */
 snug_result snug_object_check(const snug_doc *doc, snug_error *error);

@@ -2,46 +2,45 @@
 
 #include "scheduler/score/scorer.h"
 
-static snug_placement placement_on(const snug_question *question, const snug_node *met)
+static snug_placement placement_on(const snug_cycle *cycle, const snug_node *met)
 {
     snug_scorer scorer;
-    snug_scorer_init(&scorer, question);
-    snug_stock stock;
-    snug_stock_of(scorer.mix.stocks, met, &stock);
-    return snug_scorer_place(&scorer, met, &stock);
+    snug_scorer_init(&scorer, cycle);
+    snug_usable usable;
+    snug_usable_of(scorer.mix.usable_table, met, &usable);
+    return snug_scorer_place(&scorer, met, &usable);
 }
 
-snug_gpu_choice snug_allocate(const snug_question *question, const snug_node *met)
+snug_gpu_choice snug_allocate(const snug_cycle *cycle, const snug_node *met)
 {
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (ask->resource == NULL)
         return (snug_gpu_choice){ 0 };
-    return ask->percent != 0 ? placement_on(question, met).choice
-                             : snug_choose_whole(question, met);
+    return ask->percent != 0 ? placement_on(cycle, met).choice : snug_choose_whole(cycle, met);
 }
 
 snug_result snug_place(snug_fit *fit, const snug_node *node, snug_placement *placement)
 {
     const snug_node *met;
     SNUG_TRY(snug_fit_node(fit, node, &met));
-    *placement = placement_on(&fit->question, met);
+    *placement = placement_on(&fit->cycle, met);
     return SNUG_OK;
 }
 
-snug_result snug_place_best(snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals,
+snug_result snug_place_best(snug_fit *fit, snug_bitset *nodes, snug_rejections *rejections,
                             snug_placement *best)
 {
     /* One fit may place thousands of replicas, so what a pass needs is not kept with it. */
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
-    snug_scope scope = snug_scope_within(fit->question.scope, &scratch);
+    snug_scope scope = snug_scope_within(fit->cycle.scope, &scratch);
     snug_fit pass = *fit;
-    pass.question.scope = &scope;
+    pass.cycle.scope = &scope;
 
     snug_ranking ranking;
-    SNUG_TRY(snug_fit_narrow(refusals ? fit : &pass, nodes, refusals));
+    SNUG_TRY(snug_fit_narrow(rejections ? fit : &pass, nodes, rejections));
     SNUG_TRY(snug_rank(&pass, nodes, 1, &ranking));
     *best = ranking.count > 0 ? ranking.items[0] : (snug_placement){ 0 };
     if (best->node != NULL)
-        best->node = fit->question.view->nodes[best->node->id];
+        best->node = fit->cycle.view->nodes[best->node->id];
     return SNUG_OK;
 }

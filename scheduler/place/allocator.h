@@ -11,14 +11,14 @@
  * The pod's GPUs on a node as it meets it: see snug_fit_node, or a trial's. Whole ones are the set
  * that the node hands out (model/handout.h). A share gets the GPU on which it ranks best.
  */
-snug_gpu_choice snug_allocate(const snug_question *question, const snug_node *met);
+snug_gpu_choice snug_allocate(const snug_cycle *cycle, const snug_node *met);
 
 /* The same on a node of the view that the pod fits, with the rank that its room earns. */
 snug_result snug_place(snug_fit *fit, const snug_node *node, snug_placement *placement);
 
 /*
  * Filters, ranks and allocates. `nodes` are ids in the view, and those that fit are left in it.
- * `best->node` is NULL if none does. `refusals` may be NULL.
+ * `best->node` is NULL if none does. `rejections` may be NULL.
  */
-snug_result snug_place_best(snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals,
+snug_result snug_place_best(snug_fit *fit, snug_bitset *nodes, snug_rejections *rejections,
                             snug_placement *best);

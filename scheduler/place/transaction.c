@@ -1,6 +1,6 @@
 #include "scheduler/place/transaction.h"
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 
 #include <utlist.h>
 
@@ -9,7 +9,7 @@ enum {
     STEP_WORK = 8,
     PREPARATION_WORK = 20,
     SPREAD_WORK_PER_NODE = 6,
-    CENSUS_WORK_PER_NODE = 2,
+    WORKLOAD_MIX_WORK_PER_NODE = 2,
     FEW_STEPS = 256, /* catching up on so many is always cheaper than preparing anew */
 };
 
@@ -22,22 +22,22 @@ typedef struct snug_step {
         REPLACE_NODE
     } kind;
     uint32_t node;
-    const snug_claim *claim;
+    const snug_assignment *assignment;
     union {
         snug_pod_class *class; /* PLACE: in which it counted the pod, or NULL */
-        size_t position;       /* EVICT: where the claim was among the node's */
+        size_t position;       /* EVICT: where the assignment was among the node's */
         snug_node *replaced;   /* REPLACE_NODE */
     };
 } snug_step;
 
-static snug_result own_census(snug_transaction *transaction)
+static snug_result own_workload_mix(snug_transaction *transaction)
 {
     snug_view *view = &transaction->view;
-    if (transaction->census != NULL || view->census == NULL)
+    if (transaction->workload_mix != NULL || view->workload_mix == NULL)
         return SNUG_OK;
-    SNUG_TRY(snug_census_copy(view->census, view->arena, &transaction->census));
-    view->census = transaction->census;
-    return snug_view_charge(view, CENSUS_WORK_PER_NODE * view->cluster->node_count);
+    SNUG_TRY(snug_workload_mix_copy(view->workload_mix, view->arena, &transaction->workload_mix));
+    view->workload_mix = transaction->workload_mix;
+    return snug_view_charge(view, WORKLOAD_MIX_WORK_PER_NODE * view->cluster->node_count);
 }
 
 /* Does what the ledger does after a change. Only the cluster's own nodes bear on the ranking. */
@@ -47,9 +47,9 @@ static snug_result note_change(snug_transaction *transaction, uint32_t id)
     if (id >= view->cluster->node_count)
         return SNUG_OK;
     SNUG_TRY(snug_view_assign_nominees(view, id));
-    SNUG_TRY(own_census(transaction));
-    if (transaction->census != NULL)
-        snug_stocks_update(&transaction->census->stocks, view->nodes[id]);
+    SNUG_TRY(own_workload_mix(transaction));
+    if (transaction->workload_mix != NULL)
+        snug_usable_table_update(&transaction->workload_mix->usable_table, view->nodes[id]);
     return SNUG_OK;
 }
 
@@ -61,56 +61,60 @@ static snug_result record(snug_transaction *transaction, snug_step step)
 }
 
 /* A pod that the cluster has not heard of would be counted when it was bound. */
-static snug_result count_if_new(snug_transaction *transaction, const snug_candidate *candidate,
+static snug_result count_if_new(snug_transaction *transaction, const snug_incoming_pod *incoming,
                                 snug_pod_class **class)
 {
     const snug_view *view = &transaction->view;
-    if (view->census == NULL || !snug_census_counts(&candidate->pod) ||
-        snug_ledger_tally(view->cluster, candidate->pod.key).class != NULL)
+    if (view->workload_mix == NULL || !snug_workload_mix_counts(&incoming->pod) ||
+        snug_ledger_counted_pod(view->cluster, incoming->pod.key).class != NULL)
         return SNUG_OK;
-    SNUG_TRY(own_census(transaction));
-    snug_census *census = transaction->census;
-    SNUG_TRY(snug_census_copy_class(census, candidate, class));
+    SNUG_TRY(own_workload_mix(transaction));
+    snug_workload_mix *workload_mix = transaction->workload_mix;
+    SNUG_TRY(snug_workload_mix_copy_class(workload_mix, incoming, class));
     if (*class == NULL)
         return SNUG_OK;
-    const bool was_seated = (*class)->seat != SNUG_NO_SEAT;
-    snug_census_copy_count(census, *class, &candidate->pod, +1, view->nodes,
-                           view->cluster->node_count);
-    const bool visited_nodes = !was_seated && (*class)->seat != SNUG_NO_SEAT;
-    return snug_view_charge(view,
-                            visited_nodes ? CENSUS_WORK_PER_NODE * view->cluster->node_count : 0);
+    const bool had_lane = (*class)->lane != SNUG_NO_LANE;
+    snug_workload_mix_copy_count(workload_mix, *class, &incoming->pod, +1, view->nodes,
+                                 view->cluster->node_count);
+    const bool visited_nodes = !had_lane && (*class)->lane != SNUG_NO_LANE;
+    return snug_view_charge(
+        view, visited_nodes ? WORKLOAD_MIX_WORK_PER_NODE * view->cluster->node_count : 0);
 }
 
-snug_result snug_transaction_place(snug_transaction *transaction, const snug_candidate *candidate,
-                                   snug_placement placement, const snug_claim **claim)
+snug_result snug_transaction_place(snug_transaction *transaction, const snug_incoming_pod *incoming,
+                                   snug_placement placement, const snug_assignment **assignment)
 {
     snug_step step = { PLACE, placement.node->id };
     snug_pod *copy;
     SNUG_NEW(transaction->view.arena, copy, 1);
-    *copy = candidate->pod;
-    SNUG_TRY(count_if_new(transaction, candidate, &step.class));
-    SNUG_TRY(
-        snug_view_add_pod(&transaction->view, copy, step.node, placement.choice.gpus, &step.claim));
-    if (claim != NULL)
-        *claim = step.claim;
+    *copy = incoming->pod;
+    SNUG_TRY(count_if_new(transaction, incoming, &step.class));
+    SNUG_TRY(snug_view_add_pod(&transaction->view, copy, step.node, placement.choice.gpus,
+                               &step.assignment));
+    if (assignment != NULL)
+        *assignment = step.assignment;
     return record(transaction, step);
 }
 
-snug_result snug_transaction_evict(snug_transaction *transaction, const snug_claim *claim)
+snug_result snug_transaction_evict(snug_transaction *transaction, const snug_assignment *assignment)
 {
-    const snug_claims *claims = snug_node_list_for(transaction->view.nodes[claim->node], claim);
-    const size_t position = snug_claims_find(claims, claim->pod);
-    /* The node has claims of its own once its machine was replaced. */
-    claim = claims->items[position];
-    SNUG_TRY(snug_view_remove_pod(&transaction->view, claim));
-    return record(transaction, (snug_step){ EVICT, claim->node, claim, .position = position });
+    const snug_assignments *assignments =
+        snug_node_list_for(transaction->view.nodes[assignment->node], assignment);
+    const size_t position = snug_assignments_find(assignments, assignment->pod);
+    /* The node has assignments of its own once its machine was replaced. */
+    assignment = assignments->items[position];
+    SNUG_TRY(snug_view_remove_pod(&transaction->view, assignment));
+    return record(transaction,
+                  (snug_step){ EVICT, assignment->node, assignment, .position = position });
 }
 
-snug_result snug_transaction_restore(snug_transaction *transaction, const snug_claim *claim)
+snug_result snug_transaction_restore(snug_transaction *transaction,
+                                     const snug_assignment *assignment)
 {
-    const size_t last = snug_node_list_for(transaction->view.nodes[claim->node], claim)->count;
-    SNUG_TRY(snug_view_restore_pod(&transaction->view, claim, last));
-    return record(transaction, (snug_step){ RESTORE, claim->node, claim });
+    const size_t last =
+        snug_node_list_for(transaction->view.nodes[assignment->node], assignment)->count;
+    SNUG_TRY(snug_view_restore_pod(&transaction->view, assignment, last));
+    return record(transaction, (snug_step){ RESTORE, assignment->node, assignment });
 }
 
 /* Rules file their counts under a node's labels, so they cannot follow it to others. */
@@ -148,15 +152,15 @@ static snug_result follow(const snug_view *view, snug_tracked_fit *tracked, snug
     snug_fit *fit = tracked->fit;
     switch (step.kind) {
     case PLACE:
-        return snug_fit_adjust(fit, step.claim, direction);
+        return snug_fit_adjust(fit, step.assignment, direction);
     case EVICT:
     case RESTORE:
-        /* The rules never counted the pod's own claim, nor a nominee's. */
-        if (snug_equal(step.claim->pod->key, tracked->candidate->pod.key))
+        /* The rules never counted the pod's own assignment, nor a nominee's. */
+        if (snug_equal(step.assignment->pod->key, tracked->incoming->pod.key))
             break;
-        if (step.claim->state == SNUG_CLAIM_NOMINATED)
+        if (step.assignment->state == SNUG_ASSIGNMENT_NOMINATED)
             return SNUG_OK;
-        return snug_fit_adjust(fit, step.claim, step.kind == EVICT ? -direction : direction);
+        return snug_fit_adjust(fit, step.assignment, step.kind == EVICT ? -direction : direction);
     case ADD_NODE:
         if (direction > 0)
             return snug_fit_add_node(fit, view->nodes[step.node]);
@@ -175,8 +179,7 @@ static snug_result prepare(snug_transaction *transaction, snug_tracked_fit *trac
     const snug_view *view = &transaction->view;
     const snug_fit_options options = { .memo = transaction->memo, .looks_ahead = true };
     const uint64_t before = view->work ? *view->work : 0;
-    SNUG_TRY(
-        snug_fit_prepare(view, tracked->candidate, transaction->scope, options, &tracked->fit));
+    SNUG_TRY(snug_fit_prepare(view, tracked->incoming, transaction->scope, options, &tracked->fit));
     const size_t nodes = counts_nodes(tracked->fit) ? view->node_count : 0;
     SNUG_TRY(snug_view_charge(view, PREPARATION_WORK + SPREAD_WORK_PER_NODE * nodes));
     tracked->preparation = view->work ? *view->work - before : UINT32_MAX;
@@ -199,7 +202,7 @@ snug_result snug_transaction_fit(snug_transaction *transaction, snug_tracked_fit
     if (tracked->prev != NULL)
         DL_DELETE(transaction->fits, tracked);
     DL_PREPEND(transaction->fits, tracked);
-    tracked->fit->question.candidate = tracked->candidate;
+    tracked->fit->cycle.incoming = tracked->incoming;
     *fit = tracked->fit;
     return SNUG_OK;
 }
@@ -209,13 +212,13 @@ static snug_result undo(snug_transaction *transaction, snug_step step)
     snug_view *view = &transaction->view;
     switch (step.kind) {
     case PLACE:
-        snug_view_take_back_pod(view, step.claim);
+        snug_view_take_back_pod(view, step.assignment);
         break;
     case EVICT:
-        SNUG_TRY(snug_view_restore_pod(view, step.claim, step.position));
+        SNUG_TRY(snug_view_restore_pod(view, step.assignment, step.position));
         break;
     case RESTORE:
-        SNUG_TRY(snug_view_remove_pod(view, step.claim));
+        SNUG_TRY(snug_view_remove_pod(view, step.assignment));
         break;
     case ADD_NODE:
     case REPLACE_NODE:
@@ -224,8 +227,8 @@ static snug_result undo(snug_transaction *transaction, snug_step step)
     }
     SNUG_TRY(note_change(transaction, step.node));
     if (step.kind == PLACE && step.class != NULL)
-        snug_census_copy_count(transaction->census, step.class, step.claim->pod, -1, view->nodes,
-                               view->cluster->node_count);
+        snug_workload_mix_copy_count(transaction->workload_mix, step.class, step.assignment->pod,
+                                     -1, view->nodes, view->cluster->node_count);
     return SNUG_OK;
 }
 

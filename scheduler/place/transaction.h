@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "scheduler/model/census.h"
+#include "scheduler/model/cluster/workload_mix.h"
 #include "scheduler/place/allocator.h"
 
 /* The rules for a pod and its like, which a transaction keeps up to date. Start as { candidate }.
  */
 typedef struct snug_tracked_fit {
     /* May be swapped for another pod that no rule can tell from it. Each must outlast the fit. */
-    const snug_candidate *candidate;
+    const snug_incoming_pod *incoming;
     bool keeps_domains; /* a node that is rolled back may go on counting as an empty domain */
     snug_fit *fit;      /* read it through snug_transaction_fit; NULL has it prepared anew */
     size_t steps_seen;
@@ -25,8 +25,8 @@ typedef struct snug_transaction {
     snug_gpu_memo *memo;
     struct snug_step *steps;
     size_t step_count;
-    snug_tracked_fit *fits; /* those that have seen the most steps first */
-    snug_census *census;    /* its own, from the first change that bears on the ranking */
+    snug_tracked_fit *fits;          /* those that have seen the most steps first */
+    snug_workload_mix *workload_mix; /* its own, from the first change that bears on the ranking */
 } snug_transaction;
 
 /*
@@ -43,15 +43,17 @@ static inline snug_transaction snug_transaction_on(snug_view view, snug_scope *s
 snug_result snug_transaction_fit(snug_transaction *transaction, snug_tracked_fit *tracked,
                                  snug_fit **fit);
 
-/* Binds a copy of the pod where the allocator has put it. `claim` may be NULL. */
-snug_result snug_transaction_place(snug_transaction *transaction, const snug_candidate *candidate,
-                                   snug_placement placement, const snug_claim **claim);
+/* Binds a copy of the pod where the allocator has put it. `assignment` may be NULL. */
+snug_result snug_transaction_place(snug_transaction *transaction, const snug_incoming_pod *incoming,
+                                   snug_placement placement, const snug_assignment **assignment);
 
 /* Takes a placed or nominated pod off its node. It stays among the usual pods, as if pending. */
-snug_result snug_transaction_evict(snug_transaction *transaction, const snug_claim *claim);
+snug_result snug_transaction_evict(snug_transaction *transaction,
+                                   const snug_assignment *assignment);
 
 /* Lets an evicted pod stay after all. */
-snug_result snug_transaction_restore(snug_transaction *transaction, const snug_claim *claim);
+snug_result snug_transaction_restore(snug_transaction *transaction,
+                                     const snug_assignment *assignment);
 
 /* Adds a node, or replaces the machine of the one with that name. */
 snug_result snug_transaction_put_node(snug_transaction *transaction, const snug_machine *machine,

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "scheduler/model/node.h"
+#include "scheduler/model/node/node.h"
 
 bool snug_plan_cost_is_better(snug_plan_cost a, snug_plan_cost b)
 {
@@ -26,8 +26,8 @@ static bool has_room_for(const snug_node *node, const snug_pod *pod)
         if (need.value > (slot < allocatable.count ? snug_node_room(node, slot) : 0))
             return false;
     }
-    for (size_t i = 0; pod->port_count > 0 && i < node->claims.count; i++)
-        if (snug_pods_share_port(pod, node->claims.items[i]->pod))
+    for (size_t i = 0; pod->port_count > 0 && i < node->assignments.count; i++)
+        if (snug_pods_share_port(pod, node->assignments.items[i]->pod))
             return false;
     return true;
 }
@@ -38,7 +38,7 @@ static snug_result add_daemon(snug_attempt *attempt, const snug_daemon_set *set,
     snug_transaction *transaction = &attempt->transaction;
     const snug_placement placement = { node, snug_daemon_set_gpus(set, attempt->problem,
                                                                   &transaction->view, node) };
-    return snug_transaction_place(transaction, &set->candidate, placement, NULL);
+    return snug_transaction_place(transaction, &set->incoming, placement, NULL);
 }
 
 /* A starting node has yet to get its DaemonSets' pods, and any node those of a new DaemonSet. */
@@ -50,7 +50,7 @@ static snug_result add_daemons_due(snug_attempt *attempt, const snug_host *host)
         const snug_node *node = attempt->transaction.view.nodes[host->node];
         if ((set->is_new || host->arrival->state == SNUG_NODE_STARTING) &&
             snug_daemon_set_selects(set, node->machine) && !snug_daemon_set_runs_on(set, node) &&
-            has_room_for(node, &set->candidate.pod))
+            has_room_for(node, &set->incoming.pod))
             SNUG_TRY(add_daemon(attempt, set, node));
     }
     return SNUG_OK;
@@ -152,10 +152,10 @@ static snug_result add_future_domains(snug_attempt *attempt, const snug_pod_type
 
 snug_result snug_attempt_fit(snug_attempt *attempt, snug_batch *batch, snug_fit **fit)
 {
-    batch->next = batch->type->candidate;
+    batch->next = batch->type->incoming;
     batch->next.pod.key = batch->pods[batch->placed]->key;
     batch->next.pod.replica_set = batch->pods[batch->placed]->replica_set;
-    batch->tracked.candidate = &batch->next;
+    batch->tracked.incoming = &batch->next;
     SNUG_TRY(snug_transaction_fit(&attempt->transaction, &batch->tracked, fit));
     if (!batch->counts_future_domains || !batch->type->spreads || batch->fit_with_future == *fit)
         return SNUG_OK;
@@ -195,27 +195,30 @@ snug_result snug_attempt_load(const snug_attempt *attempt, size_t host, snug_are
     return SNUG_OK;
 }
 
-bool snug_attempt_is_away(const snug_attempt *attempt, size_t host, const snug_claim *claim)
+bool snug_attempt_is_away(const snug_attempt *attempt, size_t host,
+                          const snug_assignment *assignment)
 {
-    const snug_claims *claims = &snug_attempt_node(attempt, host)->claims;
-    return snug_claims_find(claims, claim->pod) == claims->count;
+    const snug_assignments *assignments = &snug_attempt_node(attempt, host)->assignments;
+    return snug_assignments_find(assignments, assignment->pod) == assignments->count;
 }
 
-static bool could_have_its_gpus(const snug_node *node, const snug_claim *claim)
+static bool could_have_its_gpus(const snug_node *node, const snug_assignment *assignment)
 {
-    const unsigned percent = claim->pod->gpu.percent;
-    return snug_share_holders(node, claim->gpus, percent ? percent : SNUG_WHOLE_GPU) == claim->gpus;
+    const unsigned percent = assignment->pod->gpu.percent;
+    return snug_share_holders(node, assignment->gpus, percent ? percent : SNUG_WHOLE_GPU) ==
+           assignment->gpus;
 }
 
 /* The room that a later victim left may be enough for an earlier one to stay after all. */
 static snug_result reprieve(snug_attempt *attempt, size_t host, size_t earlier_victims)
 {
     for (size_t i = earlier_victims; i-- > 0;) {
-        const snug_claim *claim = attempt->hosts[host].displaced.items[i];
+        const snug_assignment *assignment = attempt->hosts[host].displaced.items[i];
         const snug_node *node = snug_attempt_node(attempt, host);
-        if (snug_attempt_is_away(attempt, host, claim) && has_room_for(node, claim->pod) &&
-            could_have_its_gpus(node, claim) && claim->pod->anti_affinity.count == 0) {
-            SNUG_TRY(snug_transaction_restore(&attempt->transaction, claim));
+        if (snug_attempt_is_away(attempt, host, assignment) &&
+            has_room_for(node, assignment->pod) && could_have_its_gpus(node, assignment) &&
+            assignment->pod->anti_affinity.count == 0) {
+            SNUG_TRY(snug_transaction_restore(&attempt->transaction, assignment));
             attempt->total.displaced--;
         }
     }
@@ -254,7 +257,7 @@ static snug_result add_binding(snug_attempt *attempt, snug_batch *batch,
     snug_host *host = &attempt->hosts[binding.host];
     for (size_t i = 0; i < found->count; i++) {
         SNUG_TRY(snug_transaction_evict(&attempt->transaction, found->victims[i]));
-        SNUG_TRY(snug_claims_reserve(&host->displaced, &attempt->arena));
+        SNUG_TRY(snug_assignments_reserve(&host->displaced, &attempt->arena));
         host->displaced.items[host->displaced.count++] = found->victims[i];
         attempt->total.displaced++;
     }
@@ -262,7 +265,7 @@ static snug_result add_binding(snug_attempt *attempt, snug_batch *batch,
     snug_fit *fit;
     SNUG_TRY(snug_attempt_fit(attempt, batch, &fit));
     SNUG_TRY(snug_fit_node(fit, snug_attempt_node(attempt, binding.host), &met));
-    const snug_placement placement = { met, snug_allocate(&fit->question, met) };
+    const snug_placement placement = { met, snug_allocate(&fit->cycle, met) };
     SNUG_TRY(snug_transaction_place(&attempt->transaction, &batch->next, placement, NULL));
     binding.gpus = placement.choice.gpus;
     attempt->bindings[attempt->binding_count++] = binding;
@@ -274,7 +277,7 @@ static snug_result add_binding(snug_attempt *attempt, snug_batch *batch,
 }
 
 snug_result snug_attempt_place(snug_attempt *attempt, snug_batch *batch, size_t host,
-                               snug_displaceable displaceable, snug_refusal *refusal)
+                               snug_displaceable displaceable, snug_rejection *rejection)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     snug_fit *fit;
@@ -283,12 +286,12 @@ snug_result snug_attempt_place(snug_attempt *attempt, snug_batch *batch, size_t 
     SNUG_TRY(snug_attempt_fit(attempt, batch, &fit));
     SNUG_TRY(snug_displace(fit, snug_attempt_node(attempt, host), displaceable, &scratch, &found));
     attempt->problem->work += 1 + 20 * found.count;
-    *refusal = found.refusal;
-    if (refusal->reason != SNUG_FITS)
+    *rejection = found.rejection;
+    if (rejection->reason != SNUG_FITS)
         return SNUG_OK;
     SNUG_TRY(keeps_min_values(attempt, host, batch->type, &scratch, &keeps));
     if (!keeps) {
-        *refusal = (snug_refusal){ SNUG_RESOURCE_BUSY };
+        *rejection = (snug_rejection){ SNUG_RESOURCE_BUSY };
         return SNUG_OK;
     }
     const snug_planned_binding binding = { .pod = batch->pods[batch->placed],

@@ -19,8 +19,8 @@ typedef struct snug_host {
     const snug_arrival *arrival;  /* NULL for a planned one */
     const snug_plan_offer *offer; /* NULL for any other */
     snug_symbol zone;
-    size_t last_binding;   /* 1 + its index; 0 while it has none */
-    snug_claims displaced; /* every DaemonSet's pod that ever was; some may be back */
+    size_t last_binding;        /* 1 + its index; 0 while it has none */
+    snug_assignments displaced; /* every DaemonSet's pod that ever was; some may be back */
 } snug_host;
 
 /* One pod on one host. */
@@ -41,7 +41,7 @@ typedef struct snug_batch {
     bool counts_future_domains; /* the domains that pools could create count towards its spread */
     bool stuck;                 /* no new node would take the next of them */
 
-    snug_candidate next;             /* the type's, with the next pod's key and owner */
+    snug_incoming_pod next;          /* the type's, with the next pod's key and owner */
     snug_tracked_fit tracked;        /* read it through snug_attempt_fit */
     const snug_fit *fit_with_future; /* the last that was told of those domains */
     snug_bitset closed; /* hosts that will never take one, room aside; empty until there is one */
@@ -127,7 +127,7 @@ snug_result snug_attempt_open(snug_attempt *attempt, const snug_plan_offer *offe
 
 /* Puts the batch's next pod on the host, if the rules let it. */
 snug_result snug_attempt_place(snug_attempt *attempt, snug_batch *batch, size_t host,
-                               snug_displaceable displaceable, snug_refusal *refusal);
+                               snug_displaceable displaceable, snug_rejection *rejection);
 
 snug_mark snug_attempt_mark(const snug_attempt *attempt);
 snug_result snug_attempt_undo(snug_attempt *attempt, snug_mark mark);
@@ -136,7 +136,8 @@ snug_result snug_attempt_load(const snug_attempt *attempt, size_t host, snug_are
                               snug_load *load);
 
 /* Whether a pod that was displaced from the host is still away. */
-bool snug_attempt_is_away(const snug_attempt *attempt, size_t host, const snug_claim *claim);
+bool snug_attempt_is_away(const snug_attempt *attempt, size_t host,
+                          const snug_assignment *assignment);
 
 /* Nothing is displaced while there is plain room, and no pod waits that could run now. */
 typedef enum snug_host_class {
@@ -159,7 +160,8 @@ typedef struct snug_host_queues {
     snug_arena arena;
     snug_bitset running; /* by node id: those that may still take a pod; empty until it is asked */
     size_t scanned;      /* hosts are looked at only as far as the pods need */
-    /* A queue's hosts are in the same topology domains, so one refusal for spread holds for all. */
+    /* A queue's hosts are in the same topology domains, so one rejection for spread holds for all.
+     */
     struct snug_host_queue_list {
         struct snug_host_queue *items;
         size_t count;

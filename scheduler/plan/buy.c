@@ -124,7 +124,7 @@ static bool has_affinity_to(const snug_problem *problem, const snug_pod_type *ty
                             const snug_pod_type *other)
 {
     for (size_t i = 0; i < type->affinity.count; i++)
-        if (!snug_term_matches(&problem->view, &type->affinity.items[i], &other->candidate.pod))
+        if (!snug_term_matches(&problem->view, &type->affinity.items[i], &other->incoming.pod))
             return false;
     return true;
 }
@@ -296,9 +296,9 @@ static snug_result load_node(snug_attempt *attempt, snug_batch *batch, size_t co
     const snug_offer_fit offer_fit = batch->type->offer_fits[attempt->hosts[host].offer->index];
     snug_displaceable displaceable =
         offer_fit.daemons_lost > 0 ? SNUG_DISPLACE_ANY : SNUG_DISPLACE_PLACEHOLDERS;
-    snug_refusal refusal = SNUG_NO_REFUSAL;
-    for (size_t i = 0; i < count && refusal.reason == SNUG_FITS; i++) {
-        SNUG_TRY(snug_attempt_place(attempt, batch, host, displaceable, &refusal));
+    snug_rejection rejection = SNUG_NO_REJECTION;
+    for (size_t i = 0; i < count && rejection.reason == SNUG_FITS; i++) {
+        SNUG_TRY(snug_attempt_place(attempt, batch, host, displaceable, &rejection));
         displaceable = SNUG_DISPLACE_PLACEHOLDERS;
     }
     return SNUG_OK;
@@ -342,16 +342,16 @@ static snug_result try_option(snug_attempt *attempt, snug_launch_options *launch
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     SNUG_NEW(&scratch, bare.requested, bare.machine->allocatable.count);
     snug_fit *fit;
-    snug_refusal refusal;
+    snug_rejection rejection;
     SNUG_TRY(snug_attempt_fit(attempt, launches->window[0], &fit));
-    SNUG_TRY(snug_fit_check(fit, &bare, &refusal));
+    SNUG_TRY(snug_fit_check(fit, &bare, &rejection));
     attempt->problem->work += 2;
-    if (refusal.reason != SNUG_FITS && refusal.reason != SNUG_POD_AFFINITY)
+    if (rejection.reason != SNUG_FITS && rejection.reason != SNUG_POD_AFFINITY)
         return SNUG_OK;
-    if (refusal.reason == SNUG_POD_AFFINITY && option->offer->daemons.count == 0)
+    if (rejection.reason == SNUG_POD_AFFINITY && option->offer->daemons.count == 0)
         return SNUG_OK;
-    if (refusal.reason == SNUG_POD_AFFINITY &&
-        snug_refusal_key(refusal) != attempt->problem->hostname_key)
+    if (rejection.reason == SNUG_POD_AFFINITY &&
+        snug_rejection_key(rejection) != attempt->problem->hostname_key)
         return SNUG_OK;
     if (!still_waiting(launches, option)) {
         *result = STALE;

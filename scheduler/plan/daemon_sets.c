@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "scheduler/admission/edit.h"
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/plan/problem.h"
 
 static bool is_known(const snug_problem *problem, const char *name)
@@ -22,8 +22,8 @@ static snug_result add(snug_problem *problem, const char *name, const Snug__K8s_
     SNUG_KEEP(set.name, snug_arena_printf(problem->reply, "%s/%s", namespace_name, name));
     if (is_known(problem, set.name))
         return SNUG_OK;
-    SNUG_TRY(snug_candidate_compile(&problem->scope, pod, &set.candidate, error));
-    SNUG_TRY(snug_intern(&problem->scope, name, &set.candidate.pod.daemon_set));
+    SNUG_TRY(snug_incoming_pod_compile(&problem->scope, pod, &set.incoming, error));
+    SNUG_TRY(snug_intern(&problem->scope, name, &set.incoming.pod.daemon_set));
     SNUG_PUSH(&problem->arena, problem->daemon_sets, problem->daemon_set_count, set);
     return SNUG_OK;
 }
@@ -84,8 +84,8 @@ static snug_result add_clusters_own(snug_problem *problem, const Snug__K8s__Daem
 static int by_priority(const void *first, const void *second)
 {
     const snug_daemon_set *a = first, *b = second;
-    if (a->candidate.pod.priority != b->candidate.pod.priority)
-        return a->candidate.pod.priority < b->candidate.pod.priority ? -1 : 1;
+    if (a->incoming.pod.priority != b->incoming.pod.priority)
+        return a->incoming.pod.priority < b->incoming.pod.priority ? -1 : 1;
     return strcmp(a->name, b->name);
 }
 
@@ -109,17 +109,17 @@ snug_result snug_problem_find_daemon_sets(snug_problem *problem, snug_error *err
 
 bool snug_daemon_set_selects(const snug_daemon_set *set, const snug_machine *machine)
 {
-    const char *only = snug_pod_spec(set->candidate.message)->nodename;
-    return snug_candidate_selects(&set->candidate, machine) &&
-           !snug_taints_forbidding(machine->taints, set->candidate.tolerations) &&
+    const char *only = snug_pod_spec(set->incoming.message)->nodename;
+    return snug_incoming_pod_selects(&set->incoming, machine) &&
+           !snug_taints_forbidding(machine->taints, set->incoming.tolerations) &&
            (snug_is_empty(only) || snug_equal(only, machine->name->text));
 }
 
 bool snug_daemon_set_runs_on(const snug_daemon_set *set, const snug_node *node)
 {
-    const snug_pod *own = &set->candidate.pod;
-    for (size_t i = 0; i < node->claims.count; i++) {
-        const snug_pod *pod = node->claims.items[i]->pod;
+    const snug_pod *own = &set->incoming.pod;
+    for (size_t i = 0; i < node->assignments.count; i++) {
+        const snug_pod *pod = node->assignments.items[i]->pod;
         if (pod->daemon_set == own->daemon_set && pod->namespace_name == own->namespace_name)
             return true;
     }
@@ -129,6 +129,6 @@ bool snug_daemon_set_runs_on(const snug_daemon_set *set, const snug_node *node)
 snug_gpu_choice snug_daemon_set_gpus(const snug_daemon_set *set, snug_problem *problem,
                                      const snug_view *view, const snug_node *node)
 {
-    return snug_allocate(&(snug_question){ view, &set->candidate, &problem->scope, problem->memo },
+    return snug_allocate(&(snug_cycle){ view, &set->incoming, &problem->scope, problem->memo },
                          node);
 }

@@ -2,7 +2,7 @@
 
 #include "scheduler/preempt/option.h"
 
-bool snug_may_displace(const snug_pod *pod, const snug_candidate *to,
+bool snug_may_displace(const snug_pod *pod, const snug_incoming_pod *to,
                        snug_displaceable displaceable)
 {
     if (displaceable == SNUG_DISPLACE_NONE || pod->daemon_set == NULL ||
@@ -12,7 +12,7 @@ bool snug_may_displace(const snug_pod *pod, const snug_candidate *to,
            (snug_pod_uses_gpus(pod) && snug_pod_uses_gpus(&to->pod));
 }
 
-snug_symbol snug_refusal_key(snug_refusal why)
+snug_symbol snug_rejection_key(snug_rejection why)
 {
     if (why.reason == SNUG_SPREAD)
         return snug_spread_key(why);
@@ -22,19 +22,19 @@ snug_symbol snug_refusal_key(snug_refusal why)
 }
 
 /* Those that could go: of very many, the lowest in priority. */
-static size_t find_displaceable(const snug_node *node, const snug_candidate *to,
+static size_t find_displaceable(const snug_node *node, const snug_incoming_pod *to,
                                 snug_displaceable displaceable,
-                                snug_claim *found[SNUG_MOST_VICTIMS + 1])
+                                snug_assignment *found[SNUG_MOST_VICTIMS + 1])
 {
     size_t count = 0;
-    for (size_t i = 0; i < node->claims.count; i++) {
-        snug_claim *claim = node->claims.items[i];
-        if (!snug_may_displace(claim->pod, to, displaceable))
+    for (size_t i = 0; i < node->assignments.count; i++) {
+        snug_assignment *assignment = node->assignments.items[i];
+        if (!snug_may_displace(assignment->pod, to, displaceable))
             continue;
         size_t at = count;
-        for (; at > 0 && found[at - 1]->pod->priority > claim->pod->priority; at--)
+        for (; at > 0 && found[at - 1]->pod->priority > assignment->pod->priority; at--)
             found[at] = found[at - 1];
-        found[at] = claim;
+        found[at] = assignment;
         count += count < SNUG_MOST_VICTIMS;
     }
     return count;
@@ -45,12 +45,12 @@ snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_displaceabl
 {
     result->count = 0;
     result->node = node;
-    SNUG_TRY(snug_fit_check(fit, node, &result->refusal));
+    SNUG_TRY(snug_fit_check(fit, node, &result->rejection));
     if (displaceable == SNUG_DISPLACE_NONE ||
-        !snug_reason_is(result->refusal.reason, SNUG_LACKS_ROOM))
+        !snug_reason_is(result->rejection.reason, SNUG_LACKS_ROOM))
         return SNUG_OK;
-    snug_claim *pods[SNUG_MOST_VICTIMS + 1];
-    const size_t count = find_displaceable(node, fit->question.candidate, displaceable, pods);
+    snug_assignment *pods[SNUG_MOST_VICTIMS + 1];
+    const size_t count = find_displaceable(node, fit->cycle.incoming, displaceable, pods);
     if (count == 0)
         return SNUG_OK;
 
@@ -59,8 +59,8 @@ snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_displaceabl
     result->node = copy;
     for (size_t i = 0; i < count; i++)
         snug_node_remove(copy, pods[i]);
-    SNUG_TRY(snug_fit_check(fit, copy, &result->refusal));
-    if (!snug_reason_is(result->refusal.reason, SNUG_HAS_ROOM))
+    SNUG_TRY(snug_fit_check(fit, copy, &result->rejection));
+    if (!snug_reason_is(result->rejection.reason, SNUG_HAS_ROOM))
         return SNUG_OK;
     bool is_victim[SNUG_MOST_VICTIMS] = { true };
     if (count > 1)
@@ -71,5 +71,5 @@ snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_displaceabl
         else
             SNUG_TRY(snug_node_add(copy, pods[i], arena));
     }
-    return snug_fit_check(fit, copy, &result->refusal);
+    return snug_fit_check(fit, copy, &result->rejection);
 }

@@ -14,15 +14,15 @@ typedef enum snug_displaceable {
     SNUG_DISPLACE_ANY,
 } snug_displaceable;
 
-bool snug_may_displace(const snug_pod *pod, const snug_candidate *to,
+bool snug_may_displace(const snug_pod *pod, const snug_incoming_pod *to,
                        snug_displaceable displaceable);
 
 typedef struct snug_displacement {
-    snug_claim *victims[SNUG_MOST_VICTIMS];
+    snug_assignment *victims[SNUG_MOST_VICTIMS];
     size_t count;
     /* With the victims gone; or, where that is no help, with all gone that could be. */
     const snug_node *node;
-    snug_refusal refusal;
+    snug_rejection rejection;
 } snug_displacement;
 
 /*
@@ -32,5 +32,5 @@ typedef struct snug_displacement {
 snug_result snug_displace(snug_fit *fit, const snug_node *node, snug_displaceable displaceable,
                           snug_arena *arena, snug_displacement *result);
 
-/* The topology key behind a refusal for affinity, anti-affinity or spread; else NULL. */
-snug_symbol snug_refusal_key(snug_refusal why);
+/* The topology key behind a rejection for affinity, anti-affinity or spread; else NULL. */
+snug_symbol snug_rejection_key(snug_rejection why);

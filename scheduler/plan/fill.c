@@ -15,7 +15,7 @@ struct snug_host_queue {
     size_t count, next;
 };
 
-struct candidate_host {
+struct incoming_host {
     size_t host;
     snug_host_class class;
     uint64_t rank;
@@ -25,7 +25,7 @@ struct candidate_host {
 struct scan {
     snug_host_queues *queues;
     snug_fit *fit;
-    struct candidate_host *found;
+    struct incoming_host *found;
     size_t count, ready; /* the second counts those with plain room that are not starting */
 };
 
@@ -75,8 +75,8 @@ static snug_result enqueue(snug_host_queues *queues, size_t host, snug_host_clas
 static bool has_victims(const snug_node *node, const snug_pod_type *type,
                         snug_displaceable displaceable)
 {
-    for (size_t i = 0; i < node->claims.count; i++)
-        if (snug_may_displace(node->claims.items[i]->pod, &type->candidate, displaceable))
+    for (size_t i = 0; i < node->assignments.count; i++)
+        if (snug_may_displace(node->assignments.items[i]->pod, &type->incoming, displaceable))
             return true;
     return false;
 }
@@ -90,8 +90,8 @@ static size_t find_lack(const snug_problem *problem, const snug_node *node,
     for (size_t r = problem->resource_count; r-- > 0;) {
         const size_t slot = snug_amounts_slot(allocatable, problem->resources[r]);
         snug_sum room = slot < allocatable.count ? snug_node_room(node, slot) : 0;
-        for (size_t i = 0; room < type->need[r] && i < node->claims.count; i++) {
-            const snug_pod *pod = node->claims.items[i]->pod;
+        for (size_t i = 0; room < type->need[r] && i < node->assignments.count; i++) {
+            const snug_pod *pod = node->assignments.items[i]->pod;
             room += pod->daemon_set ? snug_amounts_get(pod->request, problem->resources[r]) : 0;
         }
         if (room < type->need[r])
@@ -154,8 +154,8 @@ static snug_result note(struct scan *scan, size_t host, bool displacing, uint64_
     const snug_attempt *attempt = scan->queues->attempt;
     SNUG_PUSH(
         &scan->queues->arena, scan->found, scan->count,
-        (struct candidate_host){ host, class_of(&attempt->hosts[host], displacing), rank,
-                                 snug_node_room(snug_attempt_node(attempt, host), SNUG_SLOT_CPU) });
+        (struct incoming_host){ host, class_of(&attempt->hosts[host], displacing), rank,
+                                snug_node_room(snug_attempt_node(attempt, host), SNUG_SLOT_CPU) });
     return SNUG_OK;
 }
 
@@ -171,7 +171,7 @@ static snug_result note_displacing(struct scan *scan, size_t host)
     snug_displacement found;
     SNUG_TRY(snug_displace(scan->fit, node, displaceable, &scratch, &found));
     attempt->problem->work += 1 + 20 * found.count;
-    return may_fit_later(found.refusal.reason) ? note(scan, host, true, found.count) : SNUG_OK;
+    return may_fit_later(found.rejection.reason) ? note(scan, host, true, found.count) : SNUG_OK;
 }
 
 static snug_result scan_host(struct scan *scan, size_t host)
@@ -185,15 +185,15 @@ static snug_result scan_host(struct scan *scan, size_t host)
         return note_lack(attempt, batch->type->levels[lack], host);
     if (attempt->confined && attempt->hosts[host].zone != attempt->zone)
         return SNUG_OK;
-    snug_refusal refusal;
-    SNUG_TRY(snug_fit_check(scan->fit, node, &refusal));
-    if (may_fit_later(refusal.reason)) {
+    snug_rejection rejection;
+    SNUG_TRY(snug_fit_check(scan->fit, node, &rejection));
+    if (may_fit_later(rejection.reason)) {
         snug_placement placement;
         SNUG_TRY(snug_place(scan->fit, node, &placement));
         SNUG_TRY(note(scan, host, false, placement.rank));
         scan->ready += class_of(&attempt->hosts[host], false) != SNUG_STARTING;
         attempt->problem->work += 6;
-    } else if (!snug_reason_is(refusal.reason, SNUG_LACKS_ROOM)) {
+    } else if (!snug_reason_is(rejection.reason, SNUG_LACKS_ROOM)) {
         return rule_out(attempt, &batch->closed, host);
     }
     return note_displacing(scan, host);
@@ -201,7 +201,7 @@ static snug_result scan_host(struct scan *scan, size_t host)
 
 static int best_first(const void *first, const void *second)
 {
-    const struct candidate_host *a = first, *b = second;
+    const struct incoming_host *a = first, *b = second;
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
     if (a->cpu_left != b->cpu_left)
@@ -235,12 +235,12 @@ static snug_result place_from_queue(snug_host_queues *queues, struct snug_host_q
                                     snug_displaceable displaceable, bool *placed)
 {
     for (; queue->next < queue->count; queue->next++) {
-        snug_refusal refusal;
+        snug_rejection rejection;
         SNUG_TRY(snug_attempt_place(queues->attempt, queues->batch, queue->hosts[queue->next],
-                                    displaceable, &refusal));
-        *placed = refusal.reason == SNUG_FITS;
-        if (*placed || (may_fit_later(refusal.reason) &&
-                        snug_refusal_key(refusal) != queues->attempt->problem->hostname_key))
+                                    displaceable, &rejection));
+        *placed = rejection.reason == SNUG_FITS;
+        if (*placed || (may_fit_later(rejection.reason) &&
+                        snug_rejection_key(rejection) != queues->attempt->problem->hostname_key))
             break;
     }
     return SNUG_OK;
@@ -309,10 +309,10 @@ static snug_result place_as_bind_would(snug_host_queues *queues, bool *placed)
     attempt->ranking_work += attempt->problem->work - before;
     if (best.node == NULL)
         return SNUG_OK;
-    snug_refusal refusal;
+    snug_rejection rejection;
     SNUG_TRY(snug_attempt_place(attempt, batch, attempt->host_of[best.node->id], SNUG_DISPLACE_NONE,
-                                &refusal));
-    *placed = refusal.reason == SNUG_FITS;
+                                &rejection));
+    *placed = rejection.reason == SNUG_FITS;
     return SNUG_OK;
 }
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "scheduler/model/handout.h"
-#include "scheduler/model/node.h"
+#include "scheduler/model/node/handout.h"
+#include "scheduler/model/node/node.h"
 #include "scheduler/plan/displace.h"
 
 snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_arena *arena)
@@ -20,14 +20,14 @@ void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_po
     room->gpus = (snug_node){ offer->node.machine };
     for (size_t r = 0; r < problem->resource_count; r++)
         room->left[r] = snug_amounts_get(room->gpus.machine->allocatable, problem->resources[r]);
-    for (size_t i = 0; i < offer->node.claims.count; i++) {
-        const snug_claim *claim = offer->node.claims.items[i];
+    for (size_t i = 0; i < offer->node.assignments.count; i++) {
+        const snug_assignment *assignment = offer->node.assignments.items[i];
         if ((i < SNUG_MOST_VICTIMS && (victims >> i & 1)) ||
-            snug_may_displace(claim->pod, &lead->candidate, SNUG_DISPLACE_PLACEHOLDERS))
+            snug_may_displace(assignment->pod, &lead->incoming, SNUG_DISPLACE_PLACEHOLDERS))
             continue;
-        snug_node_take_gpus(&room->gpus, &claim->pod->gpu, claim->gpus);
+        snug_node_take_gpus(&room->gpus, &assignment->pod->gpu, assignment->gpus);
         for (size_t r = 0; r < problem->resource_count; r++) {
-            const int64_t held = snug_amounts_get(claim->pod->request, problem->resources[r]);
+            const int64_t held = snug_amounts_get(assignment->pod->request, problem->resources[r]);
             room->left[r] -= held < room->left[r] ? held : room->left[r];
         }
     }
@@ -38,7 +38,7 @@ static bool tracks_gpus(const snug_room *room, const snug_pod_type *type)
     const snug_problem *problem = room->problem;
     return (problem->shares_matter ||
             (problem->links_matter && room->gpus.machine->gpus.topology != NULL)) &&
-           snug_machine_places(room->gpus.machine, &type->candidate.pod.gpu);
+           snug_machine_places(room->gpus.machine, &type->incoming.pod.gpu);
 }
 
 static bool take_one(const snug_room *room, const snug_gpu_ask *ask, snug_node *node)
@@ -52,7 +52,7 @@ static bool take_one(const snug_room *room, const snug_gpu_ask *ask, snug_node *
 
 size_t snug_room_count(const snug_room *room, const snug_pod_type *type, size_t most)
 {
-    const snug_gpu_ask *ask = &type->candidate.pod.gpu;
+    const snug_gpu_ask *ask = &type->incoming.pod.gpu;
     for (size_t r = 0; most > 0 && r < room->problem->resource_count; r++)
         if (type->need[r] > 0 && (size_t)(room->left[r] / type->need[r]) < most)
             most = (size_t)(room->left[r] / type->need[r]);
@@ -69,7 +69,7 @@ void snug_room_take(snug_room *room, const snug_pod_type *type, size_t count)
     for (size_t r = 0; r < room->problem->resource_count; r++)
         room->left[r] -= type->need[r] * (int64_t)count;
     for (size_t i = 0; i < count && tracks_gpus(room, type); i++)
-        take_one(room, &type->candidate.pod.gpu, &room->gpus);
+        take_one(room, &type->incoming.pod.gpu, &room->gpus);
 }
 
 void snug_room_give_back(snug_room *room, const snug_pod_type *type, size_t count,
@@ -105,7 +105,7 @@ static bool holds(snug_room *room, const snug_plan_offer *offer, snug_load load)
         if (!type->offer_fits[offer->index].usable)
             return false;
         victims |= type->offer_fits[offer->index].victims;
-        lead = type->candidate.pod.gpu.resource ? type : lead;
+        lead = type->incoming.pod.gpu.resource ? type : lead;
     }
     snug_room_open(room, offer, lead, victims);
     for (size_t i = 0; i < load.count; i++) {

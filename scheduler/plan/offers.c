@@ -23,20 +23,20 @@ static snug_result add_daemon(snug_problem *problem, snug_plan_offer *offer,
                               const snug_daemon_set *set)
 {
     snug_node *node = &offer->node;
-    const snug_pod *pod = &set->candidate.pod;
+    const snug_pod *pod = &set->incoming.pod;
     snug_daemon_sets *list = could_hold(node->machine, pod) ? &offer->daemons : &offer->unfit;
     SNUG_PUSH(&problem->arena, list->items, list->count, set);
     if (list == &offer->unfit)
         return SNUG_OK;
-    snug_claim *claim;
-    SNUG_NEW(&problem->arena, claim, 1);
-    *claim = (snug_claim){
+    snug_assignment *assignment;
+    SNUG_NEW(&problem->arena, assignment, 1);
+    *assignment = (snug_assignment){
         .pod = pod,
         .node = SNUG_NO_NODE,
-        .state = SNUG_CLAIM_BOUND,
+        .state = SNUG_ASSIGNMENT_BOUND,
         .gpus = snug_daemon_set_gpus(set, problem, &problem->view, node).gpus,
     };
-    return snug_node_add(node, claim, &problem->arena);
+    return snug_node_add(node, assignment, &problem->arena);
 }
 
 static bool covers(const char *pattern, const char *text)
@@ -87,7 +87,7 @@ static bool is_offered(const snug_problem *problem, size_t from, snug_labels lab
 
 /* `first` is the launch's own offer. */
 static snug_result add_tailored(snug_problem *problem, size_t first,
-                                const snug_candidate *const *pods, size_t count)
+                                const snug_incoming_pod *const *pods, size_t count)
 {
     const snug_plan_offer plain = problem->offers[first];
     const snug_machine *machine;
@@ -108,8 +108,8 @@ static snug_result add_domains(snug_problem *problem, size_t first, const snug_p
         const snug_requirement *all = &listed.requirements[r];
         for (size_t i = 0; all->key == key && all->op == SNUG_OP_IN && i < all->value_count; i++) {
             snug_requirement one = { key, SNUG_OP_IN, .values = &all->values[i], .value_count = 1 };
-            const snug_candidate chooser = { .node_selector = { &one, 1 } };
-            const snug_candidate *const pods[] = { &type->candidate, &chooser };
+            const snug_incoming_pod chooser = { .node_selector = { &one, 1 } };
+            const snug_incoming_pod *const pods[] = { &type->incoming, &chooser };
             SNUG_TRY(add_tailored(problem, first, pods, SNUG_COUNT(pods)));
         }
     }
@@ -125,9 +125,9 @@ static snug_result add_launch(snug_problem *problem, size_t pool, const snug_lau
          launch->open_label_count > 0 && i < problem->type_count && !snug_problem_is_spent(problem);
          i++) {
         const snug_pod_type *type = problem->types[i];
-        const snug_candidate *pod = &type->candidate;
+        const snug_incoming_pod *pod = &type->incoming;
         problem->work++;
-        if (!snug_candidate_selects(pod, launch->machine))
+        if (!snug_incoming_pod_selects(pod, launch->machine))
             SNUG_TRY(add_tailored(problem, first, &pod, 1));
         for (size_t k = 0; k < type->key_count; k++)
             SNUG_TRY(add_domains(problem, first, type, type->keys[k]));
@@ -167,10 +167,10 @@ static void set_costs(snug_problem *problem)
 static snug_result read_pools(snug_problem *problem, snug_error *error)
 {
     const Snug__V1__PlanRequest *request = problem->request;
-    const snug_candidate **pods;
+    const snug_incoming_pod **pods;
     SNUG_NEW(&problem->arena, pods, problem->type_count);
     for (size_t i = 0; i < problem->type_count; i++)
-        pods[i] = &problem->types[i]->candidate;
+        pods[i] = &problem->types[i]->incoming;
     const snug_pool_request brought = {
         .instance_types = request->instance_types,
         .instance_type_count = request->n_instance_types,
@@ -219,25 +219,25 @@ snug_result snug_problem_find_offers(snug_problem *problem, snug_startup_clock c
     return SNUG_OK;
 }
 
-snug_result snug_candidate_drop_spread(snug_candidate *candidate, snug_arena *arena)
+snug_result snug_incoming_pod_drop_spread(snug_incoming_pod *incoming, snug_arena *arena)
 {
     Snug__K8s__Pod *message;
     SNUG_NEW(arena, message, 1);
-    *message = *candidate->message;
+    *message = *incoming->message;
     SNUG_NEW(arena, message->spec, 1);
-    *message->spec = *snug_pod_spec(candidate->message);
+    *message->spec = *snug_pod_spec(incoming->message);
     message->spec->n_topologyspreadconstraints = 0;
-    candidate->message = message;
+    incoming->message = message;
     return SNUG_OK;
 }
 
 snug_result snug_pod_type_prepare_alone(snug_problem *problem, const snug_pod_type *type,
                                         bool without_links, snug_fit **fit)
 {
-    snug_candidate *copy;
+    snug_incoming_pod *copy;
     SNUG_NEW(&problem->arena, copy, 1);
-    *copy = type->candidate;
-    SNUG_TRY(snug_candidate_drop_spread(copy, &problem->arena));
+    *copy = type->incoming;
+    SNUG_TRY(snug_incoming_pod_drop_spread(copy, &problem->arena));
     /* The node affinity is already compiled. */
     copy->message->spec->affinity = NULL;
     copy->pod.anti_affinity.count = 0;
@@ -253,7 +253,7 @@ static uint8_t count_left_out(const snug_plan_offer *offer, const snug_pod *pod)
 {
     uint8_t count = 0;
     for (size_t i = 0; i < offer->unfit.count && count < SNUG_MOST_VICTIMS; i++) {
-        const snug_pod *daemon = &offer->unfit.items[i]->candidate.pod;
+        const snug_pod *daemon = &offer->unfit.items[i]->incoming.pod;
         bool wants_device = false;
         for (size_t r = SNUG_FIXED_SLOTS; r < daemon->request.count; r++)
             wants_device |= strchr(daemon->request.items[r].resource->text, '/') != NULL;
@@ -269,19 +269,19 @@ static snug_result fit_offer(const snug_pod_type *type, const snug_plan_offer *o
     snug_displacement found;
     SNUG_TRY(
         snug_displace(type->alone, &offer->node, SNUG_DISPLACE_PLACEHOLDERS, &scratch, &found));
-    if (snug_reason_is(found.refusal.reason, SNUG_LACKS_ROOM))
+    if (snug_reason_is(found.rejection.reason, SNUG_LACKS_ROOM))
         SNUG_TRY(snug_displace(type->alone, &offer->node, SNUG_DISPLACE_ANY, &scratch, &found));
-    if (!snug_reason_is(found.refusal.reason, SNUG_HAS_ROOM))
+    if (!snug_reason_is(found.rejection.reason, SNUG_HAS_ROOM))
         return SNUG_OK;
-    *offer_fit = (snug_offer_fit){ .daemons_lost = count_left_out(offer, &type->candidate.pod),
+    *offer_fit = (snug_offer_fit){ .daemons_lost = count_left_out(offer, &type->incoming.pod),
                                    .holds = true,
                                    .usable = offer->available };
     for (size_t i = 0; i < found.count; i++) {
         const snug_pod *victim = found.victims[i]->pod;
-        const size_t at = snug_claims_find(&offer->node.claims, victim);
+        const size_t at = snug_assignments_find(&offer->node.assignments, victim);
         offer_fit->victims |= at < SNUG_MOST_VICTIMS ? UINT32_C(1) << at : 0;
         offer_fit->daemons_lost +=
-            !snug_may_displace(victim, &type->candidate, SNUG_DISPLACE_PLACEHOLDERS);
+            !snug_may_displace(victim, &type->incoming, SNUG_DISPLACE_PLACEHOLDERS);
     }
     return SNUG_OK;
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/plan/problem.h"
 #include "scheduler/rules/domains.h"
 
@@ -63,9 +63,10 @@ static snug_result note_spec(snug_problem *problem, const Snug__K8s__PodSpec *sp
     return note_affinity(problem, spec->affinity->podantiaffinity);
 }
 
-static snug_result note_term(void *context, const snug_claim *claim, const snug_pod_term *term)
+static snug_result note_term(void *context, const snug_assignment *assignment,
+                             const snug_pod_term *term)
 {
-    (void)claim;
+    (void)assignment;
     snug_problem *problem = context;
     for (size_t i = 0; i < term->selector.count; i++)
         SNUG_TRY(note(problem, &problem->label_keys, term->selector.requirements[i].key->text));
@@ -84,7 +85,7 @@ snug_result snug_problem_note_terms(snug_problem *problem)
     for (size_t i = 0; i < problem->workloads.count; i++)
         SNUG_TRY(note_spec(problem, snug_pod_spec(problem->workloads.templates[i].pod)));
     for (size_t i = 0; i < problem->daemon_set_count; i++)
-        SNUG_TRY(note_repeller(problem, &problem->daemon_sets[i].candidate.pod));
+        SNUG_TRY(note_repeller(problem, &problem->daemon_sets[i].incoming.pod));
     /* Nominees are not in the index. */
     const snug_cluster *cluster = problem->cluster;
     for (size_t id = 0; id < cluster->node_count; id++)
@@ -145,8 +146,8 @@ static void put_pod(const snug_problem *problem, const snug_pod *pod, snug_text 
 }
 
 /* Only a bound claim narrows where a pod can go. */
-static void put_claims(const snug_problem *problem, const Snug__K8s__PodSpec *spec,
-                       const char *namespace_name, snug_text *out)
+static void put_volume_claims(const snug_problem *problem, const Snug__K8s__PodSpec *spec,
+                              const char *namespace_name, snug_text *out)
 {
     for (size_t i = 0; i < spec->n_volumes; i++) {
         const Snug__K8s__VolumeSource *source = spec->volumes[i]->volumesource;
@@ -206,10 +207,10 @@ static snug_result add_type(snug_problem *problem, const Snug__K8s__Pod *message
     SNUG_NEW(&problem->arena, type, 1);
     SNUG_KEEP(kept_key, snug_arena_copy(&problem->arena, key.data, key.length));
     SNUG_TRY(snug_message_copy(&message->base, &problem->arena, &kept));
-    SNUG_TRY(snug_candidate_compile(&problem->scope, kept, &type->candidate, error));
-    /* It stands for many pods now, so it is no one's claim and in no one gang. */
-    type->candidate.pod.key = "";
-    type->candidate.pod.gang = NULL;
+    SNUG_TRY(snug_incoming_pod_compile(&problem->scope, kept, &type->incoming, error));
+    /* It stands for many pods now, so it is no one's assignment and in no one gang. */
+    type->incoming.pod.key = "";
+    type->incoming.pod.gang = NULL;
     type->index = problem->type_count;
     SNUG_PUSH(&problem->arena, problem->types, problem->type_count, type);
     *result = type;
@@ -221,7 +222,7 @@ snug_result snug_problem_type_of(snug_problem *problem, const Snug__K8s__Pod *me
 {
     SNUG_SCOPED(snug_text_release) snug_text key = { 0 };
     put_pod(problem, pod, &key);
-    put_claims(problem, snug_pod_spec(message), pod->namespace_name->text, &key);
+    put_volume_claims(problem, snug_pod_spec(message), pod->namespace_name->text, &key);
     if (pod->gpu.resource != NULL)
         SNUG_TRY(put_image(problem, snug_pod_spec(message), &key));
     SNUG_TRY(put_constraints(snug_pod_spec(message), &key));
@@ -240,7 +241,7 @@ static bool repels(const snug_problem *problem, const snug_pod *pod, const snug_
 bool snug_pod_types_conflict(const snug_problem *problem, const snug_pod_type *a,
                              const snug_pod_type *b)
 {
-    const snug_pod *one = &a->candidate.pod, *other = &b->candidate.pod;
+    const snug_pod *one = &a->incoming.pod, *other = &b->incoming.pod;
     return snug_pods_share_port(one, other) || repels(problem, one, other) ||
            repels(problem, other, one);
 }
@@ -266,7 +267,7 @@ static snug_result read_spread(snug_problem *problem, snug_pod_type *type,
     if (key != problem->hostname_key)
         return add_key(&problem->arena, &type->keys, &type->key_count, key);
     SNUG_TRY(snug_selector_compile(&problem->scope, spread->labelselector, &selector));
-    if (selector.count > 0 && snug_selector_matches(&selector, type->candidate.pod.labels) &&
+    if (selector.count > 0 && snug_selector_matches(&selector, type->incoming.pod.labels) &&
         spread->maxskew > 0 && (size_t)spread->maxskew < type->per_node)
         type->per_node = (size_t)spread->maxskew;
     return SNUG_OK;
@@ -274,8 +275,8 @@ static snug_result read_spread(snug_problem *problem, snug_pod_type *type,
 
 static snug_result read_terms(snug_problem *problem, snug_pod_type *type)
 {
-    const snug_pod *pod = &type->candidate.pod;
-    const Snug__K8s__PodSpec *spec = snug_pod_spec(type->candidate.message);
+    const snug_pod *pod = &type->incoming.pod;
+    const Snug__K8s__PodSpec *spec = snug_pod_spec(type->incoming.message);
     type->per_node = snug_pod_types_conflict(problem, type, type) ? 1 : SIZE_MAX;
     for (size_t i = 0; i < spec->n_topologyspreadconstraints; i++)
         SNUG_TRY(read_spread(problem, type, spec->topologyspreadconstraints[i]));
@@ -312,7 +313,7 @@ static snug_result find_level(snug_table *levels, snug_amount need, size_t *numb
 static snug_result measure(snug_problem *problem)
 {
     for (size_t s = 0; s < problem->type_count; s++) {
-        const snug_amounts request = problem->types[s]->candidate.pod.request;
+        const snug_amounts request = problem->types[s]->incoming.pod.request;
         for (size_t i = 0; i < request.count; i++)
             SNUG_TRY(add_key(&problem->arena, &problem->resources, &problem->resource_count,
                              request.items[i].resource));
@@ -324,7 +325,7 @@ static snug_result measure(snug_problem *problem)
         SNUG_NEW(&problem->arena, type->levels, problem->resource_count);
         for (size_t r = 0; r < problem->resource_count; r++) {
             const snug_amount need = { problem->resources[r],
-                                       snug_amounts_get(type->candidate.pod.request,
+                                       snug_amounts_get(type->incoming.pod.request,
                                                         problem->resources[r]) };
             type->need[r] = need.value;
             SNUG_TRY(find_level(&levels, need, &type->levels[r]));
@@ -344,9 +345,9 @@ static double size_of(const snug_pod *pod)
 
 static int narrowness(const snug_pod_type *type)
 {
-    const snug_candidate *candidate = &type->candidate;
-    return 4 * (candidate->pod.gpu.demand != 0) +
-           2 * (candidate->node_selector.count > 0 || candidate->node_affinity != NULL) +
+    const snug_incoming_pod *incoming = &type->incoming;
+    return 4 * (incoming->pod.gpu.demand != 0) +
+           2 * (incoming->node_selector.count > 0 || incoming->node_affinity != NULL) +
            type->has_pod_rules;
 }
 
@@ -359,7 +360,7 @@ static int narrowness(const snug_pod_type *type)
 static int hardest_first(const void *first, const void *second)
 {
     const snug_pod_type *a = *(snug_pod_type *const *)first, *b = *(snug_pod_type *const *)second;
-    const snug_pod *one = &a->candidate.pod, *other = &b->candidate.pod;
+    const snug_pod *one = &a->incoming.pod, *other = &b->incoming.pod;
     MORE_FIRST(one->priority, other->priority);
     MORE_FIRST(a->affinity.count == 0, b->affinity.count == 0);
     MORE_FIRST(one->gpu.count, other->gpu.count);
@@ -392,11 +393,11 @@ snug_result snug_problem_order_pod_types(snug_problem *problem)
         return SNUG_OK;
     for (size_t i = 0; i < problem->type_count; i++) {
         SNUG_TRY(read_terms(problem, problem->types[i]));
-        problem->links_matter |= problem->types[i]->candidate.pod.gpu.demand != 0;
-        problem->shares_matter |= problem->types[i]->candidate.pod.gpu.percent != 0;
+        problem->links_matter |= problem->types[i]->incoming.pod.gpu.demand != 0;
+        problem->shares_matter |= problem->types[i]->incoming.pod.gpu.percent != 0;
     }
     for (size_t i = 0; i < problem->daemon_set_count; i++)
-        problem->shares_matter |= problem->daemon_sets[i].candidate.pod.gpu.percent != 0;
+        problem->shares_matter |= problem->daemon_sets[i].incoming.pod.gpu.percent != 0;
     qsort(problem->types, problem->type_count, sizeof *problem->types, hardest_first);
     for (size_t i = 0; i < problem->type_count; i++)
         problem->types[i]->index = i;

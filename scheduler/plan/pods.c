@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "scheduler/codec/limits.h"
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/node_table.h"
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/node_table.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/plan/problem.h"
 
 /* A pod that no scheduler has tried counts too, unless it may be one that none ever will try. */
@@ -32,7 +32,7 @@ static int by_name(const void *first, const void *second)
 
 static bool needs_node(const snug_record *record, const char *namespace_name)
 {
-    return record != NULL && record->claim == NULL && record->pending != NULL &&
+    return record != NULL && record->assignment == NULL && record->pending != NULL &&
            !record->pod->terminating && record->pod->daemon_set == NULL &&
            is_unschedulable(record->pending) &&
            (snug_is_empty(namespace_name) ||
@@ -139,15 +139,16 @@ struct running {
     snug_pending_gang *gang;
 };
 
-static snug_result note_member(void *context, const snug_claim *claim, const snug_pod_term *term)
+static snug_result note_member(void *context, const snug_assignment *assignment,
+                               const snug_pod_term *term)
 {
     (void)term;
     const struct running *running = context;
     const snug_problem *problem = running->problem;
-    if (!claim->pod->terminating) {
+    if (!assignment->pod->terminating) {
         running->gang->running = true;
-        running->gang->zone =
-            snug_labels_get(problem->view.nodes[claim->node]->machine->labels, problem->zone_key);
+        running->gang->zone = snug_labels_get(
+            problem->view.nodes[assignment->node]->machine->labels, problem->zone_key);
     }
     return SNUG_OK;
 }
@@ -190,9 +191,9 @@ static snug_result find_node(snug_problem *problem, const Snug__K8s__Pod *messag
 {
     const snug_record *record = snug_ledger_find(problem->cluster, pod->key);
     const char *node = snug_pod_status(message)->nominatednodename;
-    if (record != NULL && record->claim != NULL) {
-        node = snug_node_table_name(problem->cluster, record->claim->node);
-        pending->gpus = record->claim->gpus;
+    if (record != NULL && record->assignment != NULL) {
+        node = snug_node_table_name(problem->cluster, record->assignment->node);
+        pending->gpus = record->assignment->gpus;
     } else if (snug_pod_is_stored(message) && !snug_is_empty(snug_pod_spec(message)->nodename)) {
         node = snug_pod_spec(message)->nodename;
     }

@@ -43,7 +43,8 @@ typedef struct snug_pending_gang {
 
 /* How a pod of one type fares on one offer's empty node. */
 typedef struct snug_offer_fit {
-    uint32_t victims; /* the DaemonSets that it displaces, by their place among the node's claims */
+    uint32_t
+        victims; /* the DaemonSets that it displaces, by their place among the node's assignments */
     uint8_t daemons_lost; /* DaemonSets without a pod, placeholders aside; outweighs price */
     bool holds;           /* the node would run it */
     bool usable;          /* and can be had, with the pool's minValues met */
@@ -53,7 +54,7 @@ typedef struct snug_offer_fit {
 typedef struct snug_pod_type {
     snug_entry entry;
     size_t index; /* pod types are in order of priority, then hardest first */
-    snug_candidate candidate;
+    snug_incoming_pod incoming;
     snug_pending_pod *first;
     size_t count;
     snug_pending_pods ungrouped; /* those in no gang */
@@ -80,7 +81,7 @@ typedef struct snug_pod_type {
 
 typedef struct snug_daemon_set {
     char *name; /* namespace/name, in the reply's arena */
-    snug_candidate candidate;
+    snug_incoming_pod incoming;
     bool is_new; /* the cluster lacks it, so it has yet to reach the running nodes */
 } snug_daemon_set;
 
@@ -93,7 +94,7 @@ typedef struct snug_daemon_sets {
 typedef struct snug_plan_offer {
     size_t index, pool;
     const snug_launch *launch;
-    snug_node node;           /* with one claim for each of `daemons` */
+    snug_node node;           /* with one assignment for each of `daemons` */
     snug_daemon_sets daemons; /* those that select it and that it could hold, each alone */
     snug_daemon_sets unfit;   /* the others that select it */
     snug_symbol zone;         /* NULL when unknown */
@@ -163,7 +164,7 @@ snug_result snug_pod_type_prepare_alone(snug_problem *problem, const snug_pod_ty
                                         bool without_links, snug_fit **fit);
 
 /* Gives the candidate a spec of its own, without its topology spread constraints. */
-snug_result snug_candidate_drop_spread(snug_candidate *candidate, snug_arena *arena);
+snug_result snug_incoming_pod_drop_spread(snug_incoming_pod *incoming, snug_arena *arena);
 
 /* pod_types.c: whether the two cannot share a node, whatever its size. */
 bool snug_pod_types_conflict(const snug_problem *problem, const snug_pod_type *a,

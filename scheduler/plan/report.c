@@ -1,6 +1,6 @@
 #include "scheduler/plan/report.h"
 
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 
 /* Each is compared with those before it, and nobody reads thousands. */
 enum {
@@ -34,7 +34,7 @@ static snug_result add_binding(snug_report *report, const snug_planned_binding *
         SNUG_TRY(snug_reply_gaps(arena, gaps, &out->karpenter_gaps, &out->n_karpenter_gaps));
     }
     for (size_t i = 0; i < binding->victim_count; i++) {
-        const snug_claim *victim = host->displaced.items[binding->first_victim + i];
+        const snug_assignment *victim = host->displaced.items[binding->first_victim + i];
         if (!snug_attempt_is_away(report->attempt, binding->host, victim))
             continue;
         char *name;
@@ -100,7 +100,7 @@ static snug_result warn_of_pods(const snug_report *report)
             continue;
         if (fit == NULL)
             SNUG_TRY(snug_pod_type_prepare_alone(problem, type, false, &fit));
-        SNUG_TRY(warn_of(problem, type->first->name, "not checked", fit->question.unchecked));
+        SNUG_TRY(warn_of(problem, type->first->name, "not checked", fit->cycle.unchecked));
     }
     return SNUG_OK;
 }

@@ -8,9 +8,9 @@ static snug_result karpenter_could_launch(snug_fit *without_links, const snug_qu
     *could = false;
     if (!offer->available || offer->unfit.count > 0 || !snug_quota_allows(quota, offer))
         return SNUG_OK;
-    snug_refusal refusal;
-    SNUG_TRY(snug_fit_check(without_links, &offer->node, &refusal));
-    *could = snug_reason_is(refusal.reason, SNUG_HAS_ROOM);
+    snug_rejection rejection;
+    SNUG_TRY(snug_fit_check(without_links, &offer->node, &rejection));
+    *could = snug_reason_is(rejection.reason, SNUG_HAS_ROOM);
     return SNUG_OK;
 }
 
@@ -38,7 +38,7 @@ static snug_result counts_on_a_host(const snug_attempt *attempt, const snug_pod_
                                     snug_fit *without_links, bool *counts)
 {
     for (size_t host = 0; !*counts && host < attempt->existing_count; host++) {
-        snug_refusal without, with;
+        snug_rejection without, with;
         attempt->problem->work++;
         SNUG_TRY(snug_fit_check(without_links, snug_attempt_node(attempt, host), &without));
         if (without.reason != SNUG_FITS)
@@ -54,7 +54,7 @@ snug_result snug_report_find_gaps(snug_report *report, snug_pod_type *type, snug
     snug_gaps *gaps = &report->gaps[type->index];
     if (!gaps->known) {
         SNUG_TRY(snug_problem_fit_offers(report->problem, type));
-        const bool demands = type->candidate.pod.gpu.demand != 0;
+        const bool demands = type->incoming.pod.gpu.demand != 0;
         snug_fit *without_links = type->alone;
         const snug_plan_offer *choice;
         if (demands)
@@ -63,7 +63,7 @@ snug_result snug_report_find_gaps(snug_report *report, snug_pod_type *type, snug
         *gaps = (snug_gaps){ .known = true,
                              .displaces = choice == NULL,
                              .links = choice != NULL && !type->offer_fits[choice->index].holds,
-                             .shares = type->candidate.pod.gpu.percent != 0 };
+                             .shares = type->incoming.pod.gpu.percent != 0 };
         if (demands)
             SNUG_TRY(counts_on_a_host(report->attempt, type, without_links, &gaps->links));
     }

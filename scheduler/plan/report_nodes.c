@@ -58,7 +58,7 @@ static snug_result put_requests(snug_arena *arena, const snug_node *node, Snug__
 static snug_result put_overhead(snug_arena *arena, const snug_daemon_set *set, char *state,
                                 Snug__V1__NewNode *out)
 {
-    const snug_pod *pod = &set->candidate.pod;
+    const snug_pod *pod = &set->incoming.pod;
     Snug__V1__Overhead *overhead;
     SNUG_REPLY(arena, overhead, overhead);
     overhead->daemon_set = set->name;

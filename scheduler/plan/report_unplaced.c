@@ -20,7 +20,7 @@ struct miss {
     stage stage;
     snug_fit *fit; /* that refused it */
     const snug_node *node;
-    snug_refusal refusal;
+    snug_rejection rejection;
 };
 
 struct diagnosis {
@@ -43,7 +43,7 @@ static snug_result check_pod_rules(struct diagnosis *diagnosis, struct miss *mis
     snug_batch *batch = &attempt->batches[diagnosis->type->index];
     snug_batch_set_pods(batch, &diagnosis->type->first, 1);
     SNUG_TRY(snug_attempt_fit(attempt, batch, &miss->fit));
-    return snug_fit_check(miss->fit, miss->node, &miss->refusal);
+    return snug_fit_check(miss->fit, miss->node, &miss->rejection);
 }
 
 static snug_result try_offer(struct diagnosis *diagnosis, const snug_plan_offer *offer,
@@ -53,9 +53,9 @@ static snug_result try_offer(struct diagnosis *diagnosis, const snug_plan_offer 
     snug_displacement found;
     SNUG_TRY(
         snug_displace(type->alone, &offer->node, SNUG_DISPLACE_ANY, &diagnosis->arena, &found));
-    *miss = (struct miss){ offer, MACHINE, type->alone, found.node, found.refusal };
+    *miss = (struct miss){ offer, MACHINE, type->alone, found.node, found.rejection };
     if (!type->offer_fits[offer->index].holds) {
-        miss->stage = snug_reason_is(found.refusal.reason, SNUG_LACKS_ROOM) ? OVERHEAD : MACHINE;
+        miss->stage = snug_reason_is(found.rejection.reason, SNUG_LACKS_ROOM) ? OVERHEAD : MACHINE;
     } else if (!type->offer_fits[offer->index].usable) {
         miss->stage = offer->available ? MIN_VALUES : AVAILABILITY;
     } else {
@@ -63,42 +63,44 @@ static snug_result try_offer(struct diagnosis *diagnosis, const snug_plan_offer 
         miss->stage =
             snug_quota_allows(&diagnosis->report->attempt->quota, offer) ? PASSED_ALL : LIMIT;
         /* A gang's pod is judged here without the rest of the gang, which it may be drawn to. */
-        if (miss->refusal.reason != SNUG_FITS &&
-            (diagnosis->gang == NULL || miss->refusal.reason != SNUG_POD_AFFINITY))
+        if (miss->rejection.reason != SNUG_FITS &&
+            (diagnosis->gang == NULL || miss->rejection.reason != SNUG_POD_AFFINITY))
             miss->stage = POD_RULES;
     }
     return SNUG_OK;
 }
 
-static double part_met(snug_refusal refusal)
+static double part_met(snug_rejection rejection)
 {
-    return refusal.need > 0 ? (double)refusal.have / (double)refusal.need : 0;
+    return rejection.need > 0 ? (double)rejection.have / (double)rejection.need : 0;
 }
 
 static bool is_closer(const struct miss *a, const struct miss *b)
 {
     if (a->stage != b->stage)
         return a->stage > b->stage;
-    if (a->refusal.reason != b->refusal.reason)
-        return snug_reasons[a->refusal.reason].progress > snug_reasons[b->refusal.reason].progress;
+    if (a->rejection.reason != b->rejection.reason)
+        return snug_reasons[a->rejection.reason].progress >
+               snug_reasons[b->rejection.reason].progress;
     /* The subject is the first requirement unmet, in an array of them. */
-    if (a->refusal.reason == SNUG_NODE_SELECTOR && a->refusal.subject != b->refusal.subject)
-        return (const char *)a->refusal.subject > (const char *)b->refusal.subject;
-    if (part_met(a->refusal) != part_met(b->refusal))
-        return part_met(a->refusal) > part_met(b->refusal);
+    if (a->rejection.reason == SNUG_NODE_SELECTOR && a->rejection.subject != b->rejection.subject)
+        return (const char *)a->rejection.subject > (const char *)b->rejection.subject;
+    if (part_met(a->rejection) != part_met(b->rejection))
+        return part_met(a->rejection) > part_met(b->rejection);
     return a->offer->cost < b->offer->cost;
 }
 
 static void list_overhead(struct diagnosis *diagnosis, const struct miss *miss)
 {
-    const snug_candidate *candidate = &diagnosis->type->candidate;
+    const snug_incoming_pod *incoming = &diagnosis->type->incoming;
     snug_text *out = &diagnosis->text;
-    snug_symbol resource = miss->refusal.reason == SNUG_RESOURCE_BUSY ? miss->refusal.subject
-                                                                      : candidate->pod.gpu.resource;
+    snug_symbol resource = miss->rejection.reason == SNUG_RESOURCE_BUSY
+                               ? miss->rejection.subject
+                               : incoming->pod.gpu.resource;
     const char *before = "; DaemonSets take ";
-    for (size_t i = 0; miss->refusal.reason != SNUG_HOST_PORT && i < miss->node->claims.count;
-         i++) {
-        const snug_pod *pod = miss->node->claims.items[i]->pod;
+    for (size_t i = 0;
+         miss->rejection.reason != SNUG_HOST_PORT && i < miss->node->assignments.count; i++) {
+        const snug_pod *pod = miss->node->assignments.items[i]->pod;
         if (snug_amounts_get(pod->request, resource) == 0)
             continue;
         snug_text_puts(out, before);
@@ -107,10 +109,10 @@ static void list_overhead(struct diagnosis *diagnosis, const struct miss *miss)
                          pod->daemon_set->text, pod->priority);
         before = ", ";
     }
-    if (snug_may_preempt(candidate))
+    if (snug_may_preempt(incoming))
         snug_text_printf(out,
                          "; only a DaemonSet below the pod's priority of %" PRId32 " gives way",
-                         candidate->pod.priority);
+                         incoming->pod.priority);
     else
         snug_text_puts(out, "; no DaemonSet gives way, as the pod's preemptionPolicy is Never");
 }
@@ -161,15 +163,15 @@ static snug_result describe(struct diagnosis *diagnosis, const struct miss *miss
         snug_text_printf(out, "no instance type that would hold the pod is available, such as %s",
                          launch->type->name);
     } else {
-        *code =
-            miss->stage == OVERHEAD ? "DaemonSetOverhead" : snug_reason_name(miss->refusal.reason);
+        *code = miss->stage == OVERHEAD ? "DaemonSetOverhead"
+                                        : snug_reason_name(miss->rejection.reason);
         snug_text_printf(out, "%s: ", launch->type->name);
-        snug_fit_describe(miss->fit, miss->node, miss->refusal, SNUG_WORDING_DETAILED, out);
+        snug_fit_describe(miss->fit, miss->node, miss->rejection, SNUG_WORDING_DETAILED, out);
         if (miss->stage == OVERHEAD)
             list_overhead(diagnosis, miss);
-        if (miss->refusal.reason == SNUG_NODE_SELECTOR ||
-            miss->refusal.reason == SNUG_NODE_AFFINITY)
-            snug_node_pool_advise(launch->pool, &diagnosis->type->candidate, miss->node->machine,
+        if (miss->rejection.reason == SNUG_NODE_SELECTOR ||
+            miss->rejection.reason == SNUG_NODE_AFFINITY)
+            snug_node_pool_advise(launch->pool, &diagnosis->type->incoming, miss->node->machine,
                                   out);
     }
     return SNUG_OK;

@@ -160,15 +160,15 @@ static snug_result fill_hosts(const struct run *run, snug_batch *batch)
 
 static int32_t priority_of(const snug_batch *batch)
 {
-    return batch->type->candidate.pod.priority;
+    return batch->type->incoming.pod.priority;
 }
 
 static bool gang_goes_first(const snug_pending_gang *gang, const snug_batch *batch)
 {
     const snug_pod_type *type = gang->pods.items[0]->type;
-    return type->candidate.pod.priority != priority_of(batch)
-               ? type->candidate.pod.priority > priority_of(batch)
-               : type->candidate.pod.gpu.count >= batch->type->candidate.pod.gpu.count;
+    return type->incoming.pod.priority != priority_of(batch)
+               ? type->incoming.pod.priority > priority_of(batch)
+               : type->incoming.pod.gpu.count >= batch->type->incoming.pod.gpu.count;
 }
 
 /* Nodes are bought for all ungrouped pods at once, unless a lower gang would then go first. */
@@ -185,7 +185,7 @@ static snug_result run_round(struct run *run)
             SNUG_TRY(fill_hosts(run, ungrouped.items[batch++]));
             continue;
         }
-        const int32_t priority = problem->gangs[gang]->pods.items[0]->type->candidate.pod.priority;
+        const int32_t priority = problem->gangs[gang]->pods.items[0]->type->incoming.pod.priority;
         if (bought < batch && priority_of(ungrouped.items[bought]) > priority) {
             SNUG_TRY(snug_attempt_buy(attempt,
                                       (snug_batches){ ungrouped.items + bought, batch - bought }));

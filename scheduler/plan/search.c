@@ -103,7 +103,7 @@ static snug_result prepare_early(snug_attempt *attempt, snug_batch *batch)
     *type = *batch->type;
     batch->type = type;
     type->spreads = false;
-    return snug_candidate_drop_spread(&type->candidate, &attempt->arena);
+    return snug_incoming_pod_drop_spread(&type->incoming, &attempt->arena);
 }
 
 static snug_result verify_binding(struct verification *verification,
@@ -119,10 +119,10 @@ static snug_result verify_binding(struct verification *verification,
         &attempt->batches[(binding->early ? attempt->problem->type_count : 0) + pod->type->index];
     if (binding->early)
         SNUG_TRY(prepare_early(attempt, batch));
-    snug_refusal refusal;
+    snug_rejection rejection;
     snug_batch_set_pods(batch, &attempt->problem->pods.items[pod->index], 1);
-    SNUG_TRY(snug_attempt_place(attempt, batch, host, binding->displaceable, &refusal));
-    if (refusal.reason == SNUG_FITS)
+    SNUG_TRY(snug_attempt_place(attempt, batch, host, binding->displaceable, &rejection));
+    if (rejection.reason == SNUG_FITS)
         return SNUG_OK;
     *sound = false;
     verification->refused[pod->index] = true;
@@ -212,8 +212,8 @@ static bool beats_best(struct search *search, const snug_attempt *attempt, snug_
     for (size_t i = 0; i < problem->type_count; i++) {
         lead += (int64_t)search->placed[i] - (int64_t)search->best_placed[i];
         if (lead != 0 &&
-            (i + 1 == problem->type_count || problem->types[i + 1]->candidate.pod.priority !=
-                                                 problem->types[i]->candidate.pod.priority))
+            (i + 1 == problem->type_count || problem->types[i + 1]->incoming.pod.priority !=
+                                                 problem->types[i]->incoming.pod.priority))
             return lead > 0;
     }
     return snug_plan_cost_is_better(total, search->solution->attempt->total);

@@ -16,11 +16,11 @@ static snug_symbol first_missing(const snug_selector *term, const snug_machine *
     return NULL;
 }
 
-void snug_node_pool_advise(const snug_node_pool *pool, const snug_candidate *candidate,
+void snug_node_pool_advise(const snug_node_pool *pool, const snug_incoming_pod *incoming,
                            const snug_machine *machine, snug_text *out)
 {
-    snug_symbol key = first_missing(&candidate->node_selector, machine);
-    const snug_node_terms *terms = candidate->node_affinity;
+    snug_symbol key = first_missing(&incoming->node_selector, machine);
+    const snug_node_terms *terms = incoming->node_affinity;
     if (terms != NULL && !snug_node_terms_match(terms, machine->labels, machine->name))
         for (size_t i = 0; i < terms->count && key == NULL; i++)
             key = first_missing(&terms->terms[i], machine);
@@ -75,7 +75,7 @@ snug_result snug_warn_of_predicted_labels(const snug_pool_request *request, snug
                                           snug_pools *pools)
 {
     for (size_t i = 0; i < request->pod_count && pools->count > 0; i++) {
-        const snug_candidate *pod = request->pods[i];
+        const snug_incoming_pod *pod = request->pods[i];
         SNUG_TRY(warn_of_term(&pod->node_selector, arena, pools));
         for (size_t t = 0; pod->node_affinity != NULL && t < pod->node_affinity->count; t++)
             SNUG_TRY(warn_of_term(&pod->node_affinity->terms[t], arena, pools));

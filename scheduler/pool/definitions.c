@@ -4,7 +4,7 @@
 
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/value.h"
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/pool/format.h"
 
 static const snug_pool_format *const formats[] = {

@@ -3,8 +3,8 @@
 
 #include "scheduler/base/notes.h"
 #include "scheduler/catalog/allocatable.h"
-#include "scheduler/model/cluster.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/cluster/cluster.h"
+#include "scheduler/model/k8s/names.h"
 
 #define SNUG_LABEL_TYPE "node.kubernetes.io/instance-type"
 #define SNUG_LABEL_HOSTNAME "kubernetes.io/hostname"

@@ -25,13 +25,13 @@ static snug_result judge_pod(const snug_view *view, const Snug__K8s__Pod *messag
                              snug_scope *scope, snug_expansion *expansion, snug_error *error)
 {
     const snug_node *node = snug_view_node(view, 0);
-    snug_candidate pod;
-    SNUG_TRY(snug_candidate_compile(scope, message, &pod, error));
+    snug_incoming_pod pod;
+    SNUG_TRY(snug_incoming_pod_compile(scope, message, &pod, error));
     /* The autoscaler has judged everything else. */
     if (pod.pod.gpu.demand == 0 && pod.pod.gpu.bad_demand == NULL)
         return SNUG_OK;
     snug_fit *fit;
-    snug_refusal why;
+    snug_rejection why;
     SNUG_TRY(
         snug_fit_prepare(view, &pod, scope, (snug_fit_options){ .gpu_rules_only = true }, &fit));
     SNUG_TRY(snug_fit_check(fit, node, &why));
@@ -40,7 +40,7 @@ static snug_result judge_pod(const snug_view *view, const Snug__K8s__Pod *messag
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     snug_text_printf(&text, "%s/%s: ", pod.pod.namespace_name->text, pod.pod.name);
     snug_fit_describe(fit, node, why, SNUG_WORDING_DETAILED, &text);
-    SNUG_KEEP(expansion->refusal, snug_text_take(&text, scope->arena));
+    SNUG_KEEP(expansion->rejection, snug_text_take(&text, scope->arena));
     return SNUG_OK;
 }
 

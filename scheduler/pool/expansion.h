@@ -11,9 +11,9 @@ typedef struct snug_expansion {
     size_t pod_count;
 
     /* The answer. */
-    size_t refused;      /* pods whose GPUs would not be linked as they demand */
-    const char *refusal; /* of the first of them, or NULL */
-    double cost;         /* per hour and pod that it helps; INFINITY when the price is unknown */
+    size_t refused;        /* pods whose GPUs would not be linked as they demand */
+    const char *rejection; /* of the first of them, or NULL */
+    double cost;           /* per hour and pod that it helps; INFINITY when the price is unknown */
     bool best;
 } snug_expansion;
 

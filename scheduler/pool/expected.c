@@ -1,6 +1,6 @@
 #include "scheduler/pool/expected.h"
 
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/pool/known_labels.h"
 #include "scheduler/pool/members.h"
 

@@ -1,6 +1,6 @@
 #include "scheduler/pool/gpu_stack.h"
 
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/pool/node_template.h"
 #include "snug/k8s/daemon_set.pb-c.h"
 
@@ -37,7 +37,7 @@ snug_result snug_gpu_stack_find(const snug_cluster *cluster, snug_scope *scope,
         if (daemon.stage == SNUG_STAGE_DONE || set->spec == NULL || set->spec->template_ == NULL)
             continue;
         const snug_result result =
-            snug_candidate_compile(scope, set->spec->template_, &daemon.pod, &(snug_error){ 0 });
+            snug_incoming_pod_compile(scope, set->spec->template_, &daemon.pod, &(snug_error){ 0 });
         SNUG_ENSURE(result != SNUG_ERR_NO_MEMORY, result);
         if (result == SNUG_OK)
             SNUG_PUSH(scope->arena, stack->daemons, stack->count, daemon);
@@ -49,8 +49,8 @@ snug_result snug_gpu_stack_find(const snug_cluster *cluster, snug_scope *scope,
 static const snug_pod *pod_for(const snug_node *node, snug_stage stage)
 {
     const snug_pod *found = NULL;
-    for (size_t i = 0; i < node->claims.count; i++) {
-        const snug_pod *pod = node->claims.items[i]->pod;
+    for (size_t i = 0; i < node->assignments.count; i++) {
+        const snug_pod *pod = node->assignments.items[i]->pod;
         if (stage_of(pod->name) == stage && (found == NULL || !pod->ready))
             found = pod;
     }
@@ -78,7 +78,7 @@ static const struct snug_stack_daemon *daemon_for(const snug_gpu_stack *stack, s
     int best_rank = -1;
     for (size_t i = 0; i < stack->count; i++) {
         const struct snug_stack_daemon *each = &stack->daemons[i];
-        const int rank = 2 * snug_candidate_selects(&each->pod, expected) +
+        const int rank = 2 * snug_incoming_pod_selects(&each->pod, expected) +
                          (taint_in_the_way(each, expected) == NULL);
         if (each->stage == stage && rank > best_rank) {
             best = each;
@@ -102,7 +102,7 @@ static void describe_absence(const struct snug_stack_daemon *daemon, const snug_
         snug_text_puts(out, "does not select it: it wants ");
         snug_requirement_format(out, unmet);
     } else {
-        snug_text_puts(out, snug_candidate_selects(&daemon->pod, machine)
+        snug_text_puts(out, snug_incoming_pod_selects(&daemon->pod, machine)
                                 ? "has no pod on it"
                                 : "does not select it by its node affinity");
     }
@@ -123,7 +123,7 @@ snug_stage snug_gpu_stack_diagnose(const snug_gpu_stack *stack, const snug_node 
         return describe_pod(pod, out);
     /* A driver that does not select the node is no fault: its image may have one. */
     const struct snug_stack_daemon *daemon = daemon_for(stack, SNUG_STAGE_DRIVER, expected);
-    if (pod == NULL && daemon != NULL && snug_candidate_selects(&daemon->pod, node->machine) &&
+    if (pod == NULL && daemon != NULL && snug_incoming_pod_selects(&daemon->pod, node->machine) &&
         taint_in_the_way(daemon, node->machine)) {
         describe_absence(daemon, node->machine, out);
         return SNUG_STAGE_DRIVER;
@@ -144,7 +144,7 @@ bool snug_gpu_stack_is_kept_off(const snug_gpu_stack *stack, const snug_machine 
 {
     const struct snug_stack_daemon *daemon = daemon_for(stack, SNUG_STAGE_DEVICE_PLUGIN, machine);
     if (snug_gpu_units(machine->allocatable) == 0 || daemon == NULL ||
-        !snug_candidate_selects(&daemon->pod, machine) || !taint_in_the_way(daemon, machine))
+        !snug_incoming_pod_selects(&daemon->pod, machine) || !taint_in_the_way(daemon, machine))
         return false;
     describe_absence(daemon, machine, out);
     return true;
@@ -153,8 +153,8 @@ bool snug_gpu_stack_is_kept_off(const snug_gpu_stack *stack, const snug_machine 
 int64_t snug_gpu_stack_restarted(const snug_node *node)
 {
     int64_t latest = 0;
-    for (size_t i = 0; i < node->claims.count; i++) {
-        const snug_pod *pod = node->claims.items[i]->pod;
+    for (size_t i = 0; i < node->assignments.count; i++) {
+        const snug_pod *pod = node->assignments.items[i]->pod;
         if (stage_of(pod->name) != SNUG_STAGE_DONE && pod->renewed > latest)
             latest = pod->renewed;
     }

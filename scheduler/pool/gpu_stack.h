@@ -8,7 +8,7 @@ typedef struct snug_gpu_stack {
     struct snug_stack_daemon {
         const Snug__K8s__ObjectMeta *meta;
         snug_stage stage;
-        snug_candidate pod;
+        snug_incoming_pod pod;
     } * daemons;
     size_t count;
 } snug_gpu_stack;

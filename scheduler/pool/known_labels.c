@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 
 #define AWS "karpenter.k8s.aws/instance-"
 #define NVIDIA "nvidia.com/gpu."

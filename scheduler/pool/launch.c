@@ -53,7 +53,7 @@ static snug_result try_term(const snug_launch *launch, const snug_selector *term
 }
 
 /* Like Karpenter, it holds each pod to the first of its affinity terms that can be met. */
-static snug_result gather(const snug_launch *launch, const snug_candidate *const *pods,
+static snug_result gather(const snug_launch *launch, const snug_incoming_pod *const *pods,
                           size_t count, snug_scope *scope, snug_selector *wanted, bool *met)
 {
     const snug_selector *own = &launch->pool->requirements;
@@ -71,12 +71,12 @@ static snug_result gather(const snug_launch *launch, const snug_candidate *const
     return SNUG_OK;
 }
 
-snug_result snug_launch_tailor(const snug_launch *launch, const snug_candidate *const *pods,
+snug_result snug_launch_tailor(const snug_launch *launch, const snug_incoming_pod *const *pods,
                                size_t pod_count, snug_scope *scope, const snug_machine **machine)
 {
     *machine = launch->machine;
     size_t content = launch->open_label_count > 0 ? 0 : pod_count;
-    while (content < pod_count && snug_candidate_selects(pods[content], launch->machine))
+    while (content < pod_count && snug_incoming_pod_selects(pods[content], launch->machine))
         content++;
     if (content == pod_count)
         return SNUG_OK;

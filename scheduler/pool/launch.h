@@ -8,7 +8,7 @@
  * The result is `launch->machine` itself where that will do, or where no choice helps: the rules
  * then say what is wrong. Without open labels it costs nothing.
  */
-snug_result snug_launch_tailor(const snug_launch *launch, const snug_candidate *const *pods,
+snug_result snug_launch_tailor(const snug_launch *launch, const snug_incoming_pod *const *pods,
                                size_t pod_count, snug_scope *scope, const snug_machine **machine);
 
 /* A cheap copy under another name and kubernetes.io/hostname, for snug_view_put_machine. */

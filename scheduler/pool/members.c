@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/pool/draft.h"
 #include "scheduler/pool/launch.h"
 #include "scheduler/pool/node_template.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/pool/draft.h"
 
 static snug_result copy_amounts(snug_scope *scope, snug_amounts from, snug_amounts *to)

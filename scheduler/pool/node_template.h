@@ -1,7 +1,7 @@
 /* A machine that is still being put together. Its `gpus` mean nothing until it is finished. */
 #pragma once
 
-#include "scheduler/model/machine.h"
+#include "scheduler/model/machine/machine.h"
 
 typedef snug_machine snug_node_template;
 

@@ -3,8 +3,8 @@
 
 #include "scheduler/base/notes.h"
 #include "scheduler/catalog/catalog.h"
-#include "scheduler/model/candidate.h"
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
+#include "scheduler/model/pod/incoming_pod.h"
 
 typedef struct snug_node_pool snug_node_pool;
 
@@ -75,7 +75,7 @@ typedef struct snug_pool_request {
     size_t pool_count;
     bool only_these_pools; /* the cluster's others are closed, though their nodes are still known */
     /* A pool that states no zones gets those that nodes, volumes and these pods name. */
-    const snug_candidate *const *pods;
+    const snug_incoming_pod *const *pods;
     size_t pod_count;
 } snug_pool_request;
 
@@ -103,7 +103,7 @@ const snug_node_pool *snug_pools_owner(const snug_pools *pools, const snug_machi
  * Where the pod does not match `machine`, a node of the pool, for want of a label: appends "; " and
  * a clause that names the tag or field that would declare it. Otherwise it appends nothing.
  */
-void snug_node_pool_advise(const snug_node_pool *pool, const snug_candidate *candidate,
+void snug_node_pool_advise(const snug_node_pool *pool, const snug_incoming_pod *incoming,
                            const snug_machine *machine, snug_text *out);
 
 /* Warns where a pod selects a label that snug foresees and an autoscaler would not. */

@@ -1,6 +1,6 @@
 #include "scheduler/pool/prediction.h"
 
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/pool/known_labels.h"
 
 static snug_result state_resources(Snug__K8s__QuantityEntry *const *entries, size_t count,

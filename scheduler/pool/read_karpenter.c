@@ -1,6 +1,6 @@
 /* Karpenter's NodePool, with its EC2NodeClass. */
 #include "scheduler/catalog/check.h"
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/pool/format.h"
 #include "snug/pools/karpenter.pb-c.h"
 

@@ -1,5 +1,5 @@
 /* The zones that a pool may use when it does not say. */
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/pool/known_labels.h"
 #include "scheduler/pool/offerings.h"
 
@@ -55,7 +55,7 @@ snug_result snug_pool_find_zones(snug_pool_context *context, const snug_cluster 
         SNUG_TRY(add_volume(context, volume->message));
     }
     for (size_t i = 0; i < request->pod_count; i++) {
-        const snug_candidate *pod = request->pods[i];
+        const snug_incoming_pod *pod = request->pods[i];
         SNUG_TRY(add_selected(context, &pod->node_selector, 1));
         if (pod->node_affinity != NULL)
             SNUG_TRY(add_selected(context, pod->node_affinity->terms, pod->node_affinity->count));

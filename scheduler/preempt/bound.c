@@ -1,7 +1,7 @@
 /* The best that a search of a node could come to, for a small part of what the search costs. */
 #include "scheduler/preempt/search.h"
 
-/* What the pods in a refusal's way could do about it, of those up to some priority. */
+/* What the pods in a rejection's way could do about it, of those up to some priority. */
 struct relief {
     snug_sum relief, relief_below; /* from them all, and from those below that priority */
     int64_t most_relief, lowest_priority;
@@ -9,41 +9,41 @@ struct relief {
 };
 
 static struct relief find_relief(const snug_preemptor *preemptor, const snug_node *node,
-                                 snug_refusal why, int64_t priority)
+                                 snug_rejection why, int64_t priority)
 {
-    const snug_claims *claims = &node->claims;
-    for (size_t i = 0; i < claims->count; i++)
-        __builtin_prefetch(claims->items[i]);
-    for (size_t i = 0; i < claims->count; i++)
-        __builtin_prefetch(&claims->items[i]->pod->priority);
+    const snug_assignments *assignments = &node->assignments;
+    for (size_t i = 0; i < assignments->count; i++)
+        __builtin_prefetch(assignments->items[i]);
+    for (size_t i = 0; i < assignments->count; i++)
+        __builtin_prefetch(&assignments->items[i]->pod->priority);
 
     struct relief found = { .lowest_priority = priority };
     const snug_trial trial = { preemptor->fit };
-    for (size_t i = 0; i < claims->count; i++) {
-        const snug_claim *claim = claims->items[i];
-        found.some_leave |= snug_is_leaving(claim);
-        if (claim->pod->priority > priority || why.reason == SNUG_FITS)
+    for (size_t i = 0; i < assignments->count; i++) {
+        const snug_assignment *assignment = assignments->items[i];
+        found.some_leave |= snug_is_leaving(assignment);
+        if (assignment->pod->priority > priority || why.reason == SNUG_FITS)
             continue;
-        const int64_t relief = snug_trial_relief(&trial, why, claim);
+        const int64_t relief = snug_trial_relief(&trial, why, assignment);
         if (relief == 0)
             continue;
         found.relief += relief;
-        found.relief_below += claim->pod->priority < priority ? relief : 0;
+        found.relief_below += assignment->pod->priority < priority ? relief : 0;
         if (relief > found.most_relief)
             found.most_relief = relief;
-        if (claim->pod->priority < found.lowest_priority)
-            found.lowest_priority = claim->pod->priority;
+        if (assignment->pod->priority < found.lowest_priority)
+            found.lowest_priority = assignment->pod->priority;
     }
     return found;
 }
 
 /* No set of the node's GPUs has a higher tier, or a better weakest link. */
-static snug_gpu_choice best_links(const snug_question *question, const snug_node *node)
+static snug_gpu_choice best_links(const snug_cycle *cycle, const snug_node *node)
 {
     static const snug_demand of_tier[] = { [SNUG_TIER_NUMA] = SNUG_DEMAND_NUMA,
                                            [SNUG_TIER_PCIE_SWITCH] = SNUG_DEMAND_PCIE_SWITCH,
                                            [SNUG_TIER_NVLINK] = SNUG_DEMAND_NVLINK };
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (ask->resource == NULL)
         return (snug_gpu_choice){ 0 };
     snug_gpu_choice best = { .tier = SNUG_TIER_NVLINK };
@@ -52,15 +52,15 @@ static snug_gpu_choice best_links(const snug_question *question, const snug_node
     const snug_topology *topology = node->machine->gpus.topology;
     const snug_gpu_mask all = node->machine->gpus.all;
     const unsigned count = (unsigned)ask->count;
-    best.weakest = snug_gpu_choose(question->memo, topology, all, count, 0).weakest;
+    best.weakest = snug_gpu_choose(cycle->memo, topology, all, count, 0).weakest;
     while (best.tier > SNUG_TIER_ANY &&
-           snug_gpu_choose(question->memo, topology, all, count, of_tier[best.tier]).gpus == 0)
+           snug_gpu_choose(cycle->memo, topology, all, count, of_tier[best.tier]).gpus == 0)
         best.tier--;
     return best;
 }
 
 int snug_lower_bound_compare(const snug_preemptor *preemptor, const snug_node *node,
-                             snug_refusal why, const snug_option *rival)
+                             snug_rejection why, const snug_option *rival)
 {
     if (rival->cost.beyond_budget > 0)
         return -1;
@@ -80,5 +80,5 @@ int snug_lower_bound_compare(const snug_preemptor *preemptor, const snug_node *n
     }
     const int order = snug_cost_compare(least, rival->cost);
     return order ? order
-                 : snug_links_compare(best_links(&preemptor->fit->question, node), rival->choice);
+                 : snug_links_compare(best_links(&preemptor->fit->cycle, node), rival->choice);
 }

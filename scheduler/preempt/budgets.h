@@ -1,8 +1,8 @@
 /* The cluster's PodDisruptionBudgets, and how much of each a set of victims uses. */
 #pragma once
 
-#include "scheduler/model/objects.h"
-#include "scheduler/model/pod.h"
+#include "scheduler/model/cluster/objects.h"
+#include "scheduler/model/pod/pod.h"
 
 typedef struct snug_budget {
     const Snug__K8s__PodDisruptionBudget *message;

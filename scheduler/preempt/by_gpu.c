@@ -11,7 +11,7 @@ struct gpu_cost {
 
 static bool is_on(const snug_potential_victim *victim, snug_gpu_mask gpus)
 {
-    return (victim->target.claim->gpus & gpus) != 0;
+    return (victim->target.assignment->gpus & gpus) != 0;
 }
 
 static snug_cost cost_of_clearing(snug_search *search, snug_gpu_mask gpu)
@@ -31,7 +31,7 @@ static size_t sort_gpus(snug_search *search, struct gpu_cost gpus[SNUG_MAX_GPUS]
 {
     snug_gpu_mask held = 0;
     for (size_t i = 0; i < search->count; i++)
-        held |= search->victims[i].target.claim->gpus;
+        held |= search->victims[i].target.assignment->gpus;
     size_t count = 0;
     SNUG_EACH_GPU (gpu, held) {
         const struct gpu_cost next = { snug_gpu_bit(gpu),
@@ -67,7 +67,7 @@ snug_result snug_search_by_gpu(snug_search *search)
     struct gpu_cost gpus[SNUG_MAX_GPUS];
     const size_t count = sort_gpus(search, gpus);
     /* A share needs only part of a GPU, which may be cheapest on one that is dear to clear. */
-    const bool is_share = search->trial.fit->question.candidate->pod.gpu.percent != 0;
+    const bool is_share = search->trial.fit->cycle.incoming->pod.gpu.percent != 0;
     for (size_t i = 0; i < count && (i == 0 || is_share) && search->effort_left > 0; i++)
         SNUG_TRY(try_leaving(search, gpus, count, gpus[i].gpu));
     return SNUG_OK;

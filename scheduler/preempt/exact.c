@@ -1,7 +1,7 @@
 /*
  * Branch and bound, led by the rules. Whatever refuses the pod now, any set that works holds one of
- * the pods in that refusal's way. So each branch evicts one of those and rules out the ones before
- * it, which reaches every set at most once and never looks at a pod that is in nobody's way.
+ * the pods in that rejection's way. So each branch evicts one of those and rules out the ones
+ * before it, which reaches every set at most once and never looks at a pod that is in nobody's way.
  */
 #include <stdlib.h>
 
@@ -35,7 +35,7 @@ static int compare_branches(const void *first, const void *second)
     return a->victim > b->victim ? -1 : 1;
 }
 
-static size_t find_branches(snug_search *search, snug_refusal why, snug_cost cost,
+static size_t find_branches(snug_search *search, snug_rejection why, snug_cost cost,
                             struct branch *branches)
 {
     size_t count = 0;
@@ -43,7 +43,7 @@ static size_t find_branches(snug_search *search, snug_refusal why, snug_cost cos
          victim++) {
         if (victim->evicted || victim->ruled_out)
             continue;
-        const int64_t relief = snug_trial_relief(&search->trial, why, victim->target.claim);
+        const int64_t relief = snug_trial_relief(&search->trial, why, victim->target.assignment);
         if (relief == 0)
             continue;
         snug_search_spend(search, BRANCH_EFFORT + victim->target.disruption->use_count);
@@ -55,14 +55,14 @@ static size_t find_branches(snug_search *search, snug_refusal why, snug_cost cos
     return count;
 }
 
-/* Whether some of these branches could together remove the refusal at a cost worth having. */
-static bool is_promising(const snug_search *search, snug_refusal why, snug_cost cost,
+/* Whether some of these branches could together remove the rejection at a cost worth having. */
+static bool is_promising(const snug_search *search, snug_rejection why, snug_cost cost,
                          const struct branch *branches, size_t count)
 {
     int64_t short_by = snug_shortfall(why), more = 0, lowest = INT32_MAX, highest = INT32_MAX;
     bool gangs = false;
     for (size_t i = 0; i < count; i++) {
-        const snug_pod *pod = branches[i].victim->target.claim->pod;
+        const snug_pod *pod = branches[i].victim->target.assignment->pod;
         const snug_disruption *disruption = branches[i].victim->target.disruption;
         highest = disruption->highest_priority < highest ? disruption->highest_priority : highest;
         gangs |= pod->gang != NULL;
@@ -102,7 +102,7 @@ static snug_result explore(snug_search *search, snug_cost cost)
     if (search->effort_left == 0)
         return SNUG_OK;
     snug_search_spend(search, search->count);
-    const snug_refusal why = snug_trial_check(&search->trial);
+    const snug_rejection why = snug_trial_check(&search->trial);
     if (why.reason == SNUG_FITS) {
         snug_search_consider(search, cost);
         if (search->budgets_only && snug_search_is_within_budgets(search))

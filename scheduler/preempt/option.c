@@ -6,7 +6,7 @@
 
 /* The pods of a node that are no potential victims and still matter. */
 struct other_pods {
-    snug_claims leaving; /* off the trial's node while the search runs */
+    snug_assignments leaving; /* off the trial's node while the search runs */
     snug_target *immune;
     size_t immune_count;
 };
@@ -14,10 +14,10 @@ struct other_pods {
 size_t snug_effort_among(size_t nodes)
 {
     enum {
-        WHOLE_QUESTION = 100 * 1000 * 1000,
+        WHOLE_CYCLE = 100 * 1000 * 1000,
         MOST = 5 * 1000 * 1000
     };
-    return nodes > WHOLE_QUESTION / MOST ? WHOLE_QUESTION / nodes : MOST;
+    return nodes > WHOLE_CYCLE / MOST ? WHOLE_CYCLE / nodes : MOST;
 }
 
 int snug_option_compare(const snug_option *a, const snug_option *b)
@@ -29,8 +29,8 @@ int snug_option_compare(const snug_option *a, const snug_option *b)
 /* kube-scheduler's order: the higher priority, then the longer running. */
 static int by_importance(const void *first, const void *second)
 {
-    const snug_pod *a = ((const snug_potential_victim *)first)->target.claim->pod;
-    const snug_pod *b = ((const snug_potential_victim *)second)->target.claim->pod;
+    const snug_pod *a = ((const snug_potential_victim *)first)->target.assignment->pod;
+    const snug_pod *b = ((const snug_potential_victim *)second)->target.assignment->pod;
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;
     if (a->started != b->started)
@@ -38,35 +38,36 @@ static int by_importance(const void *first, const void *second)
     return strcmp(a->name, b->name);
 }
 
-static bool is_proposed(snug_proposal proposal, const snug_claim *claim)
+static bool is_proposed(snug_proposal proposal, const snug_assignment *assignment)
 {
     for (size_t i = 0; i < proposal.count; i++)
-        if (snug_equal(proposal.uids[i], claim->pod->key))
+        if (snug_equal(proposal.uids[i], assignment->pod->key))
             return true;
     return false;
 }
 
-static snug_result keep(snug_claims *claims, snug_claim *claim, snug_arena *arena)
+static snug_result keep(snug_assignments *assignments, snug_assignment *assignment,
+                        snug_arena *arena)
 {
-    SNUG_TRY(snug_claims_reserve(claims, arena));
-    claims->items[claims->count++] = claim;
+    SNUG_TRY(snug_assignments_reserve(assignments, arena));
+    assignments->items[assignments->count++] = assignment;
     return SNUG_OK;
 }
 
 static snug_result classify_pods(snug_search *search, snug_proposal proposal,
                                  struct other_pods *others)
 {
-    const snug_claims *claims = &search->trial.node->claims;
-    SNUG_NEW(&search->scratch, search->victims, claims->count);
-    for (size_t i = 0; i < claims->count; i++) {
-        snug_claim *claim = claims->items[i];
-        if (snug_is_leaving(claim) && claim->state >= SNUG_CLAIM_BINDING)
-            SNUG_TRY(keep(&others->leaving, claim, &search->scratch));
-        if (!snug_is_target(search->preemptor, claim) && !claim->stuck)
+    const snug_assignments *assignments = &search->trial.node->assignments;
+    SNUG_NEW(&search->scratch, search->victims, assignments->count);
+    for (size_t i = 0; i < assignments->count; i++) {
+        snug_assignment *assignment = assignments->items[i];
+        if (snug_is_leaving(assignment) && assignment->state >= SNUG_ASSIGNMENT_BINDING)
+            SNUG_TRY(keep(&others->leaving, assignment, &search->scratch));
+        if (!snug_is_target(search->preemptor, assignment) && !assignment->stuck)
             continue;
-        snug_potential_victim victim = { .forced =
-                                             proposal.binding && is_proposed(proposal, claim) };
-        SNUG_TRY(snug_target_of(search->preemptor, claim, &search->scratch, &victim.target));
+        snug_potential_victim victim = { .forced = proposal.binding &&
+                                                   is_proposed(proposal, assignment) };
+        SNUG_TRY(snug_target_of(search->preemptor, assignment, &search->scratch, &victim.target));
         if (victim.target.immunity == SNUG_NOT_IMMUNE)
             search->victims[search->count++] = victim;
         else
@@ -80,7 +81,7 @@ static snug_result try_proposal(snug_search *search, snug_proposal proposal)
 {
     for (size_t i = 0; i < search->count; i++)
         SNUG_TRY(snug_search_set(search, &search->victims[i],
-                                 is_proposed(proposal, search->victims[i].target.claim)));
+                                 is_proposed(proposal, search->victims[i].target.assignment)));
     if (!snug_search_fits(search))
         return SNUG_OK;
     SNUG_TRY(snug_search_spare(search));
@@ -121,15 +122,15 @@ static snug_result find_spared(snug_search *search, const struct other_pods *oth
                                snug_target *spared)
 {
     *spared = search->over_budget;
-    if (spared->claim != NULL || others->immune_count == 0)
+    if (spared->assignment != NULL || others->immune_count == 0)
         return SNUG_OK;
     for (size_t i = 0; i < search->count; i++)
         SNUG_TRY(snug_search_set(search, &search->victims[i], true));
     for (size_t i = 0; i < others->immune_count; i++)
-        SNUG_TRY(snug_trial_remove(&search->trial, others->immune[i].claim));
+        SNUG_TRY(snug_trial_remove(&search->trial, others->immune[i].assignment));
     bool fits = snug_search_fits(search);
     for (size_t i = 0; i < others->immune_count; i++) {
-        SNUG_TRY(snug_trial_restore(&search->trial, others->immune[i].claim));
+        SNUG_TRY(snug_trial_restore(&search->trial, others->immune[i].assignment));
         if (fits && !snug_search_fits(search)) {
             *spared = others->immune[i];
             fits = false;
@@ -142,14 +143,14 @@ static snug_result find_spared(snug_search *search, const struct other_pods *oth
 static snug_result find_awaited(snug_search *search, const struct other_pods *others,
                                 snug_option *option)
 {
-    snug_arena *arena = search->trial.fit->question.scope->arena;
+    snug_arena *arena = search->trial.fit->cycle.scope->arena;
     for (size_t i = 0; i < others->leaving.count; i++) {
-        snug_claim *claim = others->leaving.items[i];
-        SNUG_TRY(snug_trial_restore(&search->trial, claim));
+        snug_assignment *assignment = others->leaving.items[i];
+        SNUG_TRY(snug_trial_restore(&search->trial, assignment));
         if (!option->possible || snug_search_fits(search))
             continue;
-        SNUG_TRY(snug_trial_remove(&search->trial, claim));
-        SNUG_TRY(keep(&option->awaited, claim, arena));
+        SNUG_TRY(snug_trial_remove(&search->trial, assignment));
+        SNUG_TRY(keep(&option->awaited, assignment, arena));
     }
     return SNUG_OK;
 }
@@ -158,18 +159,18 @@ static snug_result find_awaited(snug_search *search, const struct other_pods *ot
 static snug_result outlive_search(const snug_search *search, snug_target *target)
 {
     snug_target lasting;
-    SNUG_TRY(snug_target_of(search->preemptor, target->claim,
-                            search->trial.fit->question.scope->arena, &lasting));
+    SNUG_TRY(snug_target_of(search->preemptor, target->assignment,
+                            search->trial.fit->cycle.scope->arena, &lasting));
     target->disruption = lasting.disruption;
     return SNUG_OK;
 }
 
 static snug_result record_best(const snug_search *search, snug_option *option)
 {
-    const snug_question *question = &search->trial.fit->question;
+    const snug_cycle *cycle = &search->trial.fit->cycle;
     option->cost = search->best_cost;
-    option->choice = snug_allocate(question, search->trial.node);
-    snug_arena *arena = question->scope->arena;
+    option->choice = snug_allocate(cycle, search->trial.node);
+    snug_arena *arena = cycle->scope->arena;
     for (size_t i = 0; i < search->count; i++) {
         if (!search->victims[i].evicted)
             continue;
@@ -190,12 +191,13 @@ static snug_result search_node(snug_search *search, snug_proposal proposal, snug
         SNUG_TRY(snug_trial_remove(&search->trial, others.leaving.items[i]));
 
     SNUG_TRY(find_best(search, proposal));
-    option->cut_short = search->effort_left == 0 && (search->found || search->over_budget.claim);
+    option->cut_short =
+        search->effort_left == 0 && (search->found || search->over_budget.assignment);
     option->possible = search->found;
     if (!option->possible)
         SNUG_TRY(find_spared(search, &others, &option->spared));
     for (size_t i = 0; proposal.binding && i < others.immune_count; i++) {
-        if (is_proposed(proposal, others.immune[i].claim)) {
+        if (is_proposed(proposal, others.immune[i].assignment)) {
             option->possible = false;
             option->spared = others.immune[i];
         }
@@ -203,7 +205,7 @@ static snug_result search_node(snug_search *search, snug_proposal proposal, snug
     SNUG_TRY(find_awaited(search, &others, option));
     if (option->possible)
         SNUG_TRY(record_best(search, option));
-    else if (option->spared.claim != NULL)
+    else if (option->spared.assignment != NULL)
         SNUG_TRY(outlive_search(search, &option->spared));
 
     for (size_t i = 0; i < option->awaited.count; i++)
@@ -224,16 +226,16 @@ snug_result snug_option_on(snug_preemptor *preemptor, const snug_node *node, snu
     return result;
 }
 
-snug_result snug_fewest_victims(const snug_fit *fit, const snug_node *node, snug_claim *const *pods,
-                                size_t count, bool *is_victim)
+snug_result snug_fewest_victims(const snug_fit *fit, const snug_node *node,
+                                snug_assignment *const *pods, size_t count, bool *is_victim)
 {
     enum {
         EFFORT = 20000
     };
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_scope scope = snug_scope_within(fit->question.scope, &arena);
-    snug_fit room = { fit->question };
-    room.question.scope = &scope;
+    snug_scope scope = snug_scope_within(fit->cycle.scope, &arena);
+    snug_fit room = { fit->cycle };
+    room.cycle.scope = &scope;
     for (size_t i = 0; i < fit->active_count; i++)
         if (fit->active[i].rule->adjust == NULL)
             room.active[room.active_count++] = fit->active[i];

@@ -19,7 +19,7 @@ typedef struct snug_option {
     bool possible;
     snug_target *victims; /* highest priority first */
     size_t victim_count;
-    snug_claims awaited; /* terminating pods whose room is needed too */
+    snug_assignments awaited; /* terminating pods whose room is needed too */
     snug_cost cost;
     snug_gpu_choice choice;
     snug_target spared; /* where it is not possible: an immune pod in the way, if that is why */
@@ -41,8 +41,8 @@ snug_result snug_option_on(snug_preemptor *preemptor, const snug_node *node, snu
  * leave the pod room. Budgets, gangs and the rules that count other pods play no part. The pods are
  * on the node, the lowest in priority first; where no set will do, all of them are victims.
  */
-snug_result snug_fewest_victims(const snug_fit *fit, const snug_node *node, snug_claim *const *pods,
-                                size_t count, bool *is_victim);
+snug_result snug_fewest_victims(const snug_fit *fit, const snug_node *node,
+                                snug_assignment *const *pods, size_t count, bool *is_victim);
 
 /* For each of so many nodes, so that a whole question stays bounded. A unit is one look at a pod.
  */

@@ -12,7 +12,7 @@ snug_result snug_options_add(snug_options *options, const snug_option *option, s
 {
     if (option->possible)
         SNUG_PUSH(arena, options->items, options->count, *option);
-    else if (option->spared.claim != NULL)
+    else if (option->spared.assignment != NULL)
         SNUG_PUSH(arena, options->blocked, options->blocked_count, *option);
     return SNUG_OK;
 }
@@ -85,7 +85,7 @@ static void note_option(struct best *best, const snug_option *option)
 }
 
 static bool cannot_beat(const struct best *best, const snug_preemptor *preemptor,
-                        const snug_node *node, snug_refusal why)
+                        const snug_node *node, snug_rejection why)
 {
     if (best->ties == 0)
         return false;
@@ -97,16 +97,16 @@ static bool cannot_beat(const struct best *best, const snug_preemptor *preemptor
 static snug_result search_among(snug_preemptor *preemptor, const snug_bitset *nodes,
                                 struct best *best, snug_options *options)
 {
-    const snug_question *question = &preemptor->fit->question;
+    const snug_cycle *cycle = &preemptor->fit->cycle;
     *options = (snug_options){ 0 };
-    if (!snug_may_preempt(question->candidate))
+    if (!snug_may_preempt(cycle->incoming))
         return SNUG_OK;
     const size_t effort = snug_effort_among(snug_bitset_count(nodes));
     snug_bitset plain;
     SNUG_TRY(snug_fit_plain(preemptor->fit, nodes, &plain));
     SNUG_EACH_BIT (id, nodes) {
-        const snug_node *node = question->view->nodes[id];
-        snug_refusal why;
+        const snug_node *node = cycle->view->nodes[id];
+        snug_rejection why;
         SNUG_TRY(snug_fit_check(preemptor->fit, node, &why));
         if (why.reason != SNUG_FITS && !snug_reason_yields_to_eviction(why.reason))
             continue;
@@ -114,11 +114,11 @@ static snug_result search_among(snug_preemptor *preemptor, const snug_bitset *no
             continue;
         snug_option option;
         SNUG_TRY(snug_option_on(preemptor, node, (snug_proposal){ 0 }, effort, &option));
-        SNUG_TRY(snug_options_add(options, &option, question->scope->arena));
+        SNUG_TRY(snug_options_add(options, &option, cycle->scope->arena));
         if (best != NULL)
             note_option(best, &option);
     }
-    return snug_options_finish(options, question->scope->arena);
+    return snug_options_finish(options, cycle->scope->arena);
 }
 
 snug_result snug_options_among(snug_preemptor *preemptor, const snug_bitset *nodes,

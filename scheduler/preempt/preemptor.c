@@ -15,15 +15,15 @@ static bool is_strict(snug_preempt_policy policy)
 snug_result snug_preemptor_prepare(snug_fit *fit, snug_preempt_policy policy,
                                    snug_preemptor *preemptor)
 {
-    snug_scope *scope = fit->question.scope;
+    snug_scope *scope = fit->cycle.scope;
     *preemptor = (snug_preemptor){ fit, policy, .gang_disruptions.arena = scope->arena };
-    return snug_budgets_compile(fit->question.view->cluster, scope, is_strict(policy),
+    return snug_budgets_compile(fit->cycle.view->cluster, scope, is_strict(policy),
                                 &preemptor->budgets);
 }
 
-bool snug_may_preempt(const snug_candidate *candidate)
+bool snug_may_preempt(const snug_incoming_pod *incoming)
 {
-    return !snug_equal(snug_pod_spec(candidate->message)->preemptionpolicy, "Never");
+    return !snug_equal(snug_pod_spec(incoming->message)->preemptionpolicy, "Never");
 }
 
 bool snug_policy_allows(snug_preempt_policy policy, snug_cost cost)
@@ -31,21 +31,22 @@ bool snug_policy_allows(snug_preempt_policy policy, snug_cost cost)
     return cost.beyond_budget == 0 || !is_strict(policy);
 }
 
-bool snug_is_target(const snug_preemptor *preemptor, const snug_claim *claim)
+bool snug_is_target(const snug_preemptor *preemptor, const snug_assignment *assignment)
 {
     if (preemptor->policy.any_pod)
-        return !snug_is_leaving(claim);
-    return claim->state >= SNUG_CLAIM_BINDING && !claim->pod->terminating &&
-           claim->pod->priority < preemptor->fit->question.candidate->pod.priority;
+        return !snug_is_leaving(assignment);
+    return assignment->state >= SNUG_ASSIGNMENT_BINDING && !assignment->pod->terminating &&
+           assignment->pod->priority < preemptor->fit->cycle.incoming->pod.priority;
 }
 
-static snug_result add_member(void *context, const snug_claim *claim, const snug_pod_term *term)
+static snug_result add_member(void *context, const snug_assignment *assignment,
+                              const snug_pod_term *term)
 {
     (void)term;
     struct gang_disruption *gang = context;
-    if (claim->pod->terminating)
+    if (assignment->pod->terminating)
         return SNUG_OK;
-    return snug_disruption_add(&gang->disruption, claim->pod, &gang->preemptor->budgets,
+    return snug_disruption_add(&gang->disruption, assignment->pod, &gang->preemptor->budgets,
                                gang->preemptor->gang_disruptions.arena);
 }
 
@@ -61,7 +62,7 @@ static snug_result disruption_of(snug_preemptor *preemptor, const snug_pod *pod,
     if (gang == NULL) {
         SNUG_NEW(preemptor->gang_disruptions.arena, gang, 1);
         *gang = (struct gang_disruption){ .gang = pod->gang, .preemptor = preemptor };
-        SNUG_TRY(snug_view_group(preemptor->fit->question.view, pod->gang,
+        SNUG_TRY(snug_view_group(preemptor->fit->cycle.view, pod->gang,
                                  (snug_pod_visitor){ add_member, gang }));
         SNUG_TRY(snug_table_add(&preemptor->gang_disruptions, &gang->entry, &gang->gang,
                                 sizeof pod->gang));
@@ -73,11 +74,11 @@ static snug_result disruption_of(snug_preemptor *preemptor, const snug_pod *pod,
 static snug_immunity immunity_of(const snug_preemptor *preemptor, snug_target *target,
                                  size_t budget_count)
 {
-    const snug_pod *own = &preemptor->fit->question.candidate->pod, *pod = target->claim->pod;
+    const snug_pod *own = &preemptor->fit->cycle.incoming->pod, *pod = target->assignment->pod;
     const snug_preempt_policy policy = preemptor->policy;
     if (policy.any_pod)
         return SNUG_NOT_IMMUNE;
-    if (target->claim->stuck)
+    if (target->assignment->stuck)
         return SNUG_IMMUNE_STUCK;
     if (pod->gang != NULL && pod->gang == own->gang)
         return SNUG_IMMUNE_OWN_GANG;
@@ -94,14 +95,14 @@ static snug_immunity immunity_of(const snug_preemptor *preemptor, snug_target *t
     return target->budget ? SNUG_IMMUNE_BUDGET : SNUG_NOT_IMMUNE;
 }
 
-snug_result snug_target_of(snug_preemptor *preemptor, snug_claim *claim, snug_arena *arena,
-                           snug_target *target)
+snug_result snug_target_of(snug_preemptor *preemptor, snug_assignment *assignment,
+                           snug_arena *arena, snug_target *target)
 {
-    *target = (snug_target){ claim };
-    SNUG_TRY(disruption_of(preemptor, claim->pod, arena, &target->disruption));
+    *target = (snug_target){ assignment };
+    SNUG_TRY(disruption_of(preemptor, assignment->pod, arena, &target->disruption));
     snug_budget_list covering = { 0 };
     if (preemptor->policy.by_eviction)
-        SNUG_TRY(snug_budgets_covering(&preemptor->budgets, claim->pod, arena, &covering));
+        SNUG_TRY(snug_budgets_covering(&preemptor->budgets, assignment->pod, arena, &covering));
     target->immunity = immunity_of(preemptor, target, covering.count);
     return SNUG_OK;
 }

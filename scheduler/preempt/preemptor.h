@@ -22,7 +22,7 @@ snug_result snug_preemptor_prepare(snug_fit *fit, snug_preempt_policy policy,
                                    snug_preemptor *preemptor);
 
 /* False under preemptionPolicy: Never. */
-bool snug_may_preempt(const snug_candidate *candidate);
+bool snug_may_preempt(const snug_incoming_pod *incoming);
 
 /* Why a pod of lower priority may not be a victim. */
 typedef enum snug_immunity {
@@ -37,18 +37,18 @@ typedef enum snug_immunity {
 
 /* A pod of lower priority on the node. */
 typedef struct snug_target {
-    snug_claim *claim;
+    snug_assignment *assignment;
     snug_disruption *disruption;
     snug_immunity immunity;
     const snug_budget *budget; /* the one that makes it immune */
 } snug_target;
 
-/* Whether the claim is that of a pod which is placed, staying, and of lower priority. */
-bool snug_is_target(const snug_preemptor *preemptor, const snug_claim *claim);
+/* Whether the assignment is that of a pod which is placed, staying, and of lower priority. */
+bool snug_is_target(const snug_preemptor *preemptor, const snug_assignment *assignment);
 
 /* The disruption of a pod that stands alone is made in the arena. */
-snug_result snug_target_of(snug_preemptor *preemptor, snug_claim *claim, snug_arena *arena,
-                           snug_target *target);
+snug_result snug_target_of(snug_preemptor *preemptor, snug_assignment *assignment,
+                           snug_arena *arena, snug_target *target);
 
 /* Whether the policy accepts victims at that cost. */
 bool snug_policy_allows(snug_preempt_policy policy, snug_cost cost);

@@ -21,17 +21,17 @@ static snug_result list_gpus(snug_gpu_mask mask, snug_arena *arena, uint32_t **g
     return SNUG_OK;
 }
 
-static snug_result add_pod(const snug_claim *claim, const snug_disruption *disruption,
+static snug_result add_pod(const snug_assignment *assignment, const snug_disruption *disruption,
                            snug_arena *arena, Snug__V1__PreemptionOption *report)
 {
-    const snug_pod *pod = claim->pod;
+    const snug_pod *pod = assignment->pod;
     Snug__V1__Victim *victim;
     SNUG_KEEP(victim, snug_message_new(&snug__v1__victim__descriptor, arena));
     SNUG_KEEP(victim->name, name_of(pod, arena));
     SNUG_KEEP(victim->uid, snug_arena_strdup(arena, pod->key));
     victim->priority = pod->priority;
     victim->terminating = pod->terminating;
-    SNUG_TRY(list_gpus(claim->gpus, arena, &victim->gpus, &victim->n_gpus));
+    SNUG_TRY(list_gpus(assignment->gpus, arena, &victim->gpus, &victim->n_gpus));
     if (disruption != NULL && pod->gang != NULL) {
         SNUG_KEEP(victim->gang, snug_arena_strdup(arena, pod->gang->text));
         victim->gang_size = (uint32_t)disruption->pods;
@@ -83,7 +83,8 @@ snug_result snug_option_report(const snug_option *option, snug_arena *arena,
     report->pods_lost = (uint32_t)option->cost.pods;
     SNUG_TRY(list_gpus(option->choice.gpus, arena, &report->gpus, &report->n_gpus));
     for (size_t i = 0; i < option->victim_count; i++)
-        SNUG_TRY(add_pod(option->victims[i].claim, option->victims[i].disruption, arena, report));
+        SNUG_TRY(
+            add_pod(option->victims[i].assignment, option->victims[i].disruption, arena, report));
     for (size_t i = 0; i < option->awaited.count; i++)
         SNUG_TRY(add_pod(option->awaited.items[i], NULL, arena, report));
     return add_budgets(option, arena, report);
@@ -91,7 +92,7 @@ snug_result snug_option_report(const snug_option *option, snug_arena *arena,
 
 static void describe_immunity(const snug_target *spared, const snug_pod *preemptor, snug_text *out)
 {
-    const snug_pod *pod = spared->claim->pod;
+    const snug_pod *pod = spared->assignment->pod;
     switch (spared->immunity) {
     case SNUG_IMMUNE_STUCK:
         snug_text_puts(out, "it is stuck in Terminating. Look at its finalizers and its node");
@@ -130,17 +131,17 @@ snug_result snug_options_explain_blocked(const snug_options *options, const snug
     SNUG_SCOPED(snug_text_release) snug_text why = { 0 };
     for (size_t i = 0; i < options->blocked_count; i++) {
         const snug_option *option = &options->blocked[i];
-        const snug_pod *pod = option->spared.claim->pod;
+        const snug_pod *pod = option->spared.assignment->pod;
         if (told & 1U << option->spared.immunity)
             continue;
         told |= 1U << option->spared.immunity;
         why.length = 0;
         describe_immunity(&option->spared, preemptor, &why);
         SNUG_TRY(snug_text_result(&why));
-        SNUG_TRY(
-            snug_notes_add(notes, arena, "making room on %s would take %s/%s, which %s: %s",
-                           option->node->machine->name->text, pod->namespace_name->text, pod->name,
-                           option->spared.claim->stuck ? "does not leave" : "is spared", why.data));
+        SNUG_TRY(snug_notes_add(
+            notes, arena, "making room on %s would take %s/%s, which %s: %s",
+            option->node->machine->name->text, pod->namespace_name->text, pod->name,
+            option->spared.assignment->stuck ? "does not leave" : "is spared", why.data));
     }
     return SNUG_OK;
 }

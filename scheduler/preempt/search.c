@@ -1,6 +1,6 @@
 #include "scheduler/preempt/search.h"
 
-#include "scheduler/model/handout.h"
+#include "scheduler/model/node/handout.h"
 
 int snug_links_compare(snug_gpu_choice a, snug_gpu_choice b)
 {
@@ -14,7 +14,8 @@ snug_result snug_search_set(snug_search *search, snug_potential_victim *victim, 
     if (victim->evicted == evicted)
         return SNUG_OK;
     victim->evicted = evicted;
-    return (evicted ? snug_trial_remove : snug_trial_restore)(&search->trial, victim->target.claim);
+    return (evicted ? snug_trial_remove : snug_trial_restore)(&search->trial,
+                                                              victim->target.assignment);
 }
 
 static snug_cost cost_of_current(snug_search *search)
@@ -26,9 +27,9 @@ static snug_cost cost_of_current(snug_search *search)
             continue;
         cost = snug_disruption_charge(target->disruption, cost);
         if (!snug_policy_allows(search->preemptor->policy, cost) &&
-            search->over_budget.claim == NULL)
+            search->over_budget.assignment == NULL)
             search->over_budget =
-                (snug_target){ target->claim, target->disruption, SNUG_IMMUNE_BUDGET,
+                (snug_target){ target->assignment, target->disruption, SNUG_IMMUNE_BUDGET,
                                snug_disruption_exceeds(target->disruption) };
     }
     for (size_t i = 0; i < search->count; i++)
@@ -42,7 +43,7 @@ void snug_search_consider(snug_search *search, snug_cost cost)
     const int order = search->found ? snug_cost_compare(cost, search->best_cost) : -1;
     if (order > 0 || !snug_policy_allows(search->preemptor->policy, cost))
         return;
-    const snug_gpu_choice choice = snug_allocate(&search->trial.fit->question, search->trial.node);
+    const snug_gpu_choice choice = snug_allocate(&search->trial.fit->cycle, search->trial.node);
     if (order == 0 && snug_links_compare(choice, search->best_choice) >= 0)
         return;
     search->found = true;
@@ -109,7 +110,7 @@ snug_result snug_search_greedily(snug_search *search)
     const snug_reason with_all_gone = snug_trial_check(&search->trial).reason;
     /* Affinity is a rule that fewer victims can satisfy where all of them cannot. */
     if (with_all_gone == SNUG_FITS || with_all_gone == SNUG_POD_AFFINITY)
-        search->best_links = snug_allocate(&search->trial.fit->question, search->trial.node);
+        search->best_links = snug_allocate(&search->trial.fit->cycle, search->trial.node);
     if (with_all_gone == SNUG_POD_AFFINITY)
         SNUG_TRY(keep_anchor(search));
     /* So is a demand where NVIDIA's plugin or the kubelet can make a worse pick from more GPUs. */

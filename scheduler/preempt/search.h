@@ -72,15 +72,15 @@ static inline bool snug_search_is_within_budgets(const snug_search *search)
 /* Below zero if `a` has the better links. */
 int snug_links_compare(snug_gpu_choice a, snug_gpu_choice b);
 
-/* How much relief it takes to lift a refusal, at least. */
-static inline int64_t snug_shortfall(snug_refusal why)
+/* How much relief it takes to lift a rejection, at least. */
+static inline int64_t snug_shortfall(snug_rejection why)
 {
     return snug_reason_is_shortfall(why.reason) ? why.need - why.have : 1;
 }
 
 /*
  * bound.c: as snug_option_compare, between the best that the node could offer and the rival. `why`
- * is the node's refusal, and the node has no nominees.
+ * is the node's rejection, and the node has no nominees.
  */
 int snug_lower_bound_compare(const snug_preemptor *preemptor, const snug_node *node,
-                             snug_refusal why, const snug_option *rival);
+                             snug_rejection why, const snug_option *rival);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 
 snug_result snug_reply_gpus(snug_gpu_mask mask, snug_arena *arena, uint32_t **gpus, size_t *count)
 {
@@ -26,17 +26,17 @@ char *snug_reply_pod_name(const snug_pod *pod, snug_arena *arena)
     return snug_arena_printf(arena, "%s/%s", pod->namespace_name->text, pod->name);
 }
 
-char *snug_reply_basis(const snug_claim *claim)
+char *snug_reply_basis(const snug_assignment *assignment)
 {
-    if (claim->state == SNUG_CLAIM_NOMINATED)
+    if (assignment->state == SNUG_ASSIGNMENT_NOMINATED)
         return "nominated";
-    if (claim->state == SNUG_CLAIM_RESERVED)
+    if (assignment->state == SNUG_ASSIGNMENT_RESERVED)
         return "reserved";
-    if (snug_is_confirmed(claim))
-        return claim->enforced ? "enforced" : "observed";
-    if (claim->assumed)
+    if (snug_is_confirmed(assignment))
+        return assignment->enforced ? "enforced" : "observed";
+    if (assignment->assumed)
         return "assumed";
-    return claim->gpus != 0 ? "predicted" : "counted";
+    return assignment->gpus != 0 ? "predicted" : "counted";
 }
 
 static int by_name(const void *a, const void *b)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/view.h"
+#include "scheduler/model/cluster/view.h"
 #include "snug/v1/planner.pb-c.h"
 
 /* Points `pointer` at an empty message, or fails: SNUG_REPLY(arena, change, change). */
@@ -17,8 +17,8 @@ snug_result snug_reply_push(const char *text, snug_arena *arena, char ***items, 
 /* "namespace/name", or NULL when memory runs out. */
 char *snug_reply_pod_name(const snug_pod *pod, snug_arena *arena);
 
-/* How far a claim's GPUs can be trusted, as GpuHolder.basis puts it. */
-char *snug_reply_basis(const snug_claim *claim);
+/* How far an assignment's GPUs can be trusted, as GpuHolder.basis puts it. */
+char *snug_reply_basis(const snug_assignment *assignment);
 
 /* Nodes in order of name, so that a reply does not depend on the order in which they arrived. */
 typedef struct snug_node_list {

@@ -2,30 +2,30 @@
  * A demand that cannot be read refuses every node: ignoring it would cost the job its links. So
  * does a share that no GPU could give.
  */
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/rules/rule.h"
 
-static snug_result prepare(snug_question *question, void **state)
+static snug_result prepare(snug_cycle *cycle, void **state)
 {
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (ask->bad_demand != NULL || ask->bad_share != NULL)
-        *state = question;
+        *state = cycle;
     return SNUG_OK;
 }
 
-static snug_refusal check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state, const snug_node *node)
 {
-    const snug_question *question = state;
+    const snug_cycle *cycle = state;
     (void)node;
-    return (snug_refusal){ question->candidate->pod.gpu.bad_share ? SNUG_BAD_SHARE
-                                                                  : SNUG_BAD_DEMAND };
+    return (snug_rejection){ cycle->incoming->pod.gpu.bad_share ? SNUG_BAD_SHARE
+                                                                : SNUG_BAD_DEMAND };
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
     (void)node;
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (wording == SNUG_WORDING_GROUPED)
         snug_text_puts(out, "node(s) were refused because ");
     if (why.reason == SNUG_BAD_SHARE)

@@ -1,6 +1,6 @@
 #include "scheduler/rules/domains.h"
 
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 
 struct supposed_domain {
     snug_entry entry;
@@ -14,11 +14,11 @@ struct value {
     snug_symbol symbol;
 };
 
-snug_domains snug_domains_of(const snug_question *question, snug_symbol key)
+snug_domains snug_domains_of(const snug_cycle *cycle, snug_symbol key)
 {
-    snug_arena *arena = question->scope->arena;
-    return (snug_domains){ question->view, arena, key,
-                           snug_label_column_find(&question->view->cluster->columns.labels, key),
+    snug_arena *arena = cycle->scope->arena;
+    return (snug_domains){ cycle->view, arena, key,
+                           snug_label_column_find(&cycle->view->cluster->columns.labels, key),
                            .supposed.arena = arena };
 }
 
@@ -110,14 +110,14 @@ snug_result snug_domains_open_all(snug_domains *domains, const snug_bitset *node
     return SNUG_OK;
 }
 
-snug_result snug_domains_count(snug_domains *domains, const snug_claim *claim, int change)
+snug_result snug_domains_count(snug_domains *domains, const snug_assignment *assignment, int change)
 {
     snug_domain *domain;
-    SNUG_TRY(open_value(domains, value_at(domains, claim->node), &domain));
+    SNUG_TRY(open_value(domains, value_at(domains, assignment->node), &domain));
     if (domain == NULL)
         return SNUG_OK;
     if (domain->pods == 0)
-        domain->example = claim->pod;
+        domain->example = assignment->pod;
     domain->pods += change;
     return SNUG_OK;
 }

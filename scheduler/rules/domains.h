@@ -21,7 +21,7 @@ typedef struct snug_domains {
     size_t count;
 } snug_domains;
 
-snug_domains snug_domains_of(const snug_question *question, snug_symbol key);
+snug_domains snug_domains_of(const snug_cycle *cycle, snug_symbol key);
 
 /* Whether the node has the label. */
 bool snug_domains_cover(const snug_domains *domains, const snug_node *node);
@@ -38,7 +38,8 @@ void snug_domains_keep_covered(const snug_domains *domains, snug_bitset *nodes);
 snug_result snug_domains_open_all(snug_domains *domains, const snug_bitset *nodes);
 
 /* Counts a pod into, or out of, its node's domain, if the node is in one. */
-snug_result snug_domains_count(snug_domains *domains, const snug_claim *claim, int change);
+snug_result snug_domains_count(snug_domains *domains, const snug_assignment *assignment,
+                               int change);
 
 /* Whether the term applies to the pod, by its labels and by its namespace. */
 bool snug_term_matches(const snug_view *view, const snug_pod_term *term, const snug_pod *pod);

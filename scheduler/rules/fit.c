@@ -1,34 +1,35 @@
 #include "scheduler/rules/fit.h"
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "scheduler/rules/sieve.h"
 
 #define RULE_ADDRESS(name) &snug_rule_##name,
 static const snug_rule *const rules[] = { SNUG_RULE_TABLE(RULE_ADDRESS, SNUG_SKIP_ROW) };
 
-static const snug_claim *own_claim(const snug_view *view, const snug_pod *pod)
+static const snug_assignment *own_assignment(const snug_view *view, const snug_pod *pod)
 {
     const snug_record *record = snug_ledger_find(view->cluster, pod->key);
-    if (record == NULL || record->claim == NULL)
+    if (record == NULL || record->assignment == NULL)
         return NULL;
-    const snug_node *node = view->nodes[record->claim->node];
-    const snug_claims *claims =
-        record->claim->state == SNUG_CLAIM_NOMINATED ? &node->nominees : &node->claims;
-    const size_t at = snug_claims_find(claims, record->pod);
-    return at < claims->count ? claims->items[at] : NULL;
+    const snug_node *node = view->nodes[record->assignment->node];
+    const snug_assignments *assignments = record->assignment->state == SNUG_ASSIGNMENT_NOMINATED
+                                              ? &node->nominees
+                                              : &node->assignments;
+    const size_t at = snug_assignments_find(assignments, record->pod);
+    return at < assignments->count ? assignments->items[at] : NULL;
 }
 
-snug_result snug_fit_prepare(const snug_view *view, const snug_candidate *candidate,
+snug_result snug_fit_prepare(const snug_view *view, const snug_incoming_pod *incoming,
                              snug_scope *scope, snug_fit_options options, snug_fit **result)
 {
     SNUG_TRY(snug_cluster_check_cancelled(view->cluster));
     snug_fit *fit;
     SNUG_NEW(scope->arena, fit, 1);
-    fit->question = (snug_question){ .view = view,
-                                     .candidate = candidate,
-                                     .scope = scope,
-                                     .memo = options.memo,
-                                     .own = own_claim(view, &candidate->pod) };
+    fit->cycle = (snug_cycle){ .view = view,
+                               .incoming = incoming,
+                               .scope = scope,
+                               .memo = options.memo,
+                               .own = own_assignment(view, &incoming->pod) };
     for (size_t i = 0; i < SNUG_COUNT(rules); i++) {
         if (options.looks_ahead && rules[i]->is_transient)
             continue;
@@ -36,7 +37,7 @@ snug_result snug_fit_prepare(const snug_view *view, const snug_candidate *candid
             !(options.for_bind && rules[i]->always_at_bind))
             continue;
         void *state = NULL;
-        SNUG_TRY(rules[i]->prepare(&fit->question, &state));
+        SNUG_TRY(rules[i]->prepare(&fit->cycle, &state));
         fit->active[fit->active_count].rule = rules[i];
         fit->active[fit->active_count].state = state;
         fit->active_count += state != NULL;
@@ -45,11 +46,11 @@ snug_result snug_fit_prepare(const snug_view *view, const snug_candidate *candid
     return SNUG_OK;
 }
 
-snug_result snug_fit_adjust(snug_fit *fit, const snug_claim *claim, int change)
+snug_result snug_fit_adjust(snug_fit *fit, const snug_assignment *assignment, int change)
 {
     for (size_t i = 0; i < fit->active_count; i++)
         if (fit->active[i].rule->adjust != NULL)
-            SNUG_TRY(fit->active[i].rule->adjust(fit->active[i].state, claim, change));
+            SNUG_TRY(fit->active[i].rule->adjust(fit->active[i].state, assignment, change));
     return SNUG_OK;
 }
 
@@ -61,34 +62,34 @@ snug_result snug_fit_add_node(snug_fit *fit, const snug_node *node)
     return SNUG_OK;
 }
 
-static snug_refusal ask_rule(const snug_fit *fit, size_t index, const snug_node *node)
+static snug_rejection ask_rule(const snug_fit *fit, size_t index, const snug_node *node)
 {
-    snug_refusal refusal = fit->active[index].rule->check(fit->active[index].state, node);
-    refusal.rule = fit->active[index].rule;
-    return refusal;
+    snug_rejection rejection = fit->active[index].rule->check(fit->active[index].state, node);
+    rejection.rule = fit->active[index].rule;
+    return rejection;
 }
 
-static snug_refusal first_refusal(const snug_fit *fit, const snug_node *node)
+static snug_rejection first_rejection(const snug_fit *fit, const snug_node *node)
 {
     for (size_t i = 0; i < fit->active_count; i++) {
-        const snug_refusal refusal = ask_rule(fit, i, node);
-        if (refusal.reason != SNUG_FITS)
-            return refusal;
+        const snug_rejection rejection = ask_rule(fit, i, node);
+        if (rejection.reason != SNUG_FITS)
+            return rejection;
     }
-    return SNUG_NO_REFUSAL;
+    return SNUG_NO_REJECTION;
 }
 
-static bool must_leave_room_for(const snug_fit *fit, const snug_claim *nominee)
+static bool must_leave_room_for(const snug_fit *fit, const snug_assignment *nominee)
 {
-    const snug_question *question = &fit->question;
-    return (question->own == NULL || nominee->pod != question->own->pod) &&
-           nominee->pod->priority >= question->candidate->pod.priority;
+    const snug_cycle *cycle = &fit->cycle;
+    return (cycle->own == NULL || nominee->pod != cycle->own->pod) &&
+           nominee->pod->priority >= cycle->incoming->pod.priority;
 }
 
 static bool holds_room_on(const snug_fit *fit, const snug_node *node)
 {
-    const snug_claim *own = fit->question.own;
-    return own != NULL && own->node == node->id && own->state != SNUG_CLAIM_NOMINATED;
+    const snug_assignment *own = fit->cycle.own;
+    return own != NULL && own->node == node->id && own->state != SNUG_ASSIGNMENT_NOMINATED;
 }
 
 static bool needs_trial(const snug_fit *fit, const snug_node *node)
@@ -102,31 +103,31 @@ static bool needs_trial(const snug_fit *fit, const snug_node *node)
 snug_result snug_trial_begin(snug_fit *fit, const snug_node *node, snug_trial *trial)
 {
     trial->fit = fit;
-    SNUG_TRY(snug_node_copy(node, fit->question.scope->arena, &trial->node));
+    SNUG_TRY(snug_node_copy(node, fit->cycle.scope->arena, &trial->node));
     if (holds_room_on(fit, node))
-        snug_node_remove(trial->node, fit->question.own);
+        snug_node_remove(trial->node, fit->cycle.own);
     for (size_t i = 0; i < node->nominees.count; i++)
         if (must_leave_room_for(fit, node->nominees.items[i]))
             SNUG_TRY(snug_trial_restore(trial, node->nominees.items[i]));
     return SNUG_OK;
 }
 
-snug_result snug_trial_remove(snug_trial *trial, snug_claim *claim)
+snug_result snug_trial_remove(snug_trial *trial, snug_assignment *assignment)
 {
-    snug_node_remove(trial->node, claim);
-    return snug_fit_adjust(trial->fit, claim, -1);
+    snug_node_remove(trial->node, assignment);
+    return snug_fit_adjust(trial->fit, assignment, -1);
 }
 
-snug_result snug_trial_restore(snug_trial *trial, snug_claim *claim)
+snug_result snug_trial_restore(snug_trial *trial, snug_assignment *assignment)
 {
-    SNUG_TRY(snug_node_add(trial->node, claim, trial->fit->question.scope->arena));
-    return snug_fit_adjust(trial->fit, claim, +1);
+    SNUG_TRY(snug_node_add(trial->node, assignment, trial->fit->cycle.scope->arena));
+    return snug_fit_adjust(trial->fit, assignment, +1);
 }
 
-snug_refusal snug_trial_check(const snug_trial *trial)
+snug_rejection snug_trial_check(const snug_trial *trial)
 {
-    const snug_refusal why = first_refusal(trial->fit, trial->node);
-    return why.reason == SNUG_ADMISSION_PENDING ? SNUG_NO_REFUSAL : why;
+    const snug_rejection why = first_rejection(trial->fit, trial->node);
+    return why.reason == SNUG_ADMISSION_PENDING ? SNUG_NO_REJECTION : why;
 }
 
 bool snug_trial_passes_kube_scheduler(const snug_trial *trial)
@@ -139,19 +140,20 @@ bool snug_trial_passes_kube_scheduler(const snug_trial *trial)
     return true;
 }
 
-int64_t snug_trial_relief(const snug_trial *trial, snug_refusal why, const snug_claim *claim)
+int64_t snug_trial_relief(const snug_trial *trial, snug_rejection why,
+                          const snug_assignment *assignment)
 {
     const snug_fit *fit = trial->fit;
     for (size_t i = 0; i < fit->active_count; i++)
         if (fit->active[i].rule == why.rule && why.rule->relief != NULL)
-            return why.rule->relief(fit->active[i].state, why, claim);
+            return why.rule->relief(fit->active[i].state, why, assignment);
     return 0;
 }
 
 /* As in kube-scheduler, a nominee counts only while its own node is being judged. */
 snug_result snug_trial_end(snug_trial *trial)
 {
-    const snug_claims *nominees = &trial->node->nominees;
+    const snug_assignments *nominees = &trial->node->nominees;
     for (size_t i = 0; i < nominees->count; i++)
         if (must_leave_room_for(trial->fit, nominees->items[i]))
             SNUG_TRY(snug_fit_adjust(trial->fit, nominees->items[i], -1));
@@ -169,64 +171,64 @@ snug_result snug_fit_node(snug_fit *fit, const snug_node *node, const snug_node 
     return snug_trial_end(&trial);
 }
 
-snug_result snug_fit_check(snug_fit *fit, const snug_node *node, snug_refusal *refusal)
+snug_result snug_fit_check(snug_fit *fit, const snug_node *node, snug_rejection *rejection)
 {
     if (!needs_trial(fit, node)) {
-        *refusal = first_refusal(fit, node);
+        *rejection = first_rejection(fit, node);
         return SNUG_OK;
     }
     snug_trial trial;
     SNUG_TRY(snug_trial_begin(fit, node, &trial));
-    *refusal = first_refusal(fit, trial.node);
+    *rejection = first_rejection(fit, trial.node);
     return snug_trial_end(&trial);
 }
 
 snug_result snug_fit_plain(const snug_fit *fit, const snug_bitset *nodes, snug_bitset *plain)
 {
-    const snug_question *question = &fit->question;
-    SNUG_TRY(snug_view_live(question->view, nodes, question->scope->arena, plain));
-    SNUG_EACH_BIT (id, &question->view->cluster->columns.nominated)
+    const snug_cycle *cycle = &fit->cycle;
+    SNUG_TRY(snug_view_live(cycle->view, nodes, cycle->scope->arena, plain));
+    SNUG_EACH_BIT (id, &cycle->view->cluster->columns.nominated)
         if (id < plain->size)
             snug_bitset_remove(plain, id);
-    if (question->own != NULL && question->own->node < plain->size)
-        snug_bitset_remove(plain, question->own->node);
+    if (cycle->own != NULL && cycle->own->node < plain->size)
+        snug_bitset_remove(plain, cycle->own->node);
     return SNUG_OK;
 }
 
-snug_result snug_fit_narrow(snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals)
+snug_result snug_fit_narrow(snug_fit *fit, snug_bitset *nodes, snug_rejections *rejections)
 {
     snug_bitset plain;
     SNUG_TRY(snug_fit_plain(fit, nodes, &plain));
     snug_bitset_subtract(nodes, &plain);
-    SNUG_TRY(snug_sieve(&fit->question, fit->active, fit->active_count, &plain, refusals));
+    SNUG_TRY(snug_sieve(&fit->cycle, fit->active, fit->active_count, &plain, rejections));
     SNUG_EACH_BIT (id, nodes) {
-        snug_refusal refusal;
-        SNUG_TRY(snug_fit_check(fit, fit->question.view->nodes[id], &refusal));
-        if (refusal.reason == SNUG_FITS)
+        snug_rejection rejection;
+        SNUG_TRY(snug_fit_check(fit, fit->cycle.view->nodes[id], &rejection));
+        if (rejection.reason == SNUG_FITS)
             continue;
         snug_bitset_remove(nodes, id);
-        if (refusals != NULL)
-            snug_refusals_add(refusals, id, refusal);
+        if (rejections != NULL)
+            snug_rejections_add(rejections, id, rejection);
     }
     snug_bitset_unite(nodes, &plain);
     return SNUG_OK;
 }
 
-snug_result snug_fit_obstacles(snug_fit *fit, const snug_node *node,
-                               snug_refusal refusals[SNUG_MAX_RULES], size_t *count)
+snug_result snug_fit_all_rejections(snug_fit *fit, const snug_node *node,
+                                    snug_rejection rejections[SNUG_MAX_RULES], size_t *count)
 {
     snug_trial trial;
     SNUG_TRY(snug_trial_begin(fit, node, &trial));
     *count = 0;
     for (size_t i = 0; i < fit->active_count; i++) {
-        refusals[*count] = ask_rule(fit, i, trial.node);
-        *count += refusals[*count].reason != SNUG_FITS;
+        rejections[*count] = ask_rule(fit, i, trial.node);
+        *count += rejections[*count].reason != SNUG_FITS;
     }
     return snug_trial_end(&trial);
 }
 
-void snug_fit_describe(const snug_fit *fit, const snug_node *node, snug_refusal why,
+void snug_fit_describe(const snug_fit *fit, const snug_node *node, snug_rejection why,
                        snug_wording wording, snug_text *out)
 {
-    why.rule->describe(&fit->question, node, why, wording, out);
+    why.rule->describe(&fit->cycle, node, why, wording, out);
 }

@@ -11,17 +11,17 @@ typedef struct snug_fit_options {
 } snug_fit_options;
 
 typedef struct snug_fit {
-    snug_question question;
+    snug_cycle cycle;
     snug_active_rule active[SNUG_MAX_RULES];
     size_t active_count;
 } snug_fit;
 
 /* The fit lives in the scope's arena. A pod added to the view later needs snug_fit_adjust. */
-snug_result snug_fit_prepare(const snug_view *view, const snug_candidate *candidate,
+snug_result snug_fit_prepare(const snug_view *view, const snug_incoming_pod *incoming,
                              snug_scope *scope, snug_fit_options options, snug_fit **result);
 
 /* Tells the rules that a pod has come (+1) or gone (-1). */
-snug_result snug_fit_adjust(snug_fit *fit, const snug_claim *claim, int change);
+snug_result snug_fit_adjust(snug_fit *fit, const snug_assignment *assignment, int change);
 
 /*
  * Tells the rules that a node has joined the view, still without pods. One that only could be
@@ -29,25 +29,26 @@ snug_result snug_fit_adjust(snug_fit *fit, const snug_claim *claim, int change);
  */
 snug_result snug_fit_add_node(snug_fit *fit, const snug_node *node);
 
-/* The first obstacle on the node. One that eviction cannot remove comes before most that it can. */
-snug_result snug_fit_check(snug_fit *fit, const snug_node *node, snug_refusal *refusal);
+/* The first rejection on the node. One that eviction cannot remove comes before most that it can.
+ */
+snug_result snug_fit_check(snug_fit *fit, const snug_node *node, snug_rejection *rejection);
 
 /* Those of the nodes that the pod meets just as the cluster's columns describe them. */
 snug_result snug_fit_plain(const snug_fit *fit, const snug_bitset *nodes, snug_bitset *plain);
 
-/* Leaves in `nodes` those that fit. `refusals` may be NULL. */
-snug_result snug_fit_narrow(snug_fit *fit, snug_bitset *nodes, snug_refusals *refusals);
+/* Leaves in `nodes` those that fit. `rejections` may be NULL. */
+snug_result snug_fit_narrow(snug_fit *fit, snug_bitset *nodes, snug_rejections *rejections);
 
-/* Every rule's obstacle on the node, not only the first. */
-snug_result snug_fit_obstacles(snug_fit *fit, const snug_node *node,
-                               snug_refusal refusals[SNUG_MAX_RULES], size_t *count);
+/* Every rule's rejection on the node, not only the first. */
+snug_result snug_fit_all_rejections(snug_fit *fit, const snug_node *node,
+                                    snug_rejection rejections[SNUG_MAX_RULES], size_t *count);
 
-void snug_fit_describe(const snug_fit *fit, const snug_node *node, snug_refusal why,
+void snug_fit_describe(const snug_fit *fit, const snug_node *node, snug_rejection why,
                        snug_wording wording, snug_text *out);
 
 /*
- * A node as this pod meets it: without its own claim, and with the nominees that it must leave room
- * for. Pods can be taken off it and put back. A fit has one trial at a time.
+ * A node as this pod meets it: without its own assignment, and with the nominees that it must leave
+ * room for. Pods can be taken off it and put back. A fit has one trial at a time.
  */
 typedef struct snug_trial {
     snug_fit *fit;
@@ -55,17 +56,18 @@ typedef struct snug_trial {
 } snug_trial;
 
 snug_result snug_trial_begin(snug_fit *fit, const snug_node *node, snug_trial *trial);
-snug_result snug_trial_remove(snug_trial *trial, snug_claim *claim);
-snug_result snug_trial_restore(snug_trial *trial, snug_claim *claim);
+snug_result snug_trial_remove(snug_trial *trial, snug_assignment *assignment);
+snug_result snug_trial_restore(snug_trial *trial, snug_assignment *assignment);
 
 /* It overlooks a pending admission, which is over in a moment and worth no eviction. */
-snug_refusal snug_trial_check(const snug_trial *trial);
+snug_rejection snug_trial_check(const snug_trial *trial);
 
 /* The same check, less the link demands that kube-scheduler knows nothing of. */
 bool snug_trial_passes_kube_scheduler(const snug_trial *trial);
 
-/* The relief that evicting the pod would bring to this refusal: see snug_rule. */
-int64_t snug_trial_relief(const snug_trial *trial, snug_refusal why, const snug_claim *claim);
+/* The relief that evicting the pod would bring to this rejection: see snug_rule. */
+int64_t snug_trial_relief(const snug_trial *trial, snug_rejection why,
+                          const snug_assignment *assignment);
 
 /* Only once every pod that was removed has been restored. The node stays readable. */
 snug_result snug_trial_end(snug_trial *trial);

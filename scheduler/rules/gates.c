@@ -1,26 +1,26 @@
 /* A pod with a scheduling gate goes nowhere until the gate's owner removes it. */
 #include "scheduler/rules/rule.h"
 
-static snug_result prepare(snug_question *question, void **state)
+static snug_result prepare(snug_cycle *cycle, void **state)
 {
-    if (snug_pod_spec(question->candidate->message)->n_schedulinggates > 0)
-        *state = question;
+    if (snug_pod_spec(cycle->incoming->message)->n_schedulinggates > 0)
+        *state = cycle;
     return SNUG_OK;
 }
 
-static snug_refusal check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state, const snug_node *node)
 {
     (void)state;
     (void)node;
-    return (snug_refusal){ SNUG_GATED };
+    return (snug_rejection){ SNUG_GATED };
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
     (void)node;
     (void)why;
-    const Snug__K8s__PodSpec *spec = snug_pod_spec(question->candidate->message);
+    const Snug__K8s__PodSpec *spec = snug_pod_spec(cycle->incoming->message);
     snug_text_puts(out, wording == SNUG_WORDING_GROUPED ? "node(s) were not tried while " : "");
     snug_text_puts(out, "the pod is held by scheduling gate ");
     for (size_t i = 0; i < spec->n_schedulinggates; i++)

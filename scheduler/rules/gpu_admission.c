@@ -1,41 +1,41 @@
 /* Whether the pod and one that awaits admission could get each other's GPUs, to their harm. */
-#include "scheduler/model/handout.h"
-#include "scheduler/model/node.h"
+#include "scheduler/model/node/handout.h"
+#include "scheduler/model/node/node.h"
 #include "scheduler/rules/rule.h"
 
-static bool has_a_set(const snug_question *question, const snug_node *node)
+static bool has_a_set(const snug_cycle *cycle, const snug_node *node)
 {
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (ask->percent != 0)
         return snug_share_places(node, ask->percent) != 0;
-    return snug_handout(question->memo, node, ask, snug_node_free_gpus(node)).gpus != 0;
+    return snug_handout(cycle->memo, node, ask, snug_node_free_gpus(node)).gpus != 0;
 }
 
-static snug_refusal check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state, const snug_node *node)
 {
-    const snug_question *question = state;
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_cycle *cycle = state;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (node->report == NULL || !snug_machine_places(node->machine, ask))
-        return SNUG_NO_REFUSAL;
-    const snug_claim *rival = snug_handout_rival(question->memo, node, ask);
+        return SNUG_NO_REJECTION;
+    const snug_assignment *rival = snug_handout_rival(cycle->memo, node, ask);
     /* Where there is no set at all, waiting would not help. */
-    if (rival == NULL || !has_a_set(question, node))
-        return SNUG_NO_REFUSAL;
-    return (snug_refusal){ SNUG_ADMISSION_PENDING, .other = rival->pod };
+    if (rival == NULL || !has_a_set(cycle, node))
+        return SNUG_NO_REJECTION;
+    return (snug_rejection){ SNUG_ADMISSION_PENDING, .other = rival->pod };
 }
 
 /* A node with a pod that awaits admission has no GPU state, and every other passes. */
-static snug_glance glance(const void *state, const snug_columns *columns, size_t word,
-                          uint64_t among)
+static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
+                              uint64_t among)
 {
     (void)state;
-    return (snug_glance){ .pass = among & ~columns->stateless.words[word] };
+    return (snug_precheck){ .pass = among & ~columns->stateless.words[word] };
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    const bool is_share = question->candidate->pod.gpu.percent != 0;
+    const bool is_share = cycle->incoming->pod.gpu.percent != 0;
     if (wording == SNUG_WORDING_GROUPED)
         snug_text_puts(out,
                        "node(s) had yet to admit a pod whose GPUs could be swapped with these");
@@ -54,5 +54,5 @@ const snug_rule snug_rule_gpu_admission = { .beyond_kube_scheduler = true,
                                             .is_transient = true,
                                             .prepare = snug_prepare_for_any_gpus,
                                             .check = check,
-                                            .glance = glance,
+                                            .precheck = precheck,
                                             .describe = describe };

@@ -1,48 +1,49 @@
-/* Whether enough GPUs are free, and linked as the pod demands. A refusal's subject is the node. */
+/* Whether enough GPUs are free, and linked as the pod demands. A rejection's subject is the node.
+ */
 #include <inttypes.h>
 
-#include "scheduler/model/handout.h"
+#include "scheduler/model/node/handout.h"
 #include "scheduler/rules/rule.h"
 
-static snug_refusal check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state, const snug_node *node)
 {
-    const snug_question *question = state;
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_cycle *cycle = state;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     const snug_machine_gpus *gpus = &node->machine->gpus;
     /* What the hardware lacks is the other rule's to refuse. */
     const size_t slot = snug_amounts_slot(node->machine->allocatable, ask->resource);
     if (slot == node->machine->allocatable.count)
-        return SNUG_NO_REFUSAL;
+        return SNUG_NO_REJECTION;
 
     const bool placed = gpus->resource == ask->resource;
     const int64_t room = placed ? snug_node_gpu_room(node) : snug_node_room(node, slot);
     if (room < ask->count) {
         const bool counted_free = node->shared != 0 && snug_node_room(node, slot) >= ask->count;
-        return (snug_refusal){ counted_free ? SNUG_GPUS_SHARED : SNUG_GPUS_BUSY, .subject = node,
-                               .need = ask->count, .have = room };
+        return (snug_rejection){ counted_free ? SNUG_GPUS_SHARED : SNUG_GPUS_BUSY, .subject = node,
+                                 .need = ask->count, .have = room };
     }
     if (placed && ask->demand != 0 && gpus->topology != NULL &&
-        !snug_handout(question->memo, node, ask, snug_node_free_gpus(node)).gpus &&
+        !snug_handout(cycle->memo, node, ask, snug_node_free_gpus(node)).gpus &&
         snug_handout_is_admitted(node, ask))
-        return (snug_refusal){ SNUG_GPUS_NOT_LINKED, .subject = node, .need = ask->count,
-                               .have = room };
-    return SNUG_NO_REFUSAL;
+        return (snug_rejection){ SNUG_GPUS_NOT_LINKED, .subject = node, .need = ask->count,
+                                 .have = room };
+    return SNUG_NO_REJECTION;
 }
 
-static snug_glance glance(const void *state, const snug_columns *columns, size_t word,
-                          uint64_t among)
+static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
+                              uint64_t among)
 {
-    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &((const snug_cycle *)state)->incoming->pod.gpu;
     const uint64_t enough = among & snug_columns_with_set(columns, word, ask->demand, ask->count);
-    return (snug_glance){ enough & columns->exact.words[word], ~enough };
+    return (snug_precheck){ enough & columns->exact.words[word], ~enough };
 }
 
-static int64_t relief(const void *state, snug_refusal why, const snug_claim *claim)
+static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
 {
-    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
-    if (why.reason == SNUG_GPUS_NOT_LINKED || claim->pod->gpu.percent != 0)
-        return claim->gpus != 0;
-    return snug_amounts_get(claim->pod->request, ask->resource);
+    const snug_gpu_ask *ask = &((const snug_cycle *)state)->incoming->pod.gpu;
+    if (why.reason == SNUG_GPUS_NOT_LINKED || assignment->pod->gpu.percent != 0)
+        return assignment->gpus != 0;
+    return snug_amounts_get(assignment->pod->request, ask->resource);
 }
 
 /* A hold shows in no pod's spec.nodeName, so without this the figures would look wrong. */
@@ -50,13 +51,14 @@ void snug_mention_hold(const snug_node *node, snug_text *out)
 {
     if (node->reservations == 0 && node->nominees.count == 0)
         return;
-    for (size_t i = 0; i < node->claims.count; i++) {
-        const snug_claim *claim = node->claims.items[i];
-        if (claim->state <= SNUG_CLAIM_RESERVED && claim->pod->gpu.resource != NULL) {
+    for (size_t i = 0; i < node->assignments.count; i++) {
+        const snug_assignment *assignment = node->assignments.items[i];
+        if (assignment->state <= SNUG_ASSIGNMENT_RESERVED &&
+            assignment->pod->gpu.resource != NULL) {
             snug_text_printf(out, "; %" PRId64 "%s held for %s/%s",
-                             snug_gpu_ask_amount(&claim->pod->gpu),
-                             claim->pod->gpu.percent != 0 ? " percent" : "",
-                             claim->pod->namespace_name->text, claim->pod->name);
+                             snug_gpu_ask_amount(&assignment->pod->gpu),
+                             assignment->pod->gpu.percent != 0 ? " percent" : "",
+                             assignment->pod->namespace_name->text, assignment->pod->name);
             return;
         }
     }
@@ -75,14 +77,14 @@ static bool is_set_passed_over(const snug_gpu_ask *ask, const snug_node *node)
                ask->count;
 }
 
-static snug_refusal generalise(snug_refusal why)
+static snug_rejection generalise(snug_rejection why)
 {
     const bool reads_node = why.reason == SNUG_GPUS_NOT_LINKED && may_pass_a_set_over(why.subject);
-    return (snug_refusal){ why.reason, why.rule, reads_node ? why.subject : NULL,
-                           .need = why.need };
+    return (snug_rejection){ why.reason, why.rule, reads_node ? why.subject : NULL,
+                             .need = why.need };
 }
 
-static void describe_grouped(const snug_gpu_ask *ask, snug_refusal why, snug_text *out)
+static void describe_grouped(const snug_gpu_ask *ask, snug_rejection why, snug_text *out)
 {
     if (why.reason == SNUG_GPUS_BUSY) {
         snug_text_printf(out, "node(s) had fewer than %" PRId64 " %s free", why.need,
@@ -111,11 +113,11 @@ static void describe_grouped(const snug_gpu_ask *ask, snug_refusal why, snug_tex
     snug_demand_format(out, ask->demand);
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
     (void)node;
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (wording == SNUG_WORDING_GROUPED) {
         describe_grouped(ask, why, out);
         return;
@@ -148,7 +150,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 const snug_rule snug_rule_gpu_free = { .beyond_kube_scheduler = true,
                                        .prepare = snug_prepare_for_whole_gpus,
                                        .check = check,
-                                       .glance = glance,
+                                       .precheck = precheck,
                                        .group = snug_group_by_gpu_state,
                                        .relief = relief,
                                        .generalise = generalise,

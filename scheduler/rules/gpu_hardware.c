@@ -1,7 +1,7 @@
 /* Whether the node would have such a set of GPUs even if it were empty. */
 #include <inttypes.h>
 
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/rules/rule.h"
 
 /* As `have` in a SNUG_LINKS_UNKNOWN: the links may be known, but not which GPUs the pod gets. */
@@ -10,62 +10,62 @@ enum {
     SOME_WITHHELD
 };
 
-static bool can_meet(const snug_question *question, const snug_node *node, snug_demand demand)
+static bool can_meet(const snug_cycle *cycle, const snug_node *node, snug_demand demand)
 {
-    const unsigned count = (unsigned)question->candidate->pod.gpu.count;
-    return snug_gpu_choose(question->memo, node->machine->gpus.topology,
-                           snug_node_working_gpus(node), count, demand)
+    const unsigned count = (unsigned)cycle->incoming->pod.gpu.count;
+    return snug_gpu_choose(cycle->memo, node->machine->gpus.topology, snug_node_working_gpus(node),
+                           count, demand)
                .gpus != 0;
 }
 
 /* Where snug cannot tell which GPUs are on offer, it vouches only if any of them will do. */
-static snug_refusal vouch(const snug_gpu_ask *ask, const snug_topology *topology,
-                          snug_gpu_mask gpus, snug_refusal doubt)
+static snug_rejection vouch(const snug_gpu_ask *ask, const snug_topology *topology,
+                            snug_gpu_mask gpus, snug_rejection doubt)
 {
     const bool is_sure = ask->count <= snug_gpu_count(gpus) &&
                          snug_gpu_any_set_meets(topology, gpus, (unsigned)ask->count, ask->demand);
-    return is_sure ? SNUG_NO_REFUSAL : doubt;
+    return is_sure ? SNUG_NO_REJECTION : doubt;
 }
 
-static snug_refusal check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state, const snug_node *node)
 {
-    const snug_question *question = state;
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_cycle *cycle = state;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     const snug_machine *machine = node->machine;
     const int64_t offered = snug_amounts_get(machine->allocatable, ask->resource);
     if (offered < ask->count && !snug_node_uses_dra(node))
-        return (snug_refusal){ SNUG_GPUS_ABSENT, .need = ask->count, .have = offered };
+        return (snug_rejection){ SNUG_GPUS_ABSENT, .need = ask->count, .have = offered };
     if (ask->demand == 0 || ask->count < 2)
-        return SNUG_NO_REFUSAL;
+        return SNUG_NO_REJECTION;
 
     const snug_machine_gpus *gpus = &machine->gpus;
     if (offered == 0)
         return vouch(ask, gpus->dra_topology,
                      snug_gpu_first(gpus->dra_topology ? gpus->dra_topology->count : 0),
-                     (snug_refusal){ SNUG_LINKS_UNKNOWN, .subject = gpus, .have = UNDER_DRA });
+                     (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus, .have = UNDER_DRA });
     if (gpus->topology == NULL || gpus->resource != ask->resource)
-        return (snug_refusal){ SNUG_LINKS_UNKNOWN, .subject = gpus };
-    if (can_meet(question, node, ask->demand))
+        return (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus };
+    if (can_meet(cycle, node, ask->demand))
         return !snug_node_withholds_gpus(node)
-                   ? SNUG_NO_REFUSAL
+                   ? SNUG_NO_REJECTION
                    : vouch(ask, gpus->topology, snug_node_working_gpus(node),
-                           (snug_refusal){ SNUG_LINKS_UNKNOWN, .subject = gpus,
-                                           .have = SOME_WITHHELD });
+                           (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus,
+                                             .have = SOME_WITHHELD });
     /* A profile knows NVLink alone, so it cannot say that the rest is absent. */
     if (gpus->source == SNUG_SOURCE_PROFILE &&
-        can_meet(question, node, ask->demand & SNUG_DEMAND_NVLINK))
-        return (snug_refusal){ SNUG_LINKS_UNKNOWN, .subject = gpus };
-    return (snug_refusal){ SNUG_LINKS_ABSENT, .need = ask->count };
+        can_meet(cycle, node, ask->demand & SNUG_DEMAND_NVLINK))
+        return (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus };
+    return (snug_rejection){ SNUG_LINKS_ABSENT, .need = ask->count };
 }
 
 /* A set that is free now would be free on the empty node too. */
-static snug_glance glance(const void *state, const snug_columns *columns, size_t word,
-                          uint64_t among)
+static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
+                              uint64_t among)
 {
-    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &((const snug_cycle *)state)->incoming->pod.gpu;
     const uint64_t amd = columns->amd.words[word];
     among &= columns->exact.words[word] & (snug_is_amd(ask->resource) ? amd : ~amd);
-    return (snug_glance){ among & snug_columns_with_set(columns, word, ask->demand, ask->count) };
+    return (snug_precheck){ among & snug_columns_with_set(columns, word, ask->demand, ask->count) };
 }
 
 /* Names what the node has instead, such as nvidia.com/gpu.shared or a MIG profile. */
@@ -81,8 +81,8 @@ static void mention_other_gpus(const snug_machine *machine, snug_symbol asked, s
     }
 }
 
-static void describe_absent(const snug_gpu_ask *ask, const snug_machine *machine, snug_refusal why,
-                            snug_wording wording, snug_text *out)
+static void describe_absent(const snug_gpu_ask *ask, const snug_machine *machine,
+                            snug_rejection why, snug_wording wording, snug_text *out)
 {
     const char *resource = ask->resource->text;
     if (wording == SNUG_WORDING_GROUPED && why.have == 0) {
@@ -98,8 +98,8 @@ static void describe_absent(const snug_gpu_ask *ask, const snug_machine *machine
     }
 }
 
-static void describe_unknown(const snug_machine_gpus *gpus, snug_refusal why, snug_wording wording,
-                             snug_text *out)
+static void describe_unknown(const snug_machine_gpus *gpus, snug_rejection why,
+                             snug_wording wording, snug_text *out)
 {
     const bool grouped = wording == SNUG_WORDING_GROUPED;
     snug_text_puts(out, grouped ? "node(s) had " : "has ");
@@ -126,10 +126,10 @@ static void describe_unknown(const snug_machine_gpus *gpus, snug_refusal why, sn
                          grouped ? "snug explain shows the fault" : gpus->problem);
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     const snug_machine_gpus *gpus = &node->machine->gpus;
     if (why.reason == SNUG_GPUS_ABSENT) {
         describe_absent(ask, node->machine, why, wording, out);
@@ -151,6 +151,6 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 const snug_rule snug_rule_gpu_hardware = { .beyond_kube_scheduler = true,
                                            .prepare = snug_prepare_for_whole_gpus,
                                            .check = check,
-                                           .glance = glance,
+                                           .precheck = precheck,
                                            .group = snug_group_by_gpu_kind,
                                            .describe = describe };

@@ -1,16 +1,16 @@
 /*
  * The kubelet's Topology Manager, as two rules: whether its policy would admit the pod to the empty
- * node, and whether it does now. A refusal's `have` is the policy.
+ * node, and whether it does now. A rejection's `have` is the policy.
  */
 #include <inttypes.h>
 
-#include "scheduler/model/handout.h"
+#include "scheduler/model/node/handout.h"
 #include "scheduler/rules/rule.h"
 
-static snug_refusal refuse(snug_reason reason, const snug_gpu_ask *ask, const snug_node *node)
+static snug_rejection refuse(snug_reason reason, const snug_gpu_ask *ask, const snug_node *node)
 {
-    return (snug_refusal){ reason, .need = ask->count,
-                           .have = snug_node_topology_manager(node)->policy };
+    return (snug_rejection){ reason, .need = ask->count,
+                             .have = snug_node_topology_manager(node)->policy };
 }
 
 static bool applies(const snug_gpu_ask *ask, const snug_node *node)
@@ -18,44 +18,44 @@ static bool applies(const snug_gpu_ask *ask, const snug_node *node)
     return snug_node_topology_manager(node) != NULL && snug_machine_places(node->machine, ask);
 }
 
-static snug_refusal check_size(const void *state, const snug_node *node)
+static snug_rejection check_size(const void *state, const snug_node *node)
 {
-    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &((const snug_cycle *)state)->incoming->pod.gpu;
     const snug_gpu_mask working = snug_node_working_gpus(node);
     if (!applies(ask, node) || ask->count > snug_gpu_count(working))
-        return SNUG_NO_REFUSAL;
+        return SNUG_NO_REJECTION;
     snug_topology_manager empty = *snug_node_topology_manager(node);
     for (size_t i = 0; i < empty.count; i++)
         empty.nodes[i].free_cpus = empty.nodes[i].cpus;
     return snug_topology_manager_admits(&empty, working, ask->steps)
-               ? SNUG_NO_REFUSAL
+               ? SNUG_NO_REJECTION
                : refuse(SNUG_NUMA_TOO_SMALL, ask, node);
 }
 
-static snug_refusal check_free(const void *state, const snug_node *node)
+static snug_rejection check_free(const void *state, const snug_node *node)
 {
-    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &((const snug_cycle *)state)->incoming->pod.gpu;
     if (!applies(ask, node) || ask->count > snug_node_gpu_room(node) ||
         snug_handout_is_admitted(node, ask))
-        return SNUG_NO_REFUSAL;
+        return SNUG_NO_REJECTION;
     return refuse(SNUG_NUMA_NOT_ALIGNED, ask, node);
 }
 
-static snug_glance glance(const void *state, const snug_columns *columns, size_t word,
-                          uint64_t among)
+static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
+                              uint64_t among)
 {
     (void)state;
-    return (snug_glance){ .pass = among & ~columns->aligned.words[word] };
+    return (snug_precheck){ .pass = among & ~columns->aligned.words[word] };
 }
 
-static int64_t relief(const void *state, snug_refusal why, const snug_claim *claim)
+static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
 {
     (void)state;
     (void)why;
-    return claim->gpus != 0;
+    return assignment->gpus != 0;
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
     const char *policy = snug_numa_policy_name((snug_numa_policy)why.have);
@@ -67,7 +67,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
         return;
     }
     const snug_topology_manager *manager = snug_node_topology_manager(node);
-    const snug_gpu_steps steps = question->candidate->pod.gpu.steps;
+    const snug_gpu_steps steps = cycle->incoming->pod.gpu.steps;
     snug_text_printf(out, "needs %" PRId64 " GPU%s", why.need, why.need == 1 ? "" : "s");
     if (manager->nodes[0].cpus > 0 && steps.pod_cpus > 0)
         snug_text_printf(out, " and %u pinned CPUs", steps.pod_cpus);
@@ -84,13 +84,13 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 const snug_rule snug_rule_numa_size = { .beyond_kube_scheduler = true,
                                         .prepare = snug_prepare_for_whole_gpus,
                                         .check = check_size,
-                                        .glance = glance,
+                                        .precheck = precheck,
                                         .group = snug_group_by_gpu_state,
                                         .describe = describe };
 const snug_rule snug_rule_numa_free = { .beyond_kube_scheduler = true,
                                         .prepare = snug_prepare_for_whole_gpus,
                                         .check = check_free,
-                                        .glance = glance,
+                                        .precheck = precheck,
                                         .group = snug_group_by_gpu_state,
                                         .relief = relief,
                                         .describe = describe };

@@ -1,26 +1,26 @@
 /* Whether the kubelet has a device plugin to ask. Without one it fails a GPU pod for good. */
 #include "scheduler/rules/rule.h"
 
-static snug_refusal check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state, const snug_node *node)
 {
-    const snug_gpu_ask *ask = &((const snug_question *)state)->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &((const snug_cycle *)state)->incoming->pod.gpu;
     if (snug_node_lacks_plugin(node) && snug_machine_places(node->machine, ask))
-        return (snug_refusal){ SNUG_NO_DEVICE_PLUGIN };
-    return SNUG_NO_REFUSAL;
+        return (snug_rejection){ SNUG_NO_DEVICE_PLUGIN };
+    return SNUG_NO_REJECTION;
 }
 
 /* A node that lacks its plugin has no GPU state, and every other passes. */
-static snug_glance glance(const void *state, const snug_columns *columns, size_t word,
-                          uint64_t among)
+static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
+                              uint64_t among)
 {
     (void)state;
-    return (snug_glance){ .pass = among & ~columns->stateless.words[word] };
+    return (snug_precheck){ .pass = among & ~columns->stateless.words[word] };
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     (void)node;
     (void)why;
     snug_text_puts(out,
@@ -33,5 +33,5 @@ const snug_rule snug_rule_gpu_plugin = { .beyond_kube_scheduler = true,
                                          .is_transient = true,
                                          .prepare = snug_prepare_for_any_gpus,
                                          .check = check,
-                                         .glance = glance,
+                                         .precheck = precheck,
                                          .describe = describe };

@@ -7,11 +7,11 @@ snug_result snug_group_as_one(const void *state, snug_groups *groups)
     return SNUG_OK;
 }
 
-snug_result snug_group_by_sort(const void *state, snug_groups *groups)
+snug_result snug_group_by_machine_type(const void *state, snug_groups *groups)
 {
     (void)state;
-    groups->of = groups->columns->sort;
-    groups->range = groups->columns->sorts.count;
+    groups->of = groups->columns->machine_type;
+    groups->range = groups->columns->machine_types.count;
     return SNUG_OK;
 }
 

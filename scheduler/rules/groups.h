@@ -1,8 +1,8 @@
 /* Nodes that one rule cannot tell apart, so that it judges one of each group for all. */
 #pragma once
 
-#include "scheduler/model/candidate.h"
-#include "scheduler/model/view.h"
+#include "scheduler/model/cluster/view.h"
+#include "scheduler/model/pod/incoming_pod.h"
 
 /* A node in this group is judged by itself. */
 enum {
@@ -10,10 +10,10 @@ enum {
 };
 
 /* Of 64 nodes in a row, those of which the columns alone tell enough. */
-typedef struct snug_glance {
+typedef struct snug_precheck {
     uint64_t pass; /* the rule */
     uint64_t fail; /* that rule or an earlier one */
-} snug_glance;
+} snug_precheck;
 
 /* They start with every node in one group. */
 typedef struct snug_groups {
@@ -29,7 +29,7 @@ typedef struct snug_groups {
 
 /* Hooks for the rules that read nothing of a node, only its sort, or only its GPUs. */
 snug_result snug_group_as_one(const void *state, snug_groups *groups);
-snug_result snug_group_by_sort(const void *state, snug_groups *groups);
+snug_result snug_group_by_machine_type(const void *state, snug_groups *groups);
 snug_result snug_group_by_gpu_kind(const void *state, snug_groups *groups);
 snug_result snug_group_by_gpu_state(const void *state, snug_groups *groups);
 

@@ -1,35 +1,36 @@
-/* Two pods cannot listen on one port of a node. The subject of a refusal is the port. */
+/* Two pods cannot listen on one port of a node. The subject of a rejection is the port. */
 #include "scheduler/rules/rule.h"
 
-static snug_result prepare(snug_question *question, void **state)
+static snug_result prepare(snug_cycle *cycle, void **state)
 {
-    if (question->candidate->pod.port_count > 0)
-        *state = question;
+    if (cycle->incoming->pod.port_count > 0)
+        *state = cycle;
     return SNUG_OK;
 }
 
-static snug_refusal check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state, const snug_node *node)
 {
-    const snug_pod *pod = &((const snug_question *)state)->candidate->pod;
-    for (size_t c = 0; c < node->claims.count; c++) {
-        const snug_pod *other = node->claims.items[c]->pod;
+    const snug_pod *pod = &((const snug_cycle *)state)->incoming->pod;
+    for (size_t c = 0; c < node->assignments.count; c++) {
+        const snug_pod *other = node->assignments.items[c]->pod;
         for (size_t i = 0; other->port_count > 0 && i < pod->port_count; i++)
             if (snug_pod_listens_on(other, &pod->ports[i]))
-                return (snug_refusal){ SNUG_HOST_PORT, .subject = &pod->ports[i], .other = other };
+                return (snug_rejection){ SNUG_HOST_PORT, .subject = &pod->ports[i],
+                                         .other = other };
     }
-    return SNUG_NO_REFUSAL;
+    return SNUG_NO_REJECTION;
 }
 
-static int64_t relief(const void *state, snug_refusal why, const snug_claim *claim)
+static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
 {
     (void)state;
-    return snug_pod_listens_on(claim->pod, why.subject);
+    return snug_pod_listens_on(assignment->pod, why.subject);
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     (void)node;
     const snug_host_port *port = why.subject;
     if (wording == SNUG_WORDING_GROUPED)

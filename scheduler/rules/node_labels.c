@@ -1,34 +1,34 @@
-/* nodeSelector, whose refusal has the requirement as its subject, and required node affinity. */
+/* nodeSelector, whose rejection has the requirement as its subject, and required node affinity. */
 #include "scheduler/rules/rule.h"
 
-static snug_result prepare(snug_question *question, void **state)
+static snug_result prepare(snug_cycle *cycle, void **state)
 {
-    if (question->candidate->node_selector.count > 0 || question->candidate->node_affinity != NULL)
-        *state = question;
+    if (cycle->incoming->node_selector.count > 0 || cycle->incoming->node_affinity != NULL)
+        *state = cycle;
     return SNUG_OK;
 }
 
-static snug_refusal check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state, const snug_node *node)
 {
-    const snug_candidate *candidate = ((const snug_question *)state)->candidate;
+    const snug_incoming_pod *incoming = ((const snug_cycle *)state)->incoming;
     const snug_machine *machine = node->machine;
     const snug_requirement *unmet =
-        snug_selector_unmet(&candidate->node_selector, machine->labels, machine->name);
+        snug_selector_unmet(&incoming->node_selector, machine->labels, machine->name);
     if (unmet != NULL)
-        return (snug_refusal){ SNUG_NODE_SELECTOR, .subject = unmet };
-    if (candidate->node_affinity != NULL &&
-        !snug_node_terms_match(candidate->node_affinity, machine->labels, machine->name))
-        return (snug_refusal){ SNUG_NODE_AFFINITY, .subject = candidate->node_affinity };
-    return SNUG_NO_REFUSAL;
+        return (snug_rejection){ SNUG_NODE_SELECTOR, .subject = unmet };
+    if (incoming->node_affinity != NULL &&
+        !snug_node_terms_match(incoming->node_affinity, machine->labels, machine->name))
+        return (snug_rejection){ SNUG_NODE_AFFINITY, .subject = incoming->node_affinity };
+    return SNUG_NO_REJECTION;
 }
 
 static snug_result group(const void *state, snug_groups *groups)
 {
-    const snug_candidate *candidate = ((const snug_question *)state)->candidate;
-    const snug_node_terms *affinity = candidate->node_affinity;
+    const snug_incoming_pod *incoming = ((const snug_cycle *)state)->incoming;
+    const snug_node_terms *affinity = incoming->node_affinity;
     for (size_t i = 0; affinity != NULL && i < affinity->count; i++)
         SNUG_TRY(snug_groups_split_for(groups, &affinity->terms[i]));
-    return snug_groups_split_for(groups, &candidate->node_selector);
+    return snug_groups_split_for(groups, &incoming->node_selector);
 }
 
 /* "zone=a (it has b)"; without a machine, only the requirement. */
@@ -61,10 +61,10 @@ void snug_describe_unmet_terms(snug_text *out, const snug_node_terms *terms,
     }
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     const snug_machine *machine = wording == SNUG_WORDING_GROUPED ? NULL : node->machine;
     snug_text_puts(out, machine ? "does not match " : "node(s) did not match ");
     if (why.reason == SNUG_NODE_SELECTOR) {

@@ -1,24 +1,24 @@
 /* spec.nodeName leaves one node. */
 #include "scheduler/rules/rule.h"
 
-static snug_result prepare(snug_question *question, void **state)
+static snug_result prepare(snug_cycle *cycle, void **state)
 {
-    char *name = snug_pod_spec(question->candidate->message)->nodename;
+    char *name = snug_pod_spec(cycle->incoming->message)->nodename;
     *state = snug_is_empty(name) ? NULL : name;
     return SNUG_OK;
 }
 
-static snug_refusal check(const void *name, const snug_node *node)
+static snug_rejection check(const void *name, const snug_node *node)
 {
     if (snug_equal(name, node->machine->name->text))
-        return SNUG_NO_REFUSAL;
-    return (snug_refusal){ SNUG_NODE_NAME, .subject = name };
+        return SNUG_NO_REJECTION;
+    return (snug_rejection){ SNUG_NODE_NAME, .subject = name };
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     (void)node;
     snug_text_printf(out, "%s not %s, which the pod's spec.nodeName names",
                      wording == SNUG_WORDING_GROUPED ? "node(s) were" : "is",

@@ -17,49 +17,49 @@ static bool matches_all(const struct state *state, const snug_pod *pod)
     return true;
 }
 
-static snug_result adjust(void *prepared, const snug_claim *claim, int change)
+static snug_result adjust(void *prepared, const snug_assignment *assignment, int change)
 {
     struct state *state = prepared;
     /* A nominee may never arrive, so it cannot be what a pod is placed beside. */
-    if (claim->state == SNUG_CLAIM_NOMINATED || !matches_all(state, claim->pod))
+    if (assignment->state == SNUG_ASSIGNMENT_NOMINATED || !matches_all(state, assignment->pod))
         return SNUG_OK;
-    const snug_node *node = state->view->nodes[claim->node];
+    const snug_node *node = state->view->nodes[assignment->node];
     for (size_t i = 0; i < state->terms.count; i++) {
-        SNUG_TRY(snug_domains_count(&state->domains[i], claim, change));
+        SNUG_TRY(snug_domains_count(&state->domains[i], assignment, change));
         state->counted += snug_domains_cover(&state->domains[i], node) ? change : 0;
     }
     return SNUG_OK;
 }
 
-static snug_result count(void *state, const snug_claim *claim, const snug_pod_term *term)
+static snug_result count(void *state, const snug_assignment *assignment, const snug_pod_term *term)
 {
     (void)term;
-    return adjust(state, claim, +1);
+    return adjust(state, assignment, +1);
 }
 
-static snug_result prepare(snug_question *question, void **result)
+static snug_result prepare(snug_cycle *cycle, void **result)
 {
-    const Snug__K8s__Affinity *affinity = snug_pod_spec(question->candidate->message)->affinity;
-    const snug_pod *pod = &question->candidate->pod;
+    const Snug__K8s__Affinity *affinity = snug_pod_spec(cycle->incoming->message)->affinity;
+    const snug_pod *pod = &cycle->incoming->pod;
     snug_pod_terms terms;
-    SNUG_TRY(snug_pod_terms_compile(question->scope, affinity ? affinity->podaffinity : NULL,
+    SNUG_TRY(snug_pod_terms_compile(cycle->scope, affinity ? affinity->podaffinity : NULL,
                                     pod->namespace_name, &terms));
     if (terms.count == 0)
         return SNUG_OK;
     struct state *state;
-    SNUG_NEW(question->scope->arena, state, 1);
-    *state = (struct state){ question->view, terms };
-    SNUG_NEW(question->scope->arena, state->domains, terms.count);
+    SNUG_NEW(cycle->scope->arena, state, 1);
+    *state = (struct state){ cycle->view, terms };
+    SNUG_NEW(cycle->scope->arena, state->domains, terms.count);
     for (size_t i = 0; i < terms.count; i++)
-        state->domains[i] = snug_domains_of(question, terms.items[i].topology_key);
+        state->domains[i] = snug_domains_of(cycle, terms.items[i].topology_key);
     state->matches_itself = matches_all(state, pod);
     *result = state;
-    return snug_question_matching(question, &terms.items[0].selector,
-                                  snug_term_namespace(&terms.items[0]),
-                                  (snug_pod_visitor){ count, state });
+    return snug_cycle_matching(cycle, &terms.items[0].selector,
+                               snug_term_namespace(&terms.items[0]),
+                               (snug_pod_visitor){ count, state });
 }
 
-static snug_refusal check(const void *prepared, const snug_node *node)
+static snug_rejection check(const void *prepared, const snug_node *node)
 {
     const struct state *state = prepared;
     /* The first pod of a group that is drawn to itself has to start somewhere. */
@@ -70,10 +70,10 @@ static snug_refusal check(const void *prepared, const snug_node *node)
         const bool met = first ? snug_domains_cover(&state->domains[i], node)
                                : domain != NULL && domain->pods > 0;
         if (!met)
-            return (snug_refusal){ SNUG_POD_AFFINITY, .subject = term,
-                                   .need = (int64_t)state->terms.count };
+            return (snug_rejection){ SNUG_POD_AFFINITY, .subject = term,
+                                     .need = (int64_t)state->terms.count };
     }
-    return SNUG_NO_REFUSAL;
+    return SNUG_NO_REJECTION;
 }
 
 static snug_result group(const void *prepared, snug_groups *groups)
@@ -85,17 +85,17 @@ static snug_result group(const void *prepared, snug_groups *groups)
 }
 
 /* With the last of its group gone, the pod would be the first again. */
-static int64_t relief(const void *prepared, snug_refusal why, const snug_claim *claim)
+static int64_t relief(const void *prepared, snug_rejection why, const snug_assignment *assignment)
 {
     (void)why;
     const struct state *state = prepared;
-    return state->matches_itself && matches_all(state, claim->pod);
+    return state->matches_itself && matches_all(state, assignment->pod);
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     const snug_pod_term *term = why.subject;
     const bool grouped = wording == SNUG_WORDING_GROUPED;
     if (!grouped && snug_labels_get(node->machine->labels, term->topology_key) == NULL) {

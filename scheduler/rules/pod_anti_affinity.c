@@ -1,4 +1,4 @@
-/* The pod's own required anti-affinity. The subject of a refusal is the term. */
+/* The pod's own required anti-affinity. The subject of a rejection is the term. */
 #include "scheduler/rules/domains.h"
 
 struct shunned {
@@ -12,33 +12,35 @@ struct state {
     size_t count;
 };
 
-static snug_result count_for_term(struct shunned *shunned, const snug_claim *claim, int change)
+static snug_result count_for_term(struct shunned *shunned, const snug_assignment *assignment,
+                                  int change)
 {
-    if (!snug_term_matches(shunned->view, shunned->term, claim->pod))
+    if (!snug_term_matches(shunned->view, shunned->term, assignment->pod))
         return SNUG_OK;
-    return snug_domains_count(&shunned->domains, claim, change);
+    return snug_domains_count(&shunned->domains, assignment, change);
 }
 
-static snug_result count(void *shunned, const snug_claim *claim, const snug_pod_term *term)
+static snug_result count(void *shunned, const snug_assignment *assignment,
+                         const snug_pod_term *term)
 {
     (void)term;
-    return count_for_term(shunned, claim, +1);
+    return count_for_term(shunned, assignment, +1);
 }
 
-static snug_result adjust(void *prepared, const snug_claim *claim, int change)
+static snug_result adjust(void *prepared, const snug_assignment *assignment, int change)
 {
     struct state *state = prepared;
     for (size_t i = 0; i < state->count; i++)
-        SNUG_TRY(count_for_term(&state->terms[i], claim, change));
+        SNUG_TRY(count_for_term(&state->terms[i], assignment, change));
     return SNUG_OK;
 }
 
-static snug_result prepare(snug_question *question, void **result)
+static snug_result prepare(snug_cycle *cycle, void **result)
 {
-    const snug_pod_terms terms = question->candidate->pod.anti_affinity;
+    const snug_pod_terms terms = cycle->incoming->pod.anti_affinity;
     if (terms.count == 0)
         return SNUG_OK;
-    snug_arena *arena = question->scope->arena;
+    snug_arena *arena = cycle->scope->arena;
     struct state *state;
     SNUG_NEW(arena, state, 1);
     SNUG_NEW(arena, state->terms, terms.count);
@@ -46,25 +48,25 @@ static snug_result prepare(snug_question *question, void **result)
     for (size_t i = 0; i < terms.count; i++) {
         const snug_pod_term *term = &terms.items[i];
         state->terms[i] =
-            (struct shunned){ question->view, term, snug_domains_of(question, term->topology_key) };
-        SNUG_TRY(snug_question_matching(question, &term->selector, snug_term_namespace(term),
-                                        (snug_pod_visitor){ count, &state->terms[i] }));
+            (struct shunned){ cycle->view, term, snug_domains_of(cycle, term->topology_key) };
+        SNUG_TRY(snug_cycle_matching(cycle, &term->selector, snug_term_namespace(term),
+                                     (snug_pod_visitor){ count, &state->terms[i] }));
     }
     *result = state;
     return SNUG_OK;
 }
 
-static snug_refusal check(const void *prepared, const snug_node *node)
+static snug_rejection check(const void *prepared, const snug_node *node)
 {
     const struct state *state = prepared;
     for (size_t i = 0; i < state->count; i++) {
         const struct shunned *shunned = &state->terms[i];
         const snug_domain *domain = snug_domains_find(&shunned->domains, node);
         if (domain != NULL && domain->pods > 0)
-            return (snug_refusal){ SNUG_POD_ANTI_AFFINITY, .subject = shunned->term,
-                                   .other = domain->example };
+            return (snug_rejection){ SNUG_POD_ANTI_AFFINITY, .subject = shunned->term,
+                                     .other = domain->example };
     }
-    return SNUG_NO_REFUSAL;
+    return SNUG_NO_REJECTION;
 }
 
 static snug_result group(const void *prepared, snug_groups *groups)
@@ -76,15 +78,16 @@ static snug_result group(const void *prepared, snug_groups *groups)
     return SNUG_OK;
 }
 
-static int64_t relief(const void *state, snug_refusal why, const snug_claim *claim)
+static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
 {
-    return snug_term_matches(((const struct state *)state)->terms->view, why.subject, claim->pod);
+    return snug_term_matches(((const struct state *)state)->terms->view, why.subject,
+                             assignment->pod);
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     (void)node;
     const snug_pod_term *term = why.subject;
     if (wording == SNUG_WORDING_GROUPED)

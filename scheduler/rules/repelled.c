@@ -3,58 +3,58 @@
 #include "scheduler/rules/domains.h"
 
 struct state {
-    const snug_question *question;
+    const snug_cycle *cycle;
     snug_domains *by_key;
     size_t key_count;
 };
 
-static snug_result count_term(struct state *state, const snug_claim *claim,
+static snug_result count_term(struct state *state, const snug_assignment *assignment,
                               const snug_pod_term *term, int change)
 {
-    const snug_view *view = state->question->view;
-    if (!snug_term_matches(view, term, &state->question->candidate->pod))
+    const snug_view *view = state->cycle->view;
+    if (!snug_term_matches(view, term, &state->cycle->incoming->pod))
         return SNUG_OK;
     size_t at = 0;
     while (at < state->key_count && state->by_key[at].key != term->topology_key)
         at++;
     if (at == state->key_count)
-        SNUG_PUSH(state->question->scope->arena, state->by_key, state->key_count,
-                  snug_domains_of(state->question, term->topology_key));
-    return snug_domains_count(&state->by_key[at], claim, change);
+        SNUG_PUSH(state->cycle->scope->arena, state->by_key, state->key_count,
+                  snug_domains_of(state->cycle, term->topology_key));
+    return snug_domains_count(&state->by_key[at], assignment, change);
 }
 
-static snug_result count(void *state, const snug_claim *claim, const snug_pod_term *term)
+static snug_result count(void *state, const snug_assignment *assignment, const snug_pod_term *term)
 {
-    return count_term(state, claim, term, +1);
+    return count_term(state, assignment, term, +1);
 }
 
-static snug_result adjust(void *state, const snug_claim *claim, int change)
+static snug_result adjust(void *state, const snug_assignment *assignment, int change)
 {
-    for (size_t i = 0; i < claim->pod->anti_affinity.count; i++)
-        SNUG_TRY(count_term(state, claim, &claim->pod->anti_affinity.items[i], change));
+    for (size_t i = 0; i < assignment->pod->anti_affinity.count; i++)
+        SNUG_TRY(count_term(state, assignment, &assignment->pod->anti_affinity.items[i], change));
     return SNUG_OK;
 }
 
 /* Active even where nothing repels the pod yet, since a nominee or a planned pod may. */
-static snug_result prepare(snug_question *question, void **result)
+static snug_result prepare(snug_cycle *cycle, void **result)
 {
     struct state *state;
-    SNUG_NEW(question->scope->arena, state, 1);
-    state->question = question;
+    SNUG_NEW(cycle->scope->arena, state, 1);
+    state->cycle = cycle;
     *result = state;
-    return snug_question_repelling(question, (snug_pod_visitor){ count, state });
+    return snug_cycle_repelling(cycle, (snug_pod_visitor){ count, state });
 }
 
-static snug_refusal check(const void *prepared, const snug_node *node)
+static snug_rejection check(const void *prepared, const snug_node *node)
 {
     const struct state *state = prepared;
     for (size_t i = 0; i < state->key_count; i++) {
         const snug_domain *domain = snug_domains_find(&state->by_key[i], node);
         if (domain != NULL && domain->pods > 0)
-            return (snug_refusal){ SNUG_REPELLED, .subject = state->by_key[i].key,
-                                   .other = domain->example };
+            return (snug_rejection){ SNUG_REPELLED, .subject = state->by_key[i].key,
+                                     .other = domain->example };
     }
-    return SNUG_NO_REFUSAL;
+    return SNUG_NO_REJECTION;
 }
 
 static snug_result group(const void *prepared, snug_groups *groups)
@@ -65,22 +65,22 @@ static snug_result group(const void *prepared, snug_groups *groups)
     return SNUG_OK;
 }
 
-static int64_t relief(const void *state, snug_refusal why, const snug_claim *claim)
+static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
 {
-    const snug_question *question = ((const struct state *)state)->question;
-    for (size_t i = 0; i < claim->pod->anti_affinity.count; i++) {
-        const snug_pod_term *term = &claim->pod->anti_affinity.items[i];
+    const snug_cycle *cycle = ((const struct state *)state)->cycle;
+    for (size_t i = 0; i < assignment->pod->anti_affinity.count; i++) {
+        const snug_pod_term *term = &assignment->pod->anti_affinity.items[i];
         if (term->topology_key == why.subject &&
-            snug_term_matches(question->view, term, &question->candidate->pod))
+            snug_term_matches(cycle->view, term, &cycle->incoming->pod))
             return 1;
     }
     return 0;
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     (void)node;
     const char *key = ((snug_symbol)why.subject)->text;
     if (wording == SNUG_WORDING_GROUPED)

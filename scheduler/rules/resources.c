@@ -1,6 +1,6 @@
 /*
  * Every resource but the pod's GPUs, as two rules: whether the node is large enough at all, and
- * whether enough of it is free. The subject of a refusal is the resource's symbol.
+ * whether enough of it is free. The subject of a rejection is the resource's symbol.
  */
 #include <inttypes.h>
 
@@ -13,12 +13,12 @@ struct state {
     bool needs_more;
 };
 
-static snug_result prepare(snug_question *question, void **result)
+static snug_result prepare(snug_cycle *cycle, void **result)
 {
-    const snug_pod *pod = &question->candidate->pod;
+    const snug_pod *pod = &cycle->incoming->pod;
     struct state *state;
-    SNUG_NEW(question->scope->arena, state, 1);
-    SNUG_NEW(question->scope->arena, state->request.items, pod->request.count);
+    SNUG_NEW(cycle->scope->arena, state, 1);
+    SNUG_NEW(cycle->scope->arena, state->request.items, pod->request.count);
     for (size_t i = 0; i < pod->request.count; i++) {
         const snug_amount amount = pod->request.items[i];
         if (i < SNUG_FIXED_SLOTS) {
@@ -34,7 +34,7 @@ static snug_result prepare(snug_question *question, void **result)
     return SNUG_OK;
 }
 
-static snug_refusal check_size(const void *state, const snug_node *node)
+static snug_rejection check_size(const void *state, const snug_node *node)
 {
     const snug_amounts *request = &((const struct state *)state)->request;
     const snug_amounts allocatable = node->machine->allocatable;
@@ -42,13 +42,13 @@ static snug_refusal check_size(const void *state, const snug_node *node)
         const snug_amount need = request->items[i];
         const int64_t have = snug_amounts_get(allocatable, need.resource);
         if (have < need.value)
-            return (snug_refusal){ SNUG_NODE_TOO_SMALL, .subject = need.resource,
-                                   .need = need.value, .have = have };
+            return (snug_rejection){ SNUG_NODE_TOO_SMALL, .subject = need.resource,
+                                     .need = need.value, .have = have };
     }
-    return SNUG_NO_REFUSAL;
+    return SNUG_NO_REJECTION;
 }
 
-static snug_refusal check_room(const void *state, const snug_node *node)
+static snug_rejection check_room(const void *state, const snug_node *node)
 {
     const snug_amounts *request = &((const struct state *)state)->request;
     const snug_amounts allocatable = node->machine->allocatable;
@@ -56,49 +56,49 @@ static snug_refusal check_room(const void *state, const snug_node *node)
         const snug_amount need = request->items[i];
         const size_t slot = snug_amounts_slot(allocatable, need.resource);
         if (slot < allocatable.count && snug_node_room(node, slot) < need.value)
-            return (snug_refusal){ SNUG_RESOURCE_BUSY, .subject = need.resource, .need = need.value,
-                                   .have = snug_node_room(node, slot) };
+            return (snug_rejection){ SNUG_RESOURCE_BUSY, .subject = need.resource,
+                                     .need = need.value, .have = snug_node_room(node, slot) };
     }
-    return SNUG_NO_REFUSAL;
+    return SNUG_NO_REJECTION;
 }
 
 /* A node that has the room is large enough. */
-static snug_glance glance_at_size(const void *prepared, const snug_columns *columns, size_t word,
-                                  uint64_t among)
+static snug_precheck precheck_at_size(const void *prepared, const snug_columns *columns,
+                                      size_t word, uint64_t among)
 {
     const struct state *state = prepared;
     if (state->needs_more)
-        return (snug_glance){ 0 };
-    return (snug_glance){ among & snug_columns_with_room(columns, word, state->surely) };
+        return (snug_precheck){ 0 };
+    return (snug_precheck){ among & snug_columns_with_room(columns, word, state->surely) };
 }
 
-static snug_glance glance_at_room(const void *prepared, const snug_columns *columns, size_t word,
-                                  uint64_t among)
+static snug_precheck precheck_at_room(const void *prepared, const snug_columns *columns,
+                                      size_t word, uint64_t among)
 {
     const struct state *state = prepared;
-    snug_glance seen = glance_at_size(state, columns, word, among);
+    snug_precheck seen = precheck_at_size(state, columns, word, among);
     if (seen.pass != among)
         seen.fail = ~snug_columns_with_room(columns, word, state->maybe);
     return seen;
 }
 
 /* Grouped wording says what is needed, and not what each node has. */
-static snug_refusal generalise(snug_refusal why)
+static snug_rejection generalise(snug_rejection why)
 {
     why.have = 0;
     return why;
 }
 
-static int64_t relief(const void *state, snug_refusal why, const snug_claim *claim)
+static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
 {
     (void)state;
-    return snug_amounts_get(claim->pod->request, why.subject);
+    return snug_amounts_get(assignment->pod->request, why.subject);
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     const char *resource = ((snug_symbol)why.subject)->text;
     const bool grouped = wording == SNUG_WORDING_GROUPED, busy = why.reason == SNUG_RESOURCE_BUSY;
     if (snug_equal(resource, "pods")) {
@@ -121,12 +121,12 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 
 const snug_rule snug_rule_node_size = { .prepare = prepare,
                                         .check = check_size,
-                                        .glance = glance_at_size,
-                                        .group = snug_group_by_sort,
+                                        .precheck = precheck_at_size,
+                                        .group = snug_group_by_machine_type,
                                         .describe = describe };
 const snug_rule snug_rule_resources = { .prepare = prepare,
                                         .check = check_room,
-                                        .glance = glance_at_room,
+                                        .precheck = precheck_at_room,
                                         .relief = relief,
                                         .generalise = generalise,
                                         .describe = describe };

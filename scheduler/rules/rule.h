@@ -4,25 +4,26 @@
 #include "scheduler/base/notes.h"
 #include "scheduler/gpu/choice.h"
 #include "scheduler/rules/groups.h"
-#include "scheduler/rules/refusal.h"
+#include "scheduler/rules/rejection.h"
 
 /* Where can this pod go? */
-typedef struct snug_question {
+typedef struct snug_cycle {
     const snug_view *view;
-    const snug_candidate *candidate;
+    const snug_incoming_pod *incoming;
     snug_scope *scope;
-    snug_gpu_memo *memo;   /* may be NULL */
-    const snug_claim *own; /* what the pod itself already holds, which never stands in its way */
-    snug_notes unchecked;  /* what it asks for that snug cannot judge */
-} snug_question;
+    snug_gpu_memo *memo; /* may be NULL */
+    const snug_assignment
+        *own;             /* what the pod itself already holds, which never stands in its way */
+    snug_notes unchecked; /* what it asks for that snug cannot judge */
+} snug_cycle;
 
-/* As in view.h, but for the pod's own claim. */
-snug_result snug_question_matching(const snug_question *question, const snug_selector *selector,
-                                   snug_symbol namespace_name, snug_pod_visitor visitor);
-snug_result snug_question_repelling(const snug_question *question, snug_pod_visitor visitor);
+/* As in view.h, but for the pod's own assignment. */
+snug_result snug_cycle_matching(const snug_cycle *cycle, const snug_selector *selector,
+                                snug_symbol namespace_name, snug_pod_visitor visitor);
+snug_result snug_cycle_repelling(const snug_cycle *cycle, snug_pod_visitor visitor);
 
 typedef enum snug_wording {
-    /* Follows a count in `kubectl describe pod`, so it depends on the refusal alone. */
+    /* Follows a count in `kubectl describe pod`, so it depends on the rejection alone. */
     SNUG_WORDING_GROUPED,
     /* About one node, with its figures. */
     SNUG_WORDING_DETAILED,
@@ -34,34 +35,34 @@ typedef struct snug_rule {
     bool is_transient;          /* passes by itself, so a fit that looks ahead skips it */
 
     /* Once for each pod. Leaving `*state` NULL spares the pod every check. */
-    snug_result (*prepare)(snug_question *question, void **state);
+    snug_result (*prepare)(snug_cycle *cycle, void **state);
 
     /* Once for each node; it allocates nothing. NULL in a rule that only takes notes. */
-    snug_refusal (*check)(const void *state, const snug_node *node);
+    snug_rejection (*check)(const void *state, const snug_node *node);
 
     /* For the nodes `among` one word of a bitset: spares `check` what it can. May be NULL. */
-    snug_glance (*glance)(const void *state, const snug_columns *columns, size_t word,
-                          uint64_t among);
+    snug_precheck (*precheck)(const void *state, const snug_columns *columns, size_t word,
+                              uint64_t among);
 
-    /* Says which nodes are sure to get the same refusal, or none. May be NULL. */
+    /* Says which nodes are sure to get the same rejection, or none. May be NULL. */
     snug_result (*group)(const void *state, snug_groups *groups);
 
     /* For state that counts pods: one has come (+1) or gone (-1). May be NULL. */
-    snug_result (*adjust)(void *state, const snug_claim *claim, int change);
+    snug_result (*adjust)(void *state, const snug_assignment *assignment, int change);
 
     /*
-     * How much evicting the pod would do towards one of this rule's refusals: in the units of
+     * How much evicting the pod would do towards one of this rule's rejections: in the units of
      * its figures where it is short of an amount, else 1; and 0 for a pod that is not in the way.
      */
-    int64_t (*relief)(const void *state, snug_refusal why, const snug_claim *claim);
+    int64_t (*relief)(const void *state, snug_rejection why, const snug_assignment *assignment);
 
     /* For state that counts nodes: see snug_fit_add_node. May be NULL. */
     snug_result (*add_node)(void *state, const snug_node *node);
 
-    /* Clears what grouped wording does not read, so that more refusals are equal. May be NULL. */
-    snug_refusal (*generalise)(snug_refusal why);
+    /* Clears what grouped wording does not read, so that more rejections are equal. May be NULL. */
+    snug_rejection (*generalise)(snug_rejection why);
 
-    void (*describe)(const snug_question *question, const snug_node *node, snug_refusal why,
+    void (*describe)(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out);
 } snug_rule;
 
@@ -80,8 +81,8 @@ enum {
 };
 
 /* `prepare` hooks for the rules that bear only on such pods. The state is the question. */
-snug_result snug_prepare_for_whole_gpus(snug_question *question, void **state);
-snug_result snug_prepare_for_any_gpus(snug_question *question, void **state);
+snug_result snug_prepare_for_whole_gpus(snug_cycle *cycle, void **state);
+snug_result snug_prepare_for_any_gpus(snug_cycle *cycle, void **state);
 
 /* Adds "; 2 held for ns/name" if the node, as a pod meets it, keeps GPUs for an unbound pod. */
 void snug_mention_hold(const snug_node *node, snug_text *out);
@@ -90,7 +91,7 @@ void snug_mention_hold(const snug_node *node, snug_text *out);
 void snug_describe_unmet_terms(snug_text *out, const snug_node_terms *terms,
                                const snug_machine *machine);
 
-/* The topology key of the constraint behind a SNUG_SPREAD refusal. */
-snug_symbol snug_spread_key(snug_refusal why);
+/* The topology key of the constraint behind a SNUG_SPREAD rejection. */
+snug_symbol snug_spread_key(snug_rejection why);
 
-#define SNUG_NO_REFUSAL ((snug_refusal){ SNUG_FITS })
+#define SNUG_NO_REJECTION ((snug_rejection){ SNUG_FITS })

@@ -5,7 +5,7 @@ enum {
     DENSE_WORD = 16, /* with so many of a word's nodes, it is quicker to look at all 64 */
 };
 
-/* A group's verdict. One that was refused has FIRST_REFUSED plus its refusal's number. */
+/* A group's verdict. One that was refused has FIRST_REFUSED plus its rejection's number. */
 enum {
     UNJUDGED,
     PASSED,
@@ -16,17 +16,18 @@ struct sieve {
     const snug_view *view;
     const snug_rule *rule;
     const void *state;
-    snug_refusals *refusals;
-    snug_bitset passed; /* at a glance */
+    snug_rejections *rejections;
+    snug_bitset passed; /* by a precheck */
 };
 
 static uint32_t judge(const struct sieve *sieve, size_t id)
 {
-    snug_refusal refusal = sieve->rule->check(sieve->state, sieve->view->nodes[id]);
-    if (refusal.reason == SNUG_FITS)
+    snug_rejection rejection = sieve->rule->check(sieve->state, sieve->view->nodes[id]);
+    if (rejection.reason == SNUG_FITS)
         return PASSED;
-    refusal.rule = sieve->rule;
-    return FIRST_REFUSED + (sieve->refusals ? snug_refusals_add(sieve->refusals, id, refusal) : 0);
+    rejection.rule = sieve->rule;
+    return FIRST_REFUSED +
+           (sieve->rejections ? snug_rejections_add(sieve->rejections, id, rejection) : 0);
 }
 
 static void judge_each(const struct sieve *sieve, snug_bitset *nodes)
@@ -43,8 +44,8 @@ static void judge_as_one(const struct sieve *sieve, snug_bitset *nodes)
         return;
     SNUG_EACH_BIT (id, nodes) {
         snug_bitset_remove(nodes, id);
-        if (sieve->refusals != NULL)
-            sieve->refusals->number_of[id] = verdict - FIRST_REFUSED;
+        if (sieve->rejections != NULL)
+            sieve->rejections->number_of[id] = verdict - FIRST_REFUSED;
     }
 }
 
@@ -74,10 +75,10 @@ static void judge_by_group(const struct sieve *sieve, const uint32_t *group_of, 
             refused |= (uint64_t)(verdict != PASSED) << bit;
         }
         nodes->words[word] &= ~refused;
-        SNUG_EACH_BIT_OF (bit, sieve->refusals ? refused : 0) {
+        SNUG_EACH_BIT_OF (bit, sieve->rejections ? refused : 0) {
             const size_t id = 64 * word + bit;
             if (group_of[id] != SNUG_ALONE)
-                sieve->refusals->number_of[id] = verdicts[group_of[id]] - FIRST_REFUSED;
+                sieve->rejections->number_of[id] = verdicts[group_of[id]] - FIRST_REFUSED;
         }
     }
 }
@@ -101,17 +102,17 @@ static snug_result judge_all(const struct sieve *sieve, snug_arena *scratch, snu
 }
 
 /* Notes the nodes that are sure to pass, and drops those sure to fail unless a reason is wanted. */
-static snug_result take_a_glance(struct sieve *sieve, snug_arena *scratch, snug_bitset *nodes)
+static snug_result run_prechecks(struct sieve *sieve, snug_arena *scratch, snug_bitset *nodes)
 {
     const snug_columns *columns = &sieve->view->cluster->columns;
     SNUG_TRY(snug_bitset_init(&sieve->passed, scratch, nodes->size));
-    for (size_t word = 0; sieve->rule->glance != NULL && word <= nodes->size / 64; word++) {
+    for (size_t word = 0; sieve->rule->precheck != NULL && word <= nodes->size / 64; word++) {
         if (nodes->words[word] == 0)
             continue;
-        const snug_glance seen =
-            sieve->rule->glance(sieve->state, columns, word, nodes->words[word]);
+        const snug_precheck seen =
+            sieve->rule->precheck(sieve->state, columns, word, nodes->words[word]);
         sieve->passed.words[word] = seen.pass;
-        nodes->words[word] &= ~(sieve->refusals ? 0 : seen.fail);
+        nodes->words[word] &= ~(sieve->rejections ? 0 : seen.fail);
     }
     return SNUG_OK;
 }
@@ -126,33 +127,33 @@ static snug_result judge_the_rest(struct sieve *sieve, snug_bitset *nodes)
     return SNUG_OK;
 }
 
-snug_result snug_sieve(const snug_question *question, const snug_active_rule *rules, size_t count,
-                       snug_bitset *nodes, snug_refusals *refusals)
+snug_result snug_sieve(const snug_cycle *cycle, const snug_active_rule *rules, size_t count,
+                       snug_bitset *nodes, snug_rejections *rejections)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     struct sieve *sieves;
     SNUG_NEW(&scratch, sieves, count);
-    /* Every glance comes first, since any node that one drops is spared all the checks. */
+    /* Every precheck comes first, since any node that one drops is spared all the checks. */
     for (size_t i = 0; i < count; i++) {
-        sieves[i] = (struct sieve){ question->view, rules[i].rule, rules[i].state, refusals };
-        SNUG_TRY(take_a_glance(&sieves[i], &scratch, nodes));
+        sieves[i] = (struct sieve){ cycle->view, rules[i].rule, rules[i].state, rejections };
+        SNUG_TRY(run_prechecks(&sieves[i], &scratch, nodes));
     }
     for (size_t i = 0; i < count; i++)
         SNUG_TRY(judge_the_rest(&sieves[i], nodes));
     return SNUG_OK;
 }
 
-snug_result snug_sieve_machines(snug_question *question, const snug_rule *rule, snug_bitset *nodes)
+snug_result snug_sieve_machines(snug_cycle *cycle, const snug_rule *rule, snug_bitset *nodes)
 {
     void *state = NULL;
-    SNUG_TRY(rule->prepare(question, &state));
+    SNUG_TRY(rule->prepare(cycle, &state));
     if (state == NULL)
         return SNUG_OK;
     snug_bitset live;
-    SNUG_TRY(snug_view_live(question->view, nodes, question->scope->arena, &live));
+    SNUG_TRY(snug_view_live(cycle->view, nodes, cycle->scope->arena, &live));
     snug_bitset_subtract(nodes, &live);
-    judge_each(&(struct sieve){ question->view, rule, state }, nodes);
-    SNUG_TRY(snug_sieve(question, &(snug_active_rule){ rule, state }, 1, &live, NULL));
+    judge_each(&(struct sieve){ cycle->view, rule, state }, nodes);
+    SNUG_TRY(snug_sieve(cycle, &(snug_active_rule){ rule, state }, 1, &live, NULL));
     snug_bitset_unite(nodes, &live);
     return SNUG_OK;
 }

@@ -1,7 +1,7 @@
 /* Topology spread constraints with whenUnsatisfiable: DoNotSchedule. */
 #include <inttypes.h>
 
-#include "scheduler/model/view.h"
+#include "scheduler/model/cluster/view.h"
 #include "scheduler/rules/domains.h"
 #include "scheduler/rules/sieve.h"
 
@@ -18,15 +18,15 @@ struct constraint {
 };
 
 struct state {
-    const snug_question *question;
+    const snug_cycle *cycle;
     struct constraint *constraints;
     size_t count;
 };
 
 static snug_result compile(struct state *state, const Snug__K8s__TopologySpreadConstraint *message)
 {
-    snug_scope *scope = state->question->scope;
-    const snug_candidate *candidate = state->question->candidate;
+    snug_scope *scope = state->cycle->scope;
+    const snug_incoming_pod *incoming = state->cycle->incoming;
     struct constraint constraint = {
         .state = state,
         .max_skew = message->maxskew,
@@ -35,15 +35,15 @@ static snug_result compile(struct state *state, const Snug__K8s__TopologySpreadC
         .honours_taints = snug_equal(message->nodetaintspolicy, "Honor"),
     };
     SNUG_TRY(snug_intern(scope, message->topologykey, &constraint.key));
-    constraint.domains = snug_domains_of(state->question, constraint.key);
+    constraint.domains = snug_domains_of(state->cycle, constraint.key);
     SNUG_TRY(snug_selector_compile(scope, message->labelselector, &constraint.selector));
     for (size_t i = 0; i < message->n_matchlabelkeys; i++) {
         const char *key = message->matchlabelkeys[i];
-        const char *value = snug_meta_label(snug_meta(&candidate->message->base), key);
+        const char *value = snug_meta_label(snug_meta(&incoming->message->base), key);
         if (value != NULL)
             SNUG_TRY(snug_selector_require(scope, &constraint.selector, key, value));
     }
-    constraint.matches_itself = snug_selector_matches(&constraint.selector, candidate->pod.labels);
+    constraint.matches_itself = snug_selector_matches(&constraint.selector, incoming->pod.labels);
     /* kube-scheduler lets an empty selector match the pod itself, yet count no other. */
     constraint.selector.matches_nothing |= constraint.selector.count == 0;
     SNUG_PUSH(scope->arena, state->constraints, state->count, constraint);
@@ -53,13 +53,13 @@ static snug_result compile(struct state *state, const Snug__K8s__TopologySpreadC
 static bool takes_part(const struct constraint *constraint, const snug_machine *machine)
 {
     const struct state *state = constraint->state;
-    const snug_candidate *candidate = state->question->candidate;
+    const snug_incoming_pod *incoming = state->cycle->incoming;
     for (size_t i = 0; i < state->count; i++)
         if (snug_labels_get(machine->labels, state->constraints[i].key) == NULL)
             return false;
-    return (!constraint->honours_affinity || snug_candidate_selects(candidate, machine)) &&
+    return (!constraint->honours_affinity || snug_incoming_pod_selects(incoming, machine)) &&
            (!constraint->honours_taints ||
-            !snug_taints_forbidding(machine->taints, candidate->tolerations));
+            !snug_taints_forbidding(machine->taints, incoming->tolerations));
 }
 
 static bool counts_pods_on(const struct constraint *constraint, size_t id)
@@ -88,21 +88,21 @@ static snug_result open_added_domains(struct constraint *constraint)
 }
 
 /* Finds all the cluster's nodes that take part, at once. */
-static snug_result open_domains(struct constraint *constraint, snug_question *question)
+static snug_result open_domains(struct constraint *constraint, snug_cycle *cycle)
 {
     const struct state *state = constraint->state;
-    snug_view scoped = *question->view;
-    scoped.arena = question->scope->arena;
+    snug_view scoped = *cycle->view;
+    scoped.arena = cycle->scope->arena;
     scoped.node_count = scoped.cluster->node_count;
     SNUG_TRY(snug_view_all(&scoped, &constraint->nodes));
     if (constraint->honours_affinity)
-        SNUG_TRY(snug_sieve_machines(question, &snug_rule_node_labels, &constraint->nodes));
+        SNUG_TRY(snug_sieve_machines(cycle, &snug_rule_node_labels, &constraint->nodes));
     for (size_t i = 0; i < state->count; i++)
         snug_domains_keep_covered(&state->constraints[i].domains, &constraint->nodes);
-    const snug_tolerations tolerations = question->candidate->tolerations;
+    const snug_tolerations tolerations = cycle->incoming->tolerations;
     if (constraint->honours_taints)
         SNUG_EACH_BIT (id, &constraint->nodes)
-            if (snug_taints_forbidding(question->view->nodes[id]->machine->taints, tolerations))
+            if (snug_taints_forbidding(cycle->view->nodes[id]->machine->taints, tolerations))
                 snug_bitset_remove(&constraint->nodes, id);
     SNUG_TRY(snug_domains_open_all(&constraint->domains, &constraint->nodes));
     SNUG_TRY(open_added_domains(constraint));
@@ -120,11 +120,12 @@ static void note_count(struct constraint *constraint, int64_t pods)
 }
 
 /* For a pod that the selector matches. */
-static void count_matching(struct constraint *constraint, const snug_claim *claim, int change)
+static void count_matching(struct constraint *constraint, const snug_assignment *assignment,
+                           int change)
 {
-    if (claim->pod->terminating || !counts_pods_on(constraint, claim->node))
+    if (assignment->pod->terminating || !counts_pods_on(constraint, assignment->node))
         return;
-    const snug_node *node = constraint->domains.view->nodes[claim->node];
+    const snug_node *node = constraint->domains.view->nodes[assignment->node];
     snug_domain *domain = snug_domains_find(&constraint->domains, node);
     const bool had_fewest = domain->pods == constraint->fewest;
     domain->pods += change;
@@ -136,21 +137,22 @@ static void count_matching(struct constraint *constraint, const snug_claim *clai
     }
 }
 
-static snug_result count(void *constraint, const snug_claim *claim, const snug_pod_term *term)
+static snug_result count(void *constraint, const snug_assignment *assignment,
+                         const snug_pod_term *term)
 {
     (void)term;
-    count_matching(constraint, claim, +1);
+    count_matching(constraint, assignment, +1);
     return SNUG_OK;
 }
 
-static snug_result adjust(void *prepared, const snug_claim *claim, int change)
+static snug_result adjust(void *prepared, const snug_assignment *assignment, int change)
 {
     struct state *state = prepared;
-    if (claim->pod->namespace_name != state->question->candidate->pod.namespace_name)
+    if (assignment->pod->namespace_name != state->cycle->incoming->pod.namespace_name)
         return SNUG_OK;
     for (size_t i = 0; i < state->count; i++)
-        if (snug_selector_matches(&state->constraints[i].selector, claim->pod->labels))
-            count_matching(&state->constraints[i], claim, change);
+        if (snug_selector_matches(&state->constraints[i].selector, assignment->pod->labels))
+            count_matching(&state->constraints[i], assignment, change);
     return SNUG_OK;
 }
 
@@ -170,32 +172,32 @@ static snug_result add_node(void *prepared, const snug_node *node)
     return SNUG_OK;
 }
 
-static snug_result prepare(snug_question *question, void **result)
+static snug_result prepare(snug_cycle *cycle, void **result)
 {
-    const Snug__K8s__PodSpec *spec = snug_pod_spec(question->candidate->message);
+    const Snug__K8s__PodSpec *spec = snug_pod_spec(cycle->incoming->message);
     struct state *state;
-    SNUG_NEW(question->scope->arena, state, 1);
-    state->question = question;
+    SNUG_NEW(cycle->scope->arena, state, 1);
+    state->cycle = cycle;
     for (size_t i = 0; i < spec->n_topologyspreadconstraints; i++)
         if (snug_equal(spec->topologyspreadconstraints[i]->whenunsatisfiable, "DoNotSchedule"))
             SNUG_TRY(compile(state, spec->topologyspreadconstraints[i]));
     for (size_t i = 0; i < state->count; i++) {
         struct constraint *constraint = &state->constraints[i];
-        SNUG_TRY(open_domains(constraint, question));
-        SNUG_TRY(snug_question_matching(question, &constraint->selector,
-                                        question->candidate->pod.namespace_name,
-                                        (snug_pod_visitor){ count, constraint }));
+        SNUG_TRY(open_domains(constraint, cycle));
+        SNUG_TRY(snug_cycle_matching(cycle, &constraint->selector,
+                                     cycle->incoming->pod.namespace_name,
+                                     (snug_pod_visitor){ count, constraint }));
     }
     *result = state->count > 0 ? state : NULL;
     return SNUG_OK;
 }
 
-static snug_refusal check(const void *prepared, const snug_node *node)
+static snug_rejection check(const void *prepared, const snug_node *node)
 {
     const struct state *state = prepared;
     for (size_t i = 0; i < state->count; i++)
         if (!snug_domains_cover(&state->constraints[i].domains, node))
-            return (snug_refusal){ SNUG_SPREAD_LABEL, .subject = &state->constraints[i] };
+            return (snug_rejection){ SNUG_SPREAD_LABEL, .subject = &state->constraints[i] };
     for (size_t i = 0; i < state->count; i++) {
         const struct constraint *constraint = &state->constraints[i];
         const snug_domain *domain = snug_domains_find(&constraint->domains, node);
@@ -203,10 +205,10 @@ static snug_refusal check(const void *prepared, const snug_node *node)
         const int64_t fewest = too_few_domains ? 0 : constraint->fewest;
         const int64_t pods = (domain ? domain->pods : 0) + constraint->matches_itself;
         if (pods - fewest > constraint->max_skew)
-            return (snug_refusal){ SNUG_SPREAD, .subject = constraint, .need = pods,
-                                   .have = fewest };
+            return (snug_rejection){ SNUG_SPREAD, .subject = constraint, .need = pods,
+                                     .have = fewest };
     }
-    return SNUG_NO_REFUSAL;
+    return SNUG_NO_REJECTION;
 }
 
 static snug_result group(const void *prepared, snug_groups *groups)
@@ -217,18 +219,18 @@ static snug_result group(const void *prepared, snug_groups *groups)
     return SNUG_OK;
 }
 
-static int64_t relief(const void *state, snug_refusal why, const snug_claim *claim)
+static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
 {
-    const snug_pod *pod = &((const struct state *)state)->question->candidate->pod;
+    const snug_pod *pod = &((const struct state *)state)->cycle->incoming->pod;
     const struct constraint *constraint = why.subject;
-    return claim->pod->namespace_name == pod->namespace_name &&
-           snug_selector_matches(&constraint->selector, claim->pod->labels);
+    return assignment->pod->namespace_name == pod->namespace_name &&
+           snug_selector_matches(&constraint->selector, assignment->pod->labels);
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     const struct constraint *constraint = why.subject;
     const char *key = constraint->key->text;
     const bool grouped = wording == SNUG_WORDING_GROUPED;
@@ -248,7 +250,7 @@ static void describe(const snug_question *question, const snug_node *node, snug_
                      constraint->max_skew);
 }
 
-snug_symbol snug_spread_key(snug_refusal why)
+snug_symbol snug_spread_key(snug_rejection why)
 {
     return ((const struct constraint *)why.subject)->key;
 }

@@ -19,7 +19,8 @@ typedef enum snug_reason_trait {
  *
  * REASON(code, name, progress, effort, traits) stands below the first rule that gives it.
  * - name: stable, and documented in docs/rules.md.
- * - progress: how near to fitting a node has come when this is its first refusal. Higher is nearer.
+ * - progress: how near to fitting a node has come when this is its first rejection. Higher is
+ * nearer.
  * - effort: how hard it is for a person to remove the cause, taking the pod's spec as meant.
  */
 /* clang-format off */
@@ -46,7 +47,7 @@ typedef enum snug_reason_trait {
            SNUG_TOO_SMALL | SNUG_OF_GPUS)                                                          \
     REASON(SNUG_LINKS_UNKNOWN,     "LinksUnknown",            120,  220, 0)                        \
     REASON(SNUG_LINKS_ABSENT,      "LinksAbsent",             130,  260, SNUG_TOO_SMALL)           \
-    RULE(share_offer)                                                                              \
+    RULE(share_hardware)                                                                              \
     RULE(numa_size)                                                                                \
     REASON(SNUG_NUMA_TOO_SMALL,    "NumaTooSmall",            140,  500, SNUG_UNSEEN)              \
     RULE(node_size)                                                                                \

@@ -1,4 +1,4 @@
-/* Taints, and a cordon, which is tolerated like one. The subject of a refusal is the taint. */
+/* Taints, and a cordon, which is tolerated like one. The subject of a rejection is the taint. */
 #include "scheduler/rules/rule.h"
 
 struct state {
@@ -6,38 +6,38 @@ struct state {
     snug_taint cordon;
 };
 
-static snug_result prepare(snug_question *question, void **result)
+static snug_result prepare(snug_cycle *cycle, void **result)
 {
     struct state *state;
-    SNUG_NEW(question->scope->arena, state, 1);
-    state->tolerations = question->candidate->tolerations;
+    SNUG_NEW(cycle->scope->arena, state, 1);
+    state->tolerations = cycle->incoming->tolerations;
     state->cordon.effect = SNUG_EFFECT_NO_SCHEDULE;
-    SNUG_TRY(snug_intern(question->scope, "node.kubernetes.io/unschedulable", &state->cordon.key));
-    SNUG_TRY(snug_intern(question->scope, "", &state->cordon.value));
+    SNUG_TRY(snug_intern(cycle->scope, "node.kubernetes.io/unschedulable", &state->cordon.key));
+    SNUG_TRY(snug_intern(cycle->scope, "", &state->cordon.value));
     *result = state;
     return SNUG_OK;
 }
 
-static snug_refusal check(const void *prepared, const snug_node *node)
+static snug_rejection check(const void *prepared, const snug_node *node)
 {
     const struct state *state = prepared;
     if (node->machine->cordoned && !snug_tolerates(state->tolerations, &state->cordon))
-        return (snug_refusal){ SNUG_CORDONED, .subject = &state->cordon };
+        return (snug_rejection){ SNUG_CORDONED, .subject = &state->cordon };
     const snug_taint *taint = snug_taints_forbidding(node->machine->taints, state->tolerations);
-    return (snug_refusal){ taint ? SNUG_TAINT : SNUG_FITS, .subject = taint };
+    return (snug_rejection){ taint ? SNUG_TAINT : SNUG_FITS, .subject = taint };
 }
 
-static snug_glance glance(const void *state, const snug_columns *columns, size_t word,
-                          uint64_t among)
+static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
+                              uint64_t among)
 {
     (void)state;
-    return (snug_glance){ .pass = among & ~columns->tainted.words[word] };
+    return (snug_precheck){ .pass = among & ~columns->tainted.words[word] };
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     (void)node;
     const bool grouped = wording == SNUG_WORDING_GROUPED;
     if (why.reason == SNUG_CORDONED) {
@@ -52,6 +52,6 @@ static void describe(const snug_question *question, const snug_node *node, snug_
 const snug_rule snug_rule_taints = { .always_at_bind = true,
                                      .prepare = prepare,
                                      .check = check,
-                                     .glance = glance,
-                                     .group = snug_group_by_sort,
+                                     .precheck = precheck,
+                                     .group = snug_group_by_machine_type,
                                      .describe = describe };

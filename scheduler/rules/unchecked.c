@@ -1,5 +1,5 @@
 /* Refuses nothing: it notes what kube-scheduler will judge and snug cannot. */
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/rules/rule.h"
 
 /* The highest field number of PodSpec in Kubernetes 1.34. */
@@ -12,13 +12,13 @@ static bool is_known_operator(const char *name)
     return snug_is_empty(name) || snug_equal(name, "Equal") || snug_equal(name, "Exists");
 }
 
-static snug_result prepare(snug_question *question, void **state)
+static snug_result prepare(snug_cycle *cycle, void **state)
 {
     (void)state;
-    const Snug__K8s__PodSpec *spec = snug_pod_spec(question->candidate->message);
-    const snug_gpu_ask *gpu = &question->candidate->pod.gpu;
-    snug_notes *notes = &question->unchecked;
-    snug_arena *arena = question->scope->arena;
+    const Snug__K8s__PodSpec *spec = snug_pod_spec(cycle->incoming->message);
+    const snug_gpu_ask *gpu = &cycle->incoming->pod.gpu;
+    snug_notes *notes = &cycle->unchecked;
+    snug_arena *arena = cycle->scope->arena;
 
     for (size_t i = 0; i < spec->n_resourceclaims; i++)
         SNUG_TRY(snug_notes_add(notes, arena, "resource claim %s: DRA allocates its devices",

@@ -1,5 +1,5 @@
 /* A bound volume can be reached only from some nodes. Other volume rules are noted as unchecked. */
-#include "scheduler/model/objects.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/rules/rule.h"
 
 /* Older volumes name their zones in labels, each of which a node may have in either spelling. */
@@ -77,21 +77,21 @@ static snug_result add_volume(snug_scope *scope, struct state *state, const char
 }
 
 /* Applying a claim again does not undo its binding, so the cluster's own comes first. */
-static const void *find(const snug_question *question, snug_kind kind, const char *name)
+static const void *find(const snug_cycle *cycle, snug_kind kind, const char *name)
 {
-    const snug_view *view = question->view;
-    const char *namespace_name = question->candidate->pod.namespace_name->text;
+    const snug_view *view = cycle->view;
+    const char *namespace_name = cycle->incoming->pod.namespace_name->text;
     const void *found = snug_objects_message(view->cluster, kind, namespace_name, name);
     if (found == NULL && view->shipped != NULL)
         return snug_objects_message(view->shipped, kind, namespace_name, name);
     return found;
 }
 
-static snug_result add_claim(snug_question *question, struct state *state, const char *name)
+static snug_result add_claim(snug_cycle *cycle, struct state *state, const char *name)
 {
-    snug_notes *notes = &question->unchecked;
-    snug_arena *arena = question->scope->arena;
-    const Snug__K8s__PersistentVolumeClaim *claim = find(question, SNUG_KIND_VOLUME_CLAIM, name);
+    snug_notes *notes = &cycle->unchecked;
+    snug_arena *arena = cycle->scope->arena;
+    const Snug__K8s__PersistentVolumeClaim *claim = find(cycle, SNUG_KIND_VOLUME_CLAIM, name);
     if (claim == NULL)
         return snug_notes_add(
             notes, arena,
@@ -105,37 +105,37 @@ static snug_result add_claim(snug_question *question, struct state *state, const
                 notes, arena, "volume claim %s is ReadWriteOncePod: another pod may be using it",
                 name));
     const Snug__K8s__PersistentVolume *volume =
-        find(question, SNUG_KIND_VOLUME, claim->spec->volumename);
+        find(cycle, SNUG_KIND_VOLUME, claim->spec->volumename);
     if (volume == NULL)
         return snug_notes_add(notes, arena, "volume %s, of claim %s, was not found",
                               claim->spec->volumename, name);
-    return add_volume(question->scope, state, name, volume);
+    return add_volume(cycle->scope, state, name, volume);
 }
 
-static snug_result add_source(snug_question *question, struct state *state,
+static snug_result add_source(snug_cycle *cycle, struct state *state,
                               const Snug__K8s__Volume *volume)
 {
     const Snug__K8s__VolumeSource *source = volume->volumesource;
-    snug_arena *arena = question->scope->arena;
+    snug_arena *arena = cycle->scope->arena;
     if (source->persistentvolumeclaim != NULL)
-        return add_claim(question, state, source->persistentvolumeclaim->claimname);
+        return add_claim(cycle, state, source->persistentvolumeclaim->claimname);
     if (source->ephemeral != NULL)
-        return snug_notes_add(&question->unchecked, arena,
+        return snug_notes_add(&cycle->unchecked, arena,
                               "ephemeral volume %s: its claim is made with the pod", volume->name);
     if (source->gcepersistentdisk || source->awselasticblockstore || source->iscsi || source->rbd)
-        return snug_notes_add(&question->unchecked, arena,
+        return snug_notes_add(&cycle->unchecked, arena,
                               "volume %s: another pod may have that disk attached", volume->name);
     return SNUG_OK;
 }
 
-static snug_result prepare(snug_question *question, void **result)
+static snug_result prepare(snug_cycle *cycle, void **result)
 {
-    const Snug__K8s__PodSpec *spec = snug_pod_spec(question->candidate->message);
+    const Snug__K8s__PodSpec *spec = snug_pod_spec(cycle->incoming->message);
     struct state *state;
-    SNUG_NEW(question->scope->arena, state, 1);
+    SNUG_NEW(cycle->scope->arena, state, 1);
     for (size_t i = 0; i < spec->n_volumes; i++)
         if (spec->volumes[i]->volumesource != NULL)
-            SNUG_TRY(add_source(question, state, spec->volumes[i]));
+            SNUG_TRY(add_source(cycle, state, spec->volumes[i]));
     *result = state->count > 0 ? state : NULL;
     return SNUG_OK;
 }
@@ -148,7 +148,7 @@ static bool is_in_a_zone(const struct state *state, const snug_machine *machine)
     return false;
 }
 
-static snug_refusal check(const void *prepared, const snug_node *node)
+static snug_rejection check(const void *prepared, const snug_node *node)
 {
     const struct state *state = prepared;
     const snug_machine *machine = node->machine;
@@ -156,15 +156,15 @@ static snug_refusal check(const void *prepared, const snug_node *node)
         const struct reach *reach = &state->reaches[i];
         if (!snug_node_terms_match(&reach->terms, machine->labels, machine->name) &&
             (!reach->from_labels || is_in_a_zone(state, machine)))
-            return (snug_refusal){ SNUG_VOLUME_AFFINITY, .subject = reach };
+            return (snug_rejection){ SNUG_VOLUME_AFFINITY, .subject = reach };
     }
-    return SNUG_NO_REFUSAL;
+    return SNUG_NO_REJECTION;
 }
 
-static void describe(const snug_question *question, const snug_node *node, snug_refusal why,
+static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)question;
+    (void)cycle;
     const struct reach *reach = why.subject;
     const snug_machine *machine = wording == SNUG_WORDING_GROUPED ? NULL : node->machine;
     snug_text_printf(out, "%s reach volume %s of claim %s, which needs ",

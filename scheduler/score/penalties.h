@@ -23,5 +23,5 @@ typedef struct snug_penalties {
 } snug_penalties;
 
 /* Puts each of the nodes in one set. */
-snug_result snug_penalties_find(const snug_question *question, const snug_bitset *nodes,
+snug_result snug_penalties_find(const snug_cycle *cycle, const snug_bitset *nodes,
                                 snug_penalties *penalties);

@@ -10,8 +10,8 @@
 
 typedef struct snug_pruner {
     const snug_scorer *scorer;
-    uint64_t *gpu_floors;            /* by GPU state, or 0 where one has not been needed yet */
-    struct snug_shape_floor *shapes; /* by the stock's shape */
+    uint64_t *gpu_floors; /* by GPU state, or 0 where one has not been needed yet */
+    struct snug_signature_floor *signatures; /* by the usable capacity's signature */
 } snug_pruner;
 
 snug_result snug_pruner_init(snug_pruner *pruner, const snug_scorer *scorer);

@@ -14,30 +14,30 @@ enum {
 struct pass {
     snug_fit *fit;
     snug_scorer scorer;
-    snug_bitset plain; /* the nodes whose stock the cluster keeps */
+    snug_bitset plain; /* the nodes whose usable capacity the cluster keeps */
     snug_penalties penalties;
 };
 
 static snug_result begin(struct pass *pass, snug_fit *fit, const snug_bitset *nodes)
 {
     pass->fit = fit;
-    snug_scorer_init(&pass->scorer, &fit->question);
-    SNUG_TRY(snug_penalties_find(&fit->question, nodes, &pass->penalties));
+    snug_scorer_init(&pass->scorer, &fit->cycle);
+    SNUG_TRY(snug_penalties_find(&fit->cycle, nodes, &pass->penalties));
     return snug_fit_plain(fit, nodes, &pass->plain);
 }
 
 static snug_result place(const struct pass *pass, size_t id, uint64_t penalty,
                          snug_placement *placement)
 {
-    const snug_node *node = pass->fit->question.view->nodes[id];
-    const snug_stocks *stocks = pass->scorer.mix.stocks;
+    const snug_node *node = pass->fit->cycle.view->nodes[id];
+    const snug_usable_table *usable_table = pass->scorer.mix.usable_table;
     if (snug_bitset_has(&pass->plain, id)) {
-        *placement = snug_scorer_place(&pass->scorer, node, &stocks->by_node[id]);
+        *placement = snug_scorer_place(&pass->scorer, node, &usable_table->by_node[id]);
     } else {
         SNUG_TRY(snug_fit_node(pass->fit, node, &node));
-        snug_stock stock;
-        snug_stock_of(stocks, node, &stock);
-        *placement = snug_scorer_place(&pass->scorer, node, &stock);
+        snug_usable usable;
+        snug_usable_of(usable_table, node, &usable);
+        *placement = snug_scorer_place(&pass->scorer, node, &usable);
     }
     placement->rank += penalty;
     return SNUG_OK;
@@ -45,7 +45,7 @@ static snug_result place(const struct pass *pass, size_t id, uint64_t penalty,
 
 static snug_result place_all(const struct pass *pass, size_t count, snug_ranking *ranking)
 {
-    SNUG_NEW(pass->fit->question.scope->arena, ranking->items, count);
+    SNUG_NEW(pass->fit->cycle.scope->arena, ranking->items, count);
     for (size_t i = 0; i < pass->penalties.count; i++) {
         const struct snug_penalised *set = &pass->penalties.sets[i];
         SNUG_EACH_BIT (id, &set->nodes)
@@ -130,7 +130,7 @@ static snug_result rank_best(const struct pass *pass, size_t limit, snug_ranking
 {
     struct search search = { pass, .ranking = ranking, .limit = limit };
     SNUG_TRY(snug_pruner_init(&search.pruner, &pass->scorer));
-    SNUG_NEW(pass->fit->question.scope->arena, ranking->items, limit);
+    SNUG_NEW(pass->fit->cycle.scope->arena, ranking->items, limit);
     for (size_t i = 0; i < pass->penalties.count; i++) {
         search.penalty = pass->penalties.sets[i].penalty;
         if (bar_of(&search) > 0)
@@ -159,18 +159,19 @@ snug_result snug_rank(snug_fit *fit, const snug_bitset *nodes, size_t limit, snu
 
 snug_result snug_score(snug_fit *fit, const snug_bitset *nodes, uint8_t *scores)
 {
-    snug_arena *arena = fit->question.scope->arena;
-    const snug_claim *own = fit->question.own;
+    snug_arena *arena = fit->cycle.scope->arena;
+    const snug_assignment *own = fit->cycle.own;
     struct pass pass;
     snug_ranking ranking = { 0 };
     SNUG_TRY(begin(&pass, fit, nodes));
     SNUG_TRY(place_all(&pass, snug_bitset_count(nodes), &ranking));
-    snug_standing *standings;
-    SNUG_NEW(arena, standings, ranking.count);
+    snug_node_rank *ranks;
+    SNUG_NEW(arena, ranks, ranking.count);
     for (size_t i = 0; i < ranking.count; i++) {
         const uint32_t id = ranking.items[i].node->id;
-        const bool reserved = own != NULL && own->state == SNUG_CLAIM_RESERVED && own->node == id;
-        standings[i] = (snug_standing){ reserved ? 0 : ranking.items[i].rank + 1, id };
+        const bool reserved =
+            own != NULL && own->state == SNUG_ASSIGNMENT_RESERVED && own->node == id;
+        ranks[i] = (snug_node_rank){ reserved ? 0 : ranking.items[i].rank + 1, id };
     }
-    return snug_spread_scores(standings, ranking.count, arena, scores);
+    return snug_spread_scores(ranks, ranking.count, arena, scores);
 }

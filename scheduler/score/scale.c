@@ -8,7 +8,7 @@ enum {
 };
 
 /* A radix sort, a byte at a time, over the bytes that differ. It gives `items` or `spare`. */
-static const snug_standing *sorted(snug_standing *items, snug_standing *spare, size_t count)
+static const snug_node_rank *sorted(snug_node_rank *items, snug_node_rank *spare, size_t count)
 {
     uint64_t differing = 0;
     for (size_t i = 0; i < count; i++)
@@ -23,7 +23,7 @@ static const snug_standing *sorted(snug_standing *items, snug_standing *spare, s
             next[byte] += next[byte - 1];
         for (size_t i = 0; i < count; i++)
             spare[next[(uint8_t)(items[i].rank >> shift)]++] = items[i];
-        snug_standing *filled = spare;
+        snug_node_rank *filled = spare;
         spare = items;
         items = filled;
     }
@@ -36,7 +36,7 @@ struct levels {
     size_t grades; /* that have any */
 };
 
-static struct levels count_levels(const snug_standing *best_first, size_t count)
+static struct levels count_levels(const snug_node_rank *best_first, size_t count)
 {
     struct levels levels = { 0 };
     for (size_t i = 1; i < count; i++) {
@@ -63,12 +63,12 @@ static size_t score_of(const struct levels *levels, size_t level)
     return lowest + width * (levels->of_grade[grade] - level) / levels->of_grade[grade];
 }
 
-snug_result snug_spread_scores(snug_standing *standings, size_t count, snug_arena *arena,
+snug_result snug_spread_scores(snug_node_rank *ranks, size_t count, snug_arena *arena,
                                uint8_t *scores)
 {
-    snug_standing *spare;
+    snug_node_rank *spare;
     SNUG_NEW(arena, spare, count);
-    const snug_standing *best_first = sorted(standings, spare, count);
+    const snug_node_rank *best_first = sorted(ranks, spare, count);
     const struct levels levels = count_levels(best_first, count);
     size_t score = SNUG_TOP_SCORE;
     for (size_t i = 0, level = 0; i < count; i++) {

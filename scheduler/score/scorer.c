@@ -1,7 +1,7 @@
 #include "scheduler/score/scorer.h"
 
-#include "scheduler/model/handout.h"
-#include "scheduler/model/node.h"
+#include "scheduler/model/node/handout.h"
+#include "scheduler/model/node/node.h"
 
 /* A GPU is starved when less than this part of its even share of cpu or memory is left for it. */
 #define LEAST_SHARE 0.5
@@ -66,11 +66,11 @@ uint32_t snug_rank_loss(uint64_t rank)
     return (uint32_t)(rank >> BELOW_LOSS) & MOST_LOSS;
 }
 
-void snug_scorer_init(snug_scorer *scorer, const snug_question *question)
+void snug_scorer_init(snug_scorer *scorer, const snug_cycle *cycle)
 {
-    scorer->question = question;
-    scorer->pod = &question->candidate->pod;
-    snug_mix_weigh(question, &scorer->mix);
+    scorer->cycle = cycle;
+    scorer->pod = &cycle->incoming->pod;
+    snug_mix_weigh(cycle, &scorer->mix);
 }
 
 /* How many of `free` GPUs would be starved with so much cpu and memory left. */
@@ -88,13 +88,13 @@ static int64_t starved(const snug_machine *machine, int64_t free, int64_t cpu, i
     return free - fed;
 }
 
-static int64_t newly_starved(const snug_stock *stock, const snug_cut *cut)
+static int64_t newly_starved(const snug_usable *usable, const snug_deduction *deduction)
 {
-    if (stock->whole <= (int64_t)cut->whole)
+    if (usable->whole <= (int64_t)deduction->whole)
         return 0;
-    const int64_t before = starved(stock->machine, stock->whole, stock->cpu, stock->memory);
-    const int64_t after = starved(stock->machine, stock->whole - (int64_t)cut->whole,
-                                  stock->cpu - cut->cpu, stock->memory - cut->memory);
+    const int64_t before = starved(usable->machine, usable->whole, usable->cpu, usable->memory);
+    const int64_t after = starved(usable->machine, usable->whole - (int64_t)deduction->whole,
+                                  usable->cpu - deduction->cpu, usable->memory - deduction->memory);
     return after > before ? after - before : 0;
 }
 
@@ -124,10 +124,10 @@ static bool splits_island(const snug_node *node, snug_gpu_mask gpus)
 }
 
 /* The cut of a pod whose GPUs, if it wants any, are free until it comes. */
-static snug_cut cut_of_free(const snug_pod *pod, const snug_stock *stock)
+static snug_deduction deduction_of_free(const snug_pod *pod, const snug_usable *usable)
 {
-    const bool splits = stock->is_unused && pod->gpu.count > 0 && pod->gpu.count < stock->whole;
-    return (snug_cut){
+    const bool splits = usable->is_unused && pod->gpu.count > 0 && pod->gpu.count < usable->whole;
+    return (snug_deduction){
         .split = splits ? SNUG_SPLITS_NODE : SNUG_SPLITS_NOTHING,
         .cpu = pod->request.items[SNUG_SLOT_CPU].value,
         .memory = pod->request.items[SNUG_SLOT_MEMORY].value,
@@ -136,48 +136,48 @@ static snug_cut cut_of_free(const snug_pod *pod, const snug_stock *stock)
     };
 }
 
-static snug_cut cut_of_shared(const snug_pod *pod, const snug_node *node, const snug_stock *stock,
-                              unsigned gpu)
+static snug_deduction deduction_of_shared(const snug_pod *pod, const snug_node *node,
+                                          const snug_usable *usable, unsigned gpu)
 {
-    snug_cut cut = cut_of_free(pod, stock);
-    cut.whole = 0;
-    cut.from = SNUG_WHOLE_GPU - node->percent[gpu];
-    cut.to = cut.from - pod->gpu.percent;
-    return cut;
+    snug_deduction deduction = deduction_of_free(pod, usable);
+    deduction.whole = 0;
+    deduction.from = SNUG_WHOLE_GPU - node->percent[gpu];
+    deduction.to = deduction.from - pod->gpu.percent;
+    return deduction;
 }
 
 /* The merits that no choice of GPUs can better. */
-static struct merits best_case(const snug_pod *pod, const snug_stock *stock)
+static struct merits best_case(const snug_pod *pod, const snug_usable *usable)
 {
     const int64_t taken = pod->gpu.percent != 0
                               ? pod->gpu.percent
-                              : (int64_t)SNUG_WHOLE_GPU * cut_of_free(pod, stock).whole;
+                              : (int64_t)SNUG_WHOLE_GPU * deduction_of_free(pod, usable).whole;
     return (struct merits){
         .grade = pod->gpu.resource == NULL,
-        .left = (int64_t)SNUG_WHOLE_GPU * stock->whole + stock->remainder - taken,
+        .left = (int64_t)SNUG_WHOLE_GPU * usable->whole + usable->remainder - taken,
     };
 }
 
-snug_gpu_choice snug_choose_whole(const snug_question *question, const snug_node *met)
+snug_gpu_choice snug_choose_whole(const snug_cycle *cycle, const snug_node *met)
 {
-    const snug_gpu_ask *ask = &question->candidate->pod.gpu;
+    const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     const snug_machine_gpus *gpus = &met->machine->gpus;
     if (gpus->resource == ask->resource && ask->count <= snug_gpu_count(gpus->all))
-        return snug_handout(question->memo, met, ask, snug_node_free_gpus(met));
+        return snug_handout(cycle->memo, met, ask, snug_node_free_gpus(met));
     return (snug_gpu_choice){ .tier = ask->count == 1 ? SNUG_TIER_NVLINK : SNUG_TIER_ANY };
 }
 
 static snug_gpu_mask share_options(const snug_scorer *scorer, const snug_node *node)
 {
-    return snug_handout_share_options(scorer->question->memo, node,
+    return snug_handout_share_options(scorer->cycle->memo, node,
                                       snug_share_places(node, scorer->pod->gpu.percent));
 }
 
 /* The merits that follow from the node's GPUs alone. */
 static struct merits merits_of_gpus(const snug_pod *pod, const snug_node *node,
-                                    const snug_stock *stock, snug_gpu_choice choice)
+                                    const snug_usable *usable, snug_gpu_choice choice)
 {
-    struct merits merits = best_case(pod, stock);
+    struct merits merits = best_case(pod, usable);
     if (pod->gpu.percent != 0) {
         const unsigned taken = snug_node_percent_taken(node, snug_gpu_lowest(choice.gpus));
         /* Nobody can have the GPU whole any more. */
@@ -193,20 +193,21 @@ static struct merits merits_of_gpus(const snug_pod *pod, const snug_node *node,
 }
 
 static snug_placement place_on(const snug_scorer *scorer, const snug_node *node,
-                               const snug_stock *stock, snug_gpu_choice choice)
+                               const snug_usable *usable, snug_gpu_choice choice)
 {
     const snug_pod *pod = scorer->pod;
     const bool joins = pod->gpu.percent != 0 && (choice.gpus & node->shared) != 0;
-    snug_cut cut = joins ? cut_of_shared(pod, node, stock, snug_gpu_lowest(choice.gpus))
-                         : cut_of_free(pod, stock);
-    if (cut.split == SNUG_SPLITS_NOTHING && splits_island(node, choice.gpus))
-        cut.split = SNUG_SPLITS_ISLAND;
-    struct merits merits = merits_of_gpus(pod, node, stock, choice);
+    snug_deduction deduction =
+        joins ? deduction_of_shared(pod, node, usable, snug_gpu_lowest(choice.gpus))
+              : deduction_of_free(pod, usable);
+    if (deduction.split == SNUG_SPLITS_NOTHING && splits_island(node, choice.gpus))
+        deduction.split = SNUG_SPLITS_ISLAND;
+    struct merits merits = merits_of_gpus(pod, node, usable, choice);
     merits.discouraged =
         pod->gpu.resource != NULL &&
-        snug_taints_discourage(node->machine->taints, scorer->question->candidate->tolerations);
-    merits.loss = snug_loss(&scorer->mix, stock, &cut, node, joins ? 0 : choice.gpus);
-    merits.stranded += newly_starved(stock, &cut);
+        snug_taints_discourage(node->machine->taints, scorer->cycle->incoming->tolerations);
+    merits.loss = snug_loss(&scorer->mix, usable, &deduction, node, joins ? 0 : choice.gpus);
+    merits.stranded += newly_starved(usable, &deduction);
     return (snug_placement){ node, choice, rank_of(merits) };
 }
 
@@ -216,19 +217,19 @@ static snug_gpu_choice alone(unsigned gpu)
 }
 
 snug_placement snug_scorer_place(const snug_scorer *scorer, const snug_node *met,
-                                 const snug_stock *stock)
+                                 const snug_usable *usable)
 {
     const snug_gpu_ask *ask = &scorer->pod->gpu;
     /* Nodes without GPUs tie, which leaves the choice among them to kube-scheduler. */
     if (ask->resource == NULL)
-        return stock->has_gpus ? place_on(scorer, met, stock, (snug_gpu_choice){ 0 })
-                               : (snug_placement){ met };
+        return usable->has_gpus ? place_on(scorer, met, usable, (snug_gpu_choice){ 0 })
+                                : (snug_placement){ met };
     if (ask->percent == 0)
-        return place_on(scorer, met, stock, snug_choose_whole(scorer->question, met));
+        return place_on(scorer, met, usable, snug_choose_whole(scorer->cycle, met));
     snug_placement best = { met, alone(SNUG_MAX_GPUS), NO_PLACE };
     const snug_gpu_mask options = share_options(scorer, met);
     SNUG_EACH_GPU (gpu, options) {
-        const snug_placement each = place_on(scorer, met, stock, alone(gpu));
+        const snug_placement each = place_on(scorer, met, usable, alone(gpu));
         best = each.rank < best.rank ? each : best;
     }
     return best;
@@ -239,7 +240,7 @@ uint64_t snug_may_reach_grade(const snug_scorer *scorer, size_t word, uint64_t a
 {
     static const snug_demand by_grade[] = { SNUG_DEMAND_NVLINK, SNUG_DEMAND_PCIE_SWITCH,
                                             SNUG_DEMAND_NUMA };
-    const snug_columns *columns = &scorer->question->view->cluster->columns;
+    const snug_columns *columns = &scorer->cycle->view->cluster->columns;
     const int64_t count = scorer->pod->gpu.count;
     if (count < 2 || count > SNUG_MAX_GPUS || grade >= SNUG_COUNT(by_grade) || among == 0)
         return among;
@@ -249,59 +250,61 @@ uint64_t snug_may_reach_grade(const snug_scorer *scorer, size_t word, uint64_t a
     return among & reaching;
 }
 
-bool snug_may_join_a_gpu(const snug_scorer *scorer, const snug_stock *stock)
+bool snug_may_join_a_gpu(const snug_scorer *scorer, const snug_usable *usable)
 {
-    return scorer->pod->gpu.percent != 0 && stock->remainder >= scorer->pod->gpu.percent;
+    return scorer->pod->gpu.percent != 0 && usable->remainder >= scorer->pod->gpu.percent;
 }
 
-uint64_t snug_floor_of_stock(const snug_scorer *scorer, const snug_stock *stock)
+uint64_t snug_floor_of_usable(const snug_scorer *scorer, const snug_usable *usable)
 {
     const snug_gpu_ask *ask = &scorer->pod->gpu;
-    struct merits merits = best_case(scorer->pod, stock);
-    const uint8_t strongest = scorer->question->view->cluster->columns.strongest_link;
+    struct merits merits = best_case(scorer->pod, usable);
+    const uint8_t strongest = scorer->cycle->view->cluster->columns.strongest_link;
     if (ask->resource != NULL && ask->percent == 0)
         merits.slack = ask->count > 1 ? NO_LINK - strongest : NO_LINK;
-    return stock->has_gpus ? rank_of(merits) : 0;
+    return usable->has_gpus ? rank_of(merits) : 0;
 }
 
 uint64_t snug_floor_of_gpus(const snug_scorer *scorer, const snug_node *met,
-                            const snug_stock *stock)
+                            const snug_usable *usable)
 {
     const snug_pod *pod = scorer->pod;
     if (pod->gpu.resource == NULL)
-        return snug_floor_of_stock(scorer, stock);
+        return snug_floor_of_usable(scorer, usable);
     if (pod->gpu.percent == 0)
-        return rank_of(merits_of_gpus(pod, met, stock, snug_choose_whole(scorer->question, met)));
+        return rank_of(merits_of_gpus(pod, met, usable, snug_choose_whole(scorer->cycle, met)));
     uint64_t least = NO_PLACE;
     const snug_gpu_mask options = share_options(scorer, met);
     SNUG_EACH_GPU (gpu, options) {
-        const uint64_t each = rank_of(merits_of_gpus(pod, met, stock, alone(gpu)));
+        const uint64_t each = rank_of(merits_of_gpus(pod, met, usable, alone(gpu)));
         least = each < least ? each : least;
     }
     return least;
 }
 
 static uint32_t least_loss(const snug_scorer *scorer, const snug_node *node,
-                           const snug_stock *stock, uint32_t enough)
+                           const snug_usable *usable, uint32_t enough)
 {
     const snug_pod *pod = scorer->pod;
-    snug_cut cut = cut_of_free(pod, stock);
-    if (!snug_may_join_a_gpu(scorer, stock))
-        return snug_least_loss(&scorer->mix, stock, &cut, enough);
-    uint32_t least = stock->whole > 0 ? snug_least_loss(&scorer->mix, stock, &cut, enough) : enough;
+    snug_deduction deduction = deduction_of_free(pod, usable);
+    if (!snug_may_join_a_gpu(scorer, usable))
+        return snug_least_loss(&scorer->mix, usable, &deduction, enough);
+    uint32_t least =
+        usable->whole > 0 ? snug_least_loss(&scorer->mix, usable, &deduction, enough) : enough;
     const snug_gpu_mask holders = snug_share_holders(node, node->shared, pod->gpu.percent);
     SNUG_EACH_GPU (gpu, holders & snug_node_working_gpus(node)) {
-        cut = cut_of_shared(pod, node, stock, gpu);
-        const uint32_t loss = snug_least_loss(&scorer->mix, stock, &cut, least);
+        deduction = deduction_of_shared(pod, node, usable, gpu);
+        const uint32_t loss = snug_least_loss(&scorer->mix, usable, &deduction, least);
         least = loss < least ? loss : least;
     }
     return least;
 }
 
 uint64_t snug_floor_of_loss(const snug_scorer *scorer, const snug_node *met,
-                            const snug_stock *stock, uint64_t enough)
+                            const snug_usable *usable, uint64_t enough)
 {
     const uint64_t units = (enough >> BELOW_LOSS) + 1;
-    return (uint64_t)least_loss(scorer, met, stock, units < MOST_LOSS ? (uint32_t)units : MOST_LOSS)
+    return (uint64_t)least_loss(scorer, met, usable,
+                                units < MOST_LOSS ? (uint32_t)units : MOST_LOSS)
            << BELOW_LOSS;
 }

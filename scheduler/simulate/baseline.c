@@ -1,6 +1,6 @@
 #include "scheduler/simulate/baseline.h"
 
-#include "scheduler/model/node.h"
+#include "scheduler/model/node/node.h"
 
 enum {
     TOP_SCORE = 100

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "scheduler/model/view.h"
+#include "scheduler/model/cluster/view.h"
 #include "scheduler/simulate/arrivals.h"
 
 /* What is free on a node. */

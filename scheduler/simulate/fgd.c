@@ -1,8 +1,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "scheduler/model/node.h"
-#include "scheduler/model/pod_class.h"
+#include "scheduler/model/cluster/pod_class.h"
+#include "scheduler/model/node/node.h"
 #include "scheduler/simulate/baseline.h"
 
 #define COVERAGE 0.95

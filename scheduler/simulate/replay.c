@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "scheduler/model/census.h"
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/workload_mix.h"
 #include "scheduler/simulate/baseline.h"
 
 const char *const snug_packing_policy_names[] = { "snug", "fgd", "bestfit", "spread", NULL };
@@ -23,8 +23,8 @@ snug_gpu_totals snug_gpu_totals_of(const snug_cluster *cluster)
         const snug_node *node = cluster->nodes[id];
         const int64_t capacity = percent_installed(node->machine);
         int64_t held = 0;
-        for (size_t i = 0; i < node->claims.count; i++)
-            held += snug_gpu_demand(&node->claims.items[i]->pod->gpu);
+        for (size_t i = 0; i < node->assignments.count; i++)
+            held += snug_gpu_demand(&node->assignments.items[i]->pod->gpu);
         totals.capacity += capacity;
         /* A pod keeps a GPU that fails under it, which is no longer part of the capacity. */
         totals.allocated += held < capacity ? held : capacity;
@@ -54,7 +54,7 @@ static void end_run(struct run *run)
 {
     for (size_t i = 0; i < run->booked_count; i++)
         snug_ledger_forget(run->replay->cluster, run->booked[i]);
-    snug_census_forget_passers(run->replay->cluster);
+    snug_workload_mix_forget_unwatched_pods(run->replay->cluster);
     snug_arena_release(&run->arena);
 }
 
@@ -91,9 +91,8 @@ static snug_placement highest_scoring(const struct run *run, size_t index, const
     snug_placement best = { 0 };
     int best_score = 0;
     SNUG_EACH_BIT (id, nodes) {
-        const snug_node *node = fit->question.view->nodes[id];
-        const snug_baseline_score scored =
-            score_node(run, index, node, &fit->question.candidate->pod);
+        const snug_node *node = fit->cycle.view->nodes[id];
+        const snug_baseline_score scored = score_node(run, index, node, &fit->cycle.incoming->pod);
         if (best.node == NULL || scored.score > best_score ||
             (scored.score == best_score && run->precedence[id] < run->precedence[best.node->id])) {
             best = (snug_placement){ node, .choice.gpus = scored.gpus };
@@ -111,17 +110,17 @@ static snug_result prepare(const snug_replay *replay, const Snug__K8s__Pod *pod,
     struct {
         snug_scope scope;
         snug_view view;
-        snug_candidate candidate;
+        snug_incoming_pod incoming;
     } * kept;
     SNUG_NEW(arena, kept, 1);
     kept->scope = snug_scope_borrowing(&replay->cluster->symbols, arena);
     kept->view = snug_view_of(replay->cluster, arena);
     kept->view.shipped = replay->shipped;
-    SNUG_TRY(snug_candidate_compile(&kept->scope, pod, &kept->candidate, error));
+    SNUG_TRY(snug_incoming_pod_compile(&kept->scope, pod, &kept->incoming, error));
     if (!heeds_links)
-        kept->candidate.pod.gpu.demand = 0;
+        kept->incoming.pod.gpu.demand = 0;
     const snug_fit_options options = { .memo = memo, .looks_ahead = true };
-    return snug_fit_prepare(&kept->view, &kept->candidate, &kept->scope, options, fit);
+    return snug_fit_prepare(&kept->view, &kept->incoming, &kept->scope, options, fit);
 }
 
 /* Leaves the placement without a node if the pod fits none. */
@@ -132,7 +131,7 @@ static snug_result choose(const struct run *run, size_t index, const Snug__K8s__
     snug_fit *fit;
     snug_bitset nodes;
     SNUG_TRY(prepare(run->replay, pod, is_snug, run->memo, arena, &fit, error));
-    SNUG_TRY(snug_view_all(fit->question.view, &nodes));
+    SNUG_TRY(snug_view_all(fit->cycle.view, &nodes));
     if (is_snug)
         return snug_place_best(fit, &nodes, NULL, placement);
     SNUG_TRY(snug_fit_narrow(fit, &nodes, NULL));
@@ -143,7 +142,7 @@ static snug_result choose(const struct run *run, size_t index, const Snug__K8s__
 static snug_result book(struct run *run, const Snug__K8s__Pod *pod, snug_placement placement,
                         snug_error *error)
 {
-    const snug_booking booking = { placement.node->machine->name->text, SNUG_CLAIM_BOUND,
+    const snug_booking booking = { placement.node->machine->name->text, SNUG_ASSIGNMENT_BOUND,
                                    placement.choice.gpus };
     SNUG_PUSH(&run->arena, run->booked, run->booked_count, pod->metadata->uid);
     if (run->fgd != NULL)
@@ -201,7 +200,7 @@ static snug_result arrive(struct run *run, size_t index, snug_replay_step arriva
     run->arrived += listed->demand;
     if (placement.node == NULL) {
         run->outcome->refused++;
-        SNUG_TRY(snug_ledger_count_passer(run->replay->cluster, &pod, error));
+        SNUG_TRY(snug_ledger_count_unwatched_pod(run->replay->cluster, &pod, error));
     } else {
         run->totals.allocated += placement.node->machine->gpus.resource ? listed->demand : 0;
         SNUG_TRY(book(run, &pod, placement, error));
@@ -248,7 +247,7 @@ static bool could_pass(snug_reason reason)
 }
 
 /* A node with GPUs says the most, and of those the one that got furthest through the rules. */
-static unsigned interest_of(const snug_node *node, snug_refusal why)
+static unsigned interest_of(const snug_node *node, snug_rejection why)
 {
     return snug_reasons[why.reason].progress +
            (node->machine->gpus.resource != NULL ? UINT16_MAX : 0U);
@@ -263,10 +262,10 @@ static snug_result examine(struct unschedulable *found, const Snug__K8s__Pod *po
     SNUG_TRY(prepare(replay, pod, true, found->memo, &arena, &fit, error));
 
     const snug_node *closest = NULL;
-    snug_refusal closest_why = SNUG_NO_REFUSAL;
+    snug_rejection closest_why = SNUG_NO_REJECTION;
     SNUG_EACH_BIT (id, &replay->cluster->columns.known) {
         const snug_node *node = replay->cluster->nodes[id];
-        snug_refusal why;
+        snug_rejection why;
         SNUG_TRY(snug_fit_check(fit, node, &why));
         if (why.reason == SNUG_FITS || could_pass(why.reason))
             return SNUG_OK;
@@ -277,7 +276,7 @@ static snug_result examine(struct unschedulable *found, const Snug__K8s__Pod *po
     }
     if (closest == NULL || found->count++ > 0)
         return SNUG_OK;
-    snug_text_printf(&found->first, "for %s, ", fit->question.candidate->pod.name);
+    snug_text_printf(&found->first, "for %s, ", fit->cycle.incoming->pod.name);
     snug_fit_describe(fit, closest, closest_why, SNUG_WORDING_GROUPED, &found->first);
     return snug_text_result(&found->first);
 }

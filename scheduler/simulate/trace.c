@@ -5,8 +5,8 @@
 
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/encode.h"
-#include "scheduler/model/names.h"
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/node_table.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/simulate/csv.h"
 
 #define MODEL_LABEL "nvidia.com/gpu.product"

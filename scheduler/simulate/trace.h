@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/base/notes.h"
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
 
 typedef struct snug_pod_list {
     const Snug__K8s__Pod **items;

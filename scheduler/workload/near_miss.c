@@ -6,7 +6,7 @@
 #include "scheduler/admission/ignored.h"
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/spelling.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/workload/reading.h"
 
 snug_result snug_warn(const snug_reading *reading, const char *path, const char *format, ...)

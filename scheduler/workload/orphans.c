@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/workload/kinds.h"
 
 /* A LeaderWorkerSet owns a StatefulSet, whose pod owns another, which owns the workers. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "scheduler/admission/edit.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/workload/reading.h"
 
 static snug_result read_below(snug_reading *reading, const char *field, const char *pod_path,

@@ -3,7 +3,7 @@
 
 #include "scheduler/base/notes.h"
 #include "scheduler/codec/document.h"
-#include "scheduler/model/message.h"
+#include "scheduler/model/k8s/message.h"
 
 /* Pods that run together or not at all. A workload's templates share one such value. */
 typedef struct snug_gang {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/admission/admit.h"
-#include "scheduler/model/view.h"
+#include "scheduler/model/cluster/view.h"
 #include "scheduler/workload/template.h"
 
 /* Start it as { 0 } or { .default_namespace = ... }, do not move it, and release it when done. */

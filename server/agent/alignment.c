@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "server/agent/kubelet.h"
 
 static snug_result read_config(const snug_agent_config *config, pid_t pid,

@@ -1,7 +1,7 @@
 /* snug-agent's settings. */
 #pragma once
 
-#include "scheduler/model/report.h"
+#include "scheduler/model/machine/agent_report.h"
 #include "server/system/log.h"
 
 typedef enum snug_handover_choice {

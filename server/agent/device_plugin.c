@@ -8,7 +8,7 @@
 #include "scheduler/codec/wire.h"
 #include "server/agent/kubelet.h"
 #include "server/agent/share_preference.h"
-#include "server/system/pool.h"
+#include "server/system/workers.h"
 
 #define NEW_MESSAGE(arena, pointer, type) \
     SNUG_KEEP(pointer, snug_message_new(&v1beta1__##type##__descriptor, arena))
@@ -190,7 +190,7 @@ static void get_preferred_allocation(void *context, snug_call *call)
     struct job *job = snug_arena_alloc(&call->arena, 1, sizeof *job);
     if (job != NULL)
         *job = (struct job){ plugin, call };
-    if (job == NULL || snug_pool_submit(plugin->workers, answer_preference, job) != SNUG_OK)
+    if (job == NULL || snug_workers_submit(plugin->workers, answer_preference, job) != SNUG_OK)
         snug_call_reply(call, snug_bytes_of(""));
 }
 
@@ -281,10 +281,10 @@ snug_result snug_device_plugin_init(snug_device_plugin *plugin, snug_agent *agen
                     ROUTE("GetPreferredAllocation", get_preferred_allocation),
                     ROUTE("Allocate", allocate) },
     };
-    return snug_pool_start("prefer", WORKERS, QUEUE, &plugin->workers, error);
+    return snug_workers_start("prefer", WORKERS, QUEUE, &plugin->workers, error);
 }
 
 void snug_device_plugin_release(snug_device_plugin *plugin)
 {
-    snug_pool_stop(plugin->workers);
+    snug_workers_stop(plugin->workers);
 }

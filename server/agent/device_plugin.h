@@ -10,8 +10,8 @@ enum {
 
 typedef struct snug_device_plugin {
     snug_agent *agent;
-    bool is_for_shares;        /* else for whole GPUs */
-    struct snug_pool *workers; /* for the call that asks the API server and the kubelet */
+    bool is_for_shares;           /* else for whole GPUs */
+    struct snug_workers *workers; /* for the call that asks the API server and the kubelet */
     snug_route routes[SNUG_PLUGIN_ROUTES];
 } snug_device_plugin;
 

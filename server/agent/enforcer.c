@@ -5,7 +5,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "server/agent/kubelet.h"
 #include "server/kube/waiting.h"
 #include "server/system/clock.h"

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "scheduler/model/report.h"
+#include "scheduler/model/machine/agent_report.h"
 #include "server/agent/tenant.h"
 
 /* What the latest Allocate calls handed out. Start it zeroed. */

@@ -10,7 +10,7 @@
 #include "server/agent/surveyor.h"
 #include "server/kube/waiting.h"
 #include "server/system/clock.h"
-#include "server/system/pool.h"
+#include "server/system/workers.h"
 
 enum {
     EXIT_DONE,
@@ -102,14 +102,14 @@ static snug_result drain(snug_enforcer *enforcer, snug_error *error)
     return SNUG_OK;
 }
 
-static snug_result work_until_stopped(snug_agent *agent, snug_pool *threads, int stop_signals,
+static snug_result work_until_stopped(snug_agent *agent, snug_workers *threads, int stop_signals,
                                       snug_error *error)
 {
     const snug_agent_config *config = agent->config;
     if (config->mode != SNUG_AGENT_DISCOVER)
         SNUG_TRY(snug_roll_start(&agent->roll, agent->kube, config->node, error));
-    SNUG_TRY(snug_pool_submit(threads, snug_survey, agent));
-    SNUG_TRY(snug_pool_submit(threads, snug_keep_reporting, agent));
+    SNUG_TRY(snug_workers_submit(threads, snug_survey, agent));
+    SNUG_TRY(snug_workers_submit(threads, snug_keep_reporting, agent));
     SNUG_LOG(INFO, "started", { "version", SNUG_VERSION }, { "node", config->node },
              { "mode", snug_agent_mode_name(config->mode) });
 
@@ -129,12 +129,12 @@ static snug_result work(snug_agent *agent, int stop_signals, snug_error *error)
     SNUG_TRY(snug_latch_open(&agent->stop, error));
     /* Each call to the kubelet has its own client, and would otherwise start gRPC anew. */
     grpc_init();
-    snug_pool *threads = NULL;
-    snug_result result = snug_pool_start("agent", 2, 2, &threads, error);
+    snug_workers *threads = NULL;
+    snug_result result = snug_workers_start("agent", 2, 2, &threads, error);
     if (result == SNUG_OK)
         result = work_until_stopped(agent, threads, stop_signals, error);
     snug_latch_set(agent->stop);
-    snug_pool_stop(threads);
+    snug_workers_stop(threads);
     snug_roll_stop(&agent->roll);
     grpc_shutdown_blocking();
     close(agent->stop);

@@ -1,7 +1,7 @@
 #include "server/agent/own_node.h"
 
 #include "scheduler/codec/encode.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "server/kube/escape.h"
 #include "server/kube/list.h"
 

@@ -1,7 +1,7 @@
 /* The agent's two calls about its Node. Each gives the Node as it then stands. */
 #pragma once
 
-#include "scheduler/model/message.h"
+#include "scheduler/model/k8s/message.h"
 #include "server/kube/client.h"
 
 snug_result snug_own_node_get(snug_kube *kube, const char *name, snug_arena *arena,

@@ -7,7 +7,7 @@ enum {
     MOST_SETS_TRIED = 20000, /* more than 16 GPUs have of any one size */
 };
 
-struct question {
+struct request {
     const snug_topology *topology;
     snug_tenants tenants;
     snug_container_ask ask;
@@ -15,7 +15,7 @@ struct question {
 };
 
 /* The pod as it would stand if the container were its own. */
-struct suspect {
+struct requester {
     const snug_tenant *tenant;
     snug_gpu_mask promised, held;
     snug_demand doubt; /* the demands of every pod that it could just as well be */
@@ -50,45 +50,45 @@ static bool is_admitted(const snug_tenant *tenant)
 }
 
 /* Whether the pod's next step is this very request. */
-static bool could_be_asking(const struct question *question, struct suspect *suspect)
+static bool could_be_asking(const struct request *request, struct requester *requester)
 {
-    const snug_container_ask *ask = &question->ask;
-    const snug_tenant *tenant = suspect->tenant;
-    suspect->promised = promised_to(question->tenants, tenant);
+    const snug_container_ask *ask = &request->ask;
+    const snug_tenant *tenant = requester->tenant;
+    requester->promised = promised_to(request->tenants, tenant);
     /* Where the kubelet does not show how far it has got, what it no longer offers does. */
-    suspect->held =
-        ask->reused | (tenant->listed ? tenant->seen : suspect->promised & ~ask->offered);
+    requester->held =
+        ask->reused | (tenant->listed ? tenant->seen : requester->promised & ~ask->offered);
     unsigned before = 0;
     for (size_t i = 0; i < tenant->step_count && !is_admitted(tenant); i++) {
         const snug_gpu_step step = tenant->steps[i];
         if (step.size == ask->size && step.reused == snug_gpu_count(ask->reused) &&
-            before == snug_gpu_count(suspect->held))
+            before == snug_gpu_count(requester->held))
             return true;
         before += step.size - step.reused;
     }
     return false;
 }
 
-static bool can_complete(const struct question *question, snug_gpu_mask held, snug_gpu_mask set)
+static bool can_complete(const struct request *request, snug_gpu_mask held, snug_gpu_mask set)
 {
-    return set != 0 && (set & ~question->open) == held;
+    return set != 0 && (set & ~request->open) == held;
 }
 
 /*
  * The kubelet lists a pod from the moment it turns to it, and admits one at a time, so its listing
- * nearly always leaves a single suspect. No API promises that, and nothing below depends on it.
+ * nearly always leaves a single requester. No API promises that, and nothing below depends on it.
  */
-static unsigned certainty(const struct suspect *suspect)
+static unsigned certainty(const struct requester *requester)
 {
-    return 2U * suspect->tenant->listed + (suspect->held != 0);
+    return 2U * requester->tenant->listed + (requester->held != 0);
 }
 
-static bool is_likelier(const struct question *question, struct suspect a, struct suspect b)
+static bool is_likelier(const struct request *request, struct requester a, struct requester b)
 {
     if (certainty(&a) != certainty(&b))
         return certainty(&a) > certainty(&b);
-    const bool a_intact = can_complete(question, a.held, a.promised);
-    const bool b_intact = can_complete(question, b.held, b.promised);
+    const bool a_intact = can_complete(request, a.held, a.promised);
+    const bool b_intact = can_complete(request, b.held, b.promised);
     /* A pod that lost its set may have been admitted unseen. One that never had any is as likely.
      */
     if (a_intact != b_intact && a.tenant->stated != 0 && b.tenant->stated != 0)
@@ -96,17 +96,17 @@ static bool is_likelier(const struct question *question, struct suspect a, struc
     return a.tenant->created < b.tenant->created;
 }
 
-static struct suspect find_suspect(const struct question *question)
+static struct requester find_requester(const struct request *request)
 {
-    struct suspect best = { 0 };
-    for (size_t i = 0; i < question->tenants.count; i++) {
-        struct suspect next = { &question->tenants.items[i] };
-        if (!could_be_asking(question, &next))
+    struct requester best = { 0 };
+    for (size_t i = 0; i < request->tenants.count; i++) {
+        struct requester next = { &request->tenants.items[i] };
+        if (!could_be_asking(request, &next))
             continue;
         next.doubt = next.tenant->demand;
         if (best.tenant != NULL && certainty(&next) == certainty(&best))
             best.doubt = next.doubt |= best.doubt;
-        if (best.tenant == NULL || is_likelier(question, next, best))
+        if (best.tenant == NULL || is_likelier(request, next, best))
             best = next;
     }
     return best;
@@ -134,13 +134,13 @@ static snug_gpu_mask best_around(const snug_topology *topology, snug_gpu_mask he
 }
 
 /* Another pod's set, on which this one was started by mistake. */
-static snug_gpu_mask begun_set(const struct question *question, const struct suspect *suspect)
+static snug_gpu_mask begun_set(const struct request *request, const struct requester *requester)
 {
-    const snug_tenant *tenant = suspect->tenant;
-    for (size_t i = 0; i < question->tenants.count && suspect->held != 0; i++) {
-        const snug_gpu_mask set = question->tenants.items[i].stated;
-        if (snug_gpu_count(set) == tenant->count && can_complete(question, suspect->held, set) &&
-            snug_gpu_meets(question->topology, set, tenant->demand))
+    const snug_tenant *tenant = requester->tenant;
+    for (size_t i = 0; i < request->tenants.count && requester->held != 0; i++) {
+        const snug_gpu_mask set = request->tenants.items[i].stated;
+        if (snug_gpu_count(set) == tenant->count && can_complete(request, requester->held, set) &&
+            snug_gpu_meets(request->topology, set, tenant->demand))
             return set;
     }
     return 0;
@@ -164,28 +164,29 @@ static bool is_relied_on(snug_tenants tenants, const snug_tenant *tenant)
 }
 
 /* A set of the agent's own choosing. It takes nothing from a set that a demand rests on. */
-static snug_gpu_mask fresh_set(const struct question *question, const struct suspect *suspect,
+static snug_gpu_mask fresh_set(const struct request *request, const struct requester *requester,
                                unsigned count, snug_demand demand)
 {
-    snug_gpu_mask booked = 0, unpromised = question->open, undemanded = question->open;
-    for (size_t i = 0; i < question->tenants.count; i++) {
-        const snug_tenant *other = &question->tenants.items[i];
+    snug_gpu_mask booked = 0, unpromised = request->open, undemanded = request->open;
+    for (size_t i = 0; i < request->tenants.count; i++) {
+        const snug_tenant *other = &request->tenants.items[i];
         booked |= other->stated;
-        if (other == suspect->tenant || !is_waiting(other))
+        if (other == requester->tenant || !is_waiting(other))
             continue;
-        const snug_gpu_mask promised = promised_to(question->tenants, other);
+        const snug_gpu_mask promised = promised_to(request->tenants, other);
         unpromised &= ~promised;
-        undemanded &= is_relied_on(question->tenants, other) ? ~promised : undemanded;
+        undemanded &= is_relied_on(request->tenants, other) ? ~promised : undemanded;
     }
     /* snugd may be giving away whatever it has not booked. */
-    const bool is_booked = suspect->tenant != NULL && suspect->tenant->stated != 0;
+    const bool is_booked = requester->tenant != NULL && requester->tenant->stated != 0;
     const struct {
         snug_gpu_mask pool;
         snug_demand demand;
     } tries[] = {
-        { question->ask.manager && !is_booked ? unpromised : 0, suspect->doubt | SNUG_DEMAND_NUMA },
-        { is_booked ? unpromised & booked : 0, suspect->doubt },
-        { unpromised, suspect->doubt },
+        { request->ask.manager && !is_booked ? unpromised : 0,
+          requester->doubt | SNUG_DEMAND_NUMA },
+        { is_booked ? unpromised & booked : 0, requester->doubt },
+        { unpromised, requester->doubt },
         { unpromised, demand },
         { undemanded, demand },
         { unpromised, 0 },
@@ -193,33 +194,34 @@ static snug_gpu_mask fresh_set(const struct question *question, const struct sus
     };
     snug_gpu_mask set = 0;
     for (size_t i = 0; i < SNUG_COUNT(tries) && set == 0; i++)
-        set = best_around(question->topology, suspect->held, tries[i].pool, count, tries[i].demand);
+        set =
+            best_around(request->topology, requester->held, tries[i].pool, count, tries[i].demand);
     return set;
 }
 
 /* All the GPUs that the pod is to end up with; none if so many are not to be had. */
-static snug_gpu_mask whole_set(const struct question *question, const struct suspect *suspect)
+static snug_gpu_mask whole_set(const struct request *request, const struct requester *requester)
 {
-    const snug_tenant *tenant = suspect->tenant;
-    if (can_complete(question, suspect->held, suspect->promised) &&
-        snug_gpu_meets(question->topology, suspect->promised, tenant->demand))
-        return suspect->promised;
-    const snug_gpu_mask begun = begun_set(question, suspect);
-    return begun ? begun : fresh_set(question, suspect, tenant->count, tenant->demand);
+    const snug_tenant *tenant = requester->tenant;
+    if (can_complete(request, requester->held, requester->promised) &&
+        snug_gpu_meets(request->topology, requester->promised, tenant->demand))
+        return requester->promised;
+    const snug_gpu_mask begun = begun_set(request, requester);
+    return begun ? begun : fresh_set(request, requester, tenant->count, tenant->demand);
 }
 
 /* Where the container's GPUs are to come from. */
-static snug_gpu_mask pool_for(const struct question *question, const struct suspect *suspect)
+static snug_gpu_mask pool_for(const struct request *request, const struct requester *requester)
 {
-    const snug_gpu_mask whole = suspect->tenant ? whole_set(question, suspect) : 0;
+    const snug_gpu_mask whole = requester->tenant ? whole_set(request, requester) : 0;
     if (whole != 0)
         return whole;
     /* Of an unknown pod's demand nothing is known, so a set that meets every demand comes first. */
-    const struct suspect container = { suspect->tenant, .held = question->ask.reused,
-                                       .doubt = EVERY_DEMAND };
-    const snug_demand demand = suspect->tenant ? suspect->tenant->demand : SNUG_DEMAND_NVLINK;
-    const snug_gpu_mask own = fresh_set(question, &container, question->ask.size, demand);
-    return own ? own : question->open;
+    const struct requester container = { requester->tenant, .held = request->ask.reused,
+                                         .doubt = EVERY_DEMAND };
+    const snug_demand demand = requester->tenant ? requester->tenant->demand : SNUG_DEMAND_NVLINK;
+    const snug_gpu_mask own = fresh_set(request, &container, request->ask.size, demand);
+    return own ? own : request->open;
 }
 
 /* Leaves in `tenants` those with whole GPUs, and gives the GPUs of the others. */
@@ -246,18 +248,18 @@ snug_preference snug_prefer(const snug_topology *topology, snug_tenants tenants,
 {
     const snug_gpu_mask shared = ask.shared | set_shares_aside(&tenants);
     const snug_gpu_mask unshared = ask.offered & (ask.reused | ~shared);
-    const struct question question = {
+    const struct request request = {
         topology, tenants, ask,
         (snug_gpu_count(unshared) >= ask.size ? unshared : ask.offered) & ~ask.reused
     };
     if (ask.size == 0 || ask.size < snug_gpu_count(ask.reused))
         return (snug_preference){ 0 };
-    const struct suspect suspect = find_suspect(&question);
-    const snug_gpu_mask pool = pool_for(&question, &suspect) & question.open;
+    const struct requester requester = find_requester(&request);
+    const snug_gpu_mask pool = pool_for(&request, &requester) & request.open;
     /* The pod's set is divided among its containers as the Topology Manager would divide it. */
     const snug_gpu_mask aligned =
-        ask.manager ? snug_topology_manager_offer(ask.manager, pool, ask.reused, ask.size) : 0;
+        ask.manager ? snug_topology_manager_available(ask.manager, pool, ask.reused, ask.size) : 0;
     return (snug_preference){
-        best_around(topology, ask.reused, aligned ? aligned : pool, ask.size, 0), suspect.tenant
+        best_around(topology, ask.reused, aligned ? aligned : pool, ask.size, 0), requester.tenant
     };
 }

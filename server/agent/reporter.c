@@ -1,7 +1,7 @@
 #include "server/agent/reporter.h"
 
-#include "scheduler/model/machine.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
+#include "scheduler/model/machine/machine.h"
 #include "server/agent/agent.h"
 #include "server/agent/kubelet.h"
 #include "server/agent/own_node.h"

@@ -1,7 +1,7 @@
 /* To the kubelet, each percent of a GPU is a device of its own, such as "GPU-5f0c…#37". */
 #pragma once
 
-#include "scheduler/model/pod.h"
+#include "scheduler/model/pod/pod.h"
 #include "server/agent/inventory.h"
 
 /* NULL when memory runs out. */

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
 #include "server/agent/share_devices.h"
 
 snug_result snug_tenant_of(const Snug__K8s__Pod *message, snug_tenant *tenant)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kubelet/pod_resources.pb-c.h"
-#include "scheduler/model/pod.h"
+#include "scheduler/model/pod/pod.h"
 #include "server/agent/inventory.h"
 
 /* Plain data, with room for the longest names that Kubernetes allows. */

@@ -11,14 +11,14 @@ static Snug__K8s__ObjectMeta **metadata_slot(ProtobufCMessage *object)
     return (void *)((char *)object + offset);
 }
 
-static void note_version(snug_batch *batch, const Snug__K8s__ObjectMeta *metadata)
+static void note_version(snug_watch_batch *batch, const Snug__K8s__ObjectMeta *metadata)
 {
     if (metadata != NULL && !snug_is_empty(metadata->resourceversion))
         batch->version = metadata->resourceversion;
 }
 
 /* Gives NULL if even the metadata is unreadable. */
-static snug_result read_metadata(snug_batch *batch, snug_payload payload,
+static snug_result read_metadata(snug_watch_batch *batch, snug_payload payload,
                                  Snug__K8s__ObjectMeta **metadata)
 {
     Snug__K8s__Object *object;
@@ -31,7 +31,7 @@ static snug_result read_metadata(snug_batch *batch, snug_payload payload,
     return SNUG_OK;
 }
 
-static snug_result salvage(snug_batch *batch, snug_payload payload, bool deleted,
+static snug_result salvage(snug_watch_batch *batch, snug_payload payload, bool deleted,
                            const char *problem)
 {
     Snug__K8s__ObjectMeta *metadata;
@@ -50,7 +50,7 @@ static snug_result salvage(snug_batch *batch, snug_payload payload, bool deleted
     return SNUG_OK;
 }
 
-snug_result snug_batch_add(snug_batch *batch, snug_payload object, bool deleted)
+snug_result snug_batch_add(snug_watch_batch *batch, snug_payload object, bool deleted)
 {
     ProtobufCMessage *message;
     snug_error error = { 0 };
@@ -67,7 +67,7 @@ snug_result snug_batch_add(snug_batch *batch, snug_payload object, bool deleted)
     return SNUG_OK;
 }
 
-static snug_result note_error(snug_batch *batch, snug_payload payload, snug_error *error)
+static snug_result note_error(snug_watch_batch *batch, snug_payload payload, snug_error *error)
 {
     Snug__K8s__Status *status;
     SNUG_TRY(
@@ -77,7 +77,7 @@ static snug_result note_error(snug_batch *batch, snug_payload payload, snug_erro
     return SNUG_OK;
 }
 
-snug_result snug_batch_add_frame(snug_batch *batch, snug_bytes frame, bool is_protobuf,
+snug_result snug_batch_add_frame(snug_watch_batch *batch, snug_bytes frame, bool is_protobuf,
                                  snug_error *error)
 {
     const char *type;
@@ -93,7 +93,7 @@ snug_result snug_batch_add_frame(snug_batch *batch, snug_bytes frame, bool is_pr
     return SNUG_FAIL(error, SNUG_ERR_INVALID, "a watch event has the unknown type \"%s\"", type);
 }
 
-snug_result snug_batch_apply(const snug_batch *batch, const snug_watch_sink *sink,
+snug_result snug_batch_apply(const snug_watch_batch *batch, const snug_watch_sink *sink,
                              snug_error *error)
 {
     const snug_result result =

@@ -5,7 +5,7 @@
 #include "server/kube/watch.h"
 
 /* Start it as { .resource = ..., .arena = ... }. */
-typedef struct snug_batch {
+typedef struct snug_watch_batch {
     const snug_kube_resource *resource;
     snug_arena *arena;
     snug_watch_event *events;
@@ -14,17 +14,17 @@ typedef struct snug_batch {
     /* An ERROR event's Status; the code is 0 if none came. */
     int error_code;
     const char *error_message;
-} snug_batch;
+} snug_watch_batch;
 
 /*
  * An object that cannot be decoded is logged and left out. Its deletion is still passed on, as an
  * object that has only metadata.
  */
-snug_result snug_batch_add(snug_batch *batch, snug_payload object, bool deleted);
+snug_result snug_batch_add(snug_watch_batch *batch, snug_payload object, bool deleted);
 
 /* Adds one frame of a watch. */
-snug_result snug_batch_add_frame(snug_batch *batch, snug_bytes frame, bool is_protobuf,
+snug_result snug_batch_add_frame(snug_watch_batch *batch, snug_bytes frame, bool is_protobuf,
                                  snug_error *error);
 
-snug_result snug_batch_apply(const snug_batch *batch, const snug_watch_sink *sink,
+snug_result snug_batch_apply(const snug_watch_batch *batch, const snug_watch_sink *sink,
                              snug_error *error);

@@ -53,7 +53,7 @@ static snug_result apply_from(const snug_listing *listing, const snug_list_page 
                               snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_batch batch = { .resource = listing->resource, .arena = &arena };
+    snug_watch_batch batch = { .resource = listing->resource, .arena = &arena };
     for (size_t i = first; i < page->count && i < first + BATCH_SIZE; i++)
         SNUG_TRY(snug_batch_add(&batch, page->items[i], false));
     return snug_batch_apply(&batch, listing->sink, error);

@@ -2,7 +2,7 @@
 
 #include "server/kube/batch.h"
 
-static snug_result gather(snug_stream *stream, snug_batch *batch)
+static snug_result gather(snug_stream *stream, snug_watch_batch *batch)
 {
     while (batch->error_code == 0) {
         snug_bytes frame;
@@ -16,7 +16,7 @@ static snug_result gather(snug_stream *stream, snug_batch *batch)
                      batch->error_code, batch->error_message);
 }
 
-static snug_result deliver(snug_stream *stream, const snug_batch *batch)
+static snug_result deliver(snug_stream *stream, const snug_watch_batch *batch)
 {
     SNUG_TRY(snug_batch_apply(batch, stream->sink, &stream->error));
     if (batch->version == NULL)
@@ -31,7 +31,7 @@ static snug_result consume(snug_stream *stream, snug_bytes bytes)
 {
     SNUG_TRY(snug_frames_feed(&stream->frames, bytes));
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    snug_batch batch = { .resource = stream->resource, .arena = &arena };
+    snug_watch_batch batch = { .resource = stream->resource, .arena = &arena };
     /* The events before a bad one are good. */
     const snug_result gathered = gather(stream, &batch);
     const snug_result delivered = deliver(stream, &batch);

@@ -1,5 +1,5 @@
-#include "scheduler/model/handout.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/k8s/names.h"
+#include "scheduler/model/node/handout.h"
 #include "server/service/events.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
@@ -39,30 +39,30 @@ static void discard(struct snug_mismatches **found)
  */
 static bool is_mid_swap(const snug_node *node)
 {
-    for (size_t i = 0; snug_node_is(node, SNUG_AGENT_ENFORCE) && i < node->claims.count; i++) {
-        const snug_claim *claim = node->claims.items[i];
-        if (claim->assumed && claim->stated != 0 && snug_awaits_admission(claim))
+    for (size_t i = 0; snug_node_is(node, SNUG_AGENT_ENFORCE) && i < node->assignments.count; i++) {
+        const snug_assignment *assignment = node->assignments.items[i];
+        if (assignment->assumed && assignment->stated != 0 && snug_awaits_admission(assignment))
             return true;
     }
     return false;
 }
 
-static snug_result examine(const snug_node *node, const snug_claim *claim,
+static snug_result examine(const snug_node *node, const snug_assignment *assignment,
                            struct snug_mismatches *found)
 {
-    const snug_demand demand = claim->pod->gpu.demand;
-    const bool missed = !snug_gpu_meets(node->machine->gpus.topology, claim->gpus, demand);
+    const snug_demand demand = assignment->pod->gpu.demand;
+    const bool missed = !snug_gpu_meets(node->machine->gpus.topology, assignment->gpus, demand);
     /* A pod that snug did not bind has no annotation, and gets none. */
-    const bool misrecorded = claim->stated != 0 && claim->stated != claim->gpus;
+    const bool misrecorded = assignment->stated != 0 && assignment->stated != assignment->gpus;
     if (!missed && !misrecorded)
         return SNUG_OK;
     struct mismatch *mismatch;
     SNUG_NEW(&found->arena, mismatch, 1);
     mismatch->misrecorded = misrecorded && !is_mid_swap(node);
-    SNUG_TRY(snug_pod_ref_of(claim->pod, &found->arena, &mismatch->pod));
+    SNUG_TRY(snug_pod_ref_of(assignment->pod, &found->arena, &mismatch->pod));
     SNUG_KEEP(mismatch->node, snug_arena_strdup(&found->arena, node->machine->name->text));
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
-    snug_gpu_mask_format(&text, claim->gpus);
+    snug_gpu_mask_format(&text, assignment->gpus);
     SNUG_KEEP(mismatch->gpus, snug_text_take(&text, &found->arena));
     if (missed) {
         snug_demand_format(&text, demand);
@@ -82,9 +82,9 @@ static snug_result find_mismatches(snug_allocation_check *check, struct snug_mis
     (*found)->by_uid.arena = &(*found)->arena;
     for (size_t id = 0; id < cluster->node_count; id++) {
         const snug_node *node = cluster->nodes[id];
-        for (size_t i = 0; node != NULL && node->report != NULL && i < node->claims.count; i++)
-            if (snug_is_confirmed(node->claims.items[i]))
-                SNUG_TRY(examine(node, node->claims.items[i], *found));
+        for (size_t i = 0; node != NULL && node->report != NULL && i < node->assignments.count; i++)
+            if (snug_is_confirmed(node->assignments.items[i]))
+                SNUG_TRY(examine(node, node->assignments.items[i], *found));
     }
     check->changes = cluster->changes;
     return SNUG_OK;

@@ -1,8 +1,8 @@
 #include "server/service/assume.h"
 
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/claim.h"
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/node_table.h"
+#include "scheduler/model/node/assignment.h"
 #include "scheduler/place/allocator.h"
 #include "server/service/extender.h"
 #include "server/system/clock.h"
@@ -21,17 +21,17 @@ snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug
     char *name;
     SNUG_KEEP(name, snug_arena_strdup(arena, booking.node));
     snug_pod_query query = { arena, policy.client, policy.gpu_rules_only,
-                             booking.state >= SNUG_CLAIM_BINDING, pod };
+                             booking.state >= SNUG_ASSIGNMENT_BINDING, pod };
     SNUG_TRY(snug_pod_query_prepare(&query, cluster, (snug_asked_nodes){ &name, 1 }, error));
 
     const uint32_t id = query.ids[0];
-    snug_refusal why = snug_pod_query_on_unknown_node(&query);
+    snug_rejection why = snug_pod_query_on_unknown_node(&query);
     if (id != SNUG_NO_NODE)
         SNUG_TRY(snug_fit_check(query.fit, query.view.nodes[id], &why));
     if (why.reason != SNUG_FITS) {
         SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
         snug_text_printf(&text, "node %s: ", name);
-        SNUG_KEEP(assumed->refusal,
+        SNUG_KEEP(assumed->rejection,
                   snug_pod_query_describe(&query, id, why, SNUG_WORDING_DETAILED, &text));
         return SNUG_OK;
     }
@@ -87,18 +87,19 @@ static snug_result check_request(const snug_service *service,
 
 static bool is_reserved(const snug_record *record)
 {
-    return record != NULL && record->claim != NULL && record->claim->state == SNUG_CLAIM_RESERVED;
+    return record != NULL && record->assignment != NULL &&
+           record->assignment->state == SNUG_ASSIGNMENT_RESERVED;
 }
 
-/* A bind has come first, and only its outcome may change the claim. */
-static snug_result defer_to_bind(const snug_cluster *cluster, const snug_claim *claim,
+/* A bind has come first, and only its outcome may change the assignment. */
+static snug_result defer_to_bind(const snug_cluster *cluster, const snug_assignment *assignment,
                                  const char *wanted, snug_arena *arena, snug_assumed *assumed)
 {
-    const char *node = snug_node_table_name(cluster, claim->node);
+    const char *node = snug_node_table_name(cluster, assignment->node);
     if (snug_equal(node, wanted))
-        assumed->gpus = claim->gpus;
+        assumed->gpus = assignment->gpus;
     else
-        SNUG_KEEP(assumed->refusal,
+        SNUG_KEEP(assumed->rejection,
                   snug_arena_printf(arena, "the pod is bound, or being bound, to %s", node));
     return SNUG_OK;
 }
@@ -111,14 +112,15 @@ snug_result snug_move_reservation(snug_cluster *cluster, snug_call_policy policy
     const char *key;
     SNUG_KEEP(key, snug_pod_key(pod, arena));
     snug_record *record = snug_ledger_find(cluster, key);
-    if (record != NULL && record->claim != NULL && record->claim->state > SNUG_CLAIM_RESERVED)
-        return node ? defer_to_bind(cluster, record->claim, node, arena, assumed) : SNUG_OK;
+    if (record != NULL && record->assignment != NULL &&
+        record->assignment->state > SNUG_ASSIGNMENT_RESERVED)
+        return node ? defer_to_bind(cluster, record->assignment, node, arena, assumed) : SNUG_OK;
     SNUG_TRY(snug_prefer_recorded(record, arena, &pod));
     if (is_reserved(record))
         snug_ledger_release(cluster, record);
     if (node == NULL)
         return SNUG_OK;
-    const snug_booking booking = { node, SNUG_CLAIM_RESERVED,
+    const snug_booking booking = { node, SNUG_ASSIGNMENT_RESERVED,
                                    .due = snug_monotonic_ms() + duration_ms };
     return snug_assume_pod(cluster, policy, pod, booking, arena, assumed, error);
 }
@@ -134,8 +136,8 @@ snug_result snug_reserve(snug_service *service, snug_call_policy policy,
     snug_assumed assumed;
     SNUG_TRY(snug_move_reservation(cluster, policy, request->pod, request->node, seconds * 1000,
                                    arena, &assumed, error));
-    if (assumed.refusal != NULL)
-        response->error = (char *)assumed.refusal;
+    if (assumed.rejection != NULL)
+        response->error = (char *)assumed.rejection;
     SNUG_EACH_GPU (index, assumed.gpus)
         SNUG_PUSH(arena, response->gpus, response->n_gpus, index);
     return SNUG_OK;
@@ -151,7 +153,7 @@ snug_result snug_unreserve(snug_service *service, const Snug__V1__UnreserveReque
     SNUG_WRITE_LOCK(service, cluster);
     snug_record *record = snug_ledger_find(cluster, request->pod_uid);
     if (is_reserved(record) &&
-        snug_equal(snug_node_table_name(cluster, record->claim->node), request->node))
+        snug_equal(snug_node_table_name(cluster, record->assignment->node), request->node))
         snug_ledger_release(cluster, record);
     return SNUG_OK;
 }
@@ -168,14 +170,16 @@ snug_result snug_keep_room_of_lost_nomination(snug_cluster *cluster, const Snug_
     if (!waits_without_a_node(report) || !snug_pod_is_stored(report))
         return SNUG_OK;
     const snug_record *record = snug_ledger_find(cluster, snug_meta(&report->base)->uid);
-    const snug_claim *claim = record ? record->claim : NULL;
-    if (claim == NULL || claim->state != SNUG_CLAIM_NOMINATED || snug_is_hold(claim))
+    const snug_assignment *assignment = record ? record->assignment : NULL;
+    if (assignment == NULL || assignment->state != SNUG_ASSIGNMENT_NOMINATED ||
+        snug_is_hold(assignment))
         return SNUG_OK;
 
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     Snug__K8s__Pod *pod = NULL;
     SNUG_TRY(snug_prefer_recorded(record, &arena, &pod));
-    const snug_booking booking = { snug_node_table_name(cluster, claim->node), SNUG_CLAIM_RESERVED,
+    const snug_booking booking = { snug_node_table_name(cluster, assignment->node),
+                                   SNUG_ASSIGNMENT_RESERVED,
                                    .due = snug_monotonic_ms() + LOST_NOMINATION_MS };
     snug_assumed assumed;
     snug_error unused = { 0 };

@@ -1,15 +1,15 @@
 /* Picks a pod's GPUs on one node and enters them in the ledger, before the API server knows. */
 #pragma once
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "server/service/policy.h"
 
 typedef struct snug_assumed {
-    const char *refusal; /* why the pod does not fit, or NULL */
+    const char *rejection; /* why the pod does not fit, or NULL */
     snug_gpu_mask gpus;
 } snug_assumed;
 
-/* The booking's GPUs are ignored. A refusal leaves the ledger as it was. */
+/* The booking's GPUs are ignored. A rejection leaves the ledger as it was. */
 snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
                             snug_booking booking, snug_arena *arena, snug_assumed *assumed,
                             snug_error *error);

@@ -1,9 +1,9 @@
 /*
  * A bind is a short walk over these steps. While it is at SEND or FENCE it owns the pod's BINDING
- * claim, which has no due time then; every way out of those steps resolves that claim.
+ * assignment, which has no due time then; every way out of those steps resolves that assignment.
  */
-#include "scheduler/model/names.h"
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/node_table.h"
+#include "scheduler/model/k8s/names.h"
 #include "server/service/assume.h"
 #include "server/service/extender.h"
 #include "server/service/reconcile.h"
@@ -94,41 +94,43 @@ static snug_result find_record(const struct bind *bind, const snug_cluster *clus
 static step pick_gpus(struct bind *bind, snug_cluster *cluster, snug_record *record)
 {
     snug_service *service = bind->service;
-    const snug_booking booking = { bind->node,
-                                   service->kube ? SNUG_CLAIM_BINDING : SNUG_CLAIM_BOUND };
+    const snug_booking booking = { bind->node, service->kube ? SNUG_ASSIGNMENT_BINDING
+                                                             : SNUG_ASSIGNMENT_BOUND };
     snug_assumed assumed;
     snug_error error = { 0 };
     snug_result result = snug_prefer_recorded(record, bind->arena, &bind->pod);
     if (result == SNUG_OK)
         result = snug_assume_pod(cluster, bind->policy, bind->pod, booking, bind->arena, &assumed,
                                  &error);
-    if (result == SNUG_OK && assumed.refusal == NULL) {
+    if (result == SNUG_OK && assumed.rejection == NULL) {
         bind->gpus = assumed.gpus;
         bind->ref.uid = snug_meta(&bind->pod->base)->uid;
         return service->kube ? STEP_SEND : STEP_DONE;
     }
-    if (record != NULL && record->claim != NULL && record->claim->state != SNUG_CLAIM_NOMINATED)
+    if (record != NULL && record->assignment != NULL &&
+        record->assignment->state != SNUG_ASSIGNMENT_NOMINATED)
         snug_ledger_release(cluster, record);
     bind->refused = result == SNUG_OK;
-    return bind->refused ? fail(bind, assumed.refusal) : fail_with(bind, result, &error);
+    return bind->refused ? fail(bind, assumed.rejection) : fail_with(bind, result, &error);
 }
 
-/* `owner` says that a BINDING claim is this bind's own, from an attempt that came to nothing. */
+/* `owner` says that a BINDING assignment is this bind's own, from an attempt that came to nothing.
+ */
 static step assume(struct bind *bind, bool owner)
 {
     SNUG_WRITE_LOCK(bind->service, cluster);
     snug_record *record;
     if (find_record(bind, cluster, &record) != SNUG_OK)
         return fail(bind, NULL);
-    const snug_claim *claim = record ? record->claim : NULL;
-    if (claim != NULL && claim->state == SNUG_CLAIM_BOUND)
-        return found_bound(bind, snug_node_table_name(cluster, claim->node), claim->gpus);
-    if (claim != NULL && claim->state == SNUG_CLAIM_BINDING && !owner) {
-        if (claim->due == 0)
+    const snug_assignment *assignment = record ? record->assignment : NULL;
+    if (assignment != NULL && assignment->state == SNUG_ASSIGNMENT_BOUND)
+        return found_bound(bind, snug_node_table_name(cluster, assignment->node), assignment->gpus);
+    if (assignment != NULL && assignment->state == SNUG_ASSIGNMENT_BINDING && !owner) {
+        if (assignment->due == 0)
             return STEP_WAIT;
         if (snug_pod_ref_of(record->pod, bind->arena, &bind->ref) != SNUG_OK)
             return fail(bind, NULL);
-        snug_ledger_amend(cluster, record, SNUG_CLAIM_BINDING, 0);
+        snug_ledger_amend(cluster, record, SNUG_ASSIGNMENT_BINDING, 0);
         return STEP_FENCE;
     }
     if (bind->pod != NULL || record != NULL)
@@ -194,8 +196,9 @@ static step confirm(struct bind *bind)
 {
     SNUG_WRITE_LOCK(bind->service, cluster);
     snug_record *record = snug_ledger_find(cluster, bind->ref.uid);
-    if (record != NULL && record->claim != NULL && record->claim->state == SNUG_CLAIM_BINDING)
-        snug_ledger_amend(cluster, record, SNUG_CLAIM_BOUND,
+    if (record != NULL && record->assignment != NULL &&
+        record->assignment->state == SNUG_ASSIGNMENT_BINDING)
+        snug_ledger_amend(cluster, record, SNUG_ASSIGNMENT_BOUND,
                           snug_monotonic_ms() + SNUG_CONFIRMATION_MS);
     return STEP_DONE;
 }
@@ -328,7 +331,7 @@ snug_result snug_bind(snug_service *service, snug_call_policy policy,
     /* Here rather than on a worker, so that the very next filter sees these GPUs as taken. */
     bind->next = assume(bind, false);
     if (bind->next != STEP_DONE) {
-        if (snug_pool_submit(service->api_workers, walk, bind) == SNUG_OK)
+        if (snug_workers_submit(service->api_workers, walk, bind) == SNUG_OK)
             return SNUG_OK;
         bind->next = give_up(bind, "too many binds are waiting for the API server");
     }

@@ -4,7 +4,7 @@
 
 #include "scheduler/admission/ignored.h"
 #include "scheduler/base/printable.h"
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "server/service/service.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
@@ -69,7 +69,7 @@ static struct snug_queued_event *copy_event(snug_kube *kube, snug_event event, i
 
 static void hand_to_worker(snug_service *service, struct snug_queued_event *queued)
 {
-    if (snug_pool_submit(service->api_workers, post, queued) == SNUG_OK)
+    if (snug_workers_submit(service->api_workers, post, queued) == SNUG_OK)
         return;
     log_lost(&queued->event, "snugd is overloaded");
     discard(queued);

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
 #include "server/kube/events.h"
 
 struct snug_service;

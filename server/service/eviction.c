@@ -3,14 +3,14 @@
 static snug_result prepare(snug_fit *fit, snug_preempt_policy policy, snug_preemptor **preemptor)
 {
     policy.by_eviction = true;
-    SNUG_NEW(fit->question.scope->arena, *preemptor, 1);
+    SNUG_NEW(fit->cycle.scope->arena, *preemptor, 1);
     return snug_preemptor_prepare(fit, policy, *preemptor);
 }
 
 static bool takes_only_holders(const snug_option *option)
 {
     for (size_t i = 0; i < option->victim_count; i++)
-        if ((option->victims[i].claim->gpus & option->choice.gpus) == 0)
+        if ((option->victims[i].assignment->gpus & option->choice.gpus) == 0)
             return false;
     return true;
 }
@@ -18,7 +18,7 @@ static bool takes_only_holders(const snug_option *option)
 snug_result snug_eviction_options(snug_fit *fit, snug_preempt_policy policy,
                                   snug_eviction_request request, snug_options *options)
 {
-    const snug_view *view = fit->question.view;
+    const snug_view *view = fit->cycle.view;
     snug_bitset requested, searched;
     SNUG_TRY(snug_bitset_init(&requested, view->arena, view->node_count));
     SNUG_TRY(snug_bitset_init(&searched, view->arena, view->node_count));
@@ -30,7 +30,7 @@ snug_result snug_eviction_options(snug_fit *fit, snug_preempt_policy policy,
         }
     }
     /* Where kube-scheduler has already preempted for the pod, its victims are worth waiting for. */
-    const snug_claim *own = fit->question.own;
+    const snug_assignment *own = fit->cycle.own;
     if (own != NULL && snug_view_node(view, own->node) != NULL)
         snug_bitset_add(&searched, own->node);
 
@@ -59,8 +59,7 @@ static snug_result progress_of_share(snug_preemptor *preemptor, const snug_node 
         return SNUG_OK;
     if (option->victim_count == 0)
         *state = option->awaited.count > 0 ? SNUG_HOLD_DRAINING : SNUG_HOLD_CLEAR;
-    else if (option->choice.gpus == preemptor->fit->question.own->gpus &&
-             takes_only_holders(option))
+    else if (option->choice.gpus == preemptor->fit->cycle.own->gpus && takes_only_holders(option))
         *state = SNUG_HOLD_OCCUPIED;
     return SNUG_OK;
 }
@@ -68,8 +67,8 @@ static snug_result progress_of_share(snug_preemptor *preemptor, const snug_node 
 snug_result snug_eviction_progress(snug_fit *fit, snug_preempt_policy policy,
                                    snug_hold_state *state, snug_option *option)
 {
-    const snug_claim *hold = fit->question.own;
-    const snug_node *node = snug_view_node(fit->question.view, hold->node);
+    const snug_assignment *hold = fit->cycle.own;
+    const snug_node *node = snug_view_node(fit->cycle.view, hold->node);
     *state = SNUG_HOLD_BROKEN;
     *option = (snug_option){ node };
     if (node == NULL || hold->gpus != hold->stated)
@@ -81,21 +80,21 @@ snug_result snug_eviction_progress(snug_fit *fit, snug_preempt_policy policy,
         return progress_of_share(preemptor, node, state, option);
     char **staying = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < node->claims.count; i++) {
-        const snug_claim *claim = node->claims.items[i];
-        if ((claim->gpus & hold->gpus) == 0 || snug_is_leaving(claim))
+    for (size_t i = 0; i < node->assignments.count; i++) {
+        const snug_assignment *assignment = node->assignments.items[i];
+        if ((assignment->gpus & hold->gpus) == 0 || snug_is_leaving(assignment))
             continue;
-        if (claim->stuck)
+        if (assignment->stuck)
             *state = SNUG_HOLD_STUCK;
-        if (!snug_is_target(preemptor, claim))
+        if (!snug_is_target(preemptor, assignment))
             return SNUG_OK;
-        SNUG_PUSH(fit->question.scope->arena, staying, count, (char *)claim->pod->key);
+        SNUG_PUSH(fit->cycle.scope->arena, staying, count, (char *)assignment->pod->key);
     }
     if (count == 0) {
         *state = node->taken & hold->gpus ? SNUG_HOLD_DRAINING : SNUG_HOLD_CLEAR;
         return SNUG_OK;
     }
-    snug_refusal why;
+    snug_rejection why;
     SNUG_TRY(snug_fit_check(fit, node, &why));
     if (why.reason == SNUG_FITS) {
         *state = SNUG_HOLD_CLEAR;

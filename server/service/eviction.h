@@ -19,6 +19,6 @@ typedef enum snug_hold_state {
     SNUG_HOLD_BROKEN,   /* it cannot be made good any more */
 } snug_hold_state;
 
-/* For a pod whose own claim is a hold. */
+/* For a pod whose own assignment is a hold. */
 snug_result snug_eviction_progress(snug_fit *fit, snug_preempt_policy policy,
                                    snug_hold_state *state, snug_option *option);

@@ -2,9 +2,9 @@
  * An eviction attempt frees GPUs for one pod. Each step follows from the hold on that pod and from
  * the cluster, so a restart carries an attempt on and starts no other.
  */
-#include "scheduler/model/claim.h"
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/k8s/names.h"
+#include "scheduler/model/node/assignment.h"
 #include "scheduler/preempt/report.h"
 #include "server/service/eviction.h"
 #include "server/service/extender.h"
@@ -53,7 +53,7 @@ static snug_result prepare_query(struct attempt *attempt, const snug_cluster *cl
     *query = (snug_pod_query){ &attempt->arena };
     const snug_record *record = snug_ledger_find(cluster, uid);
     if (record == NULL || record->pending == NULL || record->pod->terminating ||
-        (record->claim != NULL && record->claim->state != SNUG_CLAIM_NOMINATED))
+        (record->assignment != NULL && record->assignment->state != SNUG_ASSIGNMENT_NOMINATED))
         return SNUG_OK;
     SNUG_TRY(snug_pod_ref_of(record->pod, &attempt->arena, &attempt->pod));
     attempt->for_links = record->pod->gpu.demand != 0 && record->pod->gpu.count > 1;
@@ -70,8 +70,8 @@ static snug_result note_plan(struct attempt *attempt, const snug_option *option,
     SNUG_KEEP(attempt->hold, snug_text_take(&text, &attempt->arena));
     SNUG_NEW(&attempt->arena, attempt->victims, option->victim_count);
     for (; attempt->victim_count < option->victim_count; attempt->victim_count++)
-        SNUG_TRY(snug_pod_ref_of(option->victims[attempt->victim_count].claim->pod, &attempt->arena,
-                                 &attempt->victims[attempt->victim_count]));
+        SNUG_TRY(snug_pod_ref_of(option->victims[attempt->victim_count].assignment->pod,
+                                 &attempt->arena, &attempt->victims[attempt->victim_count]));
     return SNUG_OK;
 }
 
@@ -80,12 +80,12 @@ static snug_result plan(struct attempt *attempt, const char *uid, snug_eviction_
     SNUG_READ_LOCK(attempt->service, cluster);
     snug_pod_query query;
     SNUG_TRY(prepare_query(attempt, cluster, uid, &query));
-    if (query.fit == NULL || snug_is_hold(query.fit->question.own))
+    if (query.fit == NULL || snug_is_hold(query.fit->cycle.own))
         return SNUG_OK;
     snug_options options;
     SNUG_TRY(snug_eviction_options(query.fit, attempt->service->preempt_policy, request, &options));
     if (options.count == 0)
-        return snug_options_explain_blocked(&options, &query.candidate.pod, &attempt->arena,
+        return snug_options_explain_blocked(&options, &query.incoming.pod, &attempt->arena,
                                             &attempt->blocked);
     return note_plan(attempt, &options.items[0], options.items[0].choice.gpus);
 }
@@ -176,7 +176,7 @@ static snug_result inspect(struct attempt *attempt, const char *uid, bool *held)
     SNUG_READ_LOCK(attempt->service, cluster);
     snug_pod_query query;
     SNUG_TRY(prepare_query(attempt, cluster, uid, &query));
-    *held = query.fit != NULL && snug_is_hold(query.fit->question.own);
+    *held = query.fit != NULL && snug_is_hold(query.fit->cycle.own);
     if (!*held)
         return SNUG_OK;
     snug_option option;
@@ -184,7 +184,7 @@ static snug_result inspect(struct attempt *attempt, const char *uid, bool *held)
                                     &option));
     if (attempt->state != SNUG_HOLD_OCCUPIED)
         return SNUG_OK;
-    return note_plan(attempt, &option, query.fit->question.own->gpus);
+    return note_plan(attempt, &option, query.fit->cycle.own->gpus);
 }
 
 static snug_result give_up(struct attempt *attempt, const char *why, struct step *step)
@@ -302,7 +302,8 @@ static snug_result advance_attempt(snug_service *service, const char *uid, bool 
                 : "the holders of the GPUs held for the pod could not be evicted in time",
             step);
 
-    /* Only kube-scheduler's refusal shows that nothing but its GPUs keeps the pod off that node. */
+    /* Only kube-scheduler's rejection shows that nothing but its GPUs keeps the pod off that node.
+     */
     snug_eviction_request request;
     SNUG_TRY(snug_tracked_copy_request(&service->tracked, uid, &attempt.arena, &request));
     if (attempt.state == SNUG_HOLD_CLEAR || !is_requested(request, attempt.node))

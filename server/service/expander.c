@@ -81,9 +81,9 @@ snug_result snug_best_options(snug_service *service, const Grpcplugin__BestOptio
         option->n_pod = option->n_podbytes = 0; /* the autoscaler reads only the id */
         if (expansions[i].best)
             SNUG_PUSH(arena, response->options, response->n_options, option);
-        else if (expansions[i].refusal != NULL)
+        else if (expansions[i].rejection != NULL)
             SNUG_LOG(INFO, "node group dropped", { "group", option->nodegroupid },
-                     { "pod", expansions[i].refusal });
+                     { "pod", expansions[i].rejection });
     }
     if (response->n_options == 0 && request->n_options > 0)
         SNUG_LOG(WARNING, "no node group meets the pods' demands",

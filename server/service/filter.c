@@ -1,6 +1,6 @@
 /* Filter and prioritize: which nodes a pod fits, and how well. */
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/score/ranking.h"
 #include "server/service/assume.h"
 #include "server/service/extender.h"
@@ -16,13 +16,13 @@ struct filtering {
     snug_call_policy policy;
     snug_pod_query query;
     Snug__V1__FilterResponse *response;
-    snug_refusals refusals;
+    snug_rejections rejections;
     uint64_t reasons; /* a bit for each that a rejection gives */
 
     /* What was read under the lock, for acting on without it. */
     const char *to_reserve; /* a node's name, or NULL */
     bool was_reserved;
-    bool is_uncounted; /* a GPU pod that only this call can bring to the census */
+    bool is_uncounted; /* a GPU pod that only this call can bring to the workload mix */
     bool is_recorded;  /* by the watch, in this version or a later one */
 };
 
@@ -35,17 +35,17 @@ static size_t shortlist_size(const struct filtering *filtering)
     const snug_pod_query *query = &filtering->query;
     const bool is_left_to_scheduler =
         filtering->policy.client == SNUG_CLIENT_PLUGIN &&
-        (query->fit->question.unchecked.count > 0 ||
+        (query->fit->cycle.unchecked.count > 0 ||
          !snug_is_empty(snug_pod_status(query->pod)->nominatednodename));
-    if (query->candidate.pod.gpu.resource == NULL || is_left_to_scheduler ||
-        snug_candidate_has_preferences(&query->candidate))
+    if (query->incoming.pod.gpu.resource == NULL || is_left_to_scheduler ||
+        snug_incoming_pod_has_preferences(&query->incoming))
         return 0;
     return filtering->policy.shortlist;
 }
 
 /* Thousands of nodes share a few grouped wordings, and each is put into words once. */
 struct phrase {
-    snug_refusal why;
+    snug_rejection why;
     char *words;
 };
 
@@ -57,7 +57,7 @@ struct writer {
     struct phrase phrases[64];
 };
 
-static struct phrase *phrase_for(struct writer *writer, snug_refusal why)
+static struct phrase *phrase_for(struct writer *writer, snug_rejection why)
 {
     if (why.rule != NULL && why.rule->generalise != NULL)
         why = why.rule->generalise(why);
@@ -77,7 +77,7 @@ static const char *eviction_advice(const snug_service *service)
                                    : "eviction would help: see snugd --evict";
 }
 
-static snug_result put_into_words(struct writer *writer, uint32_t id, snug_refusal why,
+static snug_result put_into_words(struct writer *writer, uint32_t id, snug_rejection why,
                                   char **words)
 {
     snug_pod_query *query = writer->query;
@@ -92,7 +92,7 @@ static snug_result put_into_words(struct writer *writer, uint32_t id, snug_refus
 }
 
 /* All but the node's name. */
-static snug_result describe(struct writer *writer, uint32_t id, snug_refusal why,
+static snug_result describe(struct writer *writer, uint32_t id, snug_rejection why,
                             Snug__V1__Rejection *rejection)
 {
     snug__v1__rejection__init(rejection);
@@ -111,20 +111,20 @@ static snug_result describe(struct writer *writer, uint32_t id, snug_refusal why
 static snug_result list_rejections(struct filtering *filtering)
 {
     snug_pod_query *query = &filtering->query;
-    const snug_refusals *refusals = &filtering->refusals;
+    const snug_rejections *rejections = &filtering->rejections;
     Snug__V1__FilterResponse *response = filtering->response;
     const snug_wording wording =
         query->client == SNUG_CLIENT_OTHER ? SNUG_WORDING_DETAILED : SNUG_WORDING_GROUPED;
     SNUG_SCOPED(snug_text_release) snug_text scratch = { 0 };
     struct writer writer = { filtering->service, query, wording, &scratch };
-    const snug_refusal unknown = snug_pod_query_on_unknown_node(query);
-    const uint32_t unknown_number = unknown.reason == SNUG_FITS ? 0 : refusals->count;
-    const Snug__V1__Rejection **first_with; /* by the refusal's number */
-    SNUG_NEW(query->arena, first_with, refusals->count + 1);
+    const snug_rejection unknown = snug_pod_query_on_unknown_node(query);
+    const uint32_t unknown_number = unknown.reason == SNUG_FITS ? 0 : rejections->count;
+    const Snug__V1__Rejection **first_with; /* by the rejection's number */
+    SNUG_NEW(query->arena, first_with, rejections->count + 1);
     SNUG_NEW(query->arena, response->rejected, query->asked.count);
     for (size_t i = 0; i < query->asked.count; i++) {
         const uint32_t id = query->ids[i];
-        const uint32_t number = id == SNUG_NO_NODE ? unknown_number : refusals->number_of[id];
+        const uint32_t number = id == SNUG_NO_NODE ? unknown_number : rejections->number_of[id];
         if (number == 0)
             continue;
         Snug__V1__Rejection *rejection;
@@ -132,7 +132,7 @@ static snug_result list_rejections(struct filtering *filtering)
         if (first_with[number] != NULL && wording == SNUG_WORDING_GROUPED) {
             *rejection = *first_with[number];
         } else {
-            const snug_refusal why = id == SNUG_NO_NODE ? unknown : refusals->items[number];
+            const snug_rejection why = id == SNUG_NO_NODE ? unknown : rejections->items[number];
             filtering->reasons |= UINT64_C(1) << why.reason;
             SNUG_TRY(describe(&writer, id, why, rejection));
             first_with[number] = rejection;
@@ -189,10 +189,10 @@ static snug_result list_verdicts(struct filtering *filtering, size_t shortlist)
 {
     snug_pod_query *query = &filtering->query;
     const snug_call_policy policy = filtering->policy;
-    snug_refusals *refusals = policy.omit_rejected ? NULL : &filtering->refusals;
-    if (refusals != NULL)
-        SNUG_TRY(snug_refusals_init(refusals, query->arena, query->nodes.size));
-    SNUG_TRY(snug_fit_narrow(query->fit, &query->nodes, refusals));
+    snug_rejections *rejections = policy.omit_rejected ? NULL : &filtering->rejections;
+    if (rejections != NULL)
+        SNUG_TRY(snug_rejections_init(rejections, query->arena, query->nodes.size));
+    SNUG_TRY(snug_fit_narrow(query->fit, &query->nodes, rejections));
     if (policy.client == SNUG_CLIENT_OTHER) {
         SNUG_TRY(list_best_first(filtering, policy.limit ? policy.limit : shortlist));
     } else {
@@ -201,7 +201,7 @@ static snug_result list_verdicts(struct filtering *filtering, size_t shortlist)
         SNUG_TRY(list_as_asked(filtering));
     }
     /* kube-scheduler shows reasons only if no node is left, yet it would decode them all. */
-    if (refusals == NULL || filtering->to_reserve != NULL)
+    if (rejections == NULL || filtering->to_reserve != NULL)
         return SNUG_OK;
     return list_rejections(filtering);
 }
@@ -231,7 +231,7 @@ static snug_result request_eviction(const struct filtering *filtering, snug_trac
     for (size_t i = 0; i < query->asked.count; i++)
         if (query->ids[i] != SNUG_NO_NODE &&
             snug_reason_escapes_counting(
-                snug_refusal_of(&filtering->refusals, query->ids[i]).reason))
+                snug_rejection_of(&filtering->rejections, query->ids[i]).reason))
             SNUG_PUSH(query->arena, nodes, count, query->asked.names[i]);
     return count > 0 ? snug_tracked_request_eviction(pod, nodes, count) : SNUG_OK;
 }
@@ -256,7 +256,7 @@ static snug_result keep_for_waking(const struct filtering *filtering, snug_track
 
 static snug_result track_outcome(const struct filtering *filtering)
 {
-    const char *key = filtering->query.candidate.pod.key;
+    const char *key = filtering->query.incoming.pod.key;
     const bool passed = filtering->response->n_node_names > 0;
     SNUG_TRACKED_LOCK(filtering->service, pods);
     snug_tracked_pod *pod = snug_tracked_find(pods, key);
@@ -282,17 +282,17 @@ static snug_result judge(struct filtering *filtering, snug_asked_nodes asked, sn
     snug_pod_query *query = &filtering->query;
     SNUG_READ_LOCK(filtering->service, cluster);
     SNUG_TRY(snug_pod_query_prepare(query, cluster, asked, error));
-    const snug_question *question = &query->fit->question;
-    const char *key = query->candidate.pod.key;
+    const snug_cycle *cycle = &query->fit->cycle;
+    const char *key = query->incoming.pod.key;
     const snug_record *record = snug_ledger_find(cluster, key);
-    filtering->was_reserved = question->own && question->own->state == SNUG_CLAIM_RESERVED;
+    filtering->was_reserved = cycle->own && cycle->own->state == SNUG_ASSIGNMENT_RESERVED;
     filtering->is_uncounted = filtering->service->kube == NULL &&
-                              query->candidate.pod.gpu.resource != NULL &&
-                              snug_ledger_tally(cluster, key).class == NULL;
+                              query->incoming.pod.gpu.resource != NULL &&
+                              snug_ledger_counted_pod(cluster, key).class == NULL;
     filtering->is_recorded = filtering->service->kube != NULL &&
                              snug_is_recorded(record, query->pod) && record->reported;
-    filtering->response->unchecked = question->unchecked.items;
-    filtering->response->n_unchecked = question->unchecked.count;
+    filtering->response->unchecked = cycle->unchecked.items;
+    filtering->response->n_unchecked = cycle->unchecked.count;
 
     const size_t shortlist = shortlist_size(filtering);
     SNUG_TRY(filtering->policy.client == SNUG_CLIENT_PLUGIN ? answer_plugin(filtering, shortlist)
@@ -321,7 +321,7 @@ static snug_result begin_attempt(const struct filtering *filtering, snug_error *
         return SNUG_OK;
     SNUG_WRITE_LOCK(filtering->service, cluster);
     if (filtering->is_uncounted && !reserves)
-        SNUG_TRY(snug_ledger_count_passer(cluster, query->pod, error));
+        SNUG_TRY(snug_ledger_count_unwatched_pod(cluster, query->pod, error));
     snug_assumed unused; /* if the node has filled up since it was judged, bind will say so */
     return snug_move_reservation(cluster, filtering->policy, query->pod, filtering->to_reserve,
                                  RESERVATION_MS, query->arena, &unused, error);
@@ -343,7 +343,7 @@ snug_result snug_filter(snug_service *service, snug_call_policy policy,
     snug_metrics_count(&service->metrics,
                        passed ? SNUG_COUNTER_FILTER_PASSED : SNUG_COUNTER_FILTER_REFUSED);
     if (!passed)
-        snug_metrics_count_refusal(&service->metrics, filtering.reasons);
+        snug_metrics_count_rejection(&service->metrics, filtering.reasons);
 
     /* Beside an API server, a pod that it has not stored is only a question. */
     if (policy.effects == SNUG_EFFECTS_NONE ||

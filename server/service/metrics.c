@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "scheduler/model/node.h"
+#include "scheduler/model/node/node.h"
 #include "server/service/service.h"
 #include "server/system/clock.h"
 
@@ -50,11 +50,11 @@ static const char *const verb_labels[SNUG_VERB_COUNT] = {
     [SNUG_VERB_MUTATE] = "verb=\"mutate\"",   [SNUG_VERB_VALIDATE] = "verb=\"validate\"",
 };
 
-void snug_metrics_count_refusal(snug_metrics *metrics, uint64_t reasons)
+void snug_metrics_count_rejection(snug_metrics *metrics, uint64_t reasons)
 {
     _Static_assert(SNUG_REASON_COUNT <= 64, "each reason needs a bit");
     for (; reasons != 0; reasons &= reasons - 1)
-        atomic_fetch_add_explicit(&metrics->refusals[__builtin_ctzll(reasons)], 1,
+        atomic_fetch_add_explicit(&metrics->rejections[__builtin_ctzll(reasons)], 1,
                                   memory_order_relaxed);
 }
 
@@ -123,13 +123,13 @@ static void format_cache_ages(const snug_metrics *metrics, snug_text *out)
     }
 }
 
-static void format_refusals(const snug_metrics *metrics, snug_text *out)
+static void format_rejections(const snug_metrics *metrics, snug_text *out)
 {
     begin_family(out, "snug_refusals_total", "counter",
                  "Filter calls that passed no node, once for each reason that some node gave.");
     for (snug_reason reason = SNUG_FITS + 1; reason < SNUG_REASON_COUNT; reason++)
         snug_text_printf(out, "snug_refusals_total{reason=\"%s\"} %" PRIuLEAST64 "\n",
-                         snug_reason_name(reason), atomic_load(&metrics->refusals[reason]));
+                         snug_reason_name(reason), atomic_load(&metrics->rejections[reason]));
 }
 
 static void format_calls(const snug_metrics *metrics, snug_text *out)
@@ -164,6 +164,6 @@ void snug_metrics_format(snug_service *service, int64_t certificate_expiry, snug
                          atomic_load(&service->metrics.counters[i]));
     }
     format_cache_ages(&service->metrics, out);
-    format_refusals(&service->metrics, out);
+    format_rejections(&service->metrics, out);
     format_calls(&service->metrics, out);
 }

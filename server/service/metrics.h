@@ -55,7 +55,7 @@ typedef struct snug_survey_metrics {
 
 typedef struct snug_metrics {
     atomic_uint_least64_t counters[SNUG_COUNTER_COUNT];
-    atomic_uint_least64_t refusals[SNUG_REASON_COUNT];
+    atomic_uint_least64_t rejections[SNUG_REASON_COUNT];
     snug_timing verbs[SNUG_VERB_COUNT];
     /* When, in monotonic milliseconds, each kind was last known to be current; 0 if untold. */
     atomic_int_least64_t current_at[SNUG_KIND_COUNT];
@@ -68,7 +68,7 @@ static inline void snug_metrics_count(snug_metrics *metrics, snug_counter counte
 }
 
 /* `reasons` has the bit of each reason that some node gave to a pod that no node took. */
-void snug_metrics_count_refusal(snug_metrics *metrics, uint64_t reasons);
+void snug_metrics_count_rejection(snug_metrics *metrics, uint64_t reasons);
 
 struct snug_service;
 

@@ -1,6 +1,6 @@
 #include "server/service/mirror.h"
 
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/node_table.h"
 #include "server/service/assume.h"
 #include "server/service/reconcile.h"
 #include "server/system/clock.h"
@@ -93,7 +93,7 @@ static void list_ends(void *context)
     SNUG_WRITE_LOCK(mirrored->service, cluster);
     snug_cluster_end_list(cluster, mirrored->kind);
     if (mirrored->kind == SNUG_KIND_POD)
-        snug_recheck_unlisted_claims(cluster);
+        snug_recheck_unlisted_assignments(cluster);
     atomic_store(&mirrored->listed, true);
 }
 
@@ -137,9 +137,9 @@ bool snug_mirror_is_synced(snug_mirror *mirror)
 static bool awaits_event(snug_service *service)
 {
     SNUG_READ_LOCK(service, cluster);
-    const snug_claims *tentative = &cluster->tentative;
+    const snug_assignments *tentative = &cluster->tentative;
     for (size_t i = 0; i < tentative->count; i++)
-        if (tentative->items[i]->state == SNUG_CLAIM_BOUND)
+        if (tentative->items[i]->state == SNUG_ASSIGNMENT_BOUND)
             return true;
     return false;
 }

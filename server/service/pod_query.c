@@ -102,7 +102,7 @@ static snug_result find_asked_nodes(snug_pod_query *query, snug_error *error)
 static snug_result compile_pod(snug_pod_query *query, snug_error *error)
 {
     SNUG_TRY(snug_admit(query->view.cluster, query->pod, query->arena, error));
-    return snug_candidate_compile(&query->scope, query->pod, &query->candidate, error);
+    return snug_incoming_pod_compile(&query->scope, query->pod, &query->incoming, error);
 }
 
 snug_result snug_pod_query_prepare(snug_pod_query *query, const snug_cluster *cluster,
@@ -117,7 +117,7 @@ snug_result snug_pod_query_prepare(snug_pod_query *query, const snug_cluster *cl
     const snug_fit_options options = { query->gpu_rules_only,
                                        query->asked.count == 1 ? NULL : snug_thread_memo(),
                                        .for_bind = query->for_bind };
-    return snug_fit_prepare(&query->view, &query->candidate, &query->scope, options, &query->fit);
+    return snug_fit_prepare(&query->view, &query->incoming, &query->scope, options, &query->fit);
 }
 
 snug_result snug_pod_query_prepare_stored(snug_pod_query *query, const snug_cluster *cluster,
@@ -130,8 +130,8 @@ snug_result snug_pod_query_prepare_stored(snug_pod_query *query, const snug_clus
 
 snug_result snug_pod_query_gpu_rules(snug_pod_query *query, snug_fit **fit)
 {
-    const snug_fit_options options = { true, query->fit->question.memo };
-    return snug_fit_prepare(&query->view, &query->candidate, &query->scope, options, fit);
+    const snug_fit_options options = { true, query->fit->cycle.memo };
+    return snug_fit_prepare(&query->view, &query->incoming, &query->scope, options, fit);
 }
 
 snug_result snug_pod_query_reset_nodes(snug_pod_query *query)
@@ -146,7 +146,7 @@ snug_result snug_pod_query_reset_nodes(snug_pod_query *query)
     return SNUG_OK;
 }
 
-char *snug_pod_query_describe(snug_pod_query *query, uint32_t id, snug_refusal why,
+char *snug_pod_query_describe(snug_pod_query *query, uint32_t id, snug_rejection why,
                               snug_wording wording, snug_text *scratch)
 {
     if (id != SNUG_NO_NODE)

@@ -28,7 +28,7 @@ typedef struct snug_pod_query {
     /* These last only while the cluster's lock is held. */
     snug_scope scope;
     snug_view view;
-    snug_candidate candidate;
+    snug_incoming_pod incoming;
     snug_fit *fit;
     snug_asked_nodes asked; /* with the names filled in */
     uint32_t *ids;          /* name for name; SNUG_NO_NODE for one that snugd does not know */
@@ -54,11 +54,11 @@ snug_result snug_pod_query_gpu_rules(snug_pod_query *query, snug_fit **fit);
 snug_result snug_pod_query_reset_nodes(snug_pod_query *query);
 
 /* A pod that no rule applies to needs nothing of a node, so snugd need not have seen it. */
-static inline snug_refusal snug_pod_query_on_unknown_node(const snug_pod_query *query)
+static inline snug_rejection snug_pod_query_on_unknown_node(const snug_pod_query *query)
 {
-    return (snug_refusal){ query->fit->active_count == 0 ? SNUG_FITS : SNUG_UNKNOWN_NODE };
+    return (snug_rejection){ query->fit->active_count == 0 ? SNUG_FITS : SNUG_UNKNOWN_NODE };
 }
 
 /* Why the pod does not fit the node, whose id may be SNUG_NO_NODE. NULL without memory. */
-char *snug_pod_query_describe(snug_pod_query *query, uint32_t id, snug_refusal why,
+char *snug_pod_query_describe(snug_pod_query *query, uint32_t id, snug_rejection why,
                               snug_wording wording, snug_text *scratch);

@@ -1,7 +1,7 @@
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/claim.h"
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/node_table.h"
+#include "scheduler/model/node/assignment.h"
 #include "scheduler/preempt/report.h"
 #include "scheduler/preempt/review.h"
 #include "server/service/events.h"
@@ -39,11 +39,11 @@ static bool all_leaving(const snug_cluster *cluster, const Snug__V1__PreemptionO
 static bool has_taken_effect(const snug_cluster *cluster, const snug_tracked_pod *pod)
 {
     const snug_record *record = snug_ledger_find(cluster, pod->key);
-    if (record == NULL || record->claim == NULL)
+    if (record == NULL || record->assignment == NULL)
         return false;
-    if (record->claim->state != SNUG_CLAIM_NOMINATED)
+    if (record->assignment->state != SNUG_ASSIGNMENT_NOMINATED)
         return true;
-    const char *nominated = snug_node_table_name(cluster, record->claim->node);
+    const char *nominated = snug_node_table_name(cluster, record->assignment->node);
     for (size_t i = 0; i < pod->preemption->n_options; i++)
         if (snug_equal(pod->preemption->options[i]->node, nominated))
             return all_leaving(cluster, pod->preemption->options[i]);
@@ -191,7 +191,7 @@ static snug_result report_best(struct preempting *preempting, const snug_options
             break;
         Snug__V1__PreemptionOption *option;
         SNUG_TRY(snug_option_report(&options->items[i], query->arena, &option));
-        keep_lower_priority(option, query->candidate.pod.priority);
+        keep_lower_priority(option, query->incoming.pod.priority);
         if (option->n_pods > 0)
             SNUG_PUSH(query->arena, response->options, response->n_options, option);
     }
@@ -204,8 +204,9 @@ static snug_result report_best(struct preempting *preempting, const snug_options
  */
 static bool is_already_waiting(const snug_pod_query *query, const snug_options *options)
 {
-    const snug_claim *own = query->fit->question.own;
-    if (query->client != SNUG_CLIENT_EXTENDER || own == NULL || own->state != SNUG_CLAIM_NOMINATED)
+    const snug_assignment *own = query->fit->cycle.own;
+    if (query->client != SNUG_CLIENT_EXTENDER || own == NULL ||
+        own->state != SNUG_ASSIGNMENT_NOMINATED)
         return false;
     for (size_t i = 0; i < options->count; i++)
         if (options->items[i].node->id == own->node)
@@ -229,14 +230,14 @@ static snug_result wake_if_stuck(const struct preempting *preempting, const snug
 static snug_result answer(struct preempting *preempting, snug_notes *notes)
 {
     snug_pod_query *query = &preempting->query;
-    if (!snug_may_preempt(&query->candidate))
+    if (!snug_may_preempt(&query->incoming))
         return snug_notes_add(notes, query->arena, "the pod's preemptionPolicy is Never");
-    if (snug_is_hold(query->fit->question.own))
+    if (snug_is_hold(query->fit->cycle.own))
         return SNUG_OK; /* its eviction attempt is under way */
     snug_options options = { 0 };
     SNUG_TRY(review_all(preempting, &options));
     if (options.count == 0)
-        return snug_options_explain_blocked(&options, &query->candidate.pod, query->arena, notes);
+        return snug_options_explain_blocked(&options, &query->incoming.pod, query->arena, notes);
     preempting->response->needs_no_victim = options.items[0].victim_count == 0;
     bool left = false;
     if (preempting->acts) {
@@ -253,7 +254,7 @@ static snug_result judge(struct preempting *preempting, const snug_cluster *clus
 {
     snug_pod_query *query = &preempting->query;
     SNUG_TRY(snug_pod_query_prepare(query, cluster, asked, error));
-    SNUG_TRY(snug_pod_ref_of(&query->candidate.pod, query->arena, &preempting->pod));
+    SNUG_TRY(snug_pod_ref_of(&query->incoming.pod, query->arena, &preempting->pod));
     snug_notes notes = { 0 };
     SNUG_TRY(answer(preempting, &notes));
     preempting->response->notes = notes.items;

@@ -1,7 +1,7 @@
 #include "server/service/reconcile.h"
 
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/names.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/k8s/names.h"
 #include "server/system/clock.h"
 #include "server/system/nonce.h"
 
@@ -61,11 +61,12 @@ void snug_reconcile(snug_service *service, const char *uid, snug_pod_lookup look
 {
     SNUG_WRITE_LOCK(service, cluster);
     snug_record *record = snug_ledger_find(cluster, uid);
-    const snug_claim *claim = record ? record->claim : NULL;
+    const snug_assignment *assignment = record ? record->assignment : NULL;
     /* The watch has had the last word. */
-    if (record == NULL || (claim != NULL && claim->state == SNUG_CLAIM_BOUND && claim->due == 0))
+    if (record == NULL ||
+        (assignment != NULL && assignment->state == SNUG_ASSIGNMENT_BOUND && assignment->due == 0))
         return;
-    const bool binding = claim != NULL && claim->state == SNUG_CLAIM_BINDING;
+    const bool binding = assignment != NULL && assignment->state == SNUG_ASSIGNMENT_BINDING;
     const int64_t now = snug_monotonic_ms();
     snug_error unused;
     if (lookup.state == SNUG_POD_GONE)
@@ -76,7 +77,7 @@ void snug_reconcile(snug_service *service, const char *uid, snug_pod_lookup look
               snug_ledger_foresee(cluster, lookup.pod, now + SNUG_CONFIRMATION_MS, &unused) !=
                   SNUG_OK) &&
              binding)
-        snug_ledger_amend(cluster, record, SNUG_CLAIM_BINDING, now + SNUG_API_RETRY_MS);
+        snug_ledger_amend(cluster, record, SNUG_ASSIGNMENT_BINDING, now + SNUG_API_RETRY_MS);
 }
 
 snug_result snug_pod_ref_of(const snug_pod *pod, snug_arena *arena, snug_pod_ref *ref)
@@ -109,28 +110,28 @@ static void run_check(void *argument)
     discard(check);
 }
 
-/* On failure the claim stays due, for the next pass. */
+/* On failure the assignment stays due, for the next pass. */
 static void start_check(snug_service *service, snug_cluster *cluster, snug_record *record,
                         int64_t now)
 {
-    const snug_claim_state state = record->claim->state;
+    const snug_assignment_state state = record->assignment->state;
     struct check *check = malloc(sizeof *check);
     if (check == NULL)
         return;
-    *check = (struct check){ service, .needs_fence = state == SNUG_CLAIM_BINDING };
+    *check = (struct check){ service, .needs_fence = state == SNUG_ASSIGNMENT_BINDING };
     if (snug_pod_ref_of(record->pod, &check->arena, &check->pod) != SNUG_OK ||
-        snug_pool_submit(service->api_workers, run_check, check) != SNUG_OK) {
+        snug_workers_submit(service->api_workers, run_check, check) != SNUG_OK) {
         discard(check);
         return;
     }
-    /* Without a due time, a BINDING claim is the worker's until it is reconciled. */
+    /* Without a due time, a BINDING assignment is the worker's until it is reconciled. */
     snug_ledger_amend(cluster, record, state,
-                      state == SNUG_CLAIM_BINDING ? 0 : now + SNUG_CONFIRMATION_MS);
+                      state == SNUG_ASSIGNMENT_BINDING ? 0 : now + SNUG_CONFIRMATION_MS);
 }
 
-static bool is_due(const snug_claim *claim, int64_t now)
+static bool is_due(const snug_assignment *assignment, int64_t now)
 {
-    return claim->due != 0 && claim->due <= now;
+    return assignment->due != 0 && assignment->due <= now;
 }
 
 static bool any_due(snug_service *service, int64_t now)
@@ -142,19 +143,19 @@ static bool any_due(snug_service *service, int64_t now)
     return false;
 }
 
-void snug_reconcile_due_claims(snug_service *service)
+void snug_reconcile_due_assignments(snug_service *service)
 {
     const int64_t now = snug_monotonic_ms();
     if (!any_due(service, now))
         return;
     SNUG_WRITE_LOCK(service, cluster);
-    /* Backwards, because releasing a claim shifts those after it. */
+    /* Backwards, because releasing an assignment shifts those after it. */
     for (size_t i = cluster->tentative.count; i-- > 0;) {
-        const snug_claim *claim = cluster->tentative.items[i];
-        if (!is_due(claim, now))
+        const snug_assignment *assignment = cluster->tentative.items[i];
+        if (!is_due(assignment, now))
             continue;
-        snug_record *record = snug_ledger_find(cluster, claim->pod->key);
-        if (claim->state == SNUG_CLAIM_RESERVED)
+        snug_record *record = snug_ledger_find(cluster, assignment->pod->key);
+        if (assignment->state == SNUG_ASSIGNMENT_RESERVED)
             snug_ledger_release(cluster, record);
         else
             start_check(service, cluster, record, now);
@@ -165,18 +166,18 @@ void snug_drop_reservations(snug_service *service)
 {
     SNUG_WRITE_LOCK(service, cluster);
     for (size_t i = cluster->tentative.count; i-- > 0;) {
-        const snug_claim *claim = cluster->tentative.items[i];
-        if (claim->state == SNUG_CLAIM_RESERVED)
-            snug_ledger_release(cluster, snug_ledger_find(cluster, claim->pod->key));
+        const snug_assignment *assignment = cluster->tentative.items[i];
+        if (assignment->state == SNUG_ASSIGNMENT_RESERVED)
+            snug_ledger_release(cluster, snug_ledger_find(cluster, assignment->pod->key));
     }
 }
 
-void snug_recheck_unlisted_claims(snug_cluster *cluster)
+void snug_recheck_unlisted_assignments(snug_cluster *cluster)
 {
     for (size_t i = 0; i < cluster->tentative.count; i++) {
-        const snug_claim *claim = cluster->tentative.items[i];
-        snug_record *record = snug_ledger_find(cluster, claim->pod->key);
-        if (claim->state == SNUG_CLAIM_BOUND && !record->reported)
-            snug_ledger_amend(cluster, record, SNUG_CLAIM_BOUND, snug_monotonic_ms());
+        const snug_assignment *assignment = cluster->tentative.items[i];
+        snug_record *record = snug_ledger_find(cluster, assignment->pod->key);
+        if (assignment->state == SNUG_ASSIGNMENT_BOUND && !record->reported)
+            snug_ledger_amend(cluster, record, SNUG_ASSIGNMENT_BOUND, snug_monotonic_ms());
     }
 }

@@ -36,7 +36,7 @@ snug_pod_lookup snug_look_up(snug_service *service, snug_pod_ref pod, snug_arena
 snug_pod_lookup snug_fence(snug_service *service, snug_pod_ref pod, snug_arena *arena);
 
 /*
- * Corrects the ledger's entry for a pod that was looked up. A claim in BINDING must be the
+ * Corrects the ledger's entry for a pod that was looked up. An assignment in BINDING must be the
  * caller's: it is freed if the pod is pending, and comes due again if nothing is known.
  */
 void snug_reconcile(snug_service *service, const char *uid, snug_pod_lookup lookup);
@@ -45,13 +45,13 @@ void snug_reconcile(snug_service *service, const char *uid, snug_pod_lookup look
 snug_result snug_pod_ref_of(const snug_pod *pod, snug_arena *arena, snug_pod_ref *ref);
 
 /* Frees expired reservations, and has workers reconcile binds that nothing has confirmed. */
-void snug_reconcile_due_claims(snug_service *service);
+void snug_reconcile_due_assignments(snug_service *service);
 
 /* For a leader that has stepped down: it would never hear of their pods' next filters. */
 void snug_drop_reservations(snug_service *service);
 
 /*
  * After a list. A pod that snugd bound and the list lacks is either newer
- * than the list or gone, and no event will tell of its going, so its claim comes due at once.
+ * than the list or gone, and no event will tell of its going, so its assignment comes due at once.
  */
-void snug_recheck_unlisted_claims(snug_cluster *cluster);
+void snug_recheck_unlisted_assignments(snug_cluster *cluster);

@@ -51,14 +51,14 @@ snug_result snug_service_init(snug_service *service, snug_error *error)
     snug_batcher_init(&service->bindings);
     if (service->kube == NULL)
         return SNUG_OK;
-    return snug_pool_start("api", API_WORKERS, API_QUEUE, &service->api_workers, error);
+    return snug_workers_start("api", API_WORKERS, API_QUEUE, &service->api_workers, error);
 }
 
 void snug_service_release(snug_service *service)
 {
     if (service->shared == NULL)
         return;
-    snug_pool_stop(service->api_workers);
+    snug_workers_stop(service->api_workers);
     snug_batcher_release(&service->bindings);
     snug_tracked_pods_release(&service->tracked);
     snug_pod_warnings_release(&service->pod_warnings);

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "scheduler/gpu/choice.h"
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
 #include "scheduler/preempt/preemptor.h"
 #include "server/kube/client.h"
 #include "server/service/election.h"
@@ -14,7 +14,7 @@
 #include "server/service/snapshots.h"
 #include "server/service/tracked_pods.h"
 #include "server/system/batcher.h"
-#include "server/system/pool.h"
+#include "server/system/workers.h"
 
 typedef struct snug_service {
     /* Set these before snug_service_init, and leave the rest zero. */
@@ -35,7 +35,7 @@ typedef struct snug_service {
     snug_tracked_pods tracked;
     atomic_uint wakes_in_flight;
     snug_pod_warnings pod_warnings;
-    snug_pool *api_workers; /* for whatever waits on the API server */
+    snug_workers *api_workers; /* for whatever waits on the API server */
     /* A burst's Bindings cost the API server and etcd much less when they come together. */
     snug_batcher bindings;
     snug_metrics metrics;

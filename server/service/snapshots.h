@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-#include "scheduler/model/snapshot.h"
+#include "scheduler/model/cluster/snapshot.h"
 
 enum {
     SNUG_SNAPSHOTS = 2 /* more searches than this, of different moments, take turns */

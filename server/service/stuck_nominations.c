@@ -1,5 +1,5 @@
-#include "scheduler/model/claim.h"
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/node/assignment.h"
 #include "server/service/extender.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
@@ -26,7 +26,8 @@ struct nominations {
  * A scheduler that does not call snugd would nominate the same node again and again, so a pod's
  * nomination is cleared only once for each stuck pod, until snugd next names victims for it.
  */
-static bool was_cleared(snug_service *service, const snug_claim *nominee, const snug_claim *stuck)
+static bool was_cleared(snug_service *service, const snug_assignment *nominee,
+                        const snug_assignment *stuck)
 {
     SNUG_TRACKED_LOCK(service, pods);
     const snug_tracked_pod *pod = snug_tracked_find(pods, nominee->pod->key);
@@ -36,8 +37,9 @@ static bool was_cleared(snug_service *service, const snug_claim *nominee, const 
     return false;
 }
 
-static snug_result fits_once_others_leave(const snug_cluster *cluster, const snug_claim *nominee,
-                                          const Snug__K8s__Pod *pod, bool *fits)
+static snug_result fits_once_others_leave(const snug_cluster *cluster,
+                                          const snug_assignment *nominee, const Snug__K8s__Pod *pod,
+                                          bool *fits)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_pod_query query = { &arena };
@@ -45,21 +47,21 @@ static snug_result fits_once_others_leave(const snug_cluster *cluster, const snu
     const snug_node *node = cluster->nodes[nominee->node];
     snug_trial trial;
     SNUG_TRY(snug_trial_begin(query.fit, node, &trial));
-    for (size_t i = 0; i < node->claims.count; i++)
-        if (snug_is_leaving(node->claims.items[i]))
-            SNUG_TRY(snug_trial_remove(&trial, node->claims.items[i]));
+    for (size_t i = 0; i < node->assignments.count; i++)
+        if (snug_is_leaving(node->assignments.items[i]))
+            SNUG_TRY(snug_trial_remove(&trial, node->assignments.items[i]));
     *fits = snug_trial_check(&trial).reason == SNUG_FITS;
     return SNUG_OK;
 }
 
 static snug_result add_if_stuck(snug_service *service, const snug_cluster *cluster,
-                                const snug_claim *nominee, snug_arena *arena,
+                                const snug_assignment *nominee, snug_arena *arena,
                                 struct nominations *found)
 {
     const snug_node *node = cluster->nodes[nominee->node];
     const Snug__K8s__Pod *pod = snug_ledger_find(cluster, nominee->pod->key)->pending;
-    for (size_t i = 0; node->machine != NULL && i < node->claims.count; i++) {
-        const snug_claim *stuck = node->claims.items[i];
+    for (size_t i = 0; node->machine != NULL && i < node->assignments.count; i++) {
+        const snug_assignment *stuck = node->assignments.items[i];
         struct nomination each;
         if (!stuck->stuck || was_cleared(service, nominee, stuck))
             continue;
@@ -87,10 +89,10 @@ static snug_result find_stuck(snug_service *service, snug_arena *arena, struct n
     *found = (struct nominations){ 0 };
     SNUG_READ_LOCK(service, cluster);
     for (size_t i = 0; i < cluster->tentative.count; i++) {
-        const snug_claim *claim = cluster->tentative.items[i];
-        if (claim->state == SNUG_CLAIM_NOMINATED && !snug_is_hold(claim) &&
-            claim->pod->gpu.resource != NULL)
-            SNUG_TRY(add_if_stuck(service, cluster, claim, arena, found));
+        const snug_assignment *assignment = cluster->tentative.items[i];
+        if (assignment->state == SNUG_ASSIGNMENT_NOMINATED && !snug_is_hold(assignment) &&
+            assignment->pod->gpu.resource != NULL)
+            SNUG_TRY(add_if_stuck(service, cluster, assignment, arena, found));
     }
     return SNUG_OK;
 }

@@ -7,7 +7,8 @@ enum {
 
 static bool is_waiting(const snug_record *record)
 {
-    const bool is_bound = record->claim != NULL && record->claim->state == SNUG_CLAIM_BOUND;
+    const bool is_bound =
+        record->assignment != NULL && record->assignment->state == SNUG_ASSIGNMENT_BOUND;
     return record->pod->gpu.resource != NULL && !record->pod->terminating && !is_bound;
 }
 

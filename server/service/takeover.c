@@ -1,5 +1,5 @@
-#include "scheduler/model/claim.h"
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/node/assignment.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
 #include "server/system/clock.h"
@@ -53,12 +53,13 @@ static snug_result add(struct takeover *takeover, const snug_pod *pod)
 }
 
 static snug_result add_victims(struct takeover *takeover, const snug_cluster *cluster,
-                               const snug_claim *hold)
+                               const snug_assignment *hold)
 {
-    const snug_claims *claims = &cluster->nodes[hold->node]->claims;
-    for (size_t i = 0; i < claims->count; i++)
-        if ((claims->items[i]->gpus & hold->stated) != 0 && !claims->items[i]->pod->terminating)
-            SNUG_TRY(add(takeover, claims->items[i]->pod));
+    const snug_assignments *assignments = &cluster->nodes[hold->node]->assignments;
+    for (size_t i = 0; i < assignments->count; i++)
+        if ((assignments->items[i]->gpus & hold->stated) != 0 &&
+            !assignments->items[i]->pod->terminating)
+            SNUG_TRY(add(takeover, assignments->items[i]->pod));
     return SNUG_OK;
 }
 
@@ -70,8 +71,8 @@ static snug_result find_pods(struct takeover *takeover)
             snug_pod_spec(record->pending)->n_schedulinggates > 0)
             continue;
         SNUG_TRY(add(takeover, record->pod));
-        if (snug_is_hold(record->claim))
-            SNUG_TRY(add_victims(takeover, cluster, record->claim));
+        if (snug_is_hold(record->assignment))
+            SNUG_TRY(add_victims(takeover, cluster, record->assignment));
     }
     return SNUG_OK;
 }
@@ -87,7 +88,7 @@ static void fence(void *argument)
         return;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const snug_pod_lookup lookup = snug_fence(service, fencing->pod, &arena);
-    /* A claim of a pod that is still pending belongs to a bind from an earlier term. */
+    /* An assignment of a pod that is still pending belongs to a bind from an earlier term. */
     if (lookup.state == SNUG_POD_BOUND || lookup.state == SNUG_POD_GONE)
         snug_reconcile(service, fencing->pod.uid, lookup);
     if (lookup.state != SNUG_POD_UNKNOWN) {
@@ -109,15 +110,15 @@ static void fence(void *argument)
 
 static bool fence_the_rest(struct takeover *takeover)
 {
-    snug_pool *pool;
+    snug_workers *pool;
     snug_error unused;
-    if (snug_pool_start("fence", WORKERS, snug_table_count(&takeover->pods) + 1, &pool, &unused) !=
-        SNUG_OK)
+    if (snug_workers_start("fence", WORKERS, snug_table_count(&takeover->pods) + 1, &pool,
+                           &unused) != SNUG_OK)
         return false;
     SNUG_EACH_ENTRY (struct fencing, fencing, &takeover->pods)
-        if (!fencing->done && snug_pool_submit(pool, fence, fencing) != SNUG_OK)
+        if (!fencing->done && snug_workers_submit(pool, fence, fencing) != SNUG_OK)
             break;
-    snug_pool_stop(pool);
+    snug_workers_stop(pool);
     SNUG_EACH_ENTRY (const struct fencing, fencing, &takeover->pods)
         if (!fencing->done)
             return false;

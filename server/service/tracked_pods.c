@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/message.h"
+#include "scheduler/model/k8s/message.h"
 #include "server/system/clock.h"
 
 enum {

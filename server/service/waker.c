@@ -1,4 +1,4 @@
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "server/service/pod_query.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
@@ -34,14 +34,15 @@ static bool take_out(struct wake *wake, const snug_cluster *cluster, const snug_
 {
     SNUG_TRACKED_LOCK(wake->service, pods);
     snug_tracked_pod *pod = snug_tracked_find(pods, key);
-    const snug_claim *claim = record ? record->claim : NULL;
-    if (pod != NULL && claim != NULL && claim->state == SNUG_CLAIM_BOUND)
+    const snug_assignment *assignment = record ? record->assignment : NULL;
+    if (pod != NULL && assignment != NULL && assignment->state == SNUG_ASSIGNMENT_BOUND)
         snug_tracked_remove(pods, pod);
     else if (pod != NULL)
         snug_tracked_expire(pods, pod, record != NULL);
     pod = snug_tracked_find(pods, key);
     /* The watch may not have brought the pod yet, and a bind may yet come to nothing. */
-    if (pod == NULL || record == NULL || (claim != NULL && claim->state == SNUG_CLAIM_BINDING) ||
+    if (pod == NULL || record == NULL ||
+        (assignment != NULL && assignment->state == SNUG_ASSIGNMENT_BINDING) ||
         snug_monotonic_ms() < pod->wake.not_before)
         return false;
     if (pod->wake.at != 0 && pod->wake.at <= cluster->now)
@@ -84,9 +85,9 @@ static snug_result judge_again(const snug_cluster *cluster, const Snug__K8s__Pod
         if (node == NULL ||
             (!snug_bitset_has(&filter->nodes, id) && node->known_since <= filter->asked_at))
             continue;
-        snug_refusal refusal;
-        SNUG_TRY(snug_fit_check(query.fit, node, &refusal));
-        *passes = refusal.reason == SNUG_FITS;
+        snug_rejection rejection;
+        SNUG_TRY(snug_fit_check(query.fit, node, &rejection));
+        *passes = rejection.reason == SNUG_FITS;
         if (*passes)
             return SNUG_OK;
     }
@@ -132,7 +133,7 @@ static bool hand_to_worker(struct wake *wake)
         return false;
     *job = *wake;
     atomic_fetch_add(&service->wakes_in_flight, 1);
-    if (snug_pool_submit(service->api_workers, send_wake, job) == SNUG_OK) {
+    if (snug_workers_submit(service->api_workers, send_wake, job) == SNUG_OK) {
         *wake = (struct wake){ 0 };
         return true;
     }

@@ -51,7 +51,7 @@ static void keep_up(void *argument)
     become_ready(daemon);
     for (int64_t next_wake = 0; !atomic_load(&daemon->stopping); usleep(TICK_US)) {
         snug_tell_time(&daemon->service);
-        snug_reconcile_due_claims(&daemon->service);
+        snug_reconcile_due_assignments(&daemon->service);
         snug_mirror_check(&daemon->mirror);
         snug_drop_cancelled_calls(daemon->slow_calls.for_others);
         /* One a tick, so that the mistake of a large Job does not crowd Bindings out. */
@@ -140,8 +140,9 @@ static snug_result listen_for_calls(snug_daemon *daemon, const snug_config *conf
     SNUG_TRY(snug_admission_hook_start(&daemon->admission, config, &port, &daemon->service.metrics,
                                        error));
     snug_call_threads *slow = &daemon->slow_calls;
-    SNUG_TRY(snug_pool_start("preempt", PREEMPT_WORKERS, SLOW_QUEUE, &slow->for_schedulers, error));
-    SNUG_TRY(snug_pool_start("search", SNUG_SNAPSHOTS, SLOW_QUEUE, &slow->for_others, error));
+    SNUG_TRY(
+        snug_workers_start("preempt", PREEMPT_WORKERS, SLOW_QUEUE, &slow->for_schedulers, error));
+    SNUG_TRY(snug_workers_start("search", SNUG_SNAPSHOTS, SLOW_QUEUE, &slow->for_others, error));
     if (daemon->service.kube != NULL)
         SNUG_TRY(snug_token_reviewer_start(daemon->service.kube, &daemon->token_reviewer, error));
     snug_endpoint endpoint = { .caller.may_write = may_write_on(daemon, config, config->http),
@@ -185,15 +186,15 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
              { "grpc", config->grpc });
     if (service->kube != NULL)
         SNUG_TRY(snug_mirror_start(&daemon->mirror, service, error));
-    SNUG_TRY(snug_pool_start("upkeep", UPKEEP_JOBS, UPKEEP_JOBS, &daemon->upkeep, error));
+    SNUG_TRY(snug_workers_start("upkeep", UPKEEP_JOBS, UPKEEP_JOBS, &daemon->upkeep, error));
     if (service->election != NULL)
-        SNUG_TRY(snug_pool_submit(daemon->upkeep, run_for_leader, daemon));
+        SNUG_TRY(snug_workers_submit(daemon->upkeep, run_for_leader, daemon));
     if (service->kube != NULL && daemon->binds) {
-        SNUG_TRY(snug_pool_submit(daemon->upkeep, run_evictor, daemon));
-        SNUG_TRY(snug_pool_submit(daemon->upkeep, check_allocations, daemon));
+        SNUG_TRY(snug_workers_submit(daemon->upkeep, run_evictor, daemon));
+        SNUG_TRY(snug_workers_submit(daemon->upkeep, check_allocations, daemon));
     }
-    SNUG_TRY(snug_pool_submit(daemon->upkeep, run_surveyor, daemon));
-    return snug_pool_submit(daemon->upkeep, keep_up, daemon);
+    SNUG_TRY(snug_workers_submit(daemon->upkeep, run_surveyor, daemon));
+    return snug_workers_submit(daemon->upkeep, keep_up, daemon);
 }
 
 void snug_daemon_stop(snug_daemon *daemon)
@@ -204,7 +205,7 @@ void snug_daemon_stop(snug_daemon *daemon)
     if (kube != NULL && !atomic_load(&daemon->service.ready))
         snug_kube_cancel(kube);
     snug_forwarder_drain(daemon->forwarder);
-    snug_pool_stop(daemon->upkeep);
+    snug_workers_stop(daemon->upkeep);
     snug_http_stop(daemon->http);
     snug_grpc_stop(daemon->grpc);
     snug_token_reviewer_stop(daemon->token_reviewer);
@@ -212,8 +213,8 @@ void snug_daemon_stop(snug_daemon *daemon)
     /* Only now, since the binds that were in flight had to confirm the term. */
     snug_election_close(daemon->service.election);
     snug_tls_close(daemon->tls);
-    snug_pool_stop(daemon->slow_calls.for_schedulers);
-    snug_pool_stop(daemon->slow_calls.for_others);
+    snug_workers_stop(daemon->slow_calls.for_schedulers);
+    snug_workers_stop(daemon->slow_calls.for_others);
     snug_mirror_stop(&daemon->mirror);
     snug_admission_hook_stop(&daemon->admission);
     if (kube != NULL)

@@ -14,7 +14,7 @@ typedef struct snug_daemon {
     snug_service service;
     snug_mirror mirror;
     snug_call_threads slow_calls;
-    snug_pool *upkeep;
+    snug_workers *upkeep;
     snug_forwarder *forwarder;
     snug_token_reviewer *token_reviewer;
     snug_http_server *http;

@@ -51,7 +51,7 @@ static void run_slow_call(void *argument)
     answer(slow->endpoint, slow->call);
 }
 
-void snug_drop_cancelled_calls(snug_pool *threads)
+void snug_drop_cancelled_calls(snug_workers *threads)
 {
     for (void *slow; (slow = snug_pool_withdraw(threads, is_cancelled)) != NULL;)
         run_slow_call(slow);
@@ -128,11 +128,11 @@ static snug_result dispatch(const snug_endpoint *endpoint, snug_call *call, snug
     *slow = (struct slow_call){ endpoint, call };
     const bool is_for_scheduler =
         endpoint->caller.may_write && (spec->for_kube_scheduler || is_for_leader(spec, call));
-    snug_pool *threads =
+    snug_workers *threads =
         is_for_scheduler ? endpoint->slow_calls.for_schedulers : endpoint->slow_calls.for_others;
     if (call->watch_caller != NULL)
         call->watch_caller(call);
-    if (snug_pool_submit(threads, run_slow_call, slow) != SNUG_OK)
+    if (snug_workers_submit(threads, run_slow_call, slow) != SNUG_OK)
         return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "too many calls are waiting; try again");
     return SNUG_OK;
 }

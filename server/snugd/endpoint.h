@@ -29,7 +29,7 @@ typedef struct snug_endpoint_spec {
 
 /* For the slow calls. A scheduler's have their own, so that they never queue behind a search. */
 typedef struct snug_call_threads {
-    snug_pool *for_schedulers, *for_others;
+    snug_workers *for_schedulers, *for_others;
 } snug_call_threads;
 
 struct snug_endpoint {
@@ -57,7 +57,7 @@ snug_result snug_routes_for(snug_endpoint like, bool is_http, snug_arena *arena,
 void snug_endpoint_handle(void *context, snug_call *call);
 
 /* Ends the calls that wait for one of the threads, and whose callers have gone. */
-void snug_drop_cancelled_calls(snug_pool *threads);
+void snug_drop_cancelled_calls(snug_workers *threads);
 
 /* Answers with the text, unless memory ran out in writing it. */
 snug_result snug_reply_text(snug_call *call, const snug_text *text);

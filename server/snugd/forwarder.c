@@ -20,7 +20,7 @@ enum {
 struct snug_forwarder {
     snug_service *service;
     snug_relay *relay;
-    snug_pool *binds, *others;
+    snug_workers *binds, *others;
     int64_t patience_ms;
     atomic_int_least64_t failing_since; /* 0 if the last attempt reached a leader */
     atomic_int_least64_t failed_at;
@@ -124,7 +124,7 @@ snug_result snug_forward(snug_forwarder *forwarder, snug_forward_options options
     *job = (struct forward_job){ forwarder, options, call,
                                  .deadline = snug_monotonic_ms() + LONGEST_CALL_MS };
     SNUG_KEEP(job->path, snug_arena_printf(&call->arena, SNUG_FORWARDED_PREFIX "%s", options.path));
-    if (snug_pool_submit(options.is_bind ? forwarder->binds : forwarder->others, run_job, job) !=
+    if (snug_workers_submit(options.is_bind ? forwarder->binds : forwarder->others, run_job, job) !=
         SNUG_OK)
         return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "too many calls are waiting for the leader");
     return SNUG_OK;
@@ -138,9 +138,9 @@ snug_result snug_forwarder_start(snug_service *service, unsigned lease_seconds, 
     *made = (snug_forwarder){ service, .patience_ms = 1000 * (int64_t)lease_seconds + TAKEOVER_MS };
     snug_result result = snug_relay_open(tls, &made->relay, error);
     if (result == SNUG_OK)
-        result = snug_pool_start("forward-bind", BIND_WORKERS, QUEUE, &made->binds, error);
+        result = snug_workers_start("forward-bind", BIND_WORKERS, QUEUE, &made->binds, error);
     if (result == SNUG_OK)
-        result = snug_pool_start("forward", OTHER_WORKERS, QUEUE, &made->others, error);
+        result = snug_workers_start("forward", OTHER_WORKERS, QUEUE, &made->others, error);
     if (result == SNUG_OK)
         *forwarder = made;
     else
@@ -158,8 +158,8 @@ void snug_forwarder_stop(snug_forwarder *forwarder)
 {
     if (forwarder == NULL)
         return;
-    snug_pool_stop(forwarder->binds);
-    snug_pool_stop(forwarder->others);
+    snug_workers_stop(forwarder->binds);
+    snug_workers_stop(forwarder->others);
     snug_relay_close(forwarder->relay);
     free(forwarder);
 }

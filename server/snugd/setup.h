@@ -1,7 +1,7 @@
 /* Checks snugd's settings, and turns them into its cluster, its ports and its part as a replica. */
 #pragma once
 
-#include "scheduler/model/cluster.h"
+#include "scheduler/model/cluster/cluster.h"
 #include "server/snugd/config.h"
 #include "server/snugd/forwarder.h"
 #include "server/transport/port.h"

@@ -8,7 +8,7 @@
 
 #include "server/kube/review.h"
 #include "server/system/clock.h"
-#include "server/system/pool.h"
+#include "server/system/workers.h"
 
 enum {
     CACHE_MS = 10 * 1000, /* as in Kubernetes' own delegating servers */
@@ -101,7 +101,7 @@ static void cache_put(struct token_cache *cache, const struct token_digest *dige
 struct snug_token_reviewer {
     snug_kube *kube;
     /* Anybody can fill the queue of unknown tokens, which must not lock a known client out. */
-    snug_pool *unknown, *known;
+    snug_workers *unknown, *known;
     struct token_cache cache;
 };
 
@@ -164,8 +164,8 @@ snug_result snug_token_review(snug_token_reviewer *reviewer, snug_call *call,
     *review = (struct pending_review){
         reviewer, call, then, context, snug_monotonic_ms() + LONGEST_REVIEW_MS, digest
     };
-    snug_pool *pool = state == TOKEN_WAS_ALLOWED ? reviewer->known : reviewer->unknown;
-    if (snug_pool_submit(pool, run_review, review) != SNUG_OK)
+    snug_workers *pool = state == TOKEN_WAS_ALLOWED ? reviewer->known : reviewer->unknown;
+    if (snug_workers_submit(pool, run_review, review) != SNUG_OK)
         return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE,
                          "%d calls are waiting for their tokens to be checked; try again", QUEUE);
     return SNUG_OK;
@@ -178,9 +178,9 @@ snug_result snug_token_reviewer_start(snug_kube *kube, snug_token_reviewer **rev
     SNUG_KEEP(made, calloc(1, sizeof *made));
     made->kube = kube;
     pthread_mutex_init(&made->cache.lock, NULL);
-    snug_result result = snug_pool_start("review-new", WORKERS, QUEUE, &made->unknown, error);
+    snug_result result = snug_workers_start("review-new", WORKERS, QUEUE, &made->unknown, error);
     if (result == SNUG_OK)
-        result = snug_pool_start("review-known", WORKERS, QUEUE, &made->known, error);
+        result = snug_workers_start("review-known", WORKERS, QUEUE, &made->known, error);
     if (result == SNUG_OK)
         *reviewer = made;
     else
@@ -192,8 +192,8 @@ void snug_token_reviewer_stop(snug_token_reviewer *reviewer)
 {
     if (reviewer == NULL)
         return;
-    snug_pool_stop(reviewer->unknown);
-    snug_pool_stop(reviewer->known);
+    snug_workers_stop(reviewer->unknown);
+    snug_workers_stop(reviewer->known);
     pthread_mutex_destroy(&reviewer->cache.lock);
     free(reviewer);
 }

@@ -14,8 +14,8 @@
 #include "scheduler/explain/gpus.h"
 #include "scheduler/input/loader.h"
 #include "scheduler/input/object.h"
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/snapshot.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/snapshot.h"
 #include "scheduler/plan/plan.h"
 #include "scheduler/preempt/report.h"
 #include "scheduler/score/ranking.h"
@@ -66,11 +66,12 @@ static void describe(const snug_cluster *cluster, snug_text *out)
     }
     SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD])
         snug_text_printf(out, " %s:%d", record->key,
-                         record->claim ? (int)record->claim->state : -1);
+                         record->assignment ? (int)record->assignment->state : -1);
     snug_text_printf(out, " %zu", cluster->tentative.count);
 }
 
-/* Only for failures: a write that succeeds may leave its pod out of the census, and hold less. */
+/* Only for failures: a write that succeeds may leave its pod out of the workload mix, and hold
+ * less. */
 static void describe_symbols(const snug_cluster *cluster, snug_text *out)
 {
     /* Some symbols are made of addresses, so their lengths stand for them. */
@@ -219,7 +220,7 @@ static snug_result book(struct attempt *attempt)
     snug_kind kind;
     ProtobufCMessage *pod;
     SNUG_TRY(read_object(attempt, &kind, &pod));
-    const snug_booking booking = { "a", SNUG_CLAIM_RESERVED, .gpus = 0xa, .due = 1 };
+    const snug_booking booking = { "a", SNUG_ASSIGNMENT_RESERVED, .gpus = 0xa, .due = 1 };
     return snug_ledger_book(attempt->cluster, (Snug__K8s__Pod *)pod, booking, &attempt->error);
 }
 
@@ -228,39 +229,39 @@ Test(allocation, book)
     run_sweep((struct sweep){ book, SMALL_CLUSTER, FUSSY_POD(""), true });
 }
 
-struct question {
+struct cycle {
     snug_scope scope;
     snug_view view;
-    snug_candidate candidate;
+    snug_incoming_pod incoming;
     snug_fit *fit;
     snug_bitset nodes;
 };
 
-static snug_result ask(struct attempt *attempt, struct question *question)
+static snug_result ask(struct attempt *attempt, struct cycle *cycle)
 {
     snug_kind kind;
     ProtobufCMessage *message;
     SNUG_TRY(read_object(attempt, &kind, &message));
     Snug__K8s__Pod *pod = (Snug__K8s__Pod *)message;
-    question->scope = snug_scope_borrowing(&attempt->cluster->symbols, &attempt->arena);
-    question->view = snug_view_of(attempt->cluster, &attempt->arena);
+    cycle->scope = snug_scope_borrowing(&attempt->cluster->symbols, &attempt->arena);
+    cycle->view = snug_view_of(attempt->cluster, &attempt->arena);
     SNUG_TRY(snug_admit(attempt->cluster, pod, &attempt->arena, &attempt->error));
-    SNUG_TRY(snug_candidate_compile(&question->scope, pod, &question->candidate, &attempt->error));
-    SNUG_TRY(snug_view_all(&question->view, &question->nodes));
-    return snug_fit_prepare(&question->view, &question->candidate, &question->scope,
-                            (snug_fit_options){ 0 }, &question->fit);
+    SNUG_TRY(snug_incoming_pod_compile(&cycle->scope, pod, &cycle->incoming, &attempt->error));
+    SNUG_TRY(snug_view_all(&cycle->view, &cycle->nodes));
+    return snug_fit_prepare(&cycle->view, &cycle->incoming, &cycle->scope, (snug_fit_options){ 0 },
+                            &cycle->fit);
 }
 
 static snug_result filter_and_rank(struct attempt *attempt)
 {
-    struct question question;
+    struct cycle cycle;
     snug_ranking ranking;
     uint8_t *scores;
-    SNUG_TRY(ask(attempt, &question));
-    SNUG_TRY(snug_fit_narrow(question.fit, &question.nodes, NULL));
-    SNUG_TRY(snug_rank(question.fit, &question.nodes, 2, &ranking));
-    SNUG_NEW(&attempt->arena, scores, question.view.node_count);
-    SNUG_TRY(snug_score(question.fit, &question.nodes, scores));
+    SNUG_TRY(ask(attempt, &cycle));
+    SNUG_TRY(snug_fit_narrow(cycle.fit, &cycle.nodes, NULL));
+    SNUG_TRY(snug_rank(cycle.fit, &cycle.nodes, 2, &ranking));
+    SNUG_NEW(&attempt->arena, scores, cycle.view.node_count);
+    SNUG_TRY(snug_score(cycle.fit, &cycle.nodes, scores));
     for (const snug_placement *each = ranking.items; each < ranking.items + ranking.count; each++)
         snug_text_printf(&attempt->answer, "%u:%u:%u ", each->node->id, (unsigned)each->choice.gpus,
                          scores[each->node->id]);
@@ -275,12 +276,12 @@ Test(allocation, filter_and_rank)
 
 static snug_result preempt(struct attempt *attempt)
 {
-    struct question question;
+    struct cycle cycle;
     snug_preemptor preemptor;
     snug_options options = { 0 };
-    SNUG_TRY(ask(attempt, &question));
-    SNUG_TRY(snug_preemptor_prepare(question.fit, (snug_preempt_policy){ 0 }, &preemptor));
-    SNUG_TRY(snug_options_among(&preemptor, &question.nodes, &options));
+    SNUG_TRY(ask(attempt, &cycle));
+    SNUG_TRY(snug_preemptor_prepare(cycle.fit, (snug_preempt_policy){ 0 }, &preemptor));
+    SNUG_TRY(snug_options_among(&preemptor, &cycle.nodes, &options));
     for (size_t i = 0; i < options.count; i++) {
         Snug__V1__PreemptionOption *report;
         SNUG_TRY(snug_option_report(&options.items[i], &attempt->arena, &report));

@@ -14,7 +14,7 @@ static inline bool fuzz_same_bytes(snug_bytes a, snug_bytes b)
     return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
 }
 
-/* Whether the call succeeded. A refusal must blame the input, and say why in UTF-8. */
+/* Whether the call succeeded. An error must blame the input, and say why in UTF-8. */
 bool fuzz_accepted(snug_result result, const snug_error *error);
 
 /* Writes the document as JSON. False, and unfinished, if aliases make it very long. */

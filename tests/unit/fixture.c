@@ -43,22 +43,22 @@ Snug__K8s__Pod *fixture_pod(fixture *world, const char *yaml)
     return pod;
 }
 
-const snug_candidate *fixture_candidate(fixture *world, const char *yaml)
+const snug_incoming_pod *fixture_incoming(fixture *world, const char *yaml)
 {
     Snug__K8s__Pod *pod = fixture_pod(world, yaml);
-    snug_candidate *candidate = snug_arena_alloc(&world->arena, 1, sizeof *candidate);
-    cr_assert_not_null(candidate);
+    snug_incoming_pod *incoming = snug_arena_alloc(&world->arena, 1, sizeof *incoming);
+    cr_assert_not_null(incoming);
     snug_error error = { 0 };
     fixture_ok(snug_admit(&world->cluster, pod, &world->arena, &error), &error);
-    fixture_ok(snug_candidate_compile(&world->scope, pod, candidate, &error), &error);
-    return candidate;
+    fixture_ok(snug_incoming_pod_compile(&world->scope, pod, incoming, &error), &error);
+    return incoming;
 }
 
-snug_fit *fixture_fit(fixture *world, const snug_candidate *candidate)
+snug_fit *fixture_fit(fixture *world, const snug_incoming_pod *incoming)
 {
     snug_fit *fit;
     fixture_ok(
-        snug_fit_prepare(&world->view, candidate, &world->scope, (snug_fit_options){ 0 }, &fit),
+        snug_fit_prepare(&world->view, incoming, &world->scope, (snug_fit_options){ 0 }, &fit),
         NULL);
     return fit;
 }
@@ -73,15 +73,15 @@ const snug_node *fixture_node(const fixture *world, const char *name)
 const char *fixture_verdicts(fixture *world, snug_fit *fit)
 {
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
-    const snug_view *view = fit->question.view;
+    const snug_view *view = fit->cycle.view;
     for (size_t id = 0; id < view->node_count; id++) {
         const snug_node *node = snug_view_node(view, id);
         if (node == NULL)
             continue;
-        snug_refusal refusal;
-        fixture_ok(snug_fit_check(fit, node, &refusal), NULL);
+        snug_rejection rejection;
+        fixture_ok(snug_fit_check(fit, node, &rejection), NULL);
         snug_text_printf(&text, "%s%s:%s", text.length ? " " : "", node->machine->name->text,
-                         snug_reason_name(refusal.reason));
+                         snug_reason_name(rejection.reason));
     }
     const char *verdicts = snug_text_take(&text, &world->arena);
     cr_assert_not_null(verdicts);

@@ -31,10 +31,10 @@ void fixture_load(fixture *world, const char *yaml);
 Snug__K8s__Pod *fixture_pod(fixture *world, const char *yaml);
 
 /* A Pod, admitted and compiled. */
-const snug_candidate *fixture_candidate(fixture *world, const char *yaml);
+const snug_incoming_pod *fixture_incoming(fixture *world, const char *yaml);
 
 /* Every rule, prepared against the fixture's view. */
-snug_fit *fixture_fit(fixture *world, const snug_candidate *candidate);
+snug_fit *fixture_fit(fixture *world, const snug_incoming_pod *incoming);
 
 const snug_node *fixture_node(const fixture *world, const char *name);
 

@@ -86,7 +86,7 @@ Test(admit, leaves_a_stored_pod_alone)
 {
     FIXTURE(world);
     fixture_load(&world, CLASS("a", ""));
-    const snug_candidate *stored = fixture_candidate(
+    const snug_incoming_pod *stored = fixture_incoming(
         &world, YAML_POD("p", "uid: u, resourceVersion: '1'", IDLE "priorityClassName: gone"));
     cr_expect_eq(stored->tolerations.count, 0);
 }

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "scheduler/gpu/subsets.h"
-#include "scheduler/model/handout.h"
+#include "scheduler/model/node/handout.h"
 #include "server/agent/holdings.h"
 #include "server/agent/preference.h"
 #include "tests/unit/gpu/machines.h"
@@ -53,9 +53,9 @@ static void bind_burst(struct world *world)
     const snug_machine machine = { .gpus = { .all = snug_gpu_first(world->topology.count),
                                              .topology = &world->topology } };
     snug_pod pods[MOST_PODS];
-    snug_claim claims[MOST_PODS], *items[MOST_PODS];
+    snug_assignment assignments[MOST_PODS], *items[MOST_PODS];
     snug_node node = { &machine, .report = &(snug_agent_report){ SNUG_AGENT_ENFORCE },
-                       .claims.items = items };
+                       .assignments.items = items };
     const struct shape *common = &shapes[random_below(&world->random, SNUG_COUNT(shapes))];
     for (unsigned tries = 0; tries < MOST_PODS; tries++) {
         const struct shape *shape = random_chance(&world->random, 60)
@@ -71,8 +71,9 @@ static void bind_burst(struct world *world)
             continue;
         const size_t at = world->count++;
         pods[at] = (snug_pod){ .gpu = ask, .started = INT64_MAX };
-        claims[at] = (snug_claim){ &pods[at], .state = SNUG_CLAIM_BOUND, .gpus = gpus };
-        items[node.claims.count++] = &claims[at];
+        assignments[at] =
+            (snug_assignment){ &pods[at], .state = SNUG_ASSIGNMENT_BOUND, .gpus = gpus };
+        items[node.assignments.count++] = &assignments[at];
         node.taken |= gpus;
         world->shapes[at] = shape;
         world->tenants[at] = (snug_tenant){ .count = shape->count,

@@ -33,9 +33,9 @@ static const char *books(fixture *world)
 {
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     const snug_node *node = fixture_node(world, "a");
-    for (size_t i = 0; i < node->claims.count; i++) {
-        snug_gpu_mask_format(&text, node->claims.items[i]->gpus);
-        snug_text_printf(&text, " %s; ", snug_reply_basis(node->claims.items[i]));
+    for (size_t i = 0; i < node->assignments.count; i++) {
+        snug_gpu_mask_format(&text, node->assignments.items[i]->gpus);
+        snug_text_printf(&text, " %s; ", snug_reply_basis(node->assignments.items[i]));
     }
     snug_text_puts(&text, "free ");
     snug_gpu_mask_format(&text, snug_node_free_gpus(node));
@@ -135,7 +135,7 @@ static void expect_verdicts(const struct verdict_row *rows, size_t count)
         FIXTURE(world);
         fixture_load(&world, rows[i].cluster);
         const char *got =
-            fixture_verdicts(&world, fixture_fit(&world, fixture_candidate(&world, rows[i].pod)));
+            fixture_verdicts(&world, fixture_fit(&world, fixture_incoming(&world, rows[i].pod)));
         cr_expect_str_eq(got, rows[i].want, "%s: %s", rows[i].name, got);
     }
 }
@@ -255,7 +255,7 @@ static snug_option option_for(fixture *world, const char *pod)
 {
     snug_preemptor preemptor;
     snug_option option;
-    snug_fit *fit = fixture_fit(world, fixture_candidate(world, pod));
+    snug_fit *fit = fixture_fit(world, fixture_incoming(world, pod));
     fixture_ok(snug_preemptor_prepare(fit, (snug_preempt_policy){ 0 }, &preemptor), NULL);
     fixture_ok(
         snug_option_on(&preemptor, fixture_node(world, "a"), (snug_proposal){ 0 }, 100, &option),
@@ -270,7 +270,7 @@ Test(reported_node, finds_victims_where_evicting_everyone_would_not_do)
                              BOUND("q", ASKS(1), "1", "") BOUND("r", ASKS(1), "2", ""));
     const snug_option option = option_for(&world, WANTS(ASKS(2), "numa"));
     cr_assert(option.possible && option.victim_count == 1);
-    cr_expect_str_eq(option.victims[0].claim->pod->name, "q");
+    cr_expect_str_eq(option.victims[0].assignment->pod->name, "q");
     cr_expect_eq(option.choice.gpus, 0xa);
 }
 
@@ -292,7 +292,7 @@ Test(reported_node, neither_evicts_nor_plans_for_a_pending_admission)
     cr_expect(option.possible && option.victim_count == 0);
 
     snug_fit *fit;
-    fixture_ok(snug_fit_prepare(&world.view, fixture_candidate(&world, WANTS(ASKS(1), "")),
+    fixture_ok(snug_fit_prepare(&world.view, fixture_incoming(&world, WANTS(ASKS(1), "")),
                                 &world.scope, (snug_fit_options){ .looks_ahead = true }, &fit),
                NULL);
     cr_expect_str_eq(fixture_verdicts(&world, fit), "a:Fits");
@@ -319,7 +319,7 @@ Test(steps, follow_the_kubelets_reuse)
         FIXTURE(world);
         fixture_load(&world, NODE("discover", ""));
         const char *pod = snug_arena_printf(&world.arena, YAML_POD("p", "", "%s"), rows[i].spec);
-        const snug_gpu_steps steps = fixture_candidate(&world, pod)->pod.gpu.steps;
+        const snug_gpu_steps steps = fixture_incoming(&world, pod)->pod.gpu.steps;
         SNUG_SCOPED(snug_text_release) snug_text got = { 0 };
         for (size_t s = 0; s < steps.count; s++)
             snug_text_printf(&got, "%u/%u ", steps.items[s].size, steps.items[s].reused);

@@ -7,7 +7,7 @@
 #include "grpc/health.pb-c.h"
 #include "grpc/reflection.pb-c.h"
 #include "scheduler/codec/wire.h"
-#include "scheduler/model/kind.h"
+#include "scheduler/model/k8s/kind.h"
 #include "snug/v1/extender.pb-c.h"
 #include "snug/v1/planner.pb-c.h"
 

@@ -77,7 +77,8 @@ static bool is_narrower(unsigned a, unsigned b)
     return snug_gpu_count(a) != snug_gpu_count(b) ? snug_gpu_count(a) < snug_gpu_count(b) : a < b;
 }
 
-/* No nodes for a refusal. Where hints disagree under best-effort, the pod may be given any. */
+/* No nodes if the pod is refused. Where hints disagree under best-effort, the pod may be given any.
+ */
 static unsigned merge(const struct books *books, unsigned gpus, int32_t cpus)
 {
     const snug_numa_policy policy = books->manager.policy;

@@ -2,7 +2,7 @@
 
 #include <criterion/criterion.h>
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "tests/unit/fixture.h"
 
 Test(loader, applies_classes_that_come_later)

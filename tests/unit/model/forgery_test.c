@@ -1,8 +1,8 @@
 /* What a pod's author can do to the books by writing snug's annotations. */
 #include <criterion/criterion.h>
 
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/node_table.h"
 #include "tests/unit/fixture.h"
 
 #define NODE YAML_NODE("'n'", "", "", "nvidia.com/gpu: 8")
@@ -24,14 +24,15 @@ static void observe(fixture *world, const char *yaml)
     fixture_ok(snug_ledger_observe(&world->cluster, fixture_pod(world, yaml), &error), &error);
 }
 
-static const snug_claim *claim_of(const fixture *world, const char *uid)
+static const snug_assignment *assignment_of(const fixture *world, const char *uid)
 {
-    return snug_ledger_find(&world->cluster, uid)->claim;
+    return snug_ledger_find(&world->cluster, uid)->assignment;
 }
 
 static void expect_honest_pod_in_place(const fixture *world, const char *row)
 {
-    const snug_claim *honest = claim_of(world, "honest"), *forger = claim_of(world, "forger");
+    const snug_assignment *honest = assignment_of(world, "honest"),
+                          *forger = assignment_of(world, "forger");
     cr_expect(honest->gpus == 0x30 && !honest->assumed, "%s", row);
     cr_expect_eq(snug_gpu_count(forger->gpus & ~honest->gpus), 2, "%s", row);
 }
@@ -54,7 +55,7 @@ Test(forgery, a_pod_that_snugd_is_binding_keeps_its_place)
     FIXTURE(world);
     fixture_load(&world, NODE);
     snug_error error = { 0 };
-    const snug_booking booking = { "n", SNUG_CLAIM_BINDING, 0x30, .due = 1 };
+    const snug_booking booking = { "n", SNUG_ASSIGNMENT_BINDING, 0x30, .due = 1 };
     const Snug__K8s__Pod *pending = fixture_pod(&world, POD("honest", "", "", ""));
     fixture_ok(snug_ledger_book(&world.cluster, pending, booking, &error), &error);
     observe(&world, BOUND("forger", "4,5", SINCE("29")));
@@ -74,7 +75,7 @@ Test(forgery, an_edit_moves_no_gpu)
     for (size_t i = 0; i < SNUG_COUNT(edits); i++) {
         observe(&world, edits[i]);
         expect_honest_pod_in_place(&world, edits[i]);
-        cr_expect_eq(claim_of(&world, "forger")->gpus, 0xc, "%s", edits[i]);
+        cr_expect_eq(assignment_of(&world, "forger")->gpus, 0xc, "%s", edits[i]);
     }
 }
 
@@ -104,7 +105,7 @@ Test(forgery, a_hold_that_snugd_would_not_write_keeps_no_gpu)
         FIXTURE(world);
         fixture_load(&world, NODE);
         observe(&world, rows[i].pod);
-        const snug_claim *claim = claim_of(&world, "p");
-        cr_expect_eq(claim ? claim->gpus : 0, rows[i].held, "%s", rows[i].name);
+        const snug_assignment *assignment = assignment_of(&world, "p");
+        cr_expect_eq(assignment ? assignment->gpus : 0, rows[i].held, "%s", rows[i].name);
     }
 }

@@ -2,10 +2,10 @@
  */
 #include <criterion/criterion.h>
 
-#include "scheduler/model/census.h"
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/node.h"
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/node_table.h"
+#include "scheduler/model/cluster/workload_mix.h"
+#include "scheduler/model/node/node.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
 
@@ -18,7 +18,7 @@ enum {
 struct model_pod {
     bool known, reported, listed;
     int node, nominated;
-    snug_claim_state state;
+    snug_assignment_state state;
     bool tentative;
 };
 
@@ -89,7 +89,7 @@ static void report(struct trial *trial, unsigned index)
     pod->nominated = !bound && random_chance(&trial->random, 30) ? any_node(trial) : NOWHERE;
     pod->known = pod->reported = pod->listed = true;
     if (bound)
-        *pod = (struct model_pod){ true, true, true, node, NOWHERE, SNUG_CLAIM_BOUND };
+        *pod = (struct model_pod){ true, true, true, node, NOWHERE, SNUG_ASSIGNMENT_BOUND };
     snug_error error = { 0 };
     fixture_ok(snug_ledger_observe(&trial->world.cluster,
                                    message(trial, index, node, pod->nominated), &error),
@@ -101,7 +101,7 @@ static void book(struct trial *trial, unsigned index)
     struct model_pod *pod = &trial->pods[index];
     pod->known = pod->tentative = true;
     pod->node = any_node(trial);
-    pod->state = random_between(&trial->random, SNUG_CLAIM_RESERVED, SNUG_CLAIM_BOUND);
+    pod->state = random_between(&trial->random, SNUG_ASSIGNMENT_RESERVED, SNUG_ASSIGNMENT_BOUND);
     const snug_booking booking = { name(trial, 'n', pod->node), pod->state,
                                    random_below(&trial->random, 16), .due = 1 };
     snug_error error = { 0 };
@@ -166,12 +166,14 @@ static void check_pod(struct trial *trial, unsigned index)
     const struct model_pod *pod = &trial->pods[index];
     const snug_record *record = record_of(trial, index);
     cr_assert_eq(record != NULL, pod->known);
-    const snug_claim *claim = record ? record->claim : NULL;
+    const snug_assignment *assignment = record ? record->assignment : NULL;
     const int node = pod->node != NOWHERE ? pod->node : pod->nominated;
-    cr_assert_str_eq(claim ? snug_node_table_name(&trial->world.cluster, claim->node) : "",
+    cr_assert_str_eq(assignment ? snug_node_table_name(&trial->world.cluster, assignment->node)
+                                : "",
                      name(trial, 'n', node));
-    if (claim != NULL)
-        cr_assert_eq(claim->state, pod->node != NOWHERE ? pod->state : SNUG_CLAIM_NOMINATED);
+    if (assignment != NULL)
+        cr_assert_eq(assignment->state,
+                     pod->node != NOWHERE ? pod->state : SNUG_ASSIGNMENT_NOMINATED);
 }
 
 /* Returns the GPUs that shares hold. `whole` are those of the other pods. */
@@ -184,14 +186,14 @@ static snug_gpu_mask check_shares(struct trial *trial, const snug_node *node, in
     for (unsigned i = 0; i < PODS; i++) {
         if (trial->pods[i].node != index || percent_asked(trial, i) == 0)
             continue;
-        const snug_claim *claim = record_of(trial, i)->claim;
-        cr_assert_leq(snug_gpu_count(claim->gpus), 1);
-        cr_assert(claim->assumed || claim->gpus == claim->stated);
-        any_homeless |= claim->gpus == 0;
-        shared |= claim->gpus;
-        SNUG_EACH_GPU (gpu, claim->gpus) {
+        const snug_assignment *assignment = record_of(trial, i)->assignment;
+        cr_assert_leq(snug_gpu_count(assignment->gpus), 1);
+        cr_assert(assignment->assumed || assignment->gpus == assignment->stated);
+        any_homeless |= assignment->gpus == 0;
+        shared |= assignment->gpus;
+        SNUG_EACH_GPU (gpu, assignment->gpus) {
             booked[gpu] += percent_asked(trial, i);
-            stated[gpu] += claim->assumed ? 0 : percent_asked(trial, i);
+            stated[gpu] += assignment->assumed ? 0 : percent_asked(trial, i);
         }
     }
     cr_assert_eq(shared & whole, 0, "a GPU is both shared and held whole");
@@ -220,11 +222,12 @@ static void check_node(struct trial *trial, int index)
         millicores += 1000 * (int64_t)(i + 1);
         if (percent_asked(trial, i) != 0)
             continue;
-        const snug_claim *claim = record_of(trial, i)->claim;
-        cr_assert_eq(claim->gpus & taken, 0, "a GPU is held twice");
-        cr_assert_leq(snug_gpu_count(claim->gpus), gpus_asked(trial, i));
-        cr_assert(claim->assumed || gpus_asked(trial, i) == 0 || claim->gpus == claim->stated);
-        taken |= claim->gpus;
+        const snug_assignment *assignment = record_of(trial, i)->assignment;
+        cr_assert_eq(assignment->gpus & taken, 0, "a GPU is held twice");
+        cr_assert_leq(snug_gpu_count(assignment->gpus), gpus_asked(trial, i));
+        cr_assert(assignment->assumed || gpus_asked(trial, i) == 0 ||
+                  assignment->gpus == assignment->stated);
+        taken |= assignment->gpus;
         asked += gpus_asked(trial, i);
     }
     const snug_node *node = snug_node_table_find(&trial->world.cluster, name(trial, 'n', index));
@@ -260,7 +263,7 @@ static void check_that_nothing_is_left(struct trial *trial)
     for (unsigned i = 0; i < PODS; i++)
         forget(trial, i);
     cr_assert_eq(cluster->node_names.count, 0);
-    snug_census_release(cluster); /* its seated classes outlast their pods */
+    snug_workload_mix_release(cluster); /* its usual classes outlast their pods */
     cr_assert_eq(snug_table_count(&cluster->symbols), 0);
     cr_assert_eq(snug_table_count(&cluster->pods.by_label), 0);
     cr_assert_eq(snug_table_count(&cluster->pods.repelling), 0);

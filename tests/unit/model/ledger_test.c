@@ -1,8 +1,8 @@
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 
 #include <criterion/criterion.h>
 
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/node_table.h"
 #include "tests/unit/fixture.h"
 
 #define ASKS(gpus) YAML_ASKS("nvidia.com/gpu: " #gpus)
@@ -24,7 +24,7 @@ static void observe(fixture *world, const char *yaml)
     fixture_ok(snug_cluster_put(&world->cluster, SNUG_KIND_POD, &pod->base, &error), &error);
 }
 
-static void book(fixture *world, const char *yaml, snug_claim_state state, snug_gpu_mask gpus)
+static void book(fixture *world, const char *yaml, snug_assignment_state state, snug_gpu_mask gpus)
 {
     snug_error error = { 0 };
     const snug_booking booking = { "n", state, gpus, .due = 1 };
@@ -32,11 +32,11 @@ static void book(fixture *world, const char *yaml, snug_claim_state state, snug_
                &error);
 }
 
-static const snug_claim *claim_of(const fixture *world, const char *uid)
+static const snug_assignment *assignment_of(const fixture *world, const char *uid)
 {
     const snug_record *record = snug_ledger_find(&world->cluster, uid);
-    cr_assert(record != NULL && record->claim != NULL, "%s has no claim", uid);
-    return record->claim;
+    cr_assert(record != NULL && record->assignment != NULL, "%s has no claim", uid);
+    return record->assignment;
 }
 
 static snug_gpu_mask taken(const fixture *world)
@@ -65,8 +65,8 @@ Test(ledger, assumes_gpus_for_a_pod_whose_annotation_cannot_be_true)
         start(&world);
         observe(&world, BOUND("first", 1, "0"));
         observe(&world, rows[i].pod);
-        cr_expect_eq(claim_of(&world, "p")->gpus, rows[i].gpus, "%s", rows[i].name);
-        cr_expect_eq(claim_of(&world, "p")->assumed, rows[i].assumed, "%s", rows[i].name);
+        cr_expect_eq(assignment_of(&world, "p")->gpus, rows[i].gpus, "%s", rows[i].name);
+        cr_expect_eq(assignment_of(&world, "p")->assumed, rows[i].assumed, "%s", rows[i].name);
         cr_expect_eq(taken(&world), rows[i].gpus | 1, "%s", rows[i].name);
     }
 }
@@ -76,13 +76,13 @@ Test(ledger, a_guess_yields_to_an_annotation_and_otherwise_stands)
     FIXTURE(world);
     start(&world);
     observe(&world, FOREIGN("guessed", 1));
-    cr_expect_eq(claim_of(&world, "guessed")->gpus, 0x1);
+    cr_expect_eq(assignment_of(&world, "guessed")->gpus, 0x1);
     observe(&world, BOUND("stated", 1, "0"));
-    cr_expect_eq(claim_of(&world, "stated")->gpus, 0x1);
-    cr_expect_eq(claim_of(&world, "guessed")->gpus, 0x2);
+    cr_expect_eq(assignment_of(&world, "stated")->gpus, 0x1);
+    cr_expect_eq(assignment_of(&world, "guessed")->gpus, 0x2);
     snug_ledger_forget(&world.cluster, "stated");
     observe(&world, FOREIGN("guessed", 1));
-    cr_expect_eq(claim_of(&world, "guessed")->gpus, 0x2);
+    cr_expect_eq(assignment_of(&world, "guessed")->gpus, 0x2);
 }
 
 Test(ledger, the_annotation_means_nothing_on_an_unbound_pod)
@@ -90,7 +90,7 @@ Test(ledger, the_annotation_means_nothing_on_an_unbound_pod)
     FIXTURE(world);
     start(&world);
     observe(&world, YAML_POD("p", "uid: p, annotations: {snug.scheduler/gpus: '0'}", ASKS(1)));
-    cr_expect_null(snug_ledger_find(&world.cluster, "p")->claim);
+    cr_expect_null(snug_ledger_find(&world.cluster, "p")->assignment);
     cr_expect_eq(taken(&world), 0);
 }
 
@@ -98,7 +98,7 @@ Test(ledger, only_a_report_of_its_binding_or_its_end_undoes_a_booking)
 {
     FIXTURE(world);
     start(&world);
-    book(&world, PENDING("p", 2), SNUG_CLAIM_BINDING, 0xc);
+    book(&world, PENDING("p", 2), SNUG_ASSIGNMENT_BINDING, 0xc);
     observe(&world, PENDING("p", 2));
     cr_expect_eq(taken(&world), 0xc, "a late report");
     snug_cluster_begin_list(&world.cluster, SNUG_KIND_POD);
@@ -106,7 +106,7 @@ Test(ledger, only_a_report_of_its_binding_or_its_end_undoes_a_booking)
     cr_expect_eq(taken(&world), 0xc, "a list that is older than the pod");
 
     observe(&world, BOUND("p", 2, "2,3"));
-    cr_expect_eq(claim_of(&world, "p")->state, SNUG_CLAIM_BOUND);
+    cr_expect_eq(assignment_of(&world, "p")->state, SNUG_ASSIGNMENT_BOUND);
     cr_expect_eq(world.cluster.tentative.count, 0);
     observe(&world, "{kind: Pod, metadata: {name: p, uid: p}, status: {phase: Succeeded}}");
     cr_expect_eq(taken(&world), 0);
@@ -116,10 +116,10 @@ Test(ledger, a_bound_pod_takes_a_gpu_from_a_reservation)
 {
     FIXTURE(world);
     start(&world);
-    book(&world, PENDING("reserved", 1), SNUG_CLAIM_RESERVED, 0x8);
+    book(&world, PENDING("reserved", 1), SNUG_ASSIGNMENT_RESERVED, 0x8);
     observe(&world, BOUND("bound", 1, "3"));
-    cr_expect_eq(claim_of(&world, "bound")->gpus, 0x8);
-    cr_expect_eq(claim_of(&world, "reserved")->gpus, 0x1);
+    cr_expect_eq(assignment_of(&world, "bound")->gpus, 0x8);
+    cr_expect_eq(assignment_of(&world, "reserved")->gpus, 0x1);
 }
 
 Test(ledger, a_withdrawn_booking_leaves_the_nomination)
@@ -129,9 +129,9 @@ Test(ledger, a_withdrawn_booking_leaves_the_nomination)
     FIXTURE(world);
     start(&world);
     observe(&world, nominee);
-    book(&world, nominee, SNUG_CLAIM_RESERVED, 0x1);
+    book(&world, nominee, SNUG_ASSIGNMENT_RESERVED, 0x1);
     snug_ledger_release(&world.cluster, snug_ledger_find(&world.cluster, "p"));
-    cr_expect_eq(claim_of(&world, "p")->state, SNUG_CLAIM_NOMINATED);
+    cr_expect_eq(assignment_of(&world, "p")->state, SNUG_ASSIGNMENT_NOMINATED);
     cr_expect_eq(taken(&world), 0);
 }
 
@@ -159,11 +159,11 @@ Test(ledger, a_relist_keeps_unchanged_pods_as_they_are_and_takes_changed_ones)
     observe(&world, AT_VERSION("same", "7", "0"));
     observe(&world, AT_VERSION("changed", "8", "unreadable"));
     observe(&world, AT_VERSION("gone", "9", "2"));
-    const snug_claim *before = claim_of(&world, "same");
+    const snug_assignment *before = assignment_of(&world, "same");
     snug_cluster_begin_list(&world.cluster, SNUG_KIND_POD);
     observe(&world, AT_VERSION("same", "7", "0"));
     observe(&world, AT_VERSION("changed", "10", "3"));
     snug_cluster_end_list(&world.cluster, SNUG_KIND_POD);
-    cr_expect_eq(claim_of(&world, "same"), before);
+    cr_expect_eq(assignment_of(&world, "same"), before);
     cr_expect_eq(taken(&world), 0x9);
 }

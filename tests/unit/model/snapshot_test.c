@@ -1,13 +1,13 @@
 /* A snapshot answers as its cluster did, whatever happens to that afterwards or during an update.
  */
-#include "scheduler/model/snapshot.h"
+#include "scheduler/model/cluster/snapshot.h"
 
 #include <criterion/criterion.h>
 
 #include "scheduler/codec/encode.h"
 #include "scheduler/explain/gpus.h"
-#include "scheduler/model/census.h"
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/workload_mix.h"
 #include "tests/unit/explain/support.h"
 #include "tests/unit/plan/support.h"
 #include "tests/unit/random.h"
@@ -76,7 +76,7 @@ static void remove_pod(struct trial *trial)
 
 static void book_pod(struct trial *trial)
 {
-    const snug_booking booking = { any_node(trial), SNUG_CLAIM_RESERVED, below(trial, 4), 1 };
+    const snug_booking booking = { any_node(trial), SNUG_ASSIGNMENT_RESERVED, below(trial, 4), 1 };
     snug_error error = { 0 };
     fixture_ok(snug_ledger_book(&trial->world.cluster, any_pod(trial, "", ""), booking, &error),
                &error);
@@ -86,10 +86,10 @@ static void settle_booking(struct trial *trial)
 {
     snug_cluster *cluster = &trial->world.cluster;
     SNUG_EACH_ENTRY (snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
-        if (record->claim == NULL || record->claim->due == 0)
+        if (record->assignment == NULL || record->assignment->due == 0)
             continue;
         if (below(trial, 2) == 0)
-            snug_ledger_amend(cluster, record, SNUG_CLAIM_BINDING, 2);
+            snug_ledger_amend(cluster, record, SNUG_ASSIGNMENT_BINDING, 2);
         else
             snug_ledger_release(cluster, record);
         return;
@@ -99,8 +99,9 @@ static void settle_booking(struct trial *trial)
 static void ask_about_pod(struct trial *trial)
 {
     snug_error error = { 0 };
-    fixture_ok(snug_ledger_count_passer(&trial->world.cluster, any_pod(trial, "", ""), &error),
-               &error);
+    fixture_ok(
+        snug_ledger_count_unwatched_pod(&trial->world.cluster, any_pod(trial, "", ""), &error),
+        &error);
 }
 
 static void put_node(struct trial *trial)
@@ -214,11 +215,11 @@ static const char *answers(struct trial *trial, const snug_cluster *cluster)
     fixture_ok(plan_on(cluster, &text), NULL);
     SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD])
         snug_text_printf(&text, " %s:%d", record->key,
-                         record->claim ? (int)record->claim->state : -1);
-    const snug_census *census = cluster->census;
-    for (size_t i = 0; census != NULL && i < census->usual_count; i++)
-        snug_text_printf(&text, " %d:%d", (int)census->classes[i]->pods,
-                         (int)census->stocks.supply[census->classes[i]->seat]);
+                         record->assignment ? (int)record->assignment->state : -1);
+    const snug_workload_mix *workload_mix = cluster->workload_mix;
+    for (size_t i = 0; workload_mix != NULL && i < workload_mix->usual_count; i++)
+        snug_text_printf(&text, " %d:%d", (int)workload_mix->classes[i]->pods,
+                         (int)workload_mix->usable_table.supply[workload_mix->classes[i]->lane]);
     return without_examples(snug_text_take(&text, &trial->world.arena));
 }
 

@@ -3,7 +3,7 @@
  * service filters and binds them one at a time, as kube-scheduler would have it, and must agree.
  */
 #include "scheduler/input/loader.h"
-#include "scheduler/model/census.h"
+#include "scheduler/model/cluster/workload_mix.h"
 #include "scheduler/simulate/replay.h"
 #include "scheduler/workload/workload.h"
 #include "server/service/extender.h"
@@ -288,7 +288,7 @@ static unsigned check_workload(struct run *run)
                  (unsigned)run->seed, (unsigned)verdict->replicas->fitting, bound, run->manifest);
     /* A replay ends by forgetting every refused pod, so none is left for the next to find. */
     SNUG_WRITE_LOCK(&run->service, cluster);
-    snug_census_forget_passers(cluster);
+    snug_workload_mix_forget_unwatched_pods(cluster);
     return bound;
 }
 

@@ -37,7 +37,7 @@ Test(allocator, gives_the_same_gpus_however_it_is_asked)
     for (size_t i = 0; i < SNUG_COUNT(cases); i++) {
         FIXTURE(world);
         fixture_load(&world, snug_arena_printf(&world.arena, PAIRS("b") "%s", cases[i].others));
-        snug_fit *fit = fixture_fit(&world, fixture_candidate(&world, cases[i].pod));
+        snug_fit *fit = fixture_fit(&world, fixture_incoming(&world, cases[i].pod));
         const snug_node *node = fixture_node(&world, "b"), *met;
         snug_bitset nodes;
         snug_placement there, best;
@@ -45,7 +45,7 @@ Test(allocator, gives_the_same_gpus_however_it_is_asked)
         fixture_ok(snug_fit_node(fit, node, &met), NULL);
         fixture_ok(snug_place(fit, node, &there), NULL);
         fixture_ok(snug_place_best(fit, &nodes, NULL, &best), NULL);
-        cr_expect_eq(snug_allocate(&fit->question, met).gpus, cases[i].gpus, "%s", cases[i].name);
+        cr_expect_eq(snug_allocate(&fit->cycle, met).gpus, cases[i].gpus, "%s", cases[i].name);
         cr_expect_eq(there.choice.gpus, cases[i].gpus, "%s", cases[i].name);
         cr_expect_eq(best.choice.gpus, cases[i].gpus, "%s", cases[i].name);
         cr_expect_eq(best.node, node, "%s", cases[i].name);
@@ -59,12 +59,12 @@ Test(allocator, prefers_the_node_in_use_and_names_none_where_nothing_fits)
     snug_bitset nodes;
     snug_placement best;
     fixture_ok(snug_view_all(&world.view, &nodes), NULL);
-    snug_fit *fit = fixture_fit(&world, fixture_candidate(&world, YAML_POD("p", "", WHOLE(1))));
+    snug_fit *fit = fixture_fit(&world, fixture_incoming(&world, YAML_POD("p", "", WHOLE(1))));
     fixture_ok(snug_place_best(fit, &nodes, NULL, &best), NULL);
     cr_expect_eq(best.node, fixture_node(&world, "b"));
     cr_expect_eq(snug_bitset_count(&nodes), 2);
 
-    fit = fixture_fit(&world, fixture_candidate(&world, YAML_POD("p", "", WHOLE(5))));
+    fit = fixture_fit(&world, fixture_incoming(&world, YAML_POD("p", "", WHOLE(5))));
     fixture_ok(snug_place_best(fit, &nodes, NULL, &best), NULL);
     cr_expect_null(best.node);
     cr_expect_eq(snug_bitset_count(&nodes), 0);

@@ -2,9 +2,9 @@
 #include <criterion/criterion.h>
 
 #include "scheduler/codec/decode.h"
-#include "scheduler/model/census.h"
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/node.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/workload_mix.h"
+#include "scheduler/model/node/node.h"
 #include "scheduler/place/transaction.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
@@ -92,8 +92,8 @@ static void set_up(struct scene *scene)
     fixture_load(&scene->world, scene->cluster = text);
     scene->transaction = snug_transaction_on(scene->world.view, &scene->world.scope, NULL);
     for (unsigned kind = 0; kind < KINDS; kind++)
-        scene->fits[kind].candidate =
-            fixture_candidate(&scene->world, pod_text(scene, kind, "next", "}"));
+        scene->fits[kind].incoming =
+            fixture_incoming(&scene->world, pod_text(scene, kind, "next", "}"));
 }
 
 static snug_fit *tracked_fit(struct scene *scene, unsigned kind)
@@ -107,7 +107,7 @@ static snug_placement best_for(snug_fit *fit)
 {
     snug_bitset nodes;
     snug_placement best;
-    fixture_ok(snug_view_all(fit->question.view, &nodes), NULL);
+    fixture_ok(snug_view_all(fit->cycle.view, &nodes), NULL);
     fixture_ok(snug_place_best(fit, &nodes, NULL, &best), NULL);
     return best;
 }
@@ -119,10 +119,11 @@ static const char *answers_of(struct scene *scene, snug_fit *fit)
                 best.node ? (int)best.node->id : -1, best.choice.gpus, best.rank);
 }
 
-static void put_claims(snug_text *out, const snug_claims *claims)
+static void put_volume_claims(snug_text *out, const snug_assignments *assignments)
 {
-    for (size_t i = 0; i < claims->count; i++)
-        snug_text_printf(out, " %s=%lx", claims->items[i]->pod->name, claims->items[i]->gpus);
+    for (size_t i = 0; i < assignments->count; i++)
+        snug_text_printf(out, " %s=%lx", assignments->items[i]->pod->name,
+                         assignments->items[i]->gpus);
     snug_text_puts(out, ";");
 }
 
@@ -136,8 +137,8 @@ static const char *state_of(struct scene *scene)
         if (node == NULL)
             continue;
         snug_text_printf(&text, "%p", (const void *)node->machine);
-        put_claims(&text, &node->claims);
-        put_claims(&text, &node->nominees);
+        put_volume_claims(&text, &node->assignments);
+        put_volume_claims(&text, &node->nominees);
         for (size_t slot = 0; slot < node->machine->allocatable.count; slot++)
             snug_text_printf(&text, " %ld", (long)node->requested[slot]);
         for (unsigned gpu = 0; gpu < 4; gpu++)
@@ -145,7 +146,7 @@ static const char *state_of(struct scene *scene)
     }
     for (unsigned kind = 0; kind < KINDS; kind++) {
         snug_fit *fresh;
-        fixture_ok(snug_fit_prepare(view, scene->fits[kind].candidate, &scene->world.scope,
+        fixture_ok(snug_fit_prepare(view, scene->fits[kind].incoming, &scene->world.scope,
                                     (snug_fit_options){ .looks_ahead = true }, &fresh),
                    NULL);
         const char *answers = answers_of(scene, tracked_fit(scene, kind));
@@ -176,18 +177,19 @@ static void change(struct scene *scene)
     snug_transaction *transaction = &scene->transaction;
     const unsigned what = BELOW(scene, 10), kind = BELOW(scene, KINDS);
     const snug_node *node = transaction->view.nodes[BELOW(scene, NODES)];
-    const snug_claims *claims = what == 0 ? &node->nominees : &node->claims;
-    if (what < 3 && claims->count > 0) {
-        const snug_claim *claim = claims->items[BELOW(scene, (unsigned)claims->count)];
-        fixture_ok(snug_transaction_evict(transaction, claim), NULL);
+    const snug_assignments *assignments = what == 0 ? &node->nominees : &node->assignments;
+    if (what < 3 && assignments->count > 0) {
+        const snug_assignment *assignment =
+            assignments->items[BELOW(scene, (unsigned)assignments->count)];
+        fixture_ok(snug_transaction_evict(transaction, assignment), NULL);
         if (BELOW(scene, 4) == 0)
-            fixture_ok(snug_transaction_restore(transaction, claim), NULL);
+            fixture_ok(snug_transaction_restore(transaction, assignment), NULL);
     } else if (what == 3) {
         put_node(scene, BELOW(scene, 2 * NODES));
     } else {
         const snug_placement best = best_for(tracked_fit(scene, kind));
         if (best.node != NULL)
-            fixture_ok(snug_transaction_place(transaction, scene->fits[kind].candidate, best, NULL),
+            fixture_ok(snug_transaction_place(transaction, scene->fits[kind].incoming, best, NULL),
                        NULL);
     }
 }
@@ -215,7 +217,7 @@ Test(transaction, rolling_back_restores_everything)
         change(&scene);
         scene.transaction = snug_transaction_on(scene.world.view, &scene.world.scope, NULL);
         for (unsigned kind = 0; kind < KINDS; kind++)
-            scene.fits[kind] = (snug_tracked_fit){ scene.fits[kind].candidate };
+            scene.fits[kind] = (snug_tracked_fit){ scene.fits[kind].incoming };
         cr_assert_str_eq(state_of(&scene), live, "seed %lu changed the cluster", seed);
     }
 }
@@ -230,8 +232,8 @@ Test(transaction, places_each_pod_as_the_ledger_would_after_the_binds_before_it)
         fixture_load(&real, scene.cluster);
         for (unsigned i = 0; i < STEPS; i++) {
             const unsigned kind = BELOW(&scene, KINDS);
-            const snug_candidate *pod =
-                fixture_candidate(&real, pod_text(&scene, kind, TEXT(&scene, "new%u", i), "}"));
+            const snug_incoming_pod *pod =
+                fixture_incoming(&real, pod_text(&scene, kind, TEXT(&scene, "new%u", i), "}"));
             snug_fit *fit = fixture_fit(&real, pod);
             cr_assert_str_eq(answers_of(&scene, tracked_fit(&scene, kind)),
                              answers_of(&scene, fit));
@@ -239,10 +241,10 @@ Test(transaction, places_each_pod_as_the_ledger_would_after_the_binds_before_it)
             if (best.node == NULL)
                 continue;
             fixture_ok(
-                snug_transaction_place(&scene.transaction, scene.fits[kind].candidate, best, NULL),
+                snug_transaction_place(&scene.transaction, scene.fits[kind].incoming, best, NULL),
                 NULL);
             snug_error error = { 0 };
-            const snug_booking booking = { best.node->machine->name->text, SNUG_CLAIM_BOUND,
+            const snug_booking booking = { best.node->machine->name->text, SNUG_ASSIGNMENT_BOUND,
                                            best.choice.gpus };
             fixture_ok(snug_ledger_book(&real.cluster, pod->message, booking, &error), &error);
             fixture_load(&real, "--- {kind: Namespace, metadata: {name: other}}");
@@ -264,7 +266,7 @@ Test(transaction, charges_for_pods_that_a_term_tries_and_does_not_match)
                                            YAML_POD("p%u", "", YAML_ASKS("") "nodeName: a"), i));
         world.view.work = &charged[round];
         snug_transaction transaction = snug_transaction_on(world.view, &world.scope, NULL);
-        snug_tracked_fit tracked = { fixture_candidate(
+        snug_tracked_fit tracked = { fixture_incoming(
             &world, YAML_POD("shy", "",
                              YAML_ASKS("") "affinity: {podAntiAffinity: "
                                            "{requiredDuringSchedulingIgnoredDuringExecution: "

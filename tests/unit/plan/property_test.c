@@ -1,7 +1,7 @@
 /* Carries out plans for seeded clusters: the nodes are added, and the filter judges each pod. */
 #include <criterion/criterion.h>
 
-#include "scheduler/model/node.h"
+#include "scheduler/model/node/node.h"
 #include "tests/unit/plan/support.h"
 #include "tests/unit/random.h"
 
@@ -187,14 +187,14 @@ static struct pod *mention(struct trial *trial, const char *name, const uint32_t
     return pod;
 }
 
-static snug_refusal judge(struct trial *trial, const char *yaml, const char *node)
+static snug_rejection judge(struct trial *trial, const char *yaml, const char *node)
 {
     fixture *world = &trial->world;
-    snug_refusal refusal;
-    fixture_ok(snug_fit_check(fixture_fit(world, fixture_candidate(world, yaml)),
-                              fixture_node(world, node), &refusal),
+    snug_rejection rejection;
+    fixture_ok(snug_fit_check(fixture_fit(world, fixture_incoming(world, yaml)),
+                              fixture_node(world, node), &rejection),
                NULL);
-    return refusal;
+    return rejection;
 }
 
 /* Binds every pod that the filter lets onto its node, until no more can be. */

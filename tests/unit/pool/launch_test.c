@@ -122,13 +122,13 @@ Test(launches, let_pods_choose_open_labels)
     for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
         FIXTURE(world);
         const snug_pools pools = pools_of(&world, OPEN_POOL);
-        const snug_candidate *pods[] = { fixture_candidate(&world, rows[i].first),
-                                         fixture_candidate(&world, rows[i].second) };
+        const snug_incoming_pod *pods[] = { fixture_incoming(&world, rows[i].first),
+                                            fixture_incoming(&world, rows[i].second) };
         const snug_machine *machine;
         fixture_ok(snug_launch_tailor(pools.items->launches, pods, 2, &world.scope, &machine),
                    NULL);
-        cr_expect_eq(snug_candidate_selects(pods[0], machine) &&
-                         snug_candidate_selects(pods[1], machine),
+        cr_expect_eq(snug_incoming_pod_selects(pods[0], machine) &&
+                         snug_incoming_pod_selects(pods[1], machine),
                      rows[i].fit, "%s", rows[i].name);
         expect_facts(&world, machine, rows[i].facts, rows[i].name);
     }
@@ -174,11 +174,11 @@ Test(launches, reach_a_zone_that_only_a_pod_names_and_warn_of_late_labels)
 {
     FIXTURE(world);
     fixture_load(&world, NODE_POOL("p", "", OF_TYPE("g5.xlarge")));
-    const snug_candidate *pod = fixture_candidate(
+    const snug_incoming_pod *pod = fixture_incoming(
         &world, SELECTING(ZONE ": us-east-1c, nvidia.com/gpu.product: NVIDIA-A10G"));
     const snug_pools pools =
         pools_for(&world, &(snug_pool_request){ .pods = &pod, .pod_count = 1 });
-    cr_expect(snug_candidate_selects(pod, pools.items->launches->machine));
+    cr_expect(snug_incoming_pod_selects(pod, pools.items->launches->machine));
     cr_expect_not_null(
         strstr(joined(&world, pools.warnings), "get nvidia.com/gpu.product only after they boot"));
 }

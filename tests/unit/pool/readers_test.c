@@ -229,7 +229,7 @@ Test(pool_readers, name_what_would_declare_a_label)
     for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
         FIXTURE(world);
         const snug_pools pools = pools_of(&world, rows[i].yaml);
-        const snug_candidate *pod = fixture_candidate(
+        const snug_incoming_pod *pod = fixture_incoming(
             &world, YAML_POD("x", "", YAML_ASKS("") "nodeSelector: {tier: batch}"));
         SNUG_SCOPED(snug_text_release) snug_text advice = { 0 };
         snug_node_pool_advise(pools.items, pod, pools.items->launches->machine, &advice);

@@ -93,7 +93,7 @@ Test(preempt_bound, skips_only_nodes_that_could_not_be_among_the_best)
             snug_preemptor preemptor;
             snug_bitset nodes;
             snug_options every, best, few;
-            fixture_ok(snug_preemptor_prepare(fixture_fit(&world, fixture_candidate(&world, pod)),
+            fixture_ok(snug_preemptor_prepare(fixture_fit(&world, fixture_incoming(&world, pod)),
                                               (snug_preempt_policy){ 0 }, &preemptor),
                        NULL);
             fixture_ok(snug_view_all(&world.view, &nodes), NULL);

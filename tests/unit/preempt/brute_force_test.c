@@ -1,7 +1,7 @@
 /* The search against every subset of a random node's pods, each judged afresh by the rules. */
 #include <criterion/criterion.h>
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "scheduler/place/allocator.h"
 #include "scheduler/preempt/option.h"
 #include "tests/unit/fixture.h"
@@ -200,7 +200,7 @@ static bool may_evict(const struct made_pod *pod)
 
 /* Whether the pod fits node a once those marked, and the terminating pods there, have gone. */
 static bool fits_without(const struct scene *scene, const fixture *world,
-                         const snug_candidate *candidate, const bool *evicted,
+                         const snug_incoming_pod *incoming, const bool *evicted,
                          snug_gpu_choice *choice)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
@@ -210,20 +210,20 @@ static bool fits_without(const struct scene *scene, const fixture *world,
             continue;
         const snug_record *record =
             snug_ledger_find(&world->cluster, snug_arena_printf(&arena, "%zu", i));
-        fixture_ok(snug_view_remove_pod(&view, record->claim), NULL);
+        fixture_ok(snug_view_remove_pod(&view, record->assignment), NULL);
     }
     snug_scope scope = snug_scope_borrowing(&world->cluster.symbols, &arena);
     snug_fit *fit;
-    snug_refusal why;
-    fixture_ok(snug_fit_prepare(&view, candidate, &scope, (snug_fit_options){ 0 }, &fit), NULL);
+    snug_rejection why;
+    fixture_ok(snug_fit_prepare(&view, incoming, &scope, (snug_fit_options){ 0 }, &fit), NULL);
     fixture_ok(snug_fit_check(fit, snug_view_find(&view, "a"), &why), NULL);
     if (why.reason == SNUG_FITS && choice != NULL)
-        *choice = snug_allocate(&fit->question, snug_view_find(&view, "a"));
+        *choice = snug_allocate(&fit->cycle, snug_view_find(&view, "a"));
     return why.reason == SNUG_FITS;
 }
 
 static snug_option cheapest_by_brute_force(const struct scene *scene, const fixture *world,
-                                           const snug_candidate *candidate)
+                                           const snug_incoming_pod *incoming)
 {
     snug_option best = { 0 };
     for (unsigned subset = 0; subset < 1U << scene->count; subset++) {
@@ -236,7 +236,7 @@ static snug_option cheapest_by_brute_force(const struct scene *scene, const fixt
         if (!allowed || (scene->strict && option.cost.beyond_budget > 0) ||
             (best.possible && snug_cost_compare(option.cost, best.cost) > 0))
             continue;
-        if (fits_without(scene, world, candidate, evicted, &option.choice) &&
+        if (fits_without(scene, world, incoming, evicted, &option.choice) &&
             (!best.possible || snug_option_compare(&option, &best) < 0))
             best = option;
     }
@@ -245,11 +245,11 @@ static snug_option cheapest_by_brute_force(const struct scene *scene, const fixt
 
 /* Runs the search, and checks what must hold of any answer. */
 static snug_option search(const struct scene *scene, fixture *world,
-                          const snug_candidate *candidate, size_t effort, uint64_t seed)
+                          const snug_incoming_pod *incoming, size_t effort, uint64_t seed)
 {
     snug_preemptor preemptor;
     snug_option option;
-    fixture_ok(snug_preemptor_prepare(fixture_fit(world, candidate),
+    fixture_ok(snug_preemptor_prepare(fixture_fit(world, incoming),
                                       (snug_preempt_policy){ scene->strict }, &preemptor),
                NULL);
     fixture_ok(
@@ -260,34 +260,34 @@ static snug_option search(const struct scene *scene, fixture *world,
     bool evicted[MOST_PODS] = { false };
     for (size_t v = 0; v < option.victim_count; v++) {
         int64_t index = 0;
-        cr_assert(snug_parse_integer(option.victims[v].claim->pod->key, &index));
+        cr_assert(snug_parse_integer(option.victims[v].assignment->pod->key, &index));
         cr_assert(may_evict(&scene->pods[index]), "seed %lu: a victim that is safe", seed);
         evicted[index] = true;
     }
     cr_assert(snug_cost_compare(option.cost, cost_of(scene, evicted)) == 0,
               "seed %lu: a wrong cost", seed);
-    cr_assert(fits_without(scene, world, candidate, evicted, NULL), "seed %lu: not enough", seed);
+    cr_assert(fits_without(scene, world, incoming, evicted, NULL), "seed %lu: not enough", seed);
     for (size_t i = 0; i < scene->count; i++) {
         if (!evicted[i])
             continue;
         evicted[i] = false;
-        cr_assert(!fits_without(scene, world, candidate, evicted, NULL),
+        cr_assert(!fits_without(scene, world, incoming, evicted, NULL),
                   "seed %lu: p%zu could be spared", seed, i);
         evicted[i] = true;
     }
     return option;
 }
 
-static const snug_candidate *set_up(struct scene *scene, fixture *world, unsigned pods_here,
-                                    unsigned most_cpus)
+static const snug_incoming_pod *set_up(struct scene *scene, fixture *world, unsigned pods_here,
+                                       unsigned most_cpus)
 {
     make_cluster(scene, pods_here);
     fixture_load(world, scene->yaml.data);
     scene->yaml.length = 0;
     make_preemptor(scene, most_cpus);
-    const snug_candidate *candidate = fixture_candidate(world, scene->yaml.data);
+    const snug_incoming_pod *incoming = fixture_incoming(world, scene->yaml.data);
     snug_text_release(&scene->yaml);
-    return candidate;
+    return incoming;
 }
 
 static void expect_the_cheapest(bool shares, uint64_t seeds)
@@ -296,9 +296,9 @@ static void expect_the_cheapest(bool shares, uint64_t seeds)
     for (uint64_t seed = 1; seed <= seeds; seed++) {
         FIXTURE(world);
         struct scene scene = { { seed }, .shares = shares };
-        const snug_candidate *candidate = set_up(&scene, &world, 4 + seed % 6, 10);
-        const snug_option got = search(&scene, &world, candidate, 0, seed);
-        const snug_option want = cheapest_by_brute_force(&scene, &world, candidate);
+        const snug_incoming_pod *incoming = set_up(&scene, &world, 4 + seed % 6, 10);
+        const snug_option got = search(&scene, &world, incoming, 0, seed);
+        const snug_option want = cheapest_by_brute_force(&scene, &world, incoming);
         cr_assert(got.possible == want.possible, "seed %lu: possible is %d", seed, got.possible);
         /* The search reports links as they are with only the terminating pods that it needs gone.
          */
@@ -332,11 +332,11 @@ Test(preempt_brute_force, full_nodes_get_a_sound_answer_in_bounded_work)
     for (uint64_t seed = 1; seed <= 40; seed++) {
         FIXTURE(world);
         struct scene scene = { { seed } };
-        const snug_candidate *candidate =
+        const snug_incoming_pod *incoming =
             set_up(&scene, &world, seed % 2 ? 110 : MOST_PODS - 3, 40);
         /* With no effort at all, the answer is kube-scheduler's. */
-        const snug_option first = search(&scene, &world, candidate, 0, seed);
-        const snug_option got = search(&scene, &world, candidate, 300000, seed);
+        const snug_option first = search(&scene, &world, incoming, 0, seed);
+        const snug_option got = search(&scene, &world, incoming, 300000, seed);
         if (!first.possible)
             continue;
         cr_assert(got.possible && snug_cost_compare(got.cost, first.cost) <= 0, "seed %lu", seed);

@@ -35,14 +35,14 @@ static const char *summary(fixture *world, const snug_option *option)
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     if (!option->possible) {
         snug_options options = { .blocked = (snug_option *)option,
-                                 .blocked_count = option->spared.claim != NULL };
+                                 .blocked_count = option->spared.assignment != NULL };
         snug_notes notes = { 0 };
-        const snug_pod *pod = &fixture_candidate(world, WANTS_PAIR("", ""))->pod;
+        const snug_pod *pod = &fixture_incoming(world, WANTS_PAIR("", ""))->pod;
         fixture_ok(snug_options_explain_blocked(&options, pod, &world->arena, &notes), NULL);
         return notes.count ? notes.items[0] : "none";
     }
     for (size_t i = 0; i < option->victim_count; i++)
-        snug_text_printf(&text, "%s ", option->victims[i].claim->pod->name);
+        snug_text_printf(&text, "%s ", option->victims[i].assignment->pod->name);
     for (size_t i = 0; i < option->awaited.count; i++)
         snug_text_printf(&text, "(%s) ", option->awaited.items[i]->pod->name);
     snug_text_puts(&text, "-> ");
@@ -155,7 +155,7 @@ Test(preempt_option, takes_the_cheapest_victims_that_it_may)
         FIXTURE(world);
         fixture_load(&world, rows[i].cluster);
         snug_fit *fit = fixture_fit(
-            &world, fixture_candidate(&world, rows[i].pod ? rows[i].pod : WANTS_PAIR("", "")));
+            &world, fixture_incoming(&world, rows[i].pod ? rows[i].pod : WANTS_PAIR("", "")));
         snug_preemptor preemptor;
         snug_option option;
         fixture_ok(snug_preemptor_prepare(fit, rows[i].policy, &preemptor), NULL);
@@ -170,7 +170,7 @@ static const char *option_on_a(fixture *world, const char *pod)
 {
     snug_preemptor preemptor;
     snug_option option;
-    fixture_ok(snug_preemptor_prepare(fixture_fit(world, fixture_candidate(world, pod)),
+    fixture_ok(snug_preemptor_prepare(fixture_fit(world, fixture_incoming(world, pod)),
                                       (snug_preempt_policy){ 0 }, &preemptor),
                NULL);
     fixture_ok(
@@ -264,7 +264,7 @@ Test(preempt_option, finds_room_on_a_crowded_node_where_taking_all_does_not)
         snug_preemptor preemptor;
         snug_option option;
         fixture_ok(
-            snug_preemptor_prepare(fixture_fit(&world, fixture_candidate(&world, rows[i].pod)),
+            snug_preemptor_prepare(fixture_fit(&world, fixture_incoming(&world, rows[i].pod)),
                                    (snug_preempt_policy){ .strict_budgets = true }, &preemptor),
             NULL);
         fixture_ok(snug_option_on(&preemptor, fixture_node(&world, "a"), (snug_proposal){ 0 },
@@ -287,7 +287,7 @@ Test(preempt_option, a_search_that_was_cut_short_is_carried_on_for_the_leaders)
     snug_preemptor preemptor;
     snug_option option;
     snug_options options = { 0 };
-    fixture_ok(snug_preemptor_prepare(fixture_fit(&world, fixture_candidate(&world, pod)),
+    fixture_ok(snug_preemptor_prepare(fixture_fit(&world, fixture_incoming(&world, pod)),
                                       (snug_preempt_policy){ 0 }, &preemptor),
                NULL);
     fixture_ok(
@@ -337,7 +337,7 @@ Test(preempt_option, keeps_proposed_victims_only_for_what_it_cannot_judge)
         snug_preemptor preemptor;
         snug_option option;
         fixture_ok(
-            snug_preemptor_prepare(fixture_fit(&world, fixture_candidate(&world, rows[i].pod)),
+            snug_preemptor_prepare(fixture_fit(&world, fixture_incoming(&world, rows[i].pod)),
                                    (snug_preempt_policy){ 0 }, &preemptor),
             NULL);
         fixture_ok(snug_review(&(snug_reviewer){ &preemptor }, fixture_node(&world, "a"),
@@ -366,7 +366,7 @@ Test(preempt_option, knows_a_gang_by_its_controllers_marks)
         fixture_load(&world, PAIRS("a"));
         const char *yaml =
             snug_arena_printf(&world.arena, YAML_POD("p", "%s", YAML_ASKS("")), rows[i].metadata);
-        snug_symbol gang = fixture_candidate(&world, yaml)->pod.gang;
+        snug_symbol gang = fixture_incoming(&world, yaml)->pod.gang;
         cr_expect_str_eq(gang ? gang->text : "", rows[i].want);
     }
 }

@@ -29,17 +29,17 @@ static bool fits_in_zone_a(fixture *world)
     const char *pod = WEB("next", "nodeSelector: {pool: ours}, topologySpreadConstraints: "
                                   "[{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: "
                                   "DoNotSchedule, labelSelector: {matchLabels: {app: web}}}]");
-    snug_fit *fit = fixture_fit(world, fixture_candidate(world, pod));
-    snug_refusal why;
+    snug_fit *fit = fixture_fit(world, fixture_incoming(world, pod));
+    snug_rejection why;
     fixture_ok(snug_fit_check(fit, fixture_node(world, "live"), &why), NULL);
     return why.reason == SNUG_FITS;
 }
 
 static void put_pod_on(fixture *world, const char *pod, uint32_t node)
 {
-    const snug_claim *claim;
-    const snug_pod *compiled = &fixture_candidate(world, pod)->pod;
-    fixture_ok(snug_view_add_pod(&world->view, compiled, node, 0, &claim), NULL);
+    const snug_assignment *assignment;
+    const snug_pod *compiled = &fixture_incoming(world, pod)->pod;
+    fixture_ok(snug_view_add_pod(&world->view, compiled, node, 0, &assignment), NULL);
 }
 
 Test(added_nodes, count_for_spread_only_while_they_take_part)

@@ -20,19 +20,19 @@ static bool lists(const snug_doc *list, const char *text)
 
 static void compare(fixture *world, const Snug__K8s__Pod *pod, const snug_doc *fits)
 {
-    snug_candidate candidate;
+    snug_incoming_pod incoming;
     snug_error error = { 0 };
-    fixture_ok(snug_candidate_compile(&world->scope, pod, &candidate, &error), &error);
-    snug_fit *fit = fixture_fit(world, &candidate);
+    fixture_ok(snug_incoming_pod_compile(&world->scope, pod, &incoming, &error), &error);
+    snug_fit *fit = fixture_fit(world, &incoming);
     for (size_t id = 0; id < world->view.node_count; id++) {
         const snug_node *node = snug_view_node(&world->view, id);
         if (node == NULL)
             continue;
-        snug_refusal refusal;
-        fixture_ok(snug_fit_check(fit, node, &refusal), NULL);
-        if ((refusal.reason == SNUG_FITS) != lists(fits, node->machine->name->text))
-            cr_expect_fail("%s on %s: snug says %s", candidate.pod.name, node->machine->name->text,
-                           snug_reason_name(refusal.reason));
+        snug_rejection rejection;
+        fixture_ok(snug_fit_check(fit, node, &rejection), NULL);
+        if ((rejection.reason == SNUG_FITS) != lists(fits, node->machine->name->text))
+            cr_expect_fail("%s on %s: snug says %s", incoming.pod.name, node->machine->name->text,
+                           snug_reason_name(rejection.reason));
     }
 }
 

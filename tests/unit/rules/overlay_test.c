@@ -1,7 +1,7 @@
 /* Supposing a change must give the verdicts of a cluster in which it really happened. */
 #include <criterion/criterion.h>
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
 
@@ -85,28 +85,28 @@ static snug_fit *build(const struct scene *scene, fixture *world)
     for (unsigned i = 0; i < PODS; i++)
         if (scene->present[i])
             fixture_load(world, scene->pods[i]);
-    return fixture_fit(world, fixture_candidate(world, scene->probe));
+    return fixture_fit(world, fixture_incoming(world, scene->probe));
 }
 
-static snug_claim *live_claim(fixture *world, unsigned index)
+static snug_assignment *live_assignment(fixture *world, unsigned index)
 {
     const snug_record *record =
         snug_ledger_find(&world->cluster, snug_arena_printf(&world->arena, "p%u", index));
-    return record ? record->claim : NULL;
+    return record ? record->assignment : NULL;
 }
 
 static void toggle(struct scene *scene, fixture *world, snug_fit *fit, unsigned index,
-                   const snug_claim **claim)
+                   const snug_assignment **assignment)
 {
     scene->present[index] = !scene->present[index];
     if (scene->present[index])
         fixture_ok(snug_view_add_pod(&world->view,
-                                     &fixture_candidate(world, scene->pods[index])->pod,
-                                     scene->node_of[index], 0, claim),
+                                     &fixture_incoming(world, scene->pods[index])->pod,
+                                     scene->node_of[index], 0, assignment),
                    NULL);
     else
-        fixture_ok(snug_view_remove_pod(&world->view, *claim), NULL);
-    fixture_ok(snug_fit_adjust(fit, *claim, scene->present[index] ? +1 : -1), NULL);
+        fixture_ok(snug_view_remove_pod(&world->view, *assignment), NULL);
+    fixture_ok(snug_fit_adjust(fit, *assignment, scene->present[index] ? +1 : -1), NULL);
 }
 
 Test(overlay, views_and_adjusted_fits_match_a_rebuilt_cluster)
@@ -118,23 +118,23 @@ Test(overlay, views_and_adjusted_fits_match_a_rebuilt_cluster)
         FIXTURE(world);
         snug_fit *fit = build(&scene, &world);
         const char *before = fixture_verdicts(&world, fit);
-        const snug_claim *claims[PODS];
+        const snug_assignment *assignments[PODS];
         for (unsigned i = 0; i < PODS; i++)
-            claims[i] = live_claim(&world, i);
+            assignments[i] = live_assignment(&world, i);
         for (unsigned step = 0; step < STEPS; step++) {
             const unsigned index = random_below(&scene.random, PODS);
-            toggle(&scene, &world, fit, index, &claims[index]);
+            toggle(&scene, &world, fit, index, &assignments[index]);
             FIXTURE(rebuilt);
             const char *want = fixture_verdicts(&rebuilt, build(&scene, &rebuilt));
             cr_assert_str_eq(fixture_verdicts(&world, fit), want, "adjusted, seed %u step %u", seed,
                              step);
-            cr_assert_str_eq(fixture_verdicts(&world, fixture_fit(&world, fit->question.candidate)),
+            cr_assert_str_eq(fixture_verdicts(&world, fixture_fit(&world, fit->cycle.incoming)),
                              want, "prepared on the overlay, seed %u step %u", seed, step);
             changes += !snug_equal(want, before);
         }
         world.view = snug_view_of(&world.cluster, &world.arena);
-        cr_assert_str_eq(fixture_verdicts(&world, fixture_fit(&world, fit->question.candidate)),
-                         before, "the live cluster changed, seed %u", seed);
+        cr_assert_str_eq(fixture_verdicts(&world, fixture_fit(&world, fit->cycle.incoming)), before,
+                         "the live cluster changed, seed %u", seed);
     }
     cr_expect_gt(changes, SEEDS, "too few steps changed a verdict to prove anything");
 }
@@ -143,9 +143,9 @@ static snug_reason rebuilt_reason(const struct scene *scene, unsigned node)
 {
     FIXTURE(rebuilt);
     snug_fit *fit = build(scene, &rebuilt);
-    snug_refusal refusal;
-    fixture_ok(snug_fit_check(fit, snug_view_node(&rebuilt.view, node), &refusal), NULL);
-    return refusal.reason;
+    snug_rejection rejection;
+    fixture_ok(snug_fit_check(fit, snug_view_node(&rebuilt.view, node), &rejection), NULL);
+    return rejection.reason;
 }
 
 Test(overlay, trials_match_a_rebuilt_cluster)
@@ -162,12 +162,12 @@ Test(overlay, trials_match_a_rebuilt_cluster)
         /* The first pass takes each of the node's pods off, and the second puts it back. */
         for (unsigned step = 0; step < 2 * PODS; step++) {
             const unsigned index = step % PODS;
-            snug_claim *claim = live_claim(&world, index);
-            if (claim == NULL || claim->node != node)
+            snug_assignment *assignment = live_assignment(&world, index);
+            if (assignment == NULL || assignment->node != node)
                 continue;
             scene.present[index] = step >= PODS;
-            fixture_ok(step >= PODS ? snug_trial_restore(&trial, claim)
-                                    : snug_trial_remove(&trial, claim),
+            fixture_ok(step >= PODS ? snug_trial_restore(&trial, assignment)
+                                    : snug_trial_remove(&trial, assignment),
                        NULL);
             cr_assert_eq(snug_trial_check(&trial).reason, rebuilt_reason(&scene, node),
                          "seed %u step %u", seed, step);

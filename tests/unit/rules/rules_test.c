@@ -27,7 +27,7 @@ static void check(const char *cluster, const struct row *rows, size_t count)
     FIXTURE(world);
     fixture_load(&world, cluster);
     for (size_t i = 0; i < count; i++) {
-        const char *got = fixture_verdicts(&world, fixture_fit(&world, fixture_candidate(&world, rows[i].pod)));
+        const char *got = fixture_verdicts(&world, fixture_fit(&world, fixture_incoming(&world, rows[i].pod)));
         cr_expect_str_eq(got, rows[i].want, "%s: %s", rows[i].name, got);
     }
 }
@@ -234,7 +234,7 @@ Test(rules, lists_what_it_cannot_judge)
     FIXTURE(world);
     fixture_load(&world, YAML_NODE("a", "", "", ""));
     for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
-        const snug_notes notes = fixture_fit(&world, fixture_candidate(&world, rows[i].pod))->question.unchecked;
+        const snug_notes notes = fixture_fit(&world, fixture_incoming(&world, rows[i].pod))->cycle.unchecked;
         cr_expect(notes.count == 1 && snug_starts_with(notes.items[0], rows[i].want), "%s", rows[i].name);
     }
 }

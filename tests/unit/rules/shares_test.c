@@ -64,8 +64,8 @@ Test(shares, the_gpu_rules_alone_keep_shares_and_whole_gpus_apart)
         FIXTURE(world);
         fixture_load(&world, rows[i].cluster);
         snug_fit *fit;
-        snug_refusal why;
-        fixture_ok(snug_fit_prepare(&world.view, fixture_candidate(&world, rows[i].pod),
+        snug_rejection why;
+        fixture_ok(snug_fit_prepare(&world.view, fixture_incoming(&world, rows[i].pod),
                                     &world.scope, (snug_fit_options){ .gpu_rules_only = true },
                                     &fit),
                    NULL);

@@ -1,8 +1,8 @@
 /* Judging nodes by group must give what judging each one gives, however the cluster has changed. */
 #include <criterion/criterion.h>
 
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/node_table.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
 
@@ -98,7 +98,7 @@ static void write_placed_pod(test_random *random, unsigned index, snug_text *out
                      random_below(random, NODES));
 }
 
-static const snug_candidate *random_probe(test_random *random, fixture *world)
+static const snug_incoming_pod *random_probe(test_random *random, fixture *world)
 {
     SNUG_SCOPED(snug_text_release) snug_text out = { 0 };
     snug_text_printf(&out, "{kind: Pod, metadata: {name: q, uid: p%u, ",
@@ -126,7 +126,7 @@ static const snug_candidate *random_probe(test_random *random, fixture *world)
     write_term(random, "podAffinity", 20, &out);
     write_term(random, "podAntiAffinity", 30, &out);
     snug_text_puts(&out, "}}}");
-    return fixture_candidate(world, out.data);
+    return fixture_incoming(world, out.data);
 }
 
 static void change_cluster(test_random *random, fixture *world, unsigned percent)
@@ -161,32 +161,32 @@ static void leave_columns(fixture *world)
     }
 }
 
-static const char *grouped_words(fixture *world, const snug_fit *fit, size_t id, snug_refusal why)
+static const char *grouped_words(fixture *world, const snug_fit *fit, size_t id, snug_rejection why)
 {
     SNUG_SCOPED(snug_text_release) snug_text out = { 0 };
     snug_fit_describe(fit, world->view.nodes[id], why, SNUG_WORDING_GROUPED, &out);
     return snug_text_take(&out, &world->arena);
 }
 
-static const char *narrowed(fixture *world, const snug_candidate *probe, uint64_t *reasons)
+static const char *narrowed(fixture *world, const snug_incoming_pod *probe, uint64_t *reasons)
 {
     snug_fit *fit = fixture_fit(world, probe);
     snug_bitset nodes, without_reasons;
-    snug_refusals refusals;
+    snug_rejections rejections;
     fixture_ok(snug_view_all(&world->view, &nodes), NULL);
     fixture_ok(snug_view_all(&world->view, &without_reasons), NULL);
-    fixture_ok(snug_refusals_init(&refusals, &world->arena, nodes.size), NULL);
-    fixture_ok(snug_fit_narrow(fit, &nodes, &refusals), NULL);
+    fixture_ok(snug_rejections_init(&rejections, &world->arena, nodes.size), NULL);
+    fixture_ok(snug_fit_narrow(fit, &nodes, &rejections), NULL);
     fixture_ok(snug_fit_narrow(fit, &without_reasons, NULL), NULL);
     SNUG_SCOPED(snug_text_release) snug_text out = { 0 };
     for (size_t id = 0; id < nodes.size; id++) {
-        const snug_refusal why = snug_refusal_of(&refusals, id);
+        const snug_rejection why = snug_rejection_of(&rejections, id);
         *reasons |= UINT64_C(1) << why.reason;
         snug_text_printf(&out, "\n%zu %d %d ", id, snug_bitset_has(&nodes, id),
                          snug_bitset_has(&without_reasons, id));
         if (why.reason == SNUG_FITS)
             continue;
-        const snug_refusal general = why.rule->generalise ? why.rule->generalise(why) : why;
+        const snug_rejection general = why.rule->generalise ? why.rule->generalise(why) : why;
         cr_assert_str_eq(grouped_words(world, fit, id, general),
                          grouped_words(world, fit, id, why));
         snug_fit_describe(fit, world->view.nodes[id], why, SNUG_WORDING_GROUPED, &out);
@@ -204,7 +204,7 @@ Test(sieve, groups_get_the_verdicts_and_words_of_single_nodes)
         for (unsigned round = 0; round < ROUNDS; round++) {
             change_cluster(&random, &world, round == 0 ? 95 : 25);
             for (unsigned i = 0; i < PROBES; i++) {
-                const snug_candidate *probe = random_probe(&random, &world);
+                const snug_incoming_pod *probe = random_probe(&random, &world);
                 world.view = snug_view_of(&world.cluster, &world.arena);
                 const char *by_group = narrowed(&world, probe, &reasons);
                 leave_columns(&world);

@@ -2,9 +2,9 @@
 #include <criterion/criterion.h>
 #include <math.h>
 
-#include "scheduler/model/ledger.h"
-#include "scheduler/model/node.h"
-#include "scheduler/model/node_table.h"
+#include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/cluster/node_table.h"
+#include "scheduler/model/node/node.h"
 #include "scheduler/place/allocator.h"
 #include "scheduler/score/ranking.h"
 #include "scheduler/score/scorer.h"
@@ -55,7 +55,7 @@ static snug_fit *fitting(fixture *world, const char *pod, snug_bitset *nodes)
 {
     world->view = snug_view_of(&world->cluster, &world->arena);
     world->scope = snug_scope_borrowing(&world->cluster.symbols, &world->arena);
-    snug_fit *fit = fixture_fit(world, fixture_candidate(world, pod));
+    snug_fit *fit = fixture_fit(world, fixture_incoming(world, pod));
     fixture_ok(snug_view_all(&world->view, nodes), NULL);
     fixture_ok(snug_fit_narrow(fit, nodes, NULL), NULL);
     return fit;
@@ -68,7 +68,7 @@ static snug_ranking ranked(snug_fit *fit, const snug_bitset *nodes, size_t limit
     return ranking;
 }
 
-static void book(fixture *world, const char *pod, snug_placement place, snug_claim_state state)
+static void book(fixture *world, const char *pod, snug_placement place, snug_assignment_state state)
 {
     const snug_booking booking = { place.node->machine->name->text, state, place.choice.gpus };
     snug_error error = { 0 };
@@ -97,7 +97,8 @@ static void churn(fixture *world, test_random *random)
         return;
     }
     const snug_placement place = ranking.items[random_below(random, (unsigned)ranking.count)];
-    book(world, pod, place, random_chance(random, 90) ? SNUG_CLAIM_BOUND : SNUG_CLAIM_NOMINATED);
+    book(world, pod, place,
+         random_chance(random, 90) ? SNUG_ASSIGNMENT_BOUND : SNUG_ASSIGNMENT_NOMINATED);
 }
 
 static void each_state(uint64_t seed, void (*check)(fixture *, snug_fit *, const snug_bitset *))
@@ -113,7 +114,8 @@ static void each_state(uint64_t seed, void (*check)(fixture *, snug_fit *, const
         snug_fit *fit = fitting(&world, random_pod(&world, &random, number), &nodes);
         check(&world, fit, &nodes);
     }
-    cr_assert_eq(world.cluster.census->stocks.taken, UINT64_MAX, "seats never changed hands");
+    cr_assert_eq(world.cluster.workload_mix->usable_table.taken, UINT64_MAX,
+                 "seats never changed hands");
 }
 
 static void check_shortlists(snug_fit *fit, const snug_bitset *nodes, snug_ranking whole)
@@ -133,17 +135,17 @@ static void check_pruning(fixture *world, snug_fit *fit, const snug_bitset *node
     const snug_ranking whole = ranked(fit, nodes, 0);
     check_shortlists(fit, nodes, whole);
     snug_scorer scorer;
-    snug_scorer_init(&scorer, &fit->question);
+    snug_scorer_init(&scorer, &fit->cycle);
     for (size_t i = 0; i < whole.count; i++) {
         const snug_placement listed = whole.items[i];
         snug_placement at_bind;
-        fixture_ok(snug_place(fit, fit->question.view->nodes[listed.node->id], &at_bind), NULL);
+        fixture_ok(snug_place(fit, fit->cycle.view->nodes[listed.node->id], &at_bind), NULL);
         cr_assert(at_bind.rank == listed.rank && at_bind.choice.gpus == listed.choice.gpus);
-        snug_stock stock;
-        snug_stock_of(scorer.mix.stocks, listed.node, &stock);
-        const uint64_t floor = snug_floor_of_gpus(&scorer, listed.node, &stock);
-        cr_assert_leq(snug_floor_of_stock(&scorer, &stock), floor);
-        cr_assert_leq(floor + snug_floor_of_loss(&scorer, listed.node, &stock, listed.rank),
+        snug_usable usable;
+        snug_usable_of(scorer.mix.usable_table, listed.node, &usable);
+        const uint64_t floor = snug_floor_of_gpus(&scorer, listed.node, &usable);
+        cr_assert_leq(snug_floor_of_usable(&scorer, &usable), floor);
+        cr_assert_leq(floor + snug_floor_of_loss(&scorer, listed.node, &usable, listed.rank),
                       listed.rank);
     }
 }
@@ -155,7 +157,7 @@ Test(loss_property, pruning_changes_no_ranking_and_bind_agrees)
 }
 
 /* Nodes are alike in their hundreds, and differ in whether cpu or memory would run short. */
-Test(loss_property, pruning_by_shape_changes_no_ranking)
+Test(loss_property, pruning_by_signature_changes_no_ranking)
 {
     FIXTURE(world);
     test_random random = { 6 };
@@ -179,7 +181,7 @@ Test(loss_property, pruning_by_shape_changes_no_ranking)
         check_shortlists(fit, &nodes, whole);
         if (whole.count > 0)
             book(&world, pod, whole.items[random_below(&random, (unsigned)whole.count)],
-                 SNUG_CLAIM_BOUND);
+                 SNUG_ASSIGNMENT_BOUND);
     }
 }
 
@@ -191,7 +193,7 @@ static char *share_of(fixture *world, const char *name, unsigned percent)
 }
 
 /* 40 and 40 left are as good as 20 and 60 for the usual share of 20, but not for one of 30. */
-Test(loss_property, a_share_tells_apart_nodes_of_one_shape)
+Test(loss_property, a_share_tells_apart_nodes_of_one_signature)
 {
     enum {
         LAST = 70
@@ -209,10 +211,11 @@ Test(loss_property, a_share_tells_apart_nodes_of_one_shape)
             const char *name = snug_arena_printf(&world.arena, "%s-%u", node, i);
             const snug_placement place = { world.cluster.nodes[id],
                                            { snug_gpu_bit(i >= on_first_gpu) } };
-            book(&world, share_of(&world, name, 20), place, SNUG_CLAIM_BOUND);
+            book(&world, share_of(&world, name, 20), place, SNUG_ASSIGNMENT_BOUND);
         }
     }
-    cr_assert_eq(world.cluster.census->stocks.shape[1], world.cluster.census->stocks.shape[LAST]);
+    cr_assert_eq(world.cluster.workload_mix->usable_table.signature[1],
+                 world.cluster.workload_mix->usable_table.signature[LAST]);
     snug_bitset nodes;
     snug_fit *fit = fitting(&world, share_of(&world, "asking", 30), &nodes);
     cr_assert_eq(ranked(fit, &nodes, 1).items[0].node->id, LAST);
@@ -221,19 +224,19 @@ Test(loss_property, a_share_tells_apart_nodes_of_one_shape)
 static void check_reserving(fixture *world, snug_fit *fit, const snug_bitset *nodes)
 {
     const snug_ranking before = ranked(fit, nodes, 0);
-    const Snug__K8s__Pod *message = fit->question.candidate->message;
-    const char *key = fit->question.candidate->pod.key;
+    const Snug__K8s__Pod *message = fit->cycle.incoming->message;
+    const char *key = fit->cycle.incoming->pod.key;
     if (before.count == 0 || snug_ledger_find(&world->cluster, key) != NULL)
         return;
     const snug_placement best = before.items[0];
     const uint32_t id = best.node->id;
-    const snug_booking booking = { best.node->machine->name->text, SNUG_CLAIM_RESERVED,
+    const snug_booking booking = { best.node->machine->name->text, SNUG_ASSIGNMENT_RESERVED,
                                    best.choice.gpus, .due = 1 };
     snug_error error = { 0 };
     fixture_ok(snug_ledger_book(&world->cluster, message, booking, &error), &error);
-    snug_candidate again;
+    snug_incoming_pod again;
     snug_placement at_bind;
-    fixture_ok(snug_candidate_compile(&world->scope, message, &again, &error), &error);
+    fixture_ok(snug_incoming_pod_compile(&world->scope, message, &again, &error), &error);
     fixture_ok(snug_place(fixture_fit(world, &again), world->cluster.nodes[id], &at_bind), NULL);
     cr_assert_eq(at_bind.choice.gpus, best.choice.gpus);
     snug_ledger_forget(&world->cluster, key);
@@ -248,7 +251,7 @@ struct use {
     double percent, pods;
 };
 
-/* From the definition, with nothing that the census keeps for the node. */
+/* From the definition, with nothing that the workload mix keeps for the node. */
 static struct use plain_use(const snug_pod_class *class, const snug_node *node)
 {
     struct use use = { 0 };
@@ -275,7 +278,7 @@ static struct use plain_use(const snug_pod_class *class, const snug_node *node)
     return use;
 }
 
-static double plain_room(const snug_pod_class *class, snug_tally own, const snug_node *node)
+static double plain_room(const snug_pod_class *class, snug_counted_pod own, const snug_node *node)
 {
     const struct use use = plain_use(class, node);
     const double pods = (double)class->pods - (own.class == class);
@@ -290,17 +293,17 @@ static double plain_room(const snug_pod_class *class, snug_tally own, const snug
 
 static void check_supplies(const snug_cluster *cluster)
 {
-    const snug_census *census = cluster->census;
-    for (size_t i = 0; i < census->usual_count; i++) {
+    const snug_workload_mix *workload_mix = cluster->workload_mix;
+    for (size_t i = 0; i < workload_mix->usual_count; i++) {
         double supply = 0;
         for (size_t id = 0; id < cluster->node_count; id++)
             if (cluster->nodes[id] != NULL && cluster->nodes[id]->machine != NULL)
-                supply += plain_use(census->classes[i], cluster->nodes[id]).percent;
-        const snug_pod_class *class = census->classes[i];
-        cr_assert_eq(census->stocks.supply[class->seat], (int64_t)supply,
+                supply += plain_use(workload_mix->classes[i], cluster->nodes[id]).percent;
+        const snug_pod_class *class = workload_mix->classes[i];
+        cr_assert_eq(workload_mix->usable_table.supply[class->lane], (int64_t)supply,
                      "%d GPUs, %d%%, demand %u: %d, not %g", (int)class->ask.count,
-                     class->ask.percent, class->ask.demand, (int)census->stocks.supply[class->seat],
-                     supply);
+                     class->ask.percent, class->ask.demand,
+                     (int)workload_mix->usable_table.supply[class->lane], supply);
     }
 }
 
@@ -322,29 +325,29 @@ static unsigned plain_split(const snug_node *node, snug_gpu_mask gpus)
 
 static void check_loss(fixture *world, snug_fit *fit, const snug_bitset *nodes)
 {
-    const snug_census *census = world->cluster.census;
-    const snug_pod *pod = &fit->question.candidate->pod;
+    const snug_workload_mix *workload_mix = world->cluster.workload_mix;
+    const snug_pod *pod = &fit->cycle.incoming->pod;
     const snug_ranking ranking = ranked(fit, nodes, 0);
-    if (ranking.count == 0 || fit->question.own != NULL) {
+    if (ranking.count == 0 || fit->cycle.own != NULL) {
         check_supplies(&world->cluster);
         return;
     }
     const snug_placement place = ranking.items[ranking.count / 2];
     snug_node *after;
-    snug_claim claim = { .pod = pod, .gpus = place.choice.gpus };
+    snug_assignment assignment = { .pod = pod, .gpus = place.choice.gpus };
     fixture_ok(snug_node_copy(place.node, &world->arena, &after), NULL);
-    fixture_ok(snug_node_add(after, &claim, &world->arena), NULL);
+    fixture_ok(snug_node_add(after, &assignment, &world->arena), NULL);
 
-    const snug_tally counted = snug_ledger_tally(&world->cluster, pod->key);
+    const snug_counted_pod counted = snug_ledger_counted_pod(&world->cluster, pod->key);
     const unsigned split = plain_split(place.node, place.choice.gpus);
     double want = 0, noise = 0;
-    for (size_t i = 0; i < census->usual_count; i++) {
-        const snug_pod_class *class = census->classes[i];
-        const snug_tally own = counted.class == class ? counted : (snug_tally){ 0 };
+    for (size_t i = 0; i < workload_mix->usual_count; i++) {
+        const snug_pod_class *class = workload_mix->classes[i];
+        const snug_counted_pod own = counted.class == class ? counted : (snug_counted_pod){ 0 };
         const int64_t pods = class->pods - (counted.class == class);
-        if (pods == 0 || census->stocks.supply[class->seat] == 0)
+        if (pods == 0 || workload_mix->usable_table.supply[class->lane] == 0)
             continue;
-        const double weight = (double)pods / (double)census->stocks.supply[class->seat];
+        const double weight = (double)pods / (double)workload_mix->usable_table.supply[class->lane];
         want += weight * (plain_room(class, own, place.node) - plain_room(class, own, after));
         const int64_t size = split == 2 ? snug_node_gpu_room(place.node)
                                         : snug_gpu_count(place.node->machine->gpus.all);

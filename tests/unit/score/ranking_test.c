@@ -2,7 +2,7 @@
 
 #include <criterion/criterion.h>
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "scheduler/score/scale.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
@@ -22,7 +22,7 @@
 
 static snug_fit *narrowed(fixture *world, const char *pod, snug_bitset *nodes)
 {
-    snug_fit *fit = fixture_fit(world, fixture_candidate(world, pod));
+    snug_fit *fit = fixture_fit(world, fixture_incoming(world, pod));
     fixture_ok(snug_view_all(&world->view, nodes), NULL);
     fixture_ok(snug_fit_narrow(fit, nodes, NULL), NULL);
     return fit;
@@ -37,7 +37,7 @@ static uint8_t *scores_of(fixture *world, snug_fit *fit, const snug_bitset *node
 }
 
 /* The fitting nodes, best first, with their scores: "b:10 a:0". */
-static const char *standings(fixture *world, const char *pod)
+static const char *ranks(fixture *world, const char *pod)
 {
     snug_bitset nodes;
     snug_fit *fit = narrowed(world, pod, &nodes);
@@ -93,7 +93,7 @@ Test(ranking, follows_the_order_of_merits)
     for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
         FIXTURE(world);
         fixture_load(&world, rows[i].cluster);
-        const char *got = standings(&world, rows[i].pod);
+        const char *got = ranks(&world, rows[i].pod);
         cr_expect_str_eq(got, rows[i].want, "%s: %s", rows[i].name, got);
     }
 }
@@ -155,7 +155,7 @@ Test(ranking, replicas_outlast_a_node_and_a_zone_and_are_then_packed)
     for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
         FIXTURE(world);
         fixture_load(&world, rows[i].cluster);
-        const char *got = standings(&world, rows[i].pod);
+        const char *got = ranks(&world, rows[i].pod);
         cr_expect_str_eq(got, rows[i].want, "%s: %s", rows[i].name, got);
     }
 }
@@ -196,7 +196,7 @@ Test(ranking, the_image_breaks_a_tie_and_no_more)
     for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
         FIXTURE(world);
         fixture_load(&world, rows[i].cluster);
-        const char *got = standings(&world, rows[i].pod);
+        const char *got = ranks(&world, rows[i].pod);
         cr_expect_str_eq(got, rows[i].want, "%s: %s", rows[i].name, got);
     }
 }
@@ -205,13 +205,13 @@ Test(ranking, a_reserved_node_scores_highest)
 {
     FIXTURE(world);
     fixture_load(&world, PLAIN("tight", 1) PLAIN("held", 8));
-    const snug_booking booking = { "held", SNUG_CLAIM_RESERVED, 0x1, .due = 1 };
+    const snug_booking booking = { "held", SNUG_ASSIGNMENT_RESERVED, 0x1, .due = 1 };
     snug_error error = { 0 };
     fixture_ok(
         snug_ledger_book(&world.cluster, fixture_pod(&world, ASKING(GPUS(1))), booking, &error),
         &error);
     fixture_load(&world, PLAIN("held", 8));
-    cr_expect_str_eq(standings(&world, ASKING(GPUS(1))), "tight:0 held:10");
+    cr_expect_str_eq(ranks(&world, ASKING(GPUS(1))), "tight:0 held:10");
 }
 
 static void load_at_random(fixture *world, test_random *random, unsigned count)
@@ -280,7 +280,7 @@ Test(ranking, shortlists_of_replicas_with_images_begin_the_whole_ranking)
         if (best.count == 0)
             continue;
         const snug_placement last = best.items[best.count - 1];
-        const snug_booking booking = { last.node->machine->name->text, SNUG_CLAIM_BOUND,
+        const snug_booking booking = { last.node->machine->name->text, SNUG_ASSIGNMENT_BOUND,
                                        last.choice.gpus };
         snug_error error = { 0 };
         fixture_ok(snug_ledger_book(&world.cluster, fixture_pod(&world, pod), booking, &error),
@@ -293,7 +293,7 @@ Test(ranking, a_better_tier_scores_higher_however_many_ranks_there_are)
     FIXTURE(world);
     load_at_random(&world, &(test_random){ 7 }, 150);
     fixture_load(&world, PAIR("nv4", "NV4") PAIR("nv1", "NV1") PAIR("pix", "PIX"));
-    const char *got = standings(&world, ASKING(GPUS(2)));
+    const char *got = ranks(&world, ASKING(GPUS(2)));
     cr_expect(snug_starts_with(got, "nv4:10 nv1:6 pix:3 n"), "%s", got);
     cr_expect(strstr(got + 20, ":2") && !strstr(got + 20, ":3") && snug_ends_with(got, ":0"));
 }

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-#include "scheduler/model/ledger.h"
+#include "scheduler/model/cluster/ledger.h"
 #include "scheduler/place/allocator.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
@@ -39,7 +39,7 @@
 /* The best node and its GPUs: "a:0,1". */
 static const char *best_place(fixture *world, const char *pod)
 {
-    snug_fit *fit = fixture_fit(world, fixture_candidate(world, pod));
+    snug_fit *fit = fixture_fit(world, fixture_incoming(world, pod));
     snug_bitset nodes;
     snug_ranking ranking;
     fixture_ok(snug_view_all(&world->view, &nodes), NULL);
@@ -47,7 +47,7 @@ static const char *best_place(fixture *world, const char *pod)
     fixture_ok(snug_rank(fit, &nodes, 1, &ranking), NULL);
     cr_assert_eq(ranking.count, 1);
     const snug_placement best = ranking.items[0];
-    cr_assert_eq(snug_allocate(&fit->question, best.node).gpus, best.choice.gpus);
+    cr_assert_eq(snug_allocate(&fit->cycle, best.node).gpus, best.choice.gpus);
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     snug_text_printf(&text, "%s:", best.node->machine->name->text);
     snug_gpu_mask_format(&text, best.choice.gpus);

@@ -55,7 +55,7 @@ Test(service_bind, at_most_four_bindings_are_sent)
     cr_assert_eq(free_gpus(), 4);
 }
 
-Test(service_bind, a_refusal_frees_the_gpus_without_a_fence)
+Test(service_bind, a_rejection_frees_the_gpus_without_a_fence)
 {
     catch_up();
     refuse("bind p", 403, 1);

@@ -122,7 +122,7 @@ Test(service_eviction, stops_when_its_pod_lands_elsewhere)
     expect_no_eviction_after(bind_urgent_elsewhere);
 }
 
-Test(service_eviction, a_refusal_gives_up_for_a_minute_and_leaves_the_pod_to_preemption)
+Test(service_eviction, a_rejection_gives_up_for_a_minute_and_leaves_the_pod_to_preemption)
 {
     add_full_node(20);
     refuse("try-evict cheap", 429, 1);

@@ -399,7 +399,7 @@ void finish_work(void)
     for (int i = 0; i < 2; i++) {
         sem_t done;
         sem_init(&done, 0, 0);
-        fixture_ok(snug_pool_submit(service.api_workers, signal_done, &done), NULL);
+        fixture_ok(snug_workers_submit(service.api_workers, signal_done, &done), NULL);
         while (sem_wait(&done) != 0)
             continue;
         sem_destroy(&done);
@@ -435,7 +435,7 @@ void pass_time(int64_t ms)
         snug_tell_time(&service);
         if (!fake.is_watch_stopped)
             catch_up();
-        snug_reconcile_due_claims(&service);
+        snug_reconcile_due_assignments(&service);
         snug_wake_pods(&service);
         finish_work();
         snug_evictor_tick(&fake.evictor);
@@ -592,8 +592,8 @@ void start_fake_cluster(void)
     fixture_ok(snug_kube_open_handler(handle, &service.kube, &error), &error);
     fixture_ok(snug_service_init(&service, &error), &error);
     /* With one worker, calls come in a fixed order. */
-    snug_pool_stop(service.api_workers);
-    fixture_ok(snug_pool_start("api", 1, MOST_PODS, &service.api_workers, &error), &error);
+    snug_workers_stop(service.api_workers);
+    fixture_ok(snug_workers_start("api", 1, MOST_PODS, &service.api_workers, &error), &error);
     snug_tell_time(&service);
 }
 

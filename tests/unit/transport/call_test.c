@@ -220,7 +220,7 @@ Test(call, a_client_refuses_a_token_that_is_bad_or_would_be_exposed)
     const struct {
         const char *address;
         snug_client_options options;
-        const char *refusal;
+        const char *rejection;
     } rows[] = {
         { "127.9.9.9:1", { .token = "t" }, NULL },
         { "[::1]:1", { .token = "t" }, NULL },
@@ -240,8 +240,9 @@ Test(call, a_client_refuses_a_token_that_is_bad_or_would_be_exposed)
         snug_client_error error = { 0 };
         const snug_client_code code =
             snug_client_open(rows[i].address, &rows[i].options, &client, &error);
-        cr_expect_eq(code, rows[i].refusal ? SNUG_CLIENT_INVALID_ARGUMENT : SNUG_CLIENT_OK);
-        cr_expect(rows[i].refusal ? strstr(error.message, rows[i].refusal) && !client : !!client,
+        cr_expect_eq(code, rows[i].rejection ? SNUG_CLIENT_INVALID_ARGUMENT : SNUG_CLIENT_OK);
+        cr_expect(rows[i].rejection ? strstr(error.message, rows[i].rejection) && !client
+                                    : !!client,
                   "row %zu: %s", i, error.message);
         snug_client_close(client);
     }

@@ -248,13 +248,13 @@ Test(workload, counts_shipped_objects_as_applied)
         SNUG_SCOPED(snug_workloads_release)
         snug_workloads workloads = { .default_namespace = "ml" };
         snug_error error = { 0 };
-        snug_candidate candidate;
+        snug_incoming_pod incoming;
         fixture_ok(read_all(&world, &workloads, rows[i].yaml, &error), &error);
         fixture_ok(
-            snug_candidate_compile(&world.scope, workloads.templates[0].pod, &candidate, &error),
+            snug_incoming_pod_compile(&world.scope, workloads.templates[0].pod, &incoming, &error),
             &error);
         world.view = snug_workloads_view(&workloads, &world.cluster, &world.arena);
-        const char *got = fixture_verdicts(&world, fixture_fit(&world, &candidate));
+        const char *got = fixture_verdicts(&world, fixture_fit(&world, &incoming));
         cr_expect_str_eq(got, rows[i].want, "%s: %s", rows[i].name, got);
     }
     cr_expect_eq(world.cluster.changes, changes);

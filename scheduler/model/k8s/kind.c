@@ -1,0 +1,68 @@
+#include "scheduler/model/k8s/kind.h"
+
+#include "snug/k8s/cluster.pb-c.h"
+#include "snug/k8s/daemon_set.pb-c.h"
+#include "snug/k8s/node.pb-c.h"
+#include "snug/k8s/profile.pb-c.h"
+#include "snug/pools/karpenter.pb-c.h"
+
+const snug_kind_info snug_kinds[SNUG_KIND_COUNT] = {
+    [SNUG_KIND_NODE] = { "Node", "/api/v1/nodes", &snug__k8s__node__descriptor },
+    [SNUG_KIND_POD] = { "Pod", "/api/v1/pods", &snug__k8s__pod__descriptor, .namespaced = true,
+                        .field_selector = "status.phase!=Succeeded,status.phase!=Failed" },
+    [SNUG_KIND_NAMESPACE] = { "Namespace", "/api/v1/namespaces", &snug__k8s__object__descriptor,
+                              .optional = true },
+    [SNUG_KIND_PRIORITY_CLASS] = { "PriorityClass", "/apis/scheduling.k8s.io/v1/priorityclasses",
+                                   &snug__k8s__priority_class__descriptor, .optional = true },
+    [SNUG_KIND_RUNTIME_CLASS] = { "RuntimeClass", "/apis/node.k8s.io/v1/runtimeclasses",
+                                  &snug__k8s__runtime_class__descriptor, .optional = true },
+    [SNUG_KIND_LIMIT_RANGE] = { "LimitRange", "/api/v1/limitranges",
+                                &snug__k8s__limit_range__descriptor, .namespaced = true,
+                                .optional = true },
+    [SNUG_KIND_VOLUME] = { "PersistentVolume", "/api/v1/persistentvolumes",
+                           &snug__k8s__persistent_volume__descriptor, .optional = true },
+    [SNUG_KIND_VOLUME_CLAIM] = { "PersistentVolumeClaim", "/api/v1/persistentvolumeclaims",
+                                 &snug__k8s__persistent_volume_claim__descriptor,
+                                 .namespaced = true, .optional = true },
+    [SNUG_KIND_DAEMON_SET] = { "DaemonSet", "/apis/apps/v1/daemonsets",
+                               &snug__k8s__daemon_set__descriptor, .namespaced = true,
+                               .optional = true },
+    [SNUG_KIND_NODE_POOL] = { "NodePool", "/apis/karpenter.sh/v1/nodepools",
+                              &snug__pools__node_pool__descriptor, .optional = true },
+    [SNUG_KIND_NODE_CLAIM] = { "NodeClaim", "/apis/karpenter.sh/v1/nodeclaims",
+                               &snug__pools__node_claim__descriptor, .optional = true },
+    [SNUG_KIND_NODE_CLASS] = { "EC2NodeClass", "/apis/karpenter.k8s.aws/v1/ec2nodeclasses",
+                               &snug__pools__node_class__descriptor, .optional = true },
+    [SNUG_KIND_BUDGET] = { "PodDisruptionBudget", "/apis/policy/v1/poddisruptionbudgets",
+                           &snug__k8s__pod_disruption_budget__descriptor, .namespaced = true },
+    [SNUG_KIND_RESOURCE_SLICE] = { "ResourceSlice", "/apis/resource.k8s.io/v1/resourceslices",
+                                   &snug__k8s__resource_slice__descriptor, .optional = true },
+    [SNUG_KIND_ACCELERATOR_PROFILE] = { "AcceleratorProfile",
+                                        "/apis/dashboard.opendatahub.io/v1/acceleratorprofiles",
+                                        &snug__k8s__profile__descriptor, .namespaced = true,
+                                        .optional = true, .on_request = true },
+    [SNUG_KIND_HARDWARE_PROFILE] = { "HardwareProfile",
+                                     "/apis/infrastructure.opendatahub.io/v1/hardwareprofiles",
+                                     &snug__k8s__profile__descriptor, .namespaced = true,
+                                     .optional = true, .on_request = true },
+};
+
+/* Any version will do, but not another group's kind of the same name, such as Longhorn's Node. */
+static bool in_group(const snug_kind_info *kind, const char *api_version)
+{
+    const char *slash = strchr(api_version, '/');
+    if (slash == NULL)
+        return snug_is_empty(api_version) || snug_starts_with(kind->path, "/api/");
+    return snug_starts_with(kind->path, "/apis/") &&
+           strncmp(kind->path + strlen("/apis/"), api_version, (size_t)(slash - api_version) + 1) ==
+               0;
+}
+
+snug_kind snug_kind_named(const char *api_version, const char *name)
+{
+    snug_kind kind = 0;
+    while (kind < SNUG_KIND_COUNT &&
+           !(snug_equal(snug_kinds[kind].name, name) && in_group(&snug_kinds[kind], api_version)))
+        kind++;
+    return kind;
+}

@@ -1,0 +1,77 @@
+/* A pod as the rest of the cluster feels it. What it asks of a node is in incoming_pod.h. */
+#pragma once
+
+#include "scheduler/gpu/demand.h"
+#include "scheduler/gpu/step.h"
+#include "scheduler/model/k8s/amounts.h"
+#include "scheduler/model/pod/pod_term.h"
+
+typedef struct snug_host_port {
+    snug_symbol protocol;
+    snug_symbol address; /* NULL for all of the node's */
+    int32_t number;
+} snug_host_port;
+
+enum {
+    SNUG_WHOLE_GPU = 100 /* percent */
+};
+
+typedef struct snug_gpu_ask {
+    snug_symbol resource; /* NULL for a pod without GPUs; for a share, the percent resource */
+    int64_t count;        /* of GPUs; 1 for a share */
+    uint8_t percent;      /* the share, from 1 to 100; 0 for whole GPUs */
+    snug_gpu_steps steps;
+    snug_demand demand;
+    const char *bad_demand; /* why its annotation cannot be read, or NULL */
+    const char *bad_share;  /* why its share can never be given, or NULL */
+} snug_gpu_ask;
+
+/* In the units of its resource. */
+static inline int64_t snug_gpu_ask_amount(const snug_gpu_ask *ask)
+{
+    return ask->percent != 0 ? ask->percent : ask->count;
+}
+
+enum {
+    SNUG_STUCK_AFTER_SECONDS = 30 /* past its deletionTimestamp, which is the end of its grace */
+};
+
+typedef struct snug_pod {
+    const char *key; /* its UID, or namespace/name where it has none */
+    const char *name;
+    snug_symbol namespace_name;
+    snug_symbol scheduler;
+    snug_symbol daemon_set; /* the name of the DaemonSet that owns it, or NULL */
+    snug_labels labels;
+    snug_amounts request;
+    snug_gpu_ask gpu;
+    snug_host_port *ports;
+    size_t port_count;
+    snug_pod_terms anti_affinity;
+    snug_symbol gang;        /* see gang.h; NULL for a pod that stands alone */
+    snug_symbol replica_set; /* or StatefulSet or the like, for a GPU pod in no gang; else NULL */
+    int64_t started;         /* seconds since 1970; INT64_MAX until it has */
+    int64_t seniority;       /* on its node: the lower, the earlier it came */
+    int32_t priority;
+    bool terminating;
+    bool do_not_disrupt; /* by Karpenter's annotation */
+    bool uses_dra;
+    bool ready;
+    int64_t renewed;  /* when it was made, or last began anew, in Unix seconds; 0 when unknown */
+    int64_t stuck_at; /* when a terminating pod will have outstayed its grace, in Unix seconds */
+} snug_pod;
+
+/* Keeps nothing of the message. Only a quantity that cannot be read is an error. */
+snug_result snug_pod_compile(snug_scope *scope, const Snug__K8s__Pod *message, snug_pod *pod,
+                             snug_error *error);
+
+/* Of any vendor and in any form: time slices and MIG devices too, which `gpu` leaves out. */
+bool snug_pod_uses_gpus(const snug_pod *pod);
+
+/* Whether the pod listens on that port of its node. */
+bool snug_pod_listens_on(const snug_pod *pod, const snug_host_port *port);
+
+bool snug_pods_share_port(const snug_pod *a, const snug_pod *b);
+
+/* The key that the compiled pod would have, or NULL when memory runs out. */
+const char *snug_pod_key(const Snug__K8s__Pod *message, snug_arena *arena);
