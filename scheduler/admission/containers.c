@@ -63,12 +63,6 @@ snug_stated snug_stated_total(const Snug__K8s__PodSpec *spec, snug_side side, co
     return total;
 }
 
-bool snug_containers_mention(const Snug__K8s__PodSpec *spec, const char *resource)
-{
-    return snug_stated_total(spec, SNUG_REQUESTS, resource).present ||
-           snug_stated_total(spec, SNUG_LIMITS, resource).present;
-}
-
 const char *snug_quantity_spell(snug_quantity quantity, snug_quantity_text *out)
 {
     static const char *const suffixes[] = { "", "Ki", "Mi", "Gi", "Ti" };
@@ -93,10 +87,4 @@ bool snug_resource_is_extended(const char *resource)
 bool snug_resource_is_huge_pages(const char *resource)
 {
     return snug_starts_with(resource, "hugepages-");
-}
-
-bool snug_resource_is_pod_level(const char *resource)
-{
-    return snug_equal(resource, "cpu") || snug_equal(resource, "memory") ||
-           snug_resource_is_huge_pages(resource);
 }

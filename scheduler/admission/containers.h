@@ -33,9 +33,6 @@ snug_stated snug_stated_in(const Snug__K8s__ResourceRequirements *resources, snu
 /* What the containers need together, counting sidecars and the largest init container. */
 snug_stated snug_stated_total(const Snug__K8s__PodSpec *spec, snug_side side, const char *resource);
 
-/* Whether any container has a request or a limit for it. */
-bool snug_containers_mention(const Snug__K8s__PodSpec *spec, const char *resource);
-
 typedef struct snug_quantity_text {
     char text[48];
 } snug_quantity_text;
@@ -46,6 +43,3 @@ const char *snug_quantity_spell(snug_quantity quantity, snug_quantity_text *out)
 /* Such as nvidia.com/gpu: in a domain other than Kubernetes' own. */
 bool snug_resource_is_extended(const char *resource);
 bool snug_resource_is_huge_pages(const char *resource);
-
-/* Whether it may be stated for the pod as a whole. */
-bool snug_resource_is_pod_level(const char *resource);

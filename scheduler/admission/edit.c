@@ -28,7 +28,7 @@ snug_result snug_set_string(snug_arena *arena, Snug__K8s__StringEntry ***entries
     return SNUG_OK;
 }
 
-static snug_result new_quantity(snug_arena *arena, const char *key, const char *value,
+snug_result snug_quantity_entry(snug_arena *arena, const char *key, const char *value,
                                 Snug__K8s__QuantityEntry **entry)
 {
     SNUG_KEEP(*entry, snug_message_new(&snug__k8s__quantity_entry__descriptor, arena));
@@ -48,8 +48,8 @@ snug_result snug_default_quantities(snug_arena *arena, Snug__K8s__QuantityEntry 
     for (size_t i = 0; i < default_count; i++) {
         const char *key = defaults[i]->key;
         if (snug_map_quantity(*entries, *count, key) == NULL)
-            SNUG_TRY(new_quantity(arena, key, snug_map_quantity(&defaults[i], 1, key),
-                                  &absent[absent_count++]));
+            SNUG_TRY(snug_quantity_entry(arena, key, snug_map_quantity(&defaults[i], 1, key),
+                                         &absent[absent_count++]));
     }
     SNUG_EXTEND(arena, *entries, *count, absent, absent_count);
     return SNUG_OK;
@@ -61,7 +61,7 @@ snug_result snug_default_quantity(snug_arena *arena, Snug__K8s__QuantityEntry **
     if (snug_map_quantity(*entries, *count, key) != NULL)
         return SNUG_OK;
     Snug__K8s__QuantityEntry *entry;
-    SNUG_TRY(new_quantity(arena, key, value, &entry));
+    SNUG_TRY(snug_quantity_entry(arena, key, value, &entry));
     SNUG_EXTEND(arena, *entries, *count, &entry, 1);
     return SNUG_OK;
 }

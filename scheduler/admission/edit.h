@@ -23,6 +23,9 @@ void *snug_concatenate(snug_arena *arena, const void *items, size_t count, const
 snug_result snug_set_string(snug_arena *arena, Snug__K8s__StringEntry ***entries, size_t *count,
                             const char *key, const char *value);
 
+snug_result snug_quantity_entry(snug_arena *arena, const char *key, const char *value,
+                                Snug__K8s__QuantityEntry **entry);
+
 /* Adds those of the defaults whose keys are absent. */
 snug_result snug_default_quantities(snug_arena *arena, Snug__K8s__QuantityEntry ***entries,
                                     size_t *count, Snug__K8s__QuantityEntry *const *defaults,

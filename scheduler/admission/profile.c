@@ -34,7 +34,8 @@ static snug_result find(const snug_admission *admission, const char *own_namespa
 static snug_result ask_for(const snug_admission *admission, Snug__K8s__PodSpec *spec,
                            const char *resource, const char *amount)
 {
-    if (snug_is_empty(resource) || snug_containers_mention(spec, resource))
+    if (snug_is_empty(resource) || snug_stated_total(spec, SNUG_REQUESTS, resource).present ||
+        snug_stated_total(spec, SNUG_LIMITS, resource).present)
         return SNUG_OK;
     Snug__K8s__Container *first = spec->containers[0];
     SNUG_FILL(admission->arena, first->resources, snug__k8s__resource_requirements__descriptor);

@@ -101,10 +101,3 @@ snug_result snug_check_labels(Snug__K8s__StringEntry *const *labels, size_t coun
     }
     return SNUG_OK;
 }
-
-snug_result snug_check_each(snug_syntax syntax, char *const *texts, size_t count, snug_error *error)
-{
-    for (size_t i = 0; i < count; i++)
-        SNUG_TRY_AT(snug_check_syntax(syntax, texts[i], error), error, "[%zu]", i);
-    return SNUG_OK;
-}

@@ -20,8 +20,6 @@ snug_result snug_check_word(const char *text, const char *const *words, snug_err
 
 #define SNUG_WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* These errors' paths start with the key or the index. */
+/* An error's path starts with the key. */
 snug_result snug_check_labels(Snug__K8s__StringEntry *const *labels, size_t count,
                               snug_error *error);
-snug_result snug_check_each(snug_syntax syntax, char *const *texts, size_t count,
-                            snug_error *error);

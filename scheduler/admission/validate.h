@@ -9,8 +9,3 @@ snug_result snug_validate_spec(const Snug__K8s__PodSpec *spec, snug_error *error
 
 /* `selector` may be NULL. */
 snug_result snug_validate_selector(const Snug__K8s__LabelSelector *selector, snug_error *error);
-
-/* Parts of snug_validate_spec. */
-snug_result snug_validate_resources(const Snug__K8s__PodSpec *spec, snug_error *error);
-snug_result snug_validate_affinity(const Snug__K8s__Affinity *affinity, snug_error *error);
-snug_result snug_validate_spread(const Snug__K8s__PodSpec *spec, snug_error *error);

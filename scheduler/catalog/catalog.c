@@ -28,18 +28,13 @@ static size_t fold_case(const char *name, char key[LONGEST_NAME])
     return length;
 }
 
-static snug_instance_type *find(const snug_catalog *catalog, const char *name)
+const snug_instance_type *snug_catalog_find(const snug_catalog *catalog, const char *name)
 {
     char key[LONGEST_NAME];
     const size_t length = fold_case(name, key);
     struct named_type *found =
         name[length] ? NULL : snug_table_find(&catalog->by_name, key, length);
     return found ? &found->type : NULL;
-}
-
-const snug_instance_type *snug_catalog_find(const snug_catalog *catalog, const char *name)
-{
-    return find(catalog, name);
 }
 
 /* A list or a map is replaced whole. */
@@ -83,7 +78,7 @@ static snug_result add_type(snug_catalog *catalog, const snug_instance_type *typ
 {
     SNUG_REQUIRE(!snug_is_empty(type->name) && strlen(type->name) <= LONGEST_NAME, error, "name",
                  "expected the instance type's name, in at most %d characters", LONGEST_NAME);
-    snug_instance_type *known = find(catalog, type->name);
+    snug_instance_type *known = (snug_instance_type *)snug_catalog_find(catalog, type->name);
     if (known == NULL) {
         SNUG_TRY(snug_instance_type_check(type, error));
         return add_new(catalog, type, error);

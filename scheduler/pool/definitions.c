@@ -5,7 +5,6 @@
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/value.h"
 #include "scheduler/model/cluster/objects.h"
-#include "scheduler/pool/format.h"
 
 static const snug_pool_format *const formats[] = {
     &snug_format_catalog,       &snug_format_node_pool,    &snug_format_node_class,

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "scheduler/admission/edit.h"
 #include "scheduler/catalog/check.h"
 #include "scheduler/codec/wire.h"
 
@@ -84,10 +85,7 @@ snug_result snug_draft_resource(snug_arena *arena, snug_pool_draft *draft, const
     snug_quantity parsed;
     SNUG_TRY(snug_quantity_parse(quantity, &parsed, error));
     Snug__K8s__QuantityEntry *entry;
-    SNUG_KEEP(entry, snug_message_new(&snug__k8s__quantity_entry__descriptor, arena));
-    SNUG_KEEP(entry->value, snug_message_new(&snug__k8s__quantity__descriptor, arena));
-    entry->key = (char *)name;
-    entry->value->string = (char *)quantity;
+    SNUG_TRY(snug_quantity_entry(arena, name, quantity, &entry));
     /* They are applied in order, so the last of a name holds. */
     SNUG_PUSH(arena, draft->pool.resources, draft->pool.n_resources, entry);
     return SNUG_OK;

@@ -2,24 +2,9 @@
 
 #include <math.h>
 
-#include "scheduler/catalog/check.h"
-#include "scheduler/pool/draft.h"
 #include "scheduler/pool/prediction.h"
 #include "scheduler/pool/price.h"
 #include "scheduler/rules/fit.h"
-
-/* A template that was built from tags has no annotation, which the real node may get. */
-static snug_result add_links(const snug_siblings *siblings, const snug_instance_type *type,
-                             snug_scope *scope, const snug_machine **machine, snug_error *error)
-{
-    if ((*machine)->printout != NULL)
-        return SNUG_OK;
-    snug_node_template template;
-    SNUG_TRY(snug_node_template_start(scope, *machine, (*machine)->name->text, &template));
-    SNUG_TRY(snug_siblings_copy_hardware(siblings, type, scope, &template));
-    SNUG_TRY(snug_predict_links(type, scope, &template));
-    return snug_node_template_finish(scope, &template, machine, error);
-}
 
 static snug_result judge_pod(const snug_view *view, const Snug__K8s__Pod *message,
                              snug_scope *scope, snug_expansion *expansion, snug_error *error)
@@ -55,7 +40,7 @@ static snug_result judge(const snug_pools *pools, const snug_siblings *siblings,
     const snug_instance_type *type = snug_catalog_find(&pools->catalog, unlisted.name);
     type = type ? type : &unlisted;
     if (!snug_is_empty(type->name))
-        SNUG_TRY(add_links(siblings, type, scope, &machine, error));
+        SNUG_TRY(snug_predict_links(siblings, type, scope, &machine, error));
 
     static const snug_cluster empty;
     snug_view view = snug_view_of(&empty, scope->arena);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "scheduler/model/k8s/names.h"
+#include <inttypes.h>
+#include <stdio.h>
 
 #define AWS "karpenter.k8s.aws/instance-"
 #define NVIDIA "nvidia.com/gpu."
@@ -19,10 +21,12 @@ static snug_result label_rows(snug_scope *scope, snug_node_template *template, c
                               size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!snug_is_empty(rows[i].text))
-            SNUG_TRY(snug_node_template_label(scope, template, rows[i].key, rows[i].text));
-        else if (rows[i].number > 0)
-            SNUG_TRY(snug_node_template_number(scope, template, rows[i].key, rows[i].number));
+        char digits[24] = "";
+        if (rows[i].number > 0)
+            snprintf(digits, sizeof digits, "%" PRId64, rows[i].number);
+        const char *value = rows[i].text ? rows[i].text : digits;
+        if (!snug_is_empty(value))
+            SNUG_TRY(snug_node_template_label(scope, template, rows[i].key, value));
     }
     return SNUG_OK;
 }

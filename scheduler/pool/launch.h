@@ -22,7 +22,7 @@ snug_result snug_launch_node(const snug_launch *launch, const snug_machine *mach
 /* How much of the resource it adds to its pool's use. */
 static inline int64_t snug_launch_capacity(const snug_launch *launch, snug_symbol resource)
 {
-    return snug_amounts_get(launch->capacity, resource);
+    return snug_amounts_get(launch->machine->capacity, resource);
 }
 
 /* Its type's on-demand price, or 0. Spot roughly follows it, so it orders unpriced launches. */

@@ -52,11 +52,6 @@ static snug_node_pool *owner_of(const snug_pools *pools, const snug_machine *mac
     return NULL;
 }
 
-const snug_node_pool *snug_pools_owner(const snug_pools *pools, const snug_machine *machine)
-{
-    return owner_of(pools, machine);
-}
-
 static snug_node_pool *pool_of_claim(const snug_pools *pools, const Snug__Pools__NodeClaim *claim)
 {
     const char *name = snug_meta_label(snug_meta(&claim->base), SNUG_LABEL_NODE_POOL);
@@ -204,7 +199,7 @@ static snug_result add_usage(const snug_member *member, snug_scope *scope, snug_
         if (amount == 0)
             amount = snug_amounts_get(claimed, limit->resource);
         if (amount == 0 && launch != NULL)
-            amount = snug_amounts_get(launch->capacity, limit->resource);
+            amount = snug_amounts_get(launch->machine->capacity, limit->resource);
         limit->used = amount < INT64_MAX - limit->used ? limit->used + amount : INT64_MAX;
     }
     return SNUG_OK;

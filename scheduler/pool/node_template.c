@@ -1,7 +1,6 @@
 #include "scheduler/pool/node_template.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "scheduler/codec/wire.h"
 #include "scheduler/model/k8s/names.h"
@@ -46,14 +45,6 @@ snug_result snug_node_template_label(snug_scope *scope, snug_node_template *temp
     }
     SNUG_PUSH(scope->arena, template->labels.items, template->labels.count, label);
     return SNUG_OK;
-}
-
-snug_result snug_node_template_number(snug_scope *scope, snug_node_template *template,
-                                      const char *key, int64_t value)
-{
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRId64, value);
-    return snug_node_template_label(scope, template, key, digits);
 }
 
 snug_result snug_node_template_labels(snug_scope *scope, snug_node_template *template,

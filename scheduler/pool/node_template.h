@@ -12,8 +12,6 @@ snug_result snug_node_template_start(snug_scope *scope, const snug_machine *from
 /* These replace what has the same key. */
 snug_result snug_node_template_label(snug_scope *scope, snug_node_template *template,
                                      const char *key, const char *value);
-snug_result snug_node_template_number(snug_scope *scope, snug_node_template *template,
-                                      const char *key, int64_t value);
 snug_result snug_node_template_labels(snug_scope *scope, snug_node_template *template,
                                       Snug__K8s__StringEntry *const *labels, size_t count);
 snug_result snug_node_template_taint(snug_scope *scope, snug_node_template *template,

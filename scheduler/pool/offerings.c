@@ -1,9 +1,9 @@
 #include "scheduler/pool/offerings.h"
 
 #include "scheduler/catalog/check.h"
+#include "scheduler/model/cluster/objects.h"
 #include "scheduler/pool/known_labels.h"
 #include "scheduler/pool/open_label.h"
-#include "scheduler/pool/prediction.h"
 #include "scheduler/pool/price.h"
 
 struct launch_search {
@@ -23,6 +23,65 @@ static bool lists(char *const *texts, size_t count, const char *text)
         if (snug_equal(texts[i], text))
             return true;
     return false;
+}
+
+static snug_result note_zone(snug_pool_context *context, const char *key, const char *zone)
+{
+    if (snug_is_zone_label(key) && !snug_is_empty(zone) &&
+        !lists(context->zones.items, context->zones.count, zone))
+        SNUG_PUSH(context->scope->arena, context->zones.items, context->zones.count, (char *)zone);
+    return SNUG_OK;
+}
+
+static snug_result note_labelled_zones(snug_pool_context *context, snug_labels labels)
+{
+    for (size_t i = 0; i < labels.count; i++)
+        SNUG_TRY(note_zone(context, labels.items[i].key->text, labels.items[i].value->text));
+    return SNUG_OK;
+}
+
+static snug_result note_selected_zones(snug_pool_context *context, const snug_selector *terms,
+                                       size_t count)
+{
+    for (size_t t = 0; t < count; t++) {
+        for (size_t i = 0; i < terms[t].count; i++) {
+            const snug_requirement *each = &terms[t].requirements[i];
+            for (size_t v = 0; each->op == SNUG_OP_IN && v < each->value_count; v++)
+                SNUG_TRY(note_zone(context, each->key->text, each->values[v]->text));
+        }
+    }
+    return SNUG_OK;
+}
+
+static snug_result note_volume_zones(snug_pool_context *context,
+                                     const Snug__K8s__PersistentVolume *volume)
+{
+    if (volume->spec == NULL || volume->spec->nodeaffinity == NULL ||
+        volume->spec->nodeaffinity->required == NULL)
+        return SNUG_OK;
+    snug_node_terms terms;
+    SNUG_TRY(snug_node_terms_compile(context->scope, volume->spec->nodeaffinity->required, &terms));
+    return note_selected_zones(context, terms.terms, terms.count);
+}
+
+snug_result snug_pool_find_zones(snug_pool_context *context, const snug_cluster *cluster,
+                                 const snug_pool_request *request)
+{
+    for (size_t id = 0; id < cluster->node_count; id++)
+        if (cluster->nodes[id] != NULL && cluster->nodes[id]->machine != NULL)
+            SNUG_TRY(note_labelled_zones(context, cluster->nodes[id]->machine->labels));
+    SNUG_EACH_ENTRY (const snug_object, volume, &cluster->tables[SNUG_KIND_VOLUME]) {
+        SNUG_TRY(note_labelled_zones(context, volume->labels));
+        SNUG_TRY(note_volume_zones(context, volume->message));
+    }
+    for (size_t i = 0; i < request->pod_count; i++) {
+        const snug_incoming_pod *pod = request->pods[i];
+        SNUG_TRY(note_selected_zones(context, &pod->node_selector, 1));
+        if (pod->node_affinity != NULL)
+            SNUG_TRY(
+                note_selected_zones(context, pod->node_affinity->terms, pod->node_affinity->count));
+    }
+    return SNUG_OK;
 }
 
 /* Spot has to be asked for, by a requirement that admits it or by an offering; reserved by name. */
@@ -152,7 +211,6 @@ static snug_result add_type(struct launch_search *at, const snug_instance_type *
     if (!meets_requirements(at, template.labels))
         return SNUG_OK;
     SNUG_TRY(snug_node_template_finish(at->scope, &template, &launch.machine, at->error));
-    launch.capacity = launch.machine->capacity;
     return add_launches(at, launch);
 }
 
@@ -175,12 +233,6 @@ static snug_result add_unknown(struct launch_search *at, const char *name)
     *type = (snug_instance_type)SNUG__V1__INSTANCE_TYPE__INIT;
     type->name = (char *)name;
     return add_type(at, type);
-}
-
-static snug_result add_named(struct launch_search *at, const char *name)
-{
-    const snug_instance_type *type = snug_catalog_find(at->context->catalog, name);
-    return type ? add_type(at, type) : add_unknown(at, name);
 }
 
 static bool is_wanted(const snug_instance_type *type, const snug_instance_type *wanted)
@@ -239,8 +291,10 @@ snug_result snug_pool_find_launches(const snug_pool_context *context, snug_node_
     SNUG_TRY(snug_intern(at.scope, SNUG_LABEL_CAPACITY_TYPE, &at.capacity_key));
     snug_notes names = { 0 };
     SNUG_TRY(find_names(&at, &names));
-    for (size_t i = 0; i < names.count; i++)
-        SNUG_TRY(add_named(&at, names.items[i]));
+    for (size_t i = 0; i < names.count; i++) {
+        const snug_instance_type *type = snug_catalog_find(context->catalog, names.items[i]);
+        SNUG_TRY(type ? add_type(&at, type) : add_unknown(&at, names.items[i]));
+    }
     for (size_t i = 0; names.count == 0 && i < context->catalog->count; i++)
         if (is_wanted(context->catalog->types[i], &pool->draft->wanted))
             SNUG_TRY(add_type(&at, context->catalog->types[i]));

@@ -1,7 +1,7 @@
 /* Works out a pool's launches: each instance type, in each zone, at each capacity type. */
 #pragma once
 
-#include "scheduler/pool/sibling.h"
+#include "scheduler/pool/prediction.h"
 
 /* What all the pools of one question share. */
 typedef struct snug_pool_context {
@@ -12,6 +12,7 @@ typedef struct snug_pool_context {
     snug_scope *scope;
 } snug_pool_context;
 
+/* The zones that a pool may use when it does not say. */
 snug_result snug_pool_find_zones(snug_pool_context *context, const snug_cluster *cluster,
                                  const snug_pool_request *request);
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "scheduler/pool/definitions.h"
-#include "scheduler/pool/format.h"
 #include "scheduler/pool/known_labels.h"
 #include "scheduler/pool/members.h"
 #include "scheduler/pool/offerings.h"

@@ -17,11 +17,10 @@ typedef struct snug_launch {
     bool available;
     bool priced;  /* false when the price is unknown, which is not the same as free */
     double price; /* per hour */
-    /* What counts against the pool's limits. Like allocatable, it is the same for one type. */
-    snug_amounts capacity;
     /*
      * The node once it is ready: GPUs advertised, links known where they can be, startup taints
      * gone, open labels at their defaults. It is named after the pool, and no DaemonSet is counted.
+     * Its capacity counts against the pool's limits, and like allocatable is the same for one type.
      */
     const snug_machine *machine;
     snug_symbol *open_labels; /* those of its pool's that this type does not settle */
@@ -95,9 +94,6 @@ typedef struct snug_pools {
  */
 snug_result snug_pools_read(const snug_cluster *cluster, const snug_pool_request *request,
                             snug_scope *scope, snug_pools *pools, snug_error *error);
-
-/* The pool that a running node belongs to, or NULL. */
-const snug_node_pool *snug_pools_owner(const snug_pools *pools, const snug_machine *machine);
 
 /*
  * Where the pod does not match `machine`, a node of the pool, for want of a label: appends "; " and

@@ -1,5 +1,5 @@
 /* Auto Scaling groups and their launch templates, as the AWS CLI describes them. */
-#include "scheduler/pool/format.h"
+#include "scheduler/pool/definitions.h"
 #include "snug/pools/aws.pb-c.h"
 
 static const snug_pool_tool tool = { "Auto Scaling group",

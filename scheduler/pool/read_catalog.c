@@ -1,6 +1,6 @@
 /* snug's own format: a Catalog in a file, or the pools of a request. */
 #include "scheduler/catalog/check.h"
-#include "scheduler/pool/format.h"
+#include "scheduler/pool/definitions.h"
 
 #define API_VERSION "snug.scheduler/v1"
 

@@ -1,6 +1,6 @@
 /* Cluster API's groups of machines, by the annotations that Cluster Autoscaler reads. */
 #include "scheduler/catalog/check.h"
-#include "scheduler/pool/format.h"
+#include "scheduler/pool/definitions.h"
 #include "snug/pools/cluster_api.pb-c.h"
 
 #define CAPACITY "capacity.cluster-autoscaler.kubernetes.io/"

@@ -2,11 +2,12 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "scheduler/admission/edit.h"
 #include "scheduler/catalog/check.h"
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/value.h"
 #include "scheduler/codec/wire.h"
-#include "scheduler/pool/format.h"
+#include "scheduler/pool/definitions.h"
 #include "snug/pools/eksctl.pb-c.h"
 
 enum {
@@ -115,19 +116,11 @@ static snug_result load_place(const snug_doc *config, const snug_doc *doc, snug_
 {
     if (group->n_availabilityzones == 0)
         SNUG_TRY(load_subnets(config, snug_doc_find(doc, "subnets"), arena, group));
-    const char *region;
-    SNUG_KEEP(region, snug_arena_strdup(arena, snug_doc_text(config, "metadata.region")));
+    const char *region = snug_doc_text(config, "metadata.region");
     if (snug_is_empty(region))
         return SNUG_OK;
-    /* A decoded list has no room to grow. */
-    Snug__K8s__StringEntry **stated = group->labels;
-    const size_t count = group->n_labels;
-    group->labels = NULL;
-    group->n_labels = 0;
-    for (size_t i = 0; i < count; i++)
-        SNUG_PUSH(arena, group->labels, group->n_labels, stated[i]);
-    return snug_entries_set(arena, &group->labels, &group->n_labels,
-                            "topology.kubernetes.io/region", region);
+    return snug_set_string(arena, &group->labels, &group->n_labels, "topology.kubernetes.io/region",
+                           region);
 }
 
 static snug_result load_groups(const snug_doc *config, const char *key,

@@ -1,7 +1,7 @@
 /* Karpenter's NodePool, with its EC2NodeClass. */
 #include "scheduler/catalog/check.h"
 #include "scheduler/model/cluster/objects.h"
-#include "scheduler/pool/format.h"
+#include "scheduler/pool/definitions.h"
 #include "snug/pools/karpenter.pb-c.h"
 
 static const snug_pool_tool tool = {

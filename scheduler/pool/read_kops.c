@@ -5,7 +5,7 @@
 #include "scheduler/catalog/check.h"
 #include "scheduler/codec/wire.h"
 #include "scheduler/model/k8s/names.h"
-#include "scheduler/pool/format.h"
+#include "scheduler/pool/definitions.h"
 #include "snug/pools/kops.pb-c.h"
 
 enum {

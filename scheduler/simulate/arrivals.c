@@ -31,15 +31,6 @@ snug_result snug_listed_pods_compile(snug_pod_list pods, snug_arena *arena, snug
     return SNUG_OK;
 }
 
-snug_result snug_arrivals_as_listed(snug_listed_pods list, snug_arena *arena,
-                                    snug_arrivals *arrivals)
-{
-    SNUG_NEW(arena, arrivals->items, list.count);
-    for (arrivals->count = 0; arrivals->count < list.count; arrivals->count++)
-        arrivals->items[arrivals->count] = arrivals->count;
-    return SNUG_OK;
-}
-
 snug_result snug_arrivals_draw(snug_listed_pods list, int64_t demand, snug_rng *rng,
                                snug_arena *arena, snug_arrivals *arrivals, snug_error *error)
 {

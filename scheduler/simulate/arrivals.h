@@ -32,9 +32,6 @@ typedef struct snug_arrivals {
     size_t count;
 } snug_arrivals;
 
-snug_result snug_arrivals_as_listed(snug_listed_pods list, snug_arena *arena,
-                                    snug_arrivals *arrivals);
-
 /* Shuffles the list, then drops pods or appends copies, at random, to bring it to that demand. */
 snug_result snug_arrivals_draw(snug_listed_pods list, int64_t demand, snug_rng *rng,
                                snug_arena *arena, snug_arrivals *arrivals, snug_error *error);

@@ -220,16 +220,16 @@ snug_result snug_replay_run(const snug_replay *replay, snug_outcome *outcome, sn
     record(&run);
 
     snug_rng rng = { replay->seed };
-    snug_arrivals arrivals;
+    snug_arrivals arrivals = { .count = replay->list.count };
     const int64_t demand = run.totals.capacity * replay->load / 100 - run.arrived;
     SNUG_REQUIRE(replay->load == 0 || demand > 0, error, "--load",
                  "the cluster's own pods hold %.1f%% of its GPUs already", outcome->allocated);
-    SNUG_TRY(replay->load
-                 ? snug_arrivals_draw(replay->list, demand, &rng, &run.arena, &arrivals, error)
-                 : snug_arrivals_as_listed(replay->list, &run.arena, &arrivals));
+    if (replay->load > 0)
+        SNUG_TRY(snug_arrivals_draw(replay->list, demand, &rng, &run.arena, &arrivals, error));
     SNUG_TRY(prepare_policy(&run, &rng));
     for (size_t i = 0; i < arrivals.count; i++)
-        SNUG_TRY(arrive(&run, arrivals.items[i], (snug_replay_step){ i, arrivals.count }, error));
+        SNUG_TRY(arrive(&run, replay->load > 0 ? arrivals.items[i] : i,
+                        (snug_replay_step){ i, arrivals.count }, error));
     return SNUG_OK;
 }
 
@@ -237,7 +237,7 @@ struct unschedulable {
     const snug_replay *replay;
     snug_gpu_memo *memo;
     size_t count;
-    snug_text first;
+    snug_text *first;
 };
 
 /* Whether the pods that come or go could change it. */
@@ -276,21 +276,17 @@ static snug_result examine(struct unschedulable *found, const Snug__K8s__Pod *po
     }
     if (closest == NULL || found->count++ > 0)
         return SNUG_OK;
-    snug_text_printf(&found->first, "for %s, ", fit->cycle.incoming->pod.name);
-    snug_fit_describe(fit, closest, closest_why, SNUG_WORDING_GROUPED, &found->first);
-    return snug_text_result(&found->first);
-}
-
-static void release(struct unschedulable *found)
-{
-    snug_text_release(&found->first);
+    snug_text_printf(found->first, "for %s, ", fit->cycle.incoming->pod.name);
+    snug_fit_describe(fit, closest, closest_why, SNUG_WORDING_GROUPED, found->first);
+    return snug_text_result(found->first);
 }
 
 snug_result snug_warn_of_unschedulable(const snug_replay *replay, snug_arena *arena,
                                        snug_notes *warnings, snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
-    SNUG_SCOPED(release) struct unschedulable found = { replay };
+    SNUG_SCOPED(snug_text_release) snug_text first = { 0 };
+    struct unschedulable found = { replay, .first = &first };
     SNUG_NEW(&scratch, found.memo, 1);
     for (size_t i = 0; i < replay->list.count; i++)
         SNUG_TRY(examine(&found, replay->list.items[i].message, error));
@@ -298,5 +294,5 @@ snug_result snug_warn_of_unschedulable(const snug_replay *replay, snug_arena *ar
         return SNUG_OK;
     return snug_notes_add(warnings, arena,
                           "snug would refuse %zu of the listed pods even on empty nodes; %s",
-                          found.count, found.first.data);
+                          found.count, first.data);
 }

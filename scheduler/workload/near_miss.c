@@ -1,6 +1,4 @@
 /* Mistakes that Kubernetes, or kubectl without validation, lets pass without any effect. */
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "scheduler/admission/containers.h"
 #include "scheduler/admission/ignored.h"
@@ -8,21 +6,6 @@
 #include "scheduler/codec/spelling.h"
 #include "scheduler/model/k8s/names.h"
 #include "scheduler/workload/reading.h"
-
-snug_result snug_warn(const snug_reading *reading, const char *path, const char *format, ...)
-{
-    snug_error warning = { 0 };
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(warning.message, sizeof warning.message, format, arguments);
-    va_end(arguments);
-    snug_error_within(&warning, "%s", path);
-    snug_doc_locate(reading->document, &warning);
-    snug_error_in_file(&warning, reading->file);
-    snug_error_text text;
-    return snug_notes_add(&reading->workloads->warnings, reading->arena, "%s",
-                          snug_error_format(SNUG_ERR_INVALID, &warning, &text));
-}
 
 /* The fields of a PodSpec that people put a level too high or too low. */
 static const char *scheduling_field_near(const char *key)

@@ -1,16 +1,11 @@
-/* From a row of kinds.c and a document to templates. */
+/* What the readers of a workload share: finding a value, and noting where it came from. */
 #include "scheduler/workload/reading.h"
 
-#include <ctype.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
-#include "scheduler/admission/edit.h"
-#include "scheduler/admission/syntax.h"
 #include "scheduler/codec/value.h"
-
-enum {
-    MOST_TEMPLATES = 50000
-};
 
 const char *snug_join_path(snug_arena *arena, const char *path, const char *rest)
 {
@@ -43,201 +38,17 @@ snug_result snug_note_source(snug_reading *reading, const char *pod_path, const 
     return SNUG_OK;
 }
 
-static snug_result read_count(const snug_reading *reading, const snug_count *count, size_t *result,
-                              snug_error *error)
+snug_result snug_warn(const snug_reading *reading, const char *path, const char *format, ...)
 {
-    int64_t number = count->path ? count->fallback : 1, floor = 0, ceiling = INT32_MAX;
-    SNUG_TRY(snug_part_number(reading, count->path, count->least, &number, error));
-    SNUG_TRY(snug_part_number(reading, count->floor, 0, &floor, error));
-    SNUG_TRY(snug_part_number(reading, count->ceiling, 0, &ceiling, error));
-    number = number < floor ? floor : number;
-    *result = (size_t)((number > ceiling ? ceiling : number) - count->less);
-    return SNUG_OK;
-}
-
-static snug_result require_type(const snug_reading *reading, const char *path, bool list_too,
-                                const char *expected, snug_error *error)
-{
-    const snug_doc *doc = snug_doc_find(reading->document, path);
-    SNUG_REQUIRE(doc != NULL, error, path, "found nothing, expected %s", expected);
-    if (doc->type != SNUG_DOC_MAP && !(list_too && doc->type == SNUG_DOC_LIST))
-        SNUG_TRY_AT(snug_value_mismatch(doc, expected, error), error, "%s", path);
-    return SNUG_OK;
-}
-
-static snug_result inherit(snug_arena *arena, Snug__K8s__StringEntry ***entries, size_t *count,
-                           Snug__K8s__StringEntry *const *from, size_t from_count)
-{
-    Snug__K8s__StringEntry **absent;
-    size_t absent_count = 0;
-    SNUG_NEW(arena, absent, from_count);
-    for (size_t i = 0; i < from_count; i++)
-        if (snug_map_string(*entries, *count, from[i]->key) == NULL)
-            SNUG_TRY(snug_message_copy(&from[i]->base, arena, &absent[absent_count++]));
-    SNUG_EXTEND(arena, *entries, *count, absent, absent_count);
-    return SNUG_OK;
-}
-
-static snug_result read_inlined_pod(snug_reading *reading, snug_error *error)
-{
-    const char *path = reading->template_path;
-    const Snug__K8s__ObjectMeta *own = reading->meta;
-    Snug__K8s__Pod *pod;
-    SNUG_KEEP(pod, snug_message_new(&snug__k8s__pod__descriptor, reading->arena));
-    reading->template.pod = pod;
-    SNUG_TRY(snug_read_message(reading, path, &snug__k8s__pod_spec__descriptor, true, &pod->spec,
-                               error));
-    SNUG_TRY(snug_read_message(reading, path, &snug__k8s__object_meta__descriptor, true,
-                               &pod->metadata, error));
-    Snug__K8s__ObjectMeta *meta = pod->metadata;
-    SNUG_TRY(inherit(reading->arena, &meta->labels, &meta->n_labels, own->labels, own->n_labels));
-    SNUG_TRY(inherit(reading->arena, &meta->annotations, &meta->n_annotations, own->annotations,
-                     own->n_annotations));
-    SNUG_TRY(snug_note_source(reading, "metadata", path));
-    return snug_note_source(reading, "spec", path);
-}
-
-static snug_result read_pod(snug_reading *reading, snug_error *error)
-{
-    const snug_part *part = reading->part;
-    const bool falls_back = part->template_fallback && !snug_part_find(reading, part->template);
-    SNUG_KEEP(reading->template_path,
-              snug_join_path(reading->arena, reading->at,
-                             falls_back ? part->template_fallback : part->template));
-    SNUG_TRY(
-        require_type(reading, reading->template_path, false, "the description of a pod", error));
-    if (reading->kind->inlined)
-        return read_inlined_pod(reading, error);
-    Snug__K8s__Pod **pod = &reading->template.pod;
-    SNUG_TRY(snug_read_message(reading, reading->template_path, &snug__k8s__pod__descriptor, false,
-                               pod, error));
-    SNUG_FILL(reading->arena, (*pod)->metadata, snug__k8s__object_meta__descriptor);
-    SNUG_FILL(reading->arena, (*pod)->spec, snug__k8s__pod_spec__descriptor);
-    return snug_note_source(reading, "", reading->template_path);
-}
-
-/* The UID keeps a template apart from a pod of the cluster that happens to have its name. */
-static snug_result name_pod(snug_reading *reading)
-{
-    Snug__K8s__ObjectMeta *meta = reading->template.pod->metadata;
-    const char *role = reading->role;
-    meta->namespace_ = reading->meta->namespace_;
-    if (snug_equal(reading->kind->name, "Pod"))
-        return SNUG_OK;
-    SNUG_KEEP(meta->name, snug_arena_printf(reading->arena, "%s%s%s", reading->meta->name,
-                                            *role ? "-" : "", role));
-    for (char *letter = meta->name; *letter != '\0'; letter++)
-        *letter = (char)(*letter == '_' ? '-' : tolower((unsigned char)*letter));
-    if (!snug_syntax_allows(SNUG_DNS_SUBDOMAIN, meta->name))
-        meta->name = reading->meta->name;
-    SNUG_KEEP(meta->uid, snug_arena_printf(reading->arena, "%s/%s/%s/%s", reading->kind->name,
-                                           meta->namespace_, reading->meta->name, role));
-    meta->resourceversion = "";
-    meta->deletiontimestamp = NULL;
-    reading->template.pod->status = NULL;
-    return SNUG_OK;
-}
-
-static snug_result note_suspension(snug_reading *reading)
-{
-    static const char *const paths[] = { "spec.suspend", "spec.runPolicy.suspend" };
-    for (size_t i = 0; i < SNUG_COUNT(paths); i++)
-        if (snug_doc_is_true(snug_doc_find(reading->document, paths[i])))
-            return snug_notes_add(&reading->template.assumptions, reading->arena,
-                                  "%s is true, so it makes no pods yet: judged as if resumed",
-                                  paths[i]);
-    return SNUG_OK;
-}
-
-static snug_result read_part(snug_reading *reading, snug_error *error)
-{
-    if (++reading->workloads->parts_read > MOST_TEMPLATES)
-        return SNUG_FAIL(error, SNUG_ERR_LIMIT, "found more pod templates than the limit of %d",
-                         MOST_TEMPLATES);
-    SNUG_TRY(snug_allowance_check(reading->allowance, reading->arena, error));
-    const snug_part *part = reading->part;
-    snug_template *template = &reading->template;
-    *template = (snug_template){ .kind = reading->kind->name,
-                                 .workload = reading->meta->name,
-                                 .origin = { reading->file, reading->document } };
-    SNUG_TRY(read_count(reading, &part->replicas, &reading->replicas, error));
-    SNUG_TRY(read_count(reading, &part->pods_each, &reading->pods_each, error));
-    if (reading->pods_each == 0 && part->pods_each.less > 0)
-        return SNUG_OK;
-    SNUG_TRY(read_pod(reading, error));
-    SNUG_TRY(name_pod(reading));
-    SNUG_TRY(snug_check_own_selector(reading, error));
-    if (reading->kind->finish != NULL)
-        SNUG_TRY(reading->kind->finish(reading, error));
-    SNUG_TRY(snug_warn_of_near_misses(reading));
-    SNUG_TRY(snug_add_controller_labels(reading));
-    SNUG_TRY(snug_add_owner(reading));
-    SNUG_TRY(snug_add_exclusive_placement(reading, error));
-    SNUG_TRY(note_suspension(reading));
-    template->replicas = reading->replicas * reading->pods_each;
-    template->numbering.run = reading->pods_each > 0 ? reading->pods_each : 1;
-    SNUG_PUSH(reading->arena, reading->workloads->templates, reading->workloads->count, *template);
-    return SNUG_OK;
-}
-
-static snug_result enter_child(snug_reading *reading, const snug_doc *child, size_t index)
-{
-    const snug_part *part = reading->part;
-    char *role;
-    if (child->key == NULL) {
-        SNUG_KEEP(reading->at, snug_arena_printf(reading->arena, "%s[%zu]", part->at, index));
-        const char *name = part->role ? snug_doc_text(child, part->role) : "";
-        SNUG_KEEP(reading->role, *name ? name : snug_arena_printf(reading->arena, "%zu", index));
-        return SNUG_OK;
-    }
-    SNUG_KEEP(reading->at, snug_join_path(reading->arena, part->at, child->key));
-    SNUG_KEEP(role, snug_arena_strdup(reading->arena, child->key));
-    reading->role = role;
-    for (; *role != '\0'; role++)
-        *role = (char)tolower((unsigned char)*role);
-    return SNUG_OK;
-}
-
-static snug_result read_parts(snug_reading *reading, const snug_part *part, snug_error *error)
-{
-    reading->part = part;
-    reading->at = part->at;
-    reading->role = part->role ? part->role : "";
-    if (part->only_with != NULL && snug_part_find(reading, part->only_with) == NULL)
-        return SNUG_OK;
-    SNUG_TRY(require_type(reading, part->at, part->each, "the description of its pods", error));
-    if (!part->each)
-        return read_part(reading, error);
-    size_t index = 0;
-    SNUG_EACH_CHILD (child, snug_doc_find(reading->document, part->at)) {
-        SNUG_TRY(enter_child(reading, child, index++));
-        SNUG_TRY(read_part(reading, error));
-    }
-    SNUG_REQUIRE(index > 0 || part->only_with != NULL, error, part->at,
-                 "found none, expected at least one");
-    return SNUG_OK;
-}
-
-static snug_result form_gangs(const snug_reading *reading, size_t first)
-{
-    snug_workloads *workloads = reading->workloads;
-    snug_gang gang = { .count = reading->kind->gang == SNUG_GANG_WHOLE ? 1 : reading->replicas };
-    for (size_t i = first; gang.count > 0 && i < workloads->count; i++)
-        gang.size += workloads->templates[i].replicas / gang.count;
-    if (reading->kind->gang == SNUG_GANG_NONE || gang.size < 2)
-        return SNUG_OK;
-    SNUG_KEEP(gang.name, snug_arena_printf(reading->arena, "%s %s/%s", reading->kind->name,
-                                           reading->meta->namespace_, reading->meta->name));
-    for (size_t i = first; i < workloads->count; i++)
-        workloads->templates[i].gang = gang;
-    return SNUG_OK;
-}
-
-snug_result snug_read_workload(snug_reading *reading, snug_error *error)
-{
-    const size_t first = reading->workloads->count;
-    const snug_workload_kind *kind = reading->kind;
-    for (size_t i = 0; i < SNUG_COUNT(kind->parts) && kind->parts[i].at != NULL; i++)
-        SNUG_TRY(read_parts(reading, &kind->parts[i], error));
-    return form_gangs(reading, first);
+    snug_error warning = { 0 };
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning.message, sizeof warning.message, format, arguments);
+    va_end(arguments);
+    snug_error_within(&warning, "%s", path);
+    snug_doc_locate(reading->document, &warning);
+    snug_error_in_file(&warning, reading->file);
+    snug_error_text text;
+    return snug_notes_add(&reading->workloads->warnings, reading->arena, "%s",
+                          snug_error_format(SNUG_ERR_INVALID, &warning, &text));
 }

@@ -53,21 +53,8 @@ snug_result snug_warn(const snug_reading *reading, const char *path, const char 
 /* Warns of whatever in the part was surely meant to bear on scheduling, and will not. */
 snug_result snug_warn_of_near_misses(snug_reading *reading);
 
-/* Refuses a selector that is invalid or misses the template's labels. */
-snug_result snug_check_own_selector(snug_reading *reading, snug_error *error);
-
-/* Adds the labels of the kind and of the part. */
-snug_result snug_add_controller_labels(snug_reading *reading);
-
-/* Gives the pod the kind's owner, by which the ranking knows its fellow replicas. */
-snug_result snug_add_owner(snug_reading *reading);
-
-/* Turns the kind's exclusive-topology annotation into affinity. It needs the controller's labels.
- */
-snug_result snug_add_exclusive_placement(snug_reading *reading, snug_error *error);
-
-/* Drops the templates of objects whose controller is a workload of the input too. */
-snug_result snug_drop_owned(snug_workloads *workloads);
+/* Adds the labels, the owner and the affinity that the kind's controller would. */
+snug_result snug_add_as_controller(snug_reading *reading, snug_error *error);
 
 /* Gives the pod a last volume, of that name, from a PersistentVolumeClaim. */
 snug_result snug_add_claim(snug_reading *reading, const char *name, const char *claim);

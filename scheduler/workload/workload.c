@@ -2,6 +2,7 @@
 
 #include "scheduler/admission/edit.h"
 #include "scheduler/admission/validate.h"
+#include "scheduler/base/table.h"
 #include "scheduler/input/object.h"
 #include "scheduler/workload/reading.h"
 
@@ -52,6 +53,13 @@ static snug_result read_metadata(snug_reading *reading, snug_error *error)
     return SNUG_OK;
 }
 
+/* Of a workload in the namespace of `meta`. */
+static char *key_of(snug_arena *arena, const char *kind, const Snug__K8s__ObjectMeta *meta,
+                    const char *name)
+{
+    return snug_arena_printf(arena, "%s/%s/%s", kind, meta->namespace_, name);
+}
+
 static snug_result note_name(snug_workloads *workloads, const char *kind,
                              const Snug__K8s__ObjectMeta *meta, bool *is_new)
 {
@@ -59,7 +67,7 @@ static snug_result note_name(snug_workloads *workloads, const char *kind,
     names->arena = &workloads->arena;
     const char *key;
     snug_entry *entry;
-    SNUG_KEEP(key, snug_arena_printf(names->arena, "%s/%s/%s", kind, meta->namespace_, meta->name));
+    SNUG_KEEP(key, key_of(names->arena, kind, meta, meta->name));
     *is_new = snug_table_find(names, key, strlen(key)) == NULL;
     if (!*is_new)
         return SNUG_OK;
@@ -200,30 +208,25 @@ static snug_result add_document(snug_reading *reading, snug_error *error)
                                                              : add_shipped(reading, kind, error);
 }
 
-struct input {
-    snug_workloads *workloads;
-    const char *file;
-};
-
+/* The context is a reading that has only its workloads, arena and file. */
 static snug_result visit(void *context, const snug_doc *doc, snug_error *error)
 {
-    const struct input *input = context;
-    snug_workloads *workloads = input->workloads;
-    snug_reading reading = { workloads, &workloads->arena, input->file, doc,
-                             .allowance =
-                                 snug_allowance_for(workloads->tally.length, &(snug_arena){ 0 }) };
+    snug_reading reading = *(const snug_reading *)context;
+    reading.document = doc;
+    reading.allowance = snug_allowance_for(reading.workloads->tally.length, &(snug_arena){ 0 });
     const snug_result result = add_document(&reading, error);
     if (result != SNUG_OK)
         snug_doc_locate(doc, error);
     return result;
 }
 
-snug_result snug_workloads_read(void *workloads, const char *file, snug_bytes content,
+snug_result snug_workloads_read(void *context, const char *file, snug_bytes content,
                                 snug_error *error)
 {
+    snug_workloads *workloads = context;
     const snug_result result =
-        snug_doc_each_tallied(content, &((snug_workloads *)workloads)->tally, visit,
-                              &(struct input){ workloads, file }, error);
+        snug_doc_each_tallied(content, &workloads->tally, visit,
+                              &(snug_reading){ workloads, &workloads->arena, file }, error);
     if (result != SNUG_OK)
         snug_error_in_file(error, file);
     return result;
@@ -240,6 +243,50 @@ snug_result snug_workloads_add_pod(snug_workloads *workloads, const Snug__K8s__P
     SNUG_TRY(note_name(workloads, "Pod", template.pod->metadata, &is_new));
     SNUG_PUSH(&workloads->arena, workloads->templates, workloads->count, template);
     return SNUG_OK;
+}
+
+static snug_result find_owner(const snug_table *names, const snug_template *template,
+                              snug_arena *scratch, bool *found)
+{
+    const char *hash = snug_meta_label(template->pod->metadata, "pod-template-hash");
+    SNUG_EACH_CHILD (owner, snug_doc_find(template->origin.document, "metadata.ownerReferences")) {
+        const char *kind = snug_doc_text(owner, "kind"), *name = snug_doc_text(owner, "name"), *key;
+        if (!snug_doc_is_true(snug_doc_find(owner, "controller")))
+            continue;
+        SNUG_KEEP(key, key_of(scratch, kind, template->pod->metadata, name));
+        *found |= snug_table_find(names, key, strlen(key)) != NULL;
+        /* `kubectl get deploy,pods` lacks the ReplicaSet, whose name is the Deployment's-HASH. */
+        if (!snug_equal(kind, "ReplicaSet") || hash == NULL || !snug_ends_with(name, hash) ||
+            strlen(name) <= strlen(hash))
+            continue;
+        SNUG_KEEP(key, key_of(scratch, "Deployment", template->pod->metadata, name));
+        *found |= snug_table_find(names, key, strlen(key) - strlen(hash) - 1) != NULL;
+    }
+    return SNUG_OK;
+}
+
+/* A dump holds a Deployment, its ReplicaSets and their pods. Only the Deployment counts. */
+static snug_result drop_owned(snug_workloads *workloads)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    size_t kept = 0;
+    snug_template first = { 0 };
+    for (size_t i = 0; i < workloads->count; i++) {
+        bool owned = false;
+        SNUG_TRY(find_owner(&workloads->names, &workloads->templates[i], &scratch, &owned));
+        if (!owned)
+            workloads->templates[kept++] = workloads->templates[i];
+        else if (first.kind == NULL)
+            first = workloads->templates[i];
+    }
+    const size_t dropped = workloads->count - kept;
+    workloads->count = kept;
+    if (dropped == 0)
+        return SNUG_OK;
+    return snug_notes_add(&workloads->warnings, &workloads->arena,
+                          "%s %s/%s%s another workload of the input, which counts instead",
+                          first.kind, snug_namespace_of(first.pod->metadata), first.workload,
+                          dropped > 1 ? " and others each belong to" : " belongs to");
 }
 
 static snug_result refuse_empty(const snug_workloads *workloads, snug_error *error)
@@ -259,7 +306,7 @@ static snug_result refuse_empty(const snug_workloads *workloads, snug_error *err
 snug_result snug_workloads_admit(snug_workloads *workloads, const snug_cluster *cluster,
                                  snug_admit_options options, snug_error *error)
 {
-    SNUG_TRY(snug_drop_owned(workloads));
+    SNUG_TRY(drop_owned(workloads));
     if (workloads->count == 0)
         return refuse_empty(workloads, error);
     for (size_t i = 0; i < workloads->count; i++) {

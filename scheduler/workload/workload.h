@@ -20,7 +20,7 @@ typedef struct snug_workloads {
 } snug_workloads;
 
 /* Adds the workloads of one file or request. It is a snug_file_visitor; `file` may be "". */
-snug_result snug_workloads_read(void *workloads, const char *file, snug_bytes content,
+snug_result snug_workloads_read(void *context, const char *file, snug_bytes content,
                                 snug_error *error);
 
 /* Adds a pod that came as a message, such as a pending one of the cluster. It is copied. */

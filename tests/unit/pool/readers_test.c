@@ -1,4 +1,5 @@
 #include "scheduler/input/loader.h"
+#include "scheduler/pool/members.h"
 #include "tests/unit/pool/support.h"
 
 #define NODE_CLASS(spec)                                                                           \
@@ -175,7 +176,8 @@ Test(pool_readers, count_members_against_limits)
     cr_expect_eq(pools.items->size, 3);
     cr_expect_eq(pools.items->max_size, 9);
     cr_expect_eq(pools.items->limits->used, 12);
-    cr_expect_eq(snug_pools_owner(&pools, fixture_node(&world, "up")->machine), pools.items);
+    cr_assert_eq(pools.members[0].node, fixture_node(&world, "up"));
+    cr_expect_eq(pools.members[0].pool, pools.items);
 }
 
 Test(pool_readers, know_a_group_once_and_its_nodes_by_any_sign)
