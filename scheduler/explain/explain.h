@@ -4,7 +4,7 @@
 #include "scheduler/model/cluster/cluster.h"
 #include "snug/v1/planner.pb-c.h"
 
-/* What keeps one large question from harming a server. As { 0 } it limits nothing. */
+/* What keeps one large request from harming a server. As { 0 } it limits nothing. */
 typedef struct snug_explain_limits {
     size_t most_entries; /* pods times nodes, in a reply that is not brief */
     size_t most_asked;   /* pods that the request names, and templates that it brings */

@@ -8,8 +8,8 @@
 #include "scheduler/score/ranking.h"
 
 /*
- * The pod's GPUs on a node as it meets it: see snug_fit_node, or a trial's. Whole ones are the set
- * that the node hands out (model/handout.h). A share gets the GPU on which it ranks best.
+ * The pod's GPUs on `met`, a node as snug_fit_node or a trial presents it. Whole ones are the set
+ * that the node hands out (model/node/handout.h). A share gets the GPU on which it ranks best.
  */
 snug_gpu_choice snug_allocate(const snug_cycle *cycle, const snug_node *met);
 

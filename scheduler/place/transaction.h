@@ -7,8 +7,7 @@
 #include "scheduler/model/cluster/workload_mix.h"
 #include "scheduler/place/allocator.h"
 
-/* The rules for a pod and its like, which a transaction keeps up to date. Start as { candidate }.
- */
+/* The rules for a pod and its like, kept up to date by a transaction. Start as { incoming }. */
 typedef struct snug_tracked_fit {
     /* May be swapped for another pod that no rule can tell from it. Each must outlast the fit. */
     const snug_incoming_pod *incoming;

@@ -163,7 +163,7 @@ snug_result snug_problem_fit_offers(snug_problem *problem, snug_pod_type *type);
 snug_result snug_pod_type_prepare_alone(snug_problem *problem, const snug_pod_type *type,
                                         bool without_links, snug_fit **fit);
 
-/* Gives the candidate a spec of its own, without its topology spread constraints. */
+/* Gives the pod a spec of its own, without its topology spread constraints. */
 snug_result snug_incoming_pod_drop_spread(snug_incoming_pod *incoming, snug_arena *arena);
 
 /* pod_types.c: whether the two cannot share a node, whatever its size. */

@@ -1,5 +1,5 @@
 /*
- * Branch and bound, led by the rules. Whatever refuses the pod now, any set that works holds one of
+ * Branch and bound, led by the rules. Whatever rejects the pod now, any set that works holds one of
  * the pods in that rejection's way. So each branch evicts one of those and rules out the ones
  * before it, which reaches every set at most once and never looks at a pod that is in nobody's way.
  */

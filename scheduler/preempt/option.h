@@ -44,8 +44,7 @@ snug_result snug_option_on(snug_preemptor *preemptor, const snug_node *node, snu
 snug_result snug_fewest_victims(const snug_fit *fit, const snug_node *node,
                                 snug_assignment *const *pods, size_t count, bool *is_victim);
 
-/* For each of so many nodes, so that a whole question stays bounded. A unit is one look at a pod.
- */
+/* Each node's share of one request's effort. A unit is one look at a pod. */
 size_t snug_effort_among(size_t nodes);
 
 /* Below zero if `a` is the better: by cost, then by links. */

@@ -68,7 +68,7 @@ snug_result snug_review(const snug_reviewer *reviewer, const snug_node *node, ch
     if (why.reason == SNUG_ADMISSION_PENDING)
         why = SNUG_NO_REJECTION;
 
-    /* kube-scheduler, which may be newer, offers a node that snug would refuse even empty. */
+    /* kube-scheduler, which may be newer, offers a node that snug would reject even empty. */
     const bool overruled = reviewer->gpus_only != NULL && why.reason != SNUG_FITS &&
                            !snug_reason_yields_to_eviction(why.reason);
     /* Or it wants victims where snug sees no need. Had any been gone, that would explain it. */

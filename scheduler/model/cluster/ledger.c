@@ -81,7 +81,7 @@ static void swap_assignments(snug_cluster *cluster, snug_assignment *old, snug_a
     snug_assignments *leaves = old ? list_for(from, old) : NULL;
     snug_assignments *joins = fresh ? list_for(to, fresh) : NULL;
     if (leaves != NULL && leaves == joins) {
-        /* It keeps its guess, and its place in line unless it changes its story. */
+        /* It keeps its GPUs, and its place in line unless its annotation now names others. */
         fresh->gpus = old->gpus;
         joins->items[snug_assignments_find(joins, old->pod)] = fresh;
         if (is_restated(old, fresh)) {

@@ -27,7 +27,7 @@ typedef struct snug_record {
 /* NULL when there is none. */
 snug_record *snug_ledger_find(const snug_cluster *cluster, const char *key);
 
-/* The same by name. It scans, so it is for a person's questions and not for every bind. */
+/* The same by name. It scans, so it is for a person's requests and not for every bind. */
 snug_record *snug_ledger_find_named(const snug_cluster *cluster, const char *namespace_name,
                                     const char *name);
 
@@ -38,6 +38,7 @@ bool snug_ledger_keep(snug_cluster *cluster, const Snug__K8s__ObjectMeta *meta);
 void snug_ledger_forget(snug_cluster *cluster, const char *key);
 void snug_ledger_sweep(snug_cluster *cluster);
 
+/* An assignment that is to be entered, with its node by name. */
 typedef struct snug_booking {
     const char *node;
     snug_assignment_state state;
@@ -60,8 +61,7 @@ snug_result snug_ledger_foresee(snug_cluster *cluster, const Snug__K8s__Pod *bou
 void snug_ledger_amend(snug_cluster *cluster, snug_record *record, snug_assignment_state state,
                        int64_t due);
 
-/* Withdraws a booking, which leaves the pod its nomination if it has one. It may free the record.
- */
+/* Withdraws a booking, which leaves the pod any nomination it has. It may free the record. */
 void snug_ledger_release(snug_cluster *cluster, snug_record *record);
 
 /*

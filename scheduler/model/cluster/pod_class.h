@@ -32,7 +32,7 @@ snug_pod_class *snug_pod_class_share(snug_table *symbols, const snug_pod_class *
 
 void snug_pod_class_free(snug_pod_class *class);
 
-/* The pod's class, without pods. It owns nothing, and shares the candidate's terms. */
+/* The pod's class, without pods. It owns nothing, and shares the incoming pod's terms. */
 snug_pod_class snug_pod_class_of(const snug_incoming_pod *incoming);
 
 /* Whether its pods may use the machine's GPUs while those are free. */

@@ -12,7 +12,7 @@ typedef struct snug_incoming_pod {
     const snug_node_terms *node_affinity; /* NULL when it requires none */
 } snug_incoming_pod;
 
-/* The message must outlast the candidate. */
+/* The message must outlast the incoming pod. */
 snug_result snug_incoming_pod_compile(snug_scope *scope, const Snug__K8s__Pod *message,
                                       snug_incoming_pod *incoming, snug_error *error);
 
