@@ -3,8 +3,8 @@
 set(layers
     base codec gpu
     model/k8s model/machine model/pod model/node model/cluster
-    admission catalog rules score place preempt
-    pool input workload reply
+    admission catalog rules score place reply preempt
+    pool input workload
     explain plan audit simulate)
 
 file(GLOB_RECURSE files RELATIVE ${ENGINE} ${ENGINE}/*.[ch])

@@ -1,5 +1,4 @@
-/* What a cluster loses to the way that its GPU pods are placed. docs/audit.md defines each figure.
- */
+/* What a cluster loses to the placement of its GPU pods. docs/audit.md defines each figure. */
 #pragma once
 
 #include "scheduler/model/cluster/cluster.h"

@@ -76,20 +76,17 @@ static snug_result try_pod(snug_audit_state *audit, snug_transaction *transactio
 static snug_result warn_of_split_gangs(snug_audit_state *audit)
 {
     Snug__Audit__Pending *const *entries = audit->report->pending;
-    snug_table placed = { .arena = &audit->scratch };
+    snug_dictionary placed = { .by_key.arena = &audit->scratch };
     for (size_t i = 0; i < audit->pending_count; i++) {
         snug_symbol gang = audit->pending[i]->pod->gang;
-        if (gang == NULL || snug_is_empty(entries[i]->node) ||
-            snug_table_find(&placed, gang->text, strlen(gang->text)) != NULL)
-            continue;
-        snug_entry *entry;
-        SNUG_NEW(&audit->scratch, entry, 1);
-        SNUG_TRY(snug_table_add(&placed, entry, gang->text, strlen(gang->text)));
+        if (gang != NULL && !snug_is_empty(entries[i]->node))
+            SNUG_ENSURE(snug_dictionary_hold(&placed, &gang, sizeof(snug_symbol)) != 0,
+                        SNUG_ERR_NO_MEMORY);
     }
     for (size_t i = 0; i < audit->pending_count; i++) {
         snug_symbol gang = audit->pending[i]->pod->gang;
         if (gang != NULL && snug_is_empty(entries[i]->node) &&
-            snug_table_find(&placed, gang->text, strlen(gang->text)) != NULL)
+            snug_dictionary_find(&placed, &gang, sizeof(snug_symbol)) != 0)
             SNUG_TRY(snug_notes_add(&audit->warnings, audit->arena,
                                     "only some pods of %s fit, and the job needs them together",
                                     gang->text));

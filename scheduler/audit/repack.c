@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "scheduler/audit/state.h"
-#include "scheduler/place/allocator.h"
 
 struct moved_pod {
     Snug__K8s__Pod *pod; /* a copy, without its node */
@@ -42,8 +41,7 @@ static snug_result prepare(const snug_audit_state *audit, const snug_view *view,
     return snug_fit_prepare(view, incoming, scope, options, fit);
 }
 
-/* A pod that its own node would now refuse, or that snug cannot wholly judge, is best left there.
- */
+/* A pod stays if its own node would now reject it, or if snug cannot wholly judge it. */
 static snug_result can_move(const snug_audit_state *audit, const snug_record *record, bool *can,
                             snug_error *error)
 {

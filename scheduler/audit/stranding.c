@@ -4,8 +4,6 @@
 
 #include "scheduler/audit/state.h"
 #include "scheduler/model/cluster/pod_class.h"
-#include "scheduler/model/node/node.h"
-#include "scheduler/place/allocator.h"
 #include "scheduler/pool/node_template.h"
 
 const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
@@ -23,21 +21,15 @@ const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
 };
 
 /* A kind is a class, which says what GPUs and which nodes, and a request. */
-static snug_result note_kind(snug_table *kinds, const snug_record *record, bool *is_new)
+static snug_result note_kind(snug_dictionary *kinds, const snug_record *record, bool *is_new)
 {
     const snug_amounts request = record->pod->request;
     SNUG_SCOPED(snug_text_release) snug_text kind = { 0 };
     snug_text_append(&kind, &record->class->fingerprint, sizeof record->class->fingerprint);
     snug_text_append(&kind, request.items, request.count * sizeof *request.items);
     SNUG_TRY(snug_text_result(&kind));
-    *is_new = snug_table_find(kinds, kind.data, kind.length) == NULL;
-    if (!*is_new)
-        return SNUG_OK;
-    snug_entry *entry;
-    const char *kept;
-    SNUG_NEW(kinds->arena, entry, 1);
-    SNUG_KEEP(kept, snug_arena_copy(kinds->arena, kind.data, kind.length));
-    return snug_table_add(kinds, entry, kept, kind.length);
+    *is_new = snug_dictionary_find(kinds, kind.data, kind.length) == 0;
+    return snug_dictionary_hold(kinds, kind.data, kind.length) ? SNUG_OK : SNUG_ERR_NO_MEMORY;
 }
 
 /* It has nothing that depends on other pods, on volumes or on its name. */
@@ -103,7 +95,7 @@ snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster 
     static int (*const orders[SNUG_SAMPLE_ORDERS])(
         const void *, const void *) = { largest_first, least_cpu_first, least_memory_first };
     *samples = (snug_sample_pods){ snug_view_of(cluster, scope->arena) };
-    snug_table kinds = { .arena = scope->arena };
+    snug_dictionary kinds = { .by_key.arena = scope->arena };
     SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
         bool is_new = false;
         if (record->class != NULL && !record->pod->terminating &&

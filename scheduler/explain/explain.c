@@ -86,15 +86,9 @@ static snug_result add_manifests(snug_explain_state *state, snug_error *error)
         SNUG_TRY(snug_workloads_add_pod(workloads, request->pod));
     if (!snug_is_empty(request->manifest))
         SNUG_TRY(snug_workloads_read(workloads, "", snug_bytes_of(request->manifest), error));
-    for (size_t i = 0; i < request->n_files; i++) {
-        const Snug__V1__ManifestFile *file = request->files[i];
-        const snug_result result =
-            snug_workloads_read(workloads, file->name, snug_bytes_of(file->text), error);
-        if (result != SNUG_OK) {
-            snug_error_in_file(error, file->name);
-            return result;
-        }
-    }
+    for (size_t i = 0; i < request->n_files; i++)
+        SNUG_TRY(snug_workloads_read(workloads, request->files[i]->name,
+                                     snug_bytes_of(request->files[i]->text), error));
     return SNUG_OK;
 }
 

@@ -5,7 +5,6 @@
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/state.h"
 #include "scheduler/model/k8s/names.h"
-#include "scheduler/model/node/node.h"
 
 /* Splits the GPUs into the sets that these links connect. Without links each stands alone. */
 static snug_result list_sets(const snug_gpu_mask *peers, snug_gpu_mask all, snug_arena *arena,

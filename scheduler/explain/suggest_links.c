@@ -12,8 +12,9 @@ static size_t annotation_index(const Snug__K8s__ObjectMeta *meta)
     return index;
 }
 
-static void remove_demand(snug_what_if *what_if)
+static void remove_demand(snug_what_if *what_if, const char *verb)
 {
+    snug_text_printf(&what_if->summary, "%s the annotation " SNUG_ANNOTATION_REQUIRE, verb);
     Snug__K8s__ObjectMeta *meta = what_if->pod->metadata;
     const size_t index = annotation_index(meta);
     SNUG_DROP(meta->annotations, meta->n_annotations, index);
@@ -38,8 +39,7 @@ snug_result snug_suggest_for_bad_demand(snug_what_if *what_if, snug_rejection wh
     const char *meant = snug_closest_word(written, demands, SNUG_COUNT(demands));
     if (meant != NULL)
         return set_demand(what_if, "Correct", meant);
-    snug_text_puts(&what_if->summary, "Remove the annotation " SNUG_ANNOTATION_REQUIRE);
-    remove_demand(what_if);
+    remove_demand(what_if, "Remove");
     return SNUG_OK;
 }
 
@@ -47,8 +47,7 @@ snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_rejection
 {
     (void)why;
     const snug_machine *machine = snug_what_if_machine(what_if);
-    snug_text_puts(&what_if->summary, "Remove the annotation " SNUG_ANNOTATION_REQUIRE);
-    remove_demand(what_if);
+    remove_demand(what_if, "Remove");
     if (machine->gpus.source == SNUG_SOURCE_SLICED || machine->gpus.dra_topology != NULL)
         return SNUG_OK;
     if (machine->gpus.source == SNUG_SOURCE_ANNOTATION) {
@@ -91,9 +90,7 @@ snug_result snug_suggest_for_links(snug_what_if *what_if, snug_rejection why)
                                                                   : snug_node_working_gpus(met));
     /* It is the pod's own where a set is free that the device plugin may not pick. */
     if (weaker == 0 || weaker == what_if->incoming.pod.gpu.demand) {
-        snug_text_puts(&what_if->summary,
-                       "Accept slower links: remove the annotation " SNUG_ANNOTATION_REQUIRE);
-        remove_demand(what_if);
+        remove_demand(what_if, "Accept slower links: remove");
         return SNUG_OK;
     }
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };

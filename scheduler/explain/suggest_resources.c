@@ -5,7 +5,6 @@
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/what_if.h"
 #include "scheduler/model/k8s/names.h"
-#include "scheduler/model/node/node.h"
 #include "scheduler/preempt/option.h"
 
 enum {
@@ -13,15 +12,10 @@ enum {
     PODS_NAMED = 3,
 };
 
-static bool is_about_gpus(snug_rejection why)
-{
-    return snug_reason_is(why.reason, SNUG_OF_GPUS);
-}
-
 /* For a rejection that is about an amount. */
 static snug_symbol resource_of(const snug_incoming_pod *incoming, snug_rejection why)
 {
-    return is_about_gpus(why) ? incoming->pod.gpu.resource : why.subject;
+    return snug_reason_is(why.reason, SNUG_OF_GPUS) ? incoming->pod.gpu.resource : why.subject;
 }
 
 snug_symbol snug_resource_lacking(const snug_incoming_pod *incoming, snug_rejection why)

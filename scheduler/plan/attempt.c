@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "scheduler/model/node/node.h"
-
 bool snug_plan_cost_is_better(snug_plan_cost a, snug_plan_cost b)
 {
     if (a.daemons_lost != b.daemons_lost)
@@ -257,8 +255,7 @@ static snug_result add_binding(snug_attempt *attempt, snug_batch *batch,
     snug_host *host = &attempt->hosts[binding.host];
     for (size_t i = 0; i < found->count; i++) {
         SNUG_TRY(snug_transaction_evict(&attempt->transaction, found->victims[i]));
-        SNUG_TRY(snug_assignments_reserve(&host->displaced, &attempt->arena));
-        host->displaced.items[host->displaced.count++] = found->victims[i];
+        SNUG_TRY(snug_assignments_add(&host->displaced, found->victims[i], &attempt->arena));
         attempt->total.displaced++;
     }
     const snug_node *met;

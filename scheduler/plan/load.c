@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "scheduler/model/node/handout.h"
-#include "scheduler/model/node/node.h"
 #include "scheduler/plan/displace.h"
 
 snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_arena *arena)
@@ -200,7 +199,8 @@ snug_result snug_pod_type_misses_min_values(const snug_problem *problem, const s
     return SNUG_OK;
 }
 
-unsigned snug_load_daemons_lost(snug_load load, const snug_plan_offer *offer)
+/* The most DaemonSets that any of its pods would cost their place. */
+static unsigned most_daemons_lost(snug_load load, const snug_plan_offer *offer)
 {
     unsigned daemons_lost = 0;
     for (size_t i = 0; i < load.count; i++)
@@ -212,8 +212,7 @@ unsigned snug_load_daemons_lost(snug_load load, const snug_plan_offer *offer)
 bool snug_load_can_move(const snug_problem *problem, snug_load load, const snug_plan_offer *from,
                         const snug_plan_offer *to)
 {
-    if (to->zone != from->zone ||
-        snug_load_daemons_lost(load, to) > snug_load_daemons_lost(load, from))
+    if (to->zone != from->zone || most_daemons_lost(load, to) > most_daemons_lost(load, from))
         return false;
     for (size_t i = 0; i < load.count; i++)
         if (load.entries[i].type->colocates && !snug_offers_share_daemons(from, to))

@@ -53,9 +53,6 @@ snug_result snug_load_misses_min_values(snug_problem *problem, snug_load load, s
 snug_result snug_pod_type_misses_min_values(const snug_problem *problem, const snug_pod_type *type,
                                             size_t pool, const snug_min_values **missed);
 
-/* The most DaemonSets that any of its pods would cost their place. */
-unsigned snug_load_daemons_lost(snug_load load, const snug_plan_offer *offer);
-
 /* Whether a node of one offer could stand in for the other's, as far as other pods can tell. */
 bool snug_load_can_move(const snug_problem *problem, snug_load load, const snug_plan_offer *from,
                         const snug_plan_offer *to);

@@ -183,13 +183,6 @@ static snug_result read_pools(snug_problem *problem, snug_error *error)
     return snug_pools_read(problem->cluster, &brought, &problem->scope, &problem->pools, error);
 }
 
-static snug_result pass_on(snug_problem *problem, snug_notes notes)
-{
-    for (size_t i = 0; i < notes.count; i++)
-        SNUG_TRY(snug_notes_add(&problem->warnings, problem->reply, "%s", notes.items[i]));
-    return SNUG_OK;
-}
-
 static snug_result caution_about_shares(snug_problem *problem)
 {
     for (size_t id = 0; id < problem->view.node_count; id++) {
@@ -208,8 +201,8 @@ snug_result snug_problem_find_offers(snug_problem *problem, snug_startup_clock c
     SNUG_TRY(read_pools(problem, error));
     SNUG_TRY(snug_readiness_assess(problem->cluster, &problem->pools, clock, &problem->scope,
                                    &problem->readiness, error));
-    SNUG_TRY(pass_on(problem, problem->pools.warnings));
-    SNUG_TRY(pass_on(problem, problem->readiness.warnings));
+    SNUG_TRY(snug_problem_warn(problem, problem->pools.warnings));
+    SNUG_TRY(snug_problem_warn(problem, problem->readiness.warnings));
     if (problem->shares_matter)
         SNUG_TRY(caution_about_shares(problem));
     for (size_t p = 0; problem->type_count > 0 && p < problem->pools.count; p++)

@@ -246,12 +246,13 @@ bool snug_pod_types_conflict(const snug_problem *problem, const snug_pod_type *a
            repels(problem, other, one);
 }
 
-static snug_result add_key(snug_arena *arena, snug_symbol **keys, size_t *count, snug_symbol key)
+snug_result snug_symbols_add(snug_arena *arena, snug_symbol **list, size_t *count,
+                             snug_symbol symbol)
 {
     for (size_t i = 0; i < *count; i++)
-        if ((*keys)[i] == key)
+        if ((*list)[i] == symbol)
             return SNUG_OK;
-    SNUG_PUSH(arena, *keys, *count, key);
+    SNUG_PUSH(arena, *list, *count, symbol);
     return SNUG_OK;
 }
 
@@ -265,7 +266,7 @@ static snug_result read_spread(snug_problem *problem, snug_pod_type *type,
     snug_selector selector;
     SNUG_TRY(snug_intern(&problem->scope, spread->topologykey, &key));
     if (key != problem->hostname_key)
-        return add_key(&problem->arena, &type->keys, &type->key_count, key);
+        return snug_symbols_add(&problem->arena, &type->keys, &type->key_count, key);
     SNUG_TRY(snug_selector_compile(&problem->scope, spread->labelselector, &selector));
     if (selector.count > 0 && snug_selector_matches(&selector, type->incoming.pod.labels) &&
         spread->maxskew > 0 && (size_t)spread->maxskew < type->per_node)
@@ -288,25 +289,9 @@ static snug_result read_terms(snug_problem *problem, snug_pod_type *type)
         if (key == problem->hostname_key)
             type->colocates = true;
         else
-            SNUG_TRY(add_key(&problem->arena, &type->keys, &type->key_count, key));
+            SNUG_TRY(snug_symbols_add(&problem->arena, &type->keys, &type->key_count, key));
     }
     type->has_pod_rules = type->spreads || type->affinity.count > 0 || pod->anti_affinity.count > 0;
-    return SNUG_OK;
-}
-
-static snug_result find_level(snug_table *levels, snug_amount need, size_t *number)
-{
-    struct level {
-        snug_entry entry;
-        snug_amount need;
-        size_t number;
-    } *level = snug_table_find(levels, &need, sizeof need);
-    if (level == NULL) {
-        SNUG_NEW(levels->arena, level, 1);
-        *level = (struct level){ .need = need, .number = snug_table_count(levels) };
-        SNUG_TRY(snug_table_add(levels, &level->entry, &level->need, sizeof need));
-    }
-    *number = level->number;
     return SNUG_OK;
 }
 
@@ -315,10 +300,10 @@ static snug_result measure(snug_problem *problem)
     for (size_t s = 0; s < problem->type_count; s++) {
         const snug_amounts request = problem->types[s]->incoming.pod.request;
         for (size_t i = 0; i < request.count; i++)
-            SNUG_TRY(add_key(&problem->arena, &problem->resources, &problem->resource_count,
-                             request.items[i].resource));
+            SNUG_TRY(snug_symbols_add(&problem->arena, &problem->resources,
+                                      &problem->resource_count, request.items[i].resource));
     }
-    snug_table levels = { .arena = &problem->arena };
+    snug_dictionary levels = { .by_key.arena = &problem->arena };
     for (size_t s = 0; s < problem->type_count; s++) {
         snug_pod_type *type = problem->types[s];
         SNUG_NEW(&problem->arena, type->need, problem->resource_count);
@@ -328,10 +313,12 @@ static snug_result measure(snug_problem *problem)
                                        snug_amounts_get(type->incoming.pod.request,
                                                         problem->resources[r]) };
             type->need[r] = need.value;
-            SNUG_TRY(find_level(&levels, need, &type->levels[r]));
+            const uint32_t number = snug_dictionary_hold(&levels, &need, sizeof need);
+            SNUG_ENSURE(number != 0, SNUG_ERR_NO_MEMORY);
+            type->levels[r] = number - 1;
         }
     }
-    problem->level_count = snug_table_count(&levels);
+    problem->level_count = snug_table_count(&levels.by_key);
     SNUG_NEW(&problem->arena, problem->short_of, problem->level_count);
     return SNUG_OK;
 }

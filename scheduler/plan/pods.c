@@ -6,6 +6,7 @@
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/cluster/objects.h"
 #include "scheduler/plan/problem.h"
+#include "scheduler/reply/reply.h"
 
 /* A pod that no scheduler has tried counts too, unless it may be one that none ever will try. */
 static bool is_unschedulable(const Snug__K8s__Pod *pod)
@@ -22,14 +23,6 @@ static bool is_unschedulable(const Snug__K8s__Pod *pod)
            snug_equal(spec->schedulername, "default-scheduler");
 }
 
-static int by_name(const void *first, const void *second)
-{
-    const snug_pod *a = (*(const snug_record *const *)first)->pod;
-    const snug_pod *b = (*(const snug_record *const *)second)->pod;
-    const int order = strcmp(a->namespace_name->text, b->namespace_name->text);
-    return order != 0 ? order : strcmp(a->name, b->name);
-}
-
 static bool needs_node(const snug_record *record, const char *namespace_name)
 {
     return record != NULL && record->assignment == NULL && record->pending != NULL &&
@@ -39,31 +32,23 @@ static bool needs_node(const snug_record *record, const char *namespace_name)
             snug_equal(record->pod->namespace_name->text, namespace_name));
 }
 
-static snug_result find_unschedulable(snug_problem *problem, const snug_record ***found,
-                                      size_t *count)
+static snug_result add_unschedulable(snug_problem *problem)
 {
     const Snug__V1__PlanRequest *request = problem->request;
+    const snug_record **found = NULL;
+    size_t count = 0;
     for (size_t i = 0; i < request->n_pod_uids; i++) {
         const snug_record *record = snug_ledger_find(problem->cluster, request->pod_uids[i]);
         if (needs_node(record, request->namespace_))
-            SNUG_PUSH(&problem->arena, *found, *count, record);
+            SNUG_PUSH(&problem->arena, found, count, record);
     }
-    if (request->n_pod_uids > 0)
-        return SNUG_OK;
-    SNUG_EACH_ENTRY (const snug_record, record, &problem->cluster->tables[SNUG_KIND_POD])
-        if (needs_node(record, request->namespace_))
-            SNUG_PUSH(&problem->arena, *found, *count, record);
-    return SNUG_OK;
-}
-
-static snug_result add_unschedulable(snug_problem *problem)
-{
-    const snug_record **found = NULL;
-    size_t count = 0;
-    SNUG_TRY(find_unschedulable(problem, &found, &count));
+    if (request->n_pod_uids == 0)
+        SNUG_EACH_ENTRY (const snug_record, record, &problem->cluster->tables[SNUG_KIND_POD])
+            if (needs_node(record, request->namespace_))
+                SNUG_PUSH(&problem->arena, found, count, record);
     if (found == NULL)
         return SNUG_OK;
-    qsort(found, count, sizeof *found, by_name);
+    qsort(found, count, sizeof *found, snug_records_by_name);
     /* A backlog is no fault of the request's, so it is planned in instalments. */
     if (count > SNUG_MOST_PLANNED_PODS) {
         SNUG_TRY(snug_notes_add(&problem->warnings, problem->reply,
@@ -100,6 +85,13 @@ static snug_admit_options admit_options(const Snug__V1__AdmissionOptions *asked)
     };
 }
 
+snug_result snug_problem_warn(snug_problem *problem, snug_notes notes)
+{
+    for (size_t i = 0; i < notes.count; i++)
+        SNUG_TRY(snug_notes_add(&problem->warnings, problem->reply, "%s", notes.items[i]));
+    return SNUG_OK;
+}
+
 snug_result snug_problem_read(snug_problem *problem, snug_error *error)
 {
     const Snug__V1__PlanRequest *request = problem->request;
@@ -111,10 +103,7 @@ snug_result snug_problem_read(snug_problem *problem, snug_error *error)
     if (brought || workloads->count > 0)
         SNUG_TRY(snug_workloads_admit(workloads, problem->cluster,
                                       admit_options(request->admission), error));
-    for (size_t i = 0; i < workloads->warnings.count; i++)
-        SNUG_TRY(
-            snug_notes_add(&problem->warnings, problem->reply, "%s", workloads->warnings.items[i]));
-    return SNUG_OK;
+    return snug_problem_warn(problem, workloads->warnings);
 }
 
 /* Each replica is compiled anew. This is 100 for each pod of the largest plan. */
@@ -124,7 +113,8 @@ enum {
 
 struct listing {
     snug_problem *problem;
-    snug_table gangs, keys;
+    snug_table gangs;
+    snug_dictionary uids;
     snug_arena scratch; /* for one replica */
     size_t repeated_entries;
 };
@@ -224,17 +214,6 @@ static snug_result find_missing_claim(snug_problem *problem, const Snug__K8s__Po
     return SNUG_OK;
 }
 
-/* Whether a stored pod comes for the second time, as it may in a caller's batch. */
-static snug_result is_repeat(struct listing *listing, const char *uid, bool *repeat)
-{
-    *repeat = snug_table_find(&listing->keys, uid, strlen(uid)) != NULL;
-    if (*repeat || snug_is_empty(uid))
-        return SNUG_OK;
-    snug_entry *entry;
-    SNUG_NEW(&listing->problem->arena, entry, 1);
-    return snug_table_add(&listing->keys, entry, uid, strlen(uid));
-}
-
 static snug_result add_replica(struct listing *listing, const snug_template *template,
                                size_t replica, snug_error *error)
 {
@@ -246,15 +225,16 @@ static snug_result add_replica(struct listing *listing, const snug_template *tem
     SNUG_TRY(snug_pod_compile(&scope, message, &pod, error));
 
     const char *uid = snug_pod_is_stored(message) ? template->pod->metadata->uid : "";
-    bool repeat;
-    SNUG_TRY(is_repeat(listing, uid, &repeat));
-    if (repeat)
+    /* A stored pod may come twice in a caller's batch. */
+    if (snug_dictionary_find(&listing->uids, uid, strlen(uid)) != 0)
         return SNUG_OK;
+    if (!snug_is_empty(uid))
+        SNUG_ENSURE(snug_dictionary_hold(&listing->uids, uid, strlen(uid)) != 0,
+                    SNUG_ERR_NO_MEMORY);
     snug_pending_pod *pending;
     SNUG_NEW(&problem->arena, pending, 1);
     *pending = (snug_pending_pod){ .uid = uid, .index = problem->pods.count };
-    SNUG_KEEP(pending->name,
-              snug_arena_printf(problem->reply, "%s/%s", pod.namespace_name->text, pod.name));
+    SNUG_KEEP(pending->name, snug_reply_pod_name(&pod, problem->reply));
     SNUG_PUSH(&problem->arena, problem->pods.items, problem->pods.count, pending);
     SNUG_TRY(find_node(problem, message, &pod, pending));
     if (pending->node != NULL || pod.daemon_set != NULL)
@@ -321,7 +301,7 @@ snug_result snug_problem_find_pods(snug_problem *problem, snug_error *error)
 {
     SNUG_SCOPED(release)
     struct listing listing = { problem, .gangs.arena = &problem->arena,
-                               .keys.arena = &problem->arena };
+                               .uids.by_key.arena = &problem->arena };
     SNUG_TRY(snug_problem_note_terms(problem));
     for (size_t i = 0; i < problem->workloads.count; i++)
         if (!problem->workloads.templates[i].per_node)

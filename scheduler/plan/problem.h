@@ -147,10 +147,17 @@ snug_result snug_problem_order_pod_types(snug_problem *problem);
 snug_result snug_problem_find_offers(snug_problem *problem, snug_startup_clock clock,
                                      snug_error *error);
 
+/* Copies the notes into the reply's warnings. */
+snug_result snug_problem_warn(snug_problem *problem, snug_notes notes);
+
 /* pod_types.c: call the first once, before the second. */
 snug_result snug_problem_note_terms(snug_problem *problem);
 snug_result snug_problem_type_of(snug_problem *problem, const Snug__K8s__Pod *message,
                                  const snug_pod *pod, snug_pod_type **type, snug_error *error);
+
+/* Appends the symbol unless the list has it. */
+snug_result snug_symbols_add(snug_arena *arena, snug_symbol **list, size_t *count,
+                             snug_symbol symbol);
 
 /* Whether a pod on one node is in the same topology domains as on the other, the hostname aside. */
 bool snug_problem_same_domains(const snug_problem *problem, const snug_machine *a,

@@ -38,7 +38,8 @@ static snug_result add_binding(snug_report *report, const snug_planned_binding *
         if (!snug_attempt_is_away(report->attempt, binding->host, victim))
             continue;
         char *name;
-        SNUG_KEEP(name, snug_reply_daemon_set(victim->pod, arena));
+        SNUG_KEEP(name, snug_arena_printf(arena, "%s/%s", victim->pod->namespace_name->text,
+                                          victim->pod->daemon_set->text));
         SNUG_PUSH(arena, out->displaced, out->n_displaced, name);
     }
     return SNUG_OK;

@@ -30,9 +30,3 @@ typedef struct snug_gaps {
 
 snug_result snug_report_find_gaps(snug_report *report, snug_pod_type *type, snug_gaps *result);
 snug_result snug_reply_gaps(snug_arena *arena, snug_gaps gaps, char ***codes, size_t *count);
-
-/* "namespace/name" of the DaemonSet that owns the pod, or NULL when memory runs out. */
-static inline char *snug_reply_daemon_set(const snug_pod *pod, snug_arena *arena)
-{
-    return snug_arena_printf(arena, "%s/%s", pod->namespace_name->text, pod->daemon_set->text);
-}

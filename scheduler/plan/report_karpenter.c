@@ -1,19 +1,6 @@
 /* What a Karpenter would do with a pod. It knows no DaemonSet's priority, link or share. */
 #include "scheduler/plan/report.h"
 
-/* It counts every DaemonSet that selects a node, even one that could never run there. */
-static snug_result karpenter_could_launch(snug_fit *without_links, const snug_quota *quota,
-                                          const snug_plan_offer *offer, bool *could)
-{
-    *could = false;
-    if (!offer->available || offer->unfit.count > 0 || !snug_quota_allows(quota, offer))
-        return SNUG_OK;
-    snug_rejection rejection;
-    SNUG_TRY(snug_fit_check(without_links, &offer->node, &rejection));
-    *could = snug_reason_is(rejection.reason, SNUG_HAS_ROOM);
-    return SNUG_OK;
-}
-
 /* The cheapest of the first pool that would do; NULL if there is none. */
 static snug_result find_karpenters_choice(snug_problem *problem, snug_fit *without_links,
                                           const snug_plan_offer **choice)
@@ -26,9 +13,13 @@ static snug_result find_karpenters_choice(snug_problem *problem, snug_fit *witho
         const snug_plan_offer *offer = &problem->offers[i];
         if (*choice != NULL && (offer->pool != (*choice)->pool || offer->cost >= (*choice)->cost))
             continue;
-        bool could;
-        SNUG_TRY(karpenter_could_launch(without_links, &quota, offer, &could));
-        *choice = could ? offer : *choice;
+        /* It counts every DaemonSet that selects a node, even one that could never run there. */
+        if (!offer->available || offer->unfit.count > 0 || !snug_quota_allows(&quota, offer))
+            continue;
+        snug_rejection rejection;
+        SNUG_TRY(snug_fit_check(without_links, &offer->node, &rejection));
+        if (snug_reason_is(rejection.reason, SNUG_HAS_ROOM))
+            *choice = offer;
     }
     return SNUG_OK;
 }

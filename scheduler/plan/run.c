@@ -197,15 +197,6 @@ static snug_result run_round(struct run *run)
                             (snug_batches){ ungrouped.items + bought, ungrouped.count - bought });
 }
 
-static snug_result note_zone(struct run *run, snug_symbol zone)
-{
-    for (size_t i = 0; i < run->zone_count; i++)
-        if (run->zones[i] == zone)
-            return SNUG_OK;
-    SNUG_PUSH(&run->attempt->arena, run->zones, run->zone_count, zone);
-    return SNUG_OK;
-}
-
 static int by_boost(const void *first, const void *second)
 {
     const snug_batch *a = *(snug_batch *const *)first, *b = *(snug_batch *const *)second;
@@ -227,9 +218,11 @@ static snug_result set_out(struct run *run)
             run->ungrouped.items[run->ungrouped.count++] = &attempt->batches[i];
     qsort(run->ungrouped.items, run->ungrouped.count, sizeof *run->ungrouped.items, by_boost);
     for (size_t i = 0; problem->gang_count > 0 && i < attempt->host_count; i++)
-        SNUG_TRY(note_zone(run, attempt->hosts[i].zone));
+        SNUG_TRY(snug_symbols_add(&attempt->arena, &run->zones, &run->zone_count,
+                                  attempt->hosts[i].zone));
     for (size_t i = 0; problem->gang_count > 0 && i < problem->offer_count; i++)
-        SNUG_TRY(note_zone(run, problem->offers[i].zone));
+        SNUG_TRY(snug_symbols_add(&attempt->arena, &run->zones, &run->zone_count,
+                                  problem->offers[i].zone));
     return SNUG_OK;
 }
 

@@ -150,13 +150,3 @@ snug_result snug_search_exactly(snug_search *search)
             snug_disruption_refund(search->victims[i].target.disruption);
     return SNUG_OK;
 }
-
-snug_result snug_search_within_budgets(snug_search *search)
-{
-    const size_t effort = search->effort_left;
-    search->budgets_only = true;
-    SNUG_TRY(snug_search_exactly(search));
-    search->budgets_only = false;
-    search->effort_left = effort;
-    return SNUG_OK;
-}

@@ -46,14 +46,6 @@ static bool is_proposed(snug_proposal proposal, const snug_assignment *assignmen
     return false;
 }
 
-static snug_result keep(snug_assignments *assignments, snug_assignment *assignment,
-                        snug_arena *arena)
-{
-    SNUG_TRY(snug_assignments_reserve(assignments, arena));
-    assignments->items[assignments->count++] = assignment;
-    return SNUG_OK;
-}
-
 static snug_result classify_pods(snug_search *search, snug_proposal proposal,
                                  struct other_pods *others)
 {
@@ -62,11 +54,11 @@ static snug_result classify_pods(snug_search *search, snug_proposal proposal,
     for (size_t i = 0; i < assignments->count; i++) {
         snug_assignment *assignment = assignments->items[i];
         if (snug_is_leaving(assignment) && assignment->state >= SNUG_ASSIGNMENT_BINDING)
-            SNUG_TRY(keep(&others->leaving, assignment, &search->scratch));
+            SNUG_TRY(snug_assignments_add(&others->leaving, assignment, &search->scratch));
         if (!snug_is_target(search->preemptor, assignment) && !assignment->stuck)
             continue;
-        snug_potential_victim victim = { .forced = proposal.binding &&
-                                                   is_proposed(proposal, assignment) };
+        snug_potential_victim victim = { .proposed = is_proposed(proposal, assignment) };
+        victim.forced = victim.proposed && proposal.binding;
         SNUG_TRY(snug_target_of(search->preemptor, assignment, &search->scratch, &victim.target));
         if (victim.target.immunity == SNUG_NOT_IMMUNE)
             search->victims[search->count++] = victim;
@@ -75,46 +67,6 @@ static snug_result classify_pods(snug_search *search, snug_proposal proposal,
     }
     qsort(search->victims, search->count, sizeof *search->victims, by_importance);
     return SNUG_OK;
-}
-
-static snug_result try_proposal(snug_search *search, snug_proposal proposal)
-{
-    for (size_t i = 0; i < search->count; i++)
-        SNUG_TRY(snug_search_set(search, &search->victims[i],
-                                 is_proposed(proposal, search->victims[i].target.assignment)));
-    if (!snug_search_fits(search))
-        return SNUG_OK;
-    SNUG_TRY(snug_search_spare(search));
-    snug_search_keep_if_better(search);
-    return SNUG_OK;
-}
-
-/* Leaves the best set evicted. A search that was cut short may have a pod to spare. */
-static snug_result trim_best(snug_search *search)
-{
-    if (!search->found)
-        return SNUG_OK;
-    for (size_t i = 0; i < search->count; i++)
-        SNUG_TRY(snug_search_set(search, &search->victims[i], search->victims[i].in_best));
-    SNUG_TRY(snug_search_spare(search));
-    snug_search_keep_if_better(search);
-    return SNUG_OK;
-}
-
-static snug_result find_best(snug_search *search, snug_proposal proposal)
-{
-    const bool has_shares = search->trial.node->shared != 0;
-    if (proposal.count > 0)
-        SNUG_TRY(try_proposal(search, proposal));
-    SNUG_TRY(snug_search_greedily(search));
-    if (has_shares && search->effort_left > 0)
-        SNUG_TRY(snug_search_by_gpu(search));
-    if (search->effort_left > 0 && !snug_search_is_within_budgets(search)) {
-        SNUG_TRY(snug_search_within_budgets(search));
-        SNUG_TRY(trim_best(search));
-    }
-    SNUG_TRY(snug_search_exactly(search));
-    return trim_best(search);
 }
 
 /* The immune pod that would have to go beside every potential victim, if that is all it takes. */
@@ -150,7 +102,7 @@ static snug_result find_awaited(snug_search *search, const struct other_pods *ot
         if (!option->possible || snug_search_fits(search))
             continue;
         SNUG_TRY(snug_trial_remove(&search->trial, assignment));
-        SNUG_TRY(keep(&option->awaited, assignment, arena));
+        SNUG_TRY(snug_assignments_add(&option->awaited, assignment, arena));
     }
     return SNUG_OK;
 }
@@ -190,7 +142,7 @@ static snug_result search_node(snug_search *search, snug_proposal proposal, snug
     for (size_t i = 0; i < others.leaving.count; i++)
         SNUG_TRY(snug_trial_remove(&search->trial, others.leaving.items[i]));
 
-    SNUG_TRY(find_best(search, proposal));
+    SNUG_TRY(snug_search_run(search, proposal.count > 0));
     option->cut_short =
         search->effort_left == 0 && (search->found || search->over_budget.assignment);
     option->possible = search->found;
@@ -249,7 +201,7 @@ snug_result snug_fewest_victims(const snug_fit *fit, const snug_node *node,
         search.victims[count - 1 - i].target = (snug_target){ pods[i], &disruptions[i] };
     }
     SNUG_TRY(snug_trial_begin(&room, node, &search.trial));
-    const snug_result result = find_best(&search, (snug_proposal){ 0 });
+    const snug_result result = snug_search_run(&search, false);
     snug_arena_release(&search.scratch);
     for (size_t i = 0; i < count; i++)
         is_victim[i] = !search.found || search.victims[count - 1 - i].evicted;

@@ -1,37 +1,18 @@
 #include "scheduler/preempt/report.h"
 
-#include "scheduler/codec/wire.h"
-
-static char *name_of(const snug_pod *pod, snug_arena *arena)
-{
-    return snug_arena_printf(arena, "%s/%s", pod->namespace_name->text, pod->name);
-}
-
-static char *budget_name(const snug_budget *budget, snug_arena *arena)
-{
-    const Snug__K8s__ObjectMeta *meta = snug_meta(&budget->message->base);
-    return snug_arena_printf(arena, "%s/%s", snug_namespace_of(meta), meta->name);
-}
-
-static snug_result list_gpus(snug_gpu_mask mask, snug_arena *arena, uint32_t **gpus, size_t *count)
-{
-    SNUG_NEW(arena, *gpus, snug_gpu_count(mask));
-    SNUG_EACH_GPU (index, mask)
-        (*gpus)[(*count)++] = index;
-    return SNUG_OK;
-}
+#include "scheduler/reply/reply.h"
 
 static snug_result add_pod(const snug_assignment *assignment, const snug_disruption *disruption,
                            snug_arena *arena, Snug__V1__PreemptionOption *report)
 {
     const snug_pod *pod = assignment->pod;
     Snug__V1__Victim *victim;
-    SNUG_KEEP(victim, snug_message_new(&snug__v1__victim__descriptor, arena));
-    SNUG_KEEP(victim->name, name_of(pod, arena));
+    SNUG_REPLY(arena, victim, victim);
+    SNUG_KEEP(victim->name, snug_reply_pod_name(pod, arena));
     SNUG_KEEP(victim->uid, snug_arena_strdup(arena, pod->key));
     victim->priority = pod->priority;
     victim->terminating = pod->terminating;
-    SNUG_TRY(list_gpus(assignment->gpus, arena, &victim->gpus, &victim->n_gpus));
+    SNUG_TRY(snug_reply_gpus(assignment->gpus, arena, &victim->gpus, &victim->n_gpus));
     if (disruption != NULL && pod->gang != NULL) {
         SNUG_KEEP(victim->gang, snug_arena_strdup(arena, pod->gang->text));
         victim->gang_size = (uint32_t)disruption->pods;
@@ -45,13 +26,14 @@ static snug_result add_pod(const snug_assignment *assignment, const snug_disrupt
 static snug_result add_budget(const snug_budget *budget, snug_arena *arena,
                               Snug__V1__PreemptionOption *report)
 {
+    const Snug__K8s__ObjectMeta *meta = snug_meta(&budget->message->base);
     char *name;
-    SNUG_KEEP(name, budget_name(budget, arena));
+    SNUG_KEEP(name, snug_arena_printf(arena, "%s/%s", snug_namespace_of(meta), meta->name));
     for (size_t i = 0; i < report->n_budgets; i++)
         if (snug_equal(report->budgets[i]->name, name))
             return SNUG_OK;
     Snug__V1__BudgetUse *use;
-    SNUG_KEEP(use, snug_message_new(&snug__v1__budget_use__descriptor, arena));
+    SNUG_REPLY(arena, use, budget_use);
     use->name = name;
     use->allowed = (uint32_t)budget->allowed;
     use->used = (uint32_t)budget->used;
@@ -76,12 +58,12 @@ snug_result snug_option_report(const snug_option *option, snug_arena *arena,
                                Snug__V1__PreemptionOption **result)
 {
     Snug__V1__PreemptionOption *report;
-    SNUG_KEEP(report, snug_message_new(&snug__v1__preemption_option__descriptor, arena));
+    SNUG_REPLY(arena, report, preemption_option);
     *result = report;
-    SNUG_KEEP(report->node, snug_arena_strdup(arena, option->node->machine->name->text));
+    SNUG_KEEP(report->node, snug_arena_strdup(arena, snug_node_name(option->node)));
     report->beyond_budget = (uint32_t)option->cost.beyond_budget;
     report->pods_lost = (uint32_t)option->cost.pods;
-    SNUG_TRY(list_gpus(option->choice.gpus, arena, &report->gpus, &report->n_gpus));
+    SNUG_TRY(snug_reply_gpus(option->choice.gpus, arena, &report->gpus, &report->n_gpus));
     for (size_t i = 0; i < option->victim_count; i++)
         SNUG_TRY(
             add_pod(option->victims[i].assignment, option->victims[i].disruption, arena, report));
@@ -138,10 +120,10 @@ snug_result snug_options_explain_blocked(const snug_options *options, const snug
         why.length = 0;
         describe_immunity(&option->spared, preemptor, &why);
         SNUG_TRY(snug_text_result(&why));
-        SNUG_TRY(snug_notes_add(
-            notes, arena, "making room on %s would take %s/%s, which %s: %s",
-            option->node->machine->name->text, pod->namespace_name->text, pod->name,
-            option->spared.assignment->stuck ? "does not leave" : "is spared", why.data));
+        SNUG_TRY(snug_notes_add(notes, arena, "making room on %s would take %s/%s, which %s: %s",
+                                snug_node_name(option->node), pod->namespace_name->text, pod->name,
+                                option->spared.assignment->stuck ? "does not leave" : "is spared",
+                                why.data));
     }
     return SNUG_OK;
 }

@@ -53,12 +53,8 @@ void snug_search_consider(snug_search *search, snug_cost cost)
         search->victims[i].in_best = search->victims[i].evicted;
 }
 
-void snug_search_keep_if_better(snug_search *search)
-{
-    snug_search_consider(search, cost_of_current(search));
-}
-
-snug_result snug_search_reprieve(snug_search *search, snug_potential_victim *victim)
+/* Puts the victim back if the pod still fits then. */
+static snug_result reprieve(snug_search *search, snug_potential_victim *victim)
 {
     if (!victim->evicted || victim->forced)
         return SNUG_OK;
@@ -66,10 +62,12 @@ snug_result snug_search_reprieve(snug_search *search, snug_potential_victim *vic
     return snug_search_set(search, victim, !snug_search_fits(search));
 }
 
-snug_result snug_search_spare(snug_search *search)
+/* Puts back the victims that are not needed, and keeps the set that is left if it is the best. */
+static snug_result trim_and_consider(snug_search *search)
 {
     for (size_t i = 0; i < search->count; i++)
-        SNUG_TRY(snug_search_reprieve(search, &search->victims[i]));
+        SNUG_TRY(reprieve(search, &search->victims[i]));
+    snug_search_consider(search, cost_of_current(search));
     return SNUG_OK;
 }
 
@@ -86,7 +84,7 @@ static snug_result reprieve_budgeted(snug_search *search)
         snug_disruption_refund(search->victims[i].target.disruption);
     for (size_t i = 0; i < search->count; i++)
         if (exceeds[i])
-            SNUG_TRY(snug_search_reprieve(search, &search->victims[i]));
+            SNUG_TRY(reprieve(search, &search->victims[i]));
     return SNUG_OK;
 }
 
@@ -95,7 +93,7 @@ static snug_result keep_anchor(snug_search *search)
 {
     for (size_t i = 0; i < search->count; i++) {
         snug_potential_victim *victim = &search->victims[i];
-        SNUG_TRY(snug_search_reprieve(search, victim));
+        SNUG_TRY(reprieve(search, victim));
         victim->anchor = !victim->evicted;
         if (victim->anchor)
             break;
@@ -103,7 +101,8 @@ static snug_result keep_anchor(snug_search *search)
     return SNUG_OK;
 }
 
-snug_result snug_search_greedily(snug_search *search)
+/* kube-scheduler's way: take every pod off, then put back what can be, the most important first. */
+static snug_result search_greedily(snug_search *search)
 {
     for (size_t i = 0; i < search->count; i++)
         SNUG_TRY(snug_search_set(search, &search->victims[i], true));
@@ -124,7 +123,114 @@ snug_result snug_search_greedily(snug_search *search)
         return SNUG_OK;
     }
     SNUG_TRY(reprieve_budgeted(search));
-    SNUG_TRY(snug_search_spare(search));
-    snug_search_keep_if_better(search);
+    return trim_and_consider(search);
+}
+
+struct gpu_cost {
+    snug_gpu_mask gpu;
+    snug_cost cost;
+};
+
+static bool is_on(const snug_potential_victim *victim, snug_gpu_mask gpus)
+{
+    return (victim->target.assignment->gpus & gpus) != 0;
+}
+
+static snug_cost cost_of_clearing(snug_search *search, snug_gpu_mask gpu)
+{
+    snug_cost cost = SNUG_NO_COST;
+    for (size_t i = 0; i < search->count; i++)
+        if (is_on(&search->victims[i], gpu))
+            cost = snug_disruption_charge(search->victims[i].target.disruption, cost);
+    for (size_t i = 0; i < search->count; i++)
+        if (is_on(&search->victims[i], gpu))
+            snug_disruption_refund(search->victims[i].target.disruption);
+    return cost;
+}
+
+/* The GPUs that potential victims hold, the cheapest to clear first. */
+static size_t sort_gpus(snug_search *search, struct gpu_cost gpus[SNUG_MAX_GPUS])
+{
+    snug_gpu_mask held = 0;
+    for (size_t i = 0; i < search->count; i++)
+        held |= search->victims[i].target.assignment->gpus;
+    size_t count = 0;
+    SNUG_EACH_GPU (gpu, held) {
+        const struct gpu_cost next = { snug_gpu_bit(gpu),
+                                       cost_of_clearing(search, snug_gpu_bit(gpu)) };
+        size_t at = count++;
+        for (; at > 0 && snug_cost_compare(next.cost, gpus[at - 1].cost) < 0; at--)
+            gpus[at] = gpus[at - 1];
+        gpus[at] = next;
+    }
+    return count;
+}
+
+/* Spares the dearest GPUs' pods first, and those of `last` only at the very end. */
+static snug_result try_leaving(snug_search *search, const struct gpu_cost *gpus, size_t count,
+                               snug_gpu_mask last)
+{
+    snug_search_spend(search, search->count * search->count);
+    for (size_t i = 0; i < search->count; i++)
+        SNUG_TRY(snug_search_set(search, &search->victims[i], !search->victims[i].anchor));
+    if (!snug_search_fits(search))
+        return SNUG_OK;
+    while (count-- > 0)
+        for (size_t i = 0; i < search->count; i++)
+            if (is_on(&search->victims[i], gpus[count].gpu & ~last))
+                SNUG_TRY(reprieve(search, &search->victims[i]));
+    return trim_and_consider(search);
+}
+
+/*
+ * Where GPUs are shared, many small pods are in the way, and evicting one helps only if others on
+ * the same GPU go too. Putting pods back one by one cannot see that, so these tries go GPU by GPU.
+ */
+static snug_result search_by_gpu(snug_search *search)
+{
+    struct gpu_cost gpus[SNUG_MAX_GPUS];
+    const size_t count = sort_gpus(search, gpus);
+    /* A share needs only part of a GPU, which may be cheapest on one that is dear to clear. */
+    const bool is_share = search->trial.fit->cycle.incoming->pod.gpu.percent != 0;
+    for (size_t i = 0; i < count && (i == 0 || is_share) && search->effort_left > 0; i++)
+        SNUG_TRY(try_leaving(search, gpus, count, gpus[i].gpu));
     return SNUG_OK;
+}
+
+static snug_result try_proposal(snug_search *search)
+{
+    for (size_t i = 0; i < search->count; i++)
+        SNUG_TRY(snug_search_set(search, &search->victims[i], search->victims[i].proposed));
+    return snug_search_fits(search) ? trim_and_consider(search) : SNUG_OK;
+}
+
+/* Leaves the best set evicted. A search that was cut short may have a pod to spare. */
+static snug_result trim_best(snug_search *search)
+{
+    if (!search->found)
+        return SNUG_OK;
+    for (size_t i = 0; i < search->count; i++)
+        SNUG_TRY(snug_search_set(search, &search->victims[i], search->victims[i].in_best));
+    return trim_and_consider(search);
+}
+
+snug_result snug_search_run(snug_search *search, bool has_proposal)
+{
+    const bool has_shares = search->trial.node->shared != 0;
+    if (has_proposal)
+        SNUG_TRY(try_proposal(search));
+    SNUG_TRY(search_greedily(search));
+    if (has_shares && search->effort_left > 0)
+        SNUG_TRY(search_by_gpu(search));
+    if (search->effort_left > 0 && !snug_search_is_within_budgets(search)) {
+        /* First any set that exceeds no budget. That search has as much effort again. */
+        const size_t effort = search->effort_left;
+        search->budgets_only = true;
+        SNUG_TRY(snug_search_exactly(search));
+        search->budgets_only = false;
+        search->effort_left = effort;
+        SNUG_TRY(trim_best(search));
+    }
+    SNUG_TRY(snug_search_exactly(search));
+    return trim_best(search);
 }

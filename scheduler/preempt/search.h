@@ -6,6 +6,7 @@
 typedef struct snug_potential_victim {
     snug_target target;
     bool evicted;   /* in the set being tried, and off the trial's node */
+    bool proposed;  /* in the set to improve on */
     bool forced;    /* in every set */
     bool anchor;    /* the pod's affinity needs it, or another like it, to stay */
     bool ruled_out; /* every set with it has been tried */
@@ -40,29 +41,14 @@ static inline void snug_search_spend(snug_search *search, size_t effort)
     search->effort_left -= effort < search->effort_left ? effort : search->effort_left;
 }
 
-/* Takes the current set, with which the pod fits, as the best if it is better. */
-void snug_search_keep_if_better(snug_search *search);
+/* Finds the cheapest set within the effort left, and leaves it evicted. */
+snug_result snug_search_run(snug_search *search, bool has_proposal);
 
-/* The same, for a caller that has charged the set's disruptions and so knows its cost. */
+/* Keeps the current set, with which the pod fits and whose cost is charged, if it is the best. */
 void snug_search_consider(snug_search *search, snug_cost cost);
 
-/* kube-scheduler's way: take every pod off, then put back what can be, the most important first. */
-snug_result snug_search_greedily(snug_search *search);
-
-/* The same a GPU at a time, within the effort left. For a node with shared GPUs. */
-snug_result snug_search_by_gpu(snug_search *search);
-
-/* Puts the victim back if the pod still fits then. */
-snug_result snug_search_reprieve(snug_search *search, snug_potential_victim *victim);
-
-/* Puts back the victims that are not needed. The pod must fit when it is called. */
-snug_result snug_search_spare(snug_search *search);
-
-/* Tries, within the effort left, every set that could beat the best so far. */
+/* exact.c: tries, within the effort left, every set that could beat the best so far. */
 snug_result snug_search_exactly(snug_search *search);
-
-/* The same, for any set that exceeds no budget. It has as much effort again. */
-snug_result snug_search_within_budgets(snug_search *search);
 
 static inline bool snug_search_is_within_budgets(const snug_search *search)
 {
@@ -77,10 +63,3 @@ static inline int64_t snug_shortfall(snug_rejection why)
 {
     return snug_reason_is_shortfall(why.reason) ? why.need - why.have : 1;
 }
-
-/*
- * bound.c: as snug_option_compare, between the best that the node could offer and the rival. `why`
- * is the node's rejection, and the node has no nominees.
- */
-int snug_lower_bound_compare(const snug_preemptor *preemptor, const snug_node *node,
-                             snug_rejection why, const snug_option *rival);

@@ -6,7 +6,6 @@
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/cluster/snapshot.h"
 #include "scheduler/model/k8s/names.h"
-#include "scheduler/model/node/assignment.h"
 
 snug_record *snug_ledger_find(const snug_cluster *cluster, const char *key)
 {
@@ -21,11 +20,6 @@ snug_record *snug_ledger_find_named(const snug_cluster *cluster, const char *nam
             snug_equal(record->pod->namespace_name->text, namespace_name))
             return record;
     return NULL;
-}
-
-static snug_assignments *list_for(snug_node *node, const snug_assignment *assignment)
-{
-    return assignment->state == SNUG_ASSIGNMENT_NOMINATED ? &node->nominees : &node->assignments;
 }
 
 static bool is_tentative(const snug_assignment *assignment)
@@ -44,7 +38,7 @@ static bool is_booked(const snug_assignment *assignment)
 static snug_result make_assignment(snug_cluster *cluster, snug_node *node, snug_assignment wanted,
                                    snug_assignment **assignment)
 {
-    SNUG_TRY(snug_assignments_reserve(list_for(node, &wanted), NULL));
+    SNUG_TRY(snug_assignments_reserve(snug_node_list_for(node, &wanted), NULL));
     SNUG_TRY(snug_assignments_reserve(&cluster->tentative, NULL));
     SNUG_KEEP(*assignment, malloc(sizeof **assignment));
     **assignment = wanted;
@@ -78,8 +72,8 @@ static void swap_assignments(snug_cluster *cluster, snug_assignment *old, snug_a
 {
     snug_node *from = old ? cluster->nodes[old->node] : NULL;
     snug_node *to = fresh ? cluster->nodes[fresh->node] : NULL;
-    snug_assignments *leaves = old ? list_for(from, old) : NULL;
-    snug_assignments *joins = fresh ? list_for(to, fresh) : NULL;
+    snug_assignments *leaves = old ? snug_node_list_for(from, old) : NULL;
+    snug_assignments *joins = fresh ? snug_node_list_for(to, fresh) : NULL;
     if (leaves != NULL && leaves == joins) {
         /* It keeps its GPUs, and its place in line unless its annotation now names others. */
         fresh->gpus = old->gpus;

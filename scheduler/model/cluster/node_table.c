@@ -2,7 +2,6 @@
 
 #include "scheduler/model/cluster/workload_mix.h"
 #include "scheduler/model/k8s/storage.h"
-#include "scheduler/model/node/derive.h"
 
 enum {
     USUAL_SLOTS = 8

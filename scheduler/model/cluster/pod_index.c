@@ -31,11 +31,6 @@ struct snug_pod_links {
     struct link items[];
 };
 
-snug_pod_index snug_pod_index_in(snug_arena *arena)
-{
-    return (snug_pod_index){ .by_label.arena = arena, .repelling.arena = arena };
-}
-
 static void *allocate(snug_arena *arena, size_t size)
 {
     return arena ? snug_arena_alloc(arena, 1, size) : calloc(1, size);

@@ -3,13 +3,11 @@
 
 #include "scheduler/model/node/assignment.h"
 
-/* Start it as { 0 } to use the heap, or with snug_pod_index_in(). */
+/* Start it as { 0 } to use the heap, or give both tables one arena. */
 typedef struct snug_pod_index {
     snug_table by_label;  /* and by namespace, and by group */
     snug_table repelling; /* anti-affinity terms, by a label that they require */
 } snug_pod_index;
-
-snug_pod_index snug_pod_index_in(snug_arena *arena);
 
 snug_result snug_pod_index_add(snug_pod_index *index, snug_assignment *assignment);
 void snug_pod_index_remove(snug_pod_index *index, snug_assignment *assignment);

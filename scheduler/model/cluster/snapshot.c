@@ -185,8 +185,7 @@ static snug_result copy_assignments(snug_cluster *copy, snug_assignments *assign
         struct snug_pod_links *links = record->assignment->links;
         *record->assignment = *original->items[i];
         record->assignment->links = links;
-        SNUG_TRY(snug_assignments_reserve(assignments, NULL));
-        assignments->items[assignments->count++] = record->assignment;
+        SNUG_TRY(snug_assignments_add(assignments, record->assignment, NULL));
     }
     return SNUG_OK;
 }

@@ -1,7 +1,6 @@
 #include "scheduler/model/cluster/usable.h"
 
 #include "scheduler/gpu/search.h"
-#include "scheduler/model/node/node.h"
 
 #define EACH_LANE SNUG_EACH_GPU
 

@@ -1,7 +1,6 @@
 #include "scheduler/model/cluster/view.h"
 
 #include "scheduler/model/cluster/node_table.h"
-#include "scheduler/model/node/derive.h"
 
 struct added_node {
     snug_entry entry;
@@ -21,7 +20,7 @@ snug_view snug_view_of(const snug_cluster *cluster, snug_arena *arena)
                         .nodes = cluster->nodes,
                         .node_count = cluster->node_count,
                         .added_nodes.arena = arena,
-                        .added_pods = snug_pod_index_in(arena),
+                        .added_pods = { .by_label.arena = arena, .repelling.arena = arena },
                         .removed_pods.arena = arena };
 }
 

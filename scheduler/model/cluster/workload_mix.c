@@ -304,9 +304,7 @@ static snug_result add_to_copy(snug_workload_mix *copy, snug_pod_class model,
     SNUG_NEW(copy->by_fingerprint.arena, *class, 1);
     **class = model;
     (*class)->storage = NULL;
-    SNUG_TRY(snug_table_add(&copy->by_fingerprint, &(*class)->entry, &(*class)->fingerprint,
-                            sizeof model.fingerprint));
-    enlist(copy, *class);
+    SNUG_ENSURE(add_class(copy, *class) != NULL, SNUG_ERR_NO_MEMORY);
     if (model.lane != SNUG_NO_LANE)
         copy->usable_table.lanes[model.lane] = *class;
     return SNUG_OK;
@@ -332,7 +330,7 @@ snug_result snug_workload_mix_copy_class(snug_workload_mix *copy, const snug_inc
                                          snug_pod_class **class)
 {
     const snug_pod_class model = snug_pod_class_of(incoming);
-    *class = snug_table_find(&copy->by_fingerprint, &model.fingerprint, sizeof model.fingerprint);
+    *class = find_class(copy, model.fingerprint);
     return *class || copy->class_count == SNUG_MOST_CLASSES ? SNUG_OK
                                                             : add_to_copy(copy, model, class);
 }

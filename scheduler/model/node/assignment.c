@@ -21,6 +21,14 @@ snug_result snug_assignments_reserve(snug_assignments *assignments, snug_arena *
     return SNUG_OK;
 }
 
+snug_result snug_assignments_add(snug_assignments *assignments, snug_assignment *assignment,
+                                 snug_arena *arena)
+{
+    SNUG_TRY(snug_assignments_reserve(assignments, arena));
+    assignments->items[assignments->count++] = assignment;
+    return SNUG_OK;
+}
+
 size_t snug_assignments_find(const snug_assignments *assignments, const snug_pod *pod)
 {
     size_t at = 0;

@@ -37,8 +37,10 @@ typedef struct snug_assignments {
     size_t count, capacity;
 } snug_assignments;
 
-/* Makes room for one more: in the arena, or on the heap if that is NULL. */
+/* These make room for one more, or add it: in the arena, or on the heap if that is NULL. */
 snug_result snug_assignments_reserve(snug_assignments *assignments, snug_arena *arena);
+snug_result snug_assignments_add(snug_assignments *assignments, snug_assignment *assignment,
+                                 snug_arena *arena);
 
 /* Where the pod's assignment is, or `assignments->count`. */
 size_t snug_assignments_find(const snug_assignments *assignments, const snug_pod *pod);

@@ -1,5 +1,7 @@
-#include "scheduler/model/node/derive.h"
-
+/*
+ * Which GPUs each pod on a node holds, or waits for. The agent's word comes first, then the pod's
+ * annotation, and for a pod with neither a guess that stands for as long as it can.
+ */
 #include "scheduler/model/node/handout.h"
 
 static bool holds_indices(const snug_node *node, const snug_assignment *assignment)

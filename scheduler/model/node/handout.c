@@ -1,17 +1,9 @@
 #include "scheduler/model/node/handout.h"
 
-#include "scheduler/model/node/node.h"
-
 bool snug_awaits_admission(const snug_assignment *assignment)
 {
     return assignment->state != SNUG_ASSIGNMENT_NOMINATED && assignment->gpus != 0 &&
            assignment->seen == 0 && assignment->pod->started == INT64_MAX;
-}
-
-/* One GPU meets any demand. */
-static snug_demand demand_of(const snug_gpu_ask *ask)
-{
-    return ask->count > 1 ? ask->demand : 0;
 }
 
 static bool share_a_step(snug_gpu_steps a, snug_gpu_steps b)
@@ -27,7 +19,8 @@ static bool could_be_mistaken(const snug_gpu_ask *ask, const snug_assignment *as
 {
     const snug_gpu_ask *other = &assignment->pod->gpu;
     return snug_awaits_admission(assignment) && other->resource == ask->resource &&
-           (demand_of(ask) | demand_of(other)) != 0 && share_a_step(ask->steps, other->steps);
+           (snug_gpu_ask_demand(ask) | snug_gpu_ask_demand(other)) != 0 &&
+           share_a_step(ask->steps, other->steps);
 }
 
 /* An enforcing agent withholds its hints while a pod has a share. */
@@ -112,7 +105,7 @@ static snug_gpu_choice choose_for_all(snug_gpu_memo *memo, const snug_node *node
     snug_demand demand = ask->demand;
     for (size_t i = 0; i < node->assignments.count; i++)
         if (could_be_mistaken(ask, node->assignments.items[i]))
-            demand |= demand_of(&node->assignments.items[i]->pod->gpu);
+            demand |= snug_gpu_ask_demand(&node->assignments.items[i]->pod->gpu);
     return choose(memo, node, ask, free, demand);
 }
 
@@ -145,7 +138,7 @@ snug_gpu_choice snug_handout(snug_gpu_memo *memo, const snug_node *node, const s
 static bool can_go_in_any_order(const snug_topology_manager *manager, const snug_gpu_ask *a,
                                 const snug_gpu_ask *b)
 {
-    if (b->percent != 0 || (demand_of(a) | demand_of(b)) != 0)
+    if (b->percent != 0 || (snug_gpu_ask_demand(a) | snug_gpu_ask_demand(b)) != 0)
         return false;
     return manager->policy == SNUG_POLICY_BEST_EFFORT ||
            (snug_gpu_steps_equal(a->steps, b->steps) &&
@@ -193,7 +186,7 @@ const snug_assignment *snug_handout_rival(snug_gpu_memo *memo, const snug_node *
         if (!snug_gpu_steps_equal(ask->steps, assignment->pod->gpu.steps) ||
             !snug_gpu_meets(node->machine->gpus.topology, assignment->gpus, ask->demand))
             return assignment;
-        if (demand_of(&assignment->pod->gpu) & ~ask->demand)
+        if (snug_gpu_ask_demand(&assignment->pod->gpu) & ~ask->demand)
             exacting = assignment;
     }
     if (exacting == NULL || choose_for_all(memo, node, ask, snug_node_free_gpus(node)).gpus != 0)

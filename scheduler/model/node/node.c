@@ -58,8 +58,7 @@ snug_result snug_node_copy(const snug_node *node, snug_arena *arena, snug_node *
 
 snug_result snug_node_add(snug_node *copy, snug_assignment *assignment, snug_arena *arena)
 {
-    SNUG_TRY(snug_assignments_reserve(&copy->assignments, arena));
-    copy->assignments.items[copy->assignments.count++] = assignment;
+    SNUG_TRY(snug_assignments_add(&copy->assignments, assignment, arena));
     snug_node_count_request(copy, assignment->pod, +1);
     snug_node_take_gpus(copy, &assignment->pod->gpu, assignment->gpus);
     return SNUG_OK;

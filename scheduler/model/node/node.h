@@ -40,6 +40,12 @@ static inline snug_assignments *snug_node_list_for(snug_node *node,
 void snug_node_count_request(snug_node *node, const snug_pod *pod, int sign);
 void snug_node_take_gpus(snug_node *node, const snug_gpu_ask *ask, snug_gpu_mask gpus);
 
+/* derive.c: sets each assignment's GPUs, and works out the node's totals. */
+void snug_node_derive(snug_node *node);
+
+/* Only its last part: sorts the nominees, strongest first, and sets their GPUs. */
+void snug_node_derive_nominees(snug_node *node);
+
 /* A copy to try things on. It shares the assignments, and has room to add its nominees. */
 snug_result snug_node_copy(const snug_node *node, snug_arena *arena, snug_node **copy);
 

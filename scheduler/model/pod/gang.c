@@ -1,4 +1,5 @@
-#include "scheduler/model/pod/gang.h"
+/* Pods that belong to one job, which dies with any of them. */
+#include "scheduler/model/pod/pod.h"
 
 /* The first that applies wins, so a job comes before the PodGroup that was made for it. */
 static const struct mark {

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 
 #include "scheduler/model/k8s/names.h"
-#include "scheduler/model/pod/gang.h"
-#include "scheduler/model/pod/request.h"
 
 static snug_result add_ports(snug_scope *scope, const Snug__K8s__Container *container,
                              bool host_network, snug_pod *pod)

@@ -32,6 +32,12 @@ static inline int64_t snug_gpu_ask_amount(const snug_gpu_ask *ask)
     return ask->percent != 0 ? ask->percent : ask->count;
 }
 
+/* One GPU meets any demand. */
+static inline snug_demand snug_gpu_ask_demand(const snug_gpu_ask *ask)
+{
+    return ask->count > 1 ? ask->demand : 0;
+}
+
 enum {
     SNUG_STUCK_AFTER_SECONDS = 30 /* past its deletionTimestamp, which is the end of its grace */
 };
@@ -48,7 +54,7 @@ typedef struct snug_pod {
     snug_host_port *ports;
     size_t port_count;
     snug_pod_terms anti_affinity;
-    snug_symbol gang;        /* see gang.h; NULL for a pod that stands alone */
+    snug_symbol gang;        /* see snug_gang_compile; NULL for a pod that stands alone */
     snug_symbol replica_set; /* or StatefulSet or the like, for a GPU pod in no gang; else NULL */
     int64_t started;         /* seconds since 1970; INT64_MAX until it has */
     int64_t seniority;       /* on its node: the lower, the earlier it came */
@@ -64,6 +70,18 @@ typedef struct snug_pod {
 /* Keeps nothing of the message. Only a quantity that cannot be read is an error. */
 snug_result snug_pod_compile(snug_scope *scope, const Snug__K8s__Pod *message, snug_pod *pod,
                              snug_error *error);
+
+/* request.c: a missing request takes its limit, so a template gives the same as its pod. */
+snug_result snug_request_compile(snug_scope *scope, const Snug__K8s__Pod *pod,
+                                 snug_amounts *request, snug_error *error);
+
+/* The steps add up to `total`, the pod's request. There are none beyond SNUG_MAX_GPUS. */
+snug_result snug_gpu_steps_compile(const Snug__K8s__PodSpec *spec, const char *resource,
+                                   int64_t total, snug_arena *arena, snug_gpu_steps *steps);
+
+/* gang.c: a name such as "JobSet ml/train", by the marks that its controller leaves; or NULL. */
+snug_result snug_gang_compile(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
+                              snug_symbol *gang);
 
 /* Of any vendor and in any form: time slices and MIG devices too, which `gpu` leaves out. */
 bool snug_pod_uses_gpus(const snug_pod *pod);

@@ -1,5 +1,6 @@
-#include "scheduler/model/pod/request.h"
-#include "scheduler/codec/quantity.h"
+/* What kube-scheduler sets aside for a pod, and the order in which its containers get GPUs. */
+#include "scheduler/base/dictionary.h"
+#include "scheduler/model/pod/pod.h"
 
 /* One resource, summed in thousandths and rounded once at the end, as Kubernetes does. */
 struct total {
@@ -15,16 +16,11 @@ enum {
     MOST_SEARCHED = 32
 };
 
-struct place {
-    snug_entry entry;
-    size_t index;
-};
-
 struct totals {
     snug_arena *arena;
     struct total *items;
     size_t count;
-    snug_table places;
+    snug_dictionary hashed; /* the resources after the first MOST_SEARCHED, numbered from 1 */
 };
 
 static snug_quantity larger(snug_quantity a, snug_quantity b)
@@ -37,19 +33,17 @@ static struct total *find(const struct totals *totals, const char *resource)
     for (size_t i = 0; i < totals->count && i < MOST_SEARCHED; i++)
         if (snug_equal(totals->items[i].resource, resource))
             return &totals->items[i];
-    const struct place *place = snug_table_find(&totals->places, resource, strlen(resource));
-    return place ? &totals->items[place->index] : NULL;
+    const uint32_t number = snug_dictionary_find(&totals->hashed, resource, strlen(resource));
+    return number ? &totals->items[MOST_SEARCHED + number - 1] : NULL;
 }
 
 static snug_result add(struct totals *totals, const char *resource)
 {
     SNUG_PUSH(totals->arena, totals->items, totals->count, (struct total){ .resource = resource });
-    if (totals->count <= MOST_SEARCHED)
-        return SNUG_OK;
-    struct place *place;
-    SNUG_NEW(totals->arena, place, 1);
-    place->index = totals->count - 1;
-    return snug_table_add(&totals->places, &place->entry, resource, strlen(resource));
+    if (totals->count > MOST_SEARCHED)
+        SNUG_ENSURE(snug_dictionary_hold(&totals->hashed, resource, strlen(resource)) != 0,
+                    SNUG_ERR_NO_MEMORY);
+    return SNUG_OK;
 }
 
 static snug_result read_entry(struct totals *totals, Snug__K8s__QuantityEntry *entry,
@@ -206,7 +200,7 @@ snug_result snug_request_compile(snug_scope *scope, const Snug__K8s__Pod *pod,
                                  snug_amounts *request, snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
-    struct totals totals = { .arena = &scratch, .places.arena = &scratch };
+    struct totals totals = { .arena = &scratch, .hashed.by_key.arena = &scratch };
     SNUG_TRY_AT(sum_pod(&totals, pod, error), error, "spec");
     SNUG_TRY(snug_amounts_init(scope, request));
     for (size_t i = 0; i < totals.count; i++)
