@@ -8,7 +8,7 @@
 #include "scheduler/admission/syntax.h"
 #include "scheduler/input/object.h"
 #include "scheduler/workload/kinds.h"
-#include "server/kube/documents.h"
+#include "server/kube/watch.h"
 #include "server/system/file.h"
 
 struct options {

@@ -86,6 +86,38 @@ void snug_json_string(snug_text *out, const char *text)
     snug_text_append(out, "\"", 1);
 }
 
+void snug_json_member(snug_text *out, const char *opening, const char *value)
+{
+    snug_text_puts(out, opening);
+    snug_json_string(out, value);
+}
+
+void snug_json_doc(snug_text *out, const snug_doc *doc,
+                   void (*write_number)(snug_text *out, const snug_doc *number))
+{
+    const bool is_map = doc->type == SNUG_DOC_MAP;
+    if (is_map || doc->type == SNUG_DOC_LIST) {
+        snug_text_putc(out, is_map ? '{' : '[');
+        SNUG_EACH_CHILD (child, doc) {
+            if (is_map) {
+                snug_json_string(out, child->key);
+                snug_text_putc(out, ':');
+            }
+            snug_json_doc(out, child, write_number);
+            snug_text_puts(out, child->next ? "," : "");
+        }
+        snug_text_putc(out, is_map ? '}' : ']');
+    } else if (doc->type == SNUG_DOC_NULL) {
+        snug_text_puts(out, "null");
+    } else if (doc->type == SNUG_DOC_BOOLEAN) {
+        snug_text_puts(out, snug_doc_is_true(doc) ? "true" : "false");
+    } else if (doc->type == SNUG_DOC_NUMBER) {
+        write_number(out, doc);
+    } else {
+        snug_json_string(out, doc->text);
+    }
+}
+
 static void break_line(const struct writer *writer)
 {
     if (writer->indented)

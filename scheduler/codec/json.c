@@ -1,11 +1,77 @@
 /* JSON into a tree, by yajl. */
 #include <ctype.h>
+#include <setjmp.h>
+#include <stdalign.h>
+#include <stddef.h>
 #include <stdlib.h>
+#include <yajl/yajl_common.h>
 #include <yajl/yajl_parse.h>
 
 #include "scheduler/codec/charset.h"
-#include "scheduler/codec/json_memory.h"
 #include "scheduler/codec/tree.h"
+
+/*
+ * Memory for yajl, which never checks an allocation. A failure jumps out of the parser instead, so
+ * its blocks are tracked here.
+ */
+
+/* Start it with `newest` as NULL, and call setjmp on `exhausted` before yajl. */
+typedef struct json_memory {
+    struct json_block *newest;
+    jmp_buf exhausted;
+} json_memory;
+
+struct json_block {
+    struct json_block *older;
+    alignas(max_align_t) unsigned char bytes[];
+};
+
+/* The link that leads to the block, or the last one. A parser has fewer than ten blocks. */
+static struct json_block **link_to(json_memory *memory, const void *bytes)
+{
+    struct json_block **link = &memory->newest;
+    while (*link != NULL && (*link)->bytes != bytes)
+        link = &(*link)->older;
+    return link;
+}
+
+static void *resize(void *context, void *bytes, size_t size)
+{
+    json_memory *memory = context;
+    struct json_block **link = link_to(memory, bytes);
+    struct json_block *older = *link ? (*link)->older : NULL;
+    struct json_block *block = realloc(*link, sizeof *block + size);
+    if (block == NULL)
+        longjmp(memory->exhausted, 1);
+    block->older = older;
+    *link = block;
+    return block->bytes;
+}
+
+static void *allocate(void *memory, size_t size)
+{
+    return resize(memory, NULL, size);
+}
+
+static void release(void *memory, void *bytes)
+{
+    struct json_block **link = link_to(memory, bytes), *block = *link;
+    if (block != NULL)
+        *link = block->older;
+    free(block);
+}
+
+static yajl_alloc_funcs allocator_of(json_memory *memory)
+{
+    return (yajl_alloc_funcs){ allocate, resize, release, memory };
+}
+
+/* Frees all that yajl holds, its handle included. */
+static void release_memory(json_memory *memory)
+{
+    for (struct json_block *block; (block = memory->newest) != NULL; free(block))
+        memory->newest = block->older;
+}
 
 struct reader {
     snug_bytes input;
@@ -195,13 +261,13 @@ static snug_result fail_on_syntax(const struct reader *reader, snug_error *error
     return SNUG_ERR_INVALID;
 }
 
-static snug_result run_parser(struct reader *reader, snug_json_memory *memory, snug_error *error)
+static snug_result run_parser(struct reader *reader, json_memory *memory, snug_error *error)
 {
     /* yajl allocates only between callbacks, so the jump skips no cleanup of ours. */
     if (setjmp(memory->exhausted) != 0)
         return SNUG_ERR_NO_MEMORY;
     const snug_bytes input = reader->input;
-    yajl_alloc_funcs allocator = snug_json_allocator(memory);
+    yajl_alloc_funcs allocator = allocator_of(memory);
     yajl_handle parser = reader->parser = yajl_alloc(&callbacks, &allocator, reader);
     yajl_config(parser, yajl_dont_validate_strings, 1);
     yajl_config(parser, yajl_allow_multiple_values, 1);
@@ -229,7 +295,7 @@ snug_result snug_json_read(snug_bytes input, snug_tree *tree)
         .line_end = end_of_line(input, input.data),
         .line = 1,
     };
-    SNUG_SCOPED(snug_json_memory_release) snug_json_memory memory = { 0 };
+    SNUG_SCOPED(release_memory) json_memory memory = { 0 };
     SNUG_TRY(run_parser(&reader, &memory, tree->error));
     /* yajl overlooks an unfinished string after a whole value. */
     return is_blank_from(input, reader.at) ? SNUG_OK : fail_at_end(input, tree->error);

@@ -19,13 +19,13 @@ bool snug_agent_pause(const snug_agent *agent, int64_t ms)
     return snug_pause(&(snug_wait_limit){ INT64_MAX, { agent->stop, -1 } }, ms);
 }
 
-void snug_trouble_note(snug_trouble *trouble, snug_result result, const snug_error *error)
+void snug_task_health_update(snug_task_health *health, snug_result result, const snug_error *error)
 {
     snug_error_text text;
-    if (result != SNUG_OK && !trouble->is_on)
-        SNUG_LOG(WARNING, "failing, and trying again", { "task", trouble->what },
+    if (result != SNUG_OK && !health->is_failing)
+        SNUG_LOG(WARNING, "failing, and trying again", { "task", health->what },
                  { "error", snug_error_format(result, error, &text) });
-    if (result == SNUG_OK && trouble->is_on)
-        SNUG_LOG(INFO, "recovered", { "task", trouble->what });
-    trouble->is_on = result != SNUG_OK;
+    if (result == SNUG_OK && health->is_failing)
+        SNUG_LOG(INFO, "recovered", { "task", health->what });
+    health->is_failing = result != SNUG_OK;
 }

@@ -7,7 +7,7 @@
 #include "kubelet/device_plugin.pb-c.h"
 #include "scheduler/codec/wire.h"
 #include "server/agent/kubelet.h"
-#include "server/agent/share_preference.h"
+#include "server/agent/preference.h"
 #include "server/system/workers.h"
 
 #define NEW_MESSAGE(arena, pointer, type) \
@@ -18,33 +18,22 @@ enum {
     QUEUE = 16
 };
 
-static snug_result describe_device(const snug_device *gpu, bool failed, bool with_numa,
-                                   snug_arena *arena, V1beta1__Device **device)
+/* `id` may be NULL, for want of memory. A negative NUMA node is left out. */
+static snug_result list_device(char *id, bool failed, int numa_node, snug_arena *arena,
+                               V1beta1__ListAndWatchResponse *response)
 {
-    NEW_MESSAGE(arena, *device, device);
-    (*device)->id = (char *)gpu->uuid;
-    (*device)->health = failed ? "Unhealthy" : "Healthy";
-    if (!with_numa || gpu->numa_node < 0)
+    V1beta1__Device *device;
+    NEW_MESSAGE(arena, device, device);
+    SNUG_KEEP(device->id, id);
+    device->health = failed ? "Unhealthy" : "Healthy";
+    SNUG_PUSH(arena, response->devices, response->n_devices, device);
+    if (numa_node < 0)
         return SNUG_OK;
     V1beta1__NumaNode *node;
     NEW_MESSAGE(arena, node, numa_node);
-    node->id = gpu->numa_node;
-    NEW_MESSAGE(arena, (*device)->topology, topology_info);
-    SNUG_PUSH(arena, (*device)->topology->nodes, (*device)->topology->n_nodes, node);
-    return SNUG_OK;
-}
-
-/* Without a NUMA node, which would let the Topology Manager overrule the choice of GPU. */
-static snug_result list_percents(const snug_device *gpu, bool failed, snug_arena *arena,
-                                 V1beta1__ListAndWatchResponse *response)
-{
-    for (unsigned number = 0; number < SNUG_WHOLE_GPU; number++) {
-        V1beta1__Device *device;
-        NEW_MESSAGE(arena, device, device);
-        SNUG_KEEP(device->id, snug_percent_id(gpu, number, arena));
-        device->health = failed ? "Unhealthy" : "Healthy";
-        response->devices[response->n_devices++] = device;
-    }
+    node->id = numa_node;
+    NEW_MESSAGE(arena, device->topology, topology_info);
+    SNUG_PUSH(arena, device->topology->nodes, device->topology->n_nodes, node);
     return SNUG_OK;
 }
 
@@ -52,13 +41,18 @@ snug_result snug_device_list(const snug_device_plugin *plugin, const snug_invent
                              bool with_numa, snug_arena *arena, snug_bytes *list)
 {
     V1beta1__ListAndWatchResponse response = V1BETA1__LIST_AND_WATCH_RESPONSE__INIT;
-    SNUG_NEW(arena, response.devices, (size_t)inventory->topology.count * SNUG_WHOLE_GPU);
     SNUG_EACH_GPU (gpu, snug_inventory_identified(inventory)) {
         const snug_device *device = &inventory->devices[gpu];
         const bool failed = inventory->failed & snug_gpu_bit(gpu);
-        SNUG_TRY(plugin->is_for_shares ? list_percents(device, failed, arena, &response)
-                                       : describe_device(device, failed, with_numa, arena,
-                                                         &response.devices[response.n_devices++]));
+        if (!plugin->is_for_shares) {
+            SNUG_TRY(list_device((char *)device->uuid, failed, with_numa ? device->numa_node : -1,
+                                 arena, &response));
+            continue;
+        }
+        /* Without a NUMA node, which would let the Topology Manager overrule the choice of GPU. */
+        for (unsigned number = 0; number < SNUG_WHOLE_GPU; number++)
+            SNUG_TRY(
+                list_device(snug_percent_id(device, number, arena), failed, -1, arena, &response));
     }
     return snug_pack(&response.base, arena, list);
 }
@@ -77,14 +71,13 @@ static void log_preference(snug_preference preference)
 {
     SNUG_SCOPED(snug_text_release) snug_text gpus = { 0 };
     snug_gpu_mask_format(&gpus, preference.gpus);
-    const snug_tenant *tenant = preference.tenant;
+    const snug_gpu_pod *pod = preference.pod;
     SNUG_LOG(INFO, "preferred", { "gpus", snug_text_bytes(&gpus).data },
-             { "namespace", tenant ? tenant->namespace_name : "" },
-             { "pod", tenant ? tenant->name : "" });
+             { "namespace", pod ? pod->namespace_name : "" }, { "pod", pod ? pod->name : "" });
 }
 
 static snug_result prefer_gpus(snug_agent *agent, const snug_inventory *inventory,
-                               snug_tenants tenants, snug_gpu_mask shared,
+                               snug_gpu_pods pods, snug_gpu_mask shared,
                                const V1beta1__ContainerPreference *container, snug_arena *arena,
                                V1beta1__DeviceIds *answer)
 {
@@ -97,7 +90,7 @@ static snug_result prefer_gpus(snug_agent *agent, const snug_inventory *inventor
         .shared = shared,
         .manager = snug_alignment_manager(&agent->alignment, &manager) ? &manager : NULL,
     };
-    const snug_preference preference = snug_prefer(&inventory->topology, tenants, ask);
+    const snug_preference preference = snug_prefer(&inventory->topology, pods, ask);
     log_preference(preference);
     SNUG_EACH_GPU (gpu, preference.gpus)
         SNUG_PUSH(arena, answer->ids, answer->n_ids, (char *)inventory->devices[gpu].uuid);
@@ -112,14 +105,14 @@ static bool is_among(char *const *ids, size_t count, const char *id)
     return false;
 }
 
-static snug_result prefer_share(const snug_inventory *inventory, snug_tenants tenants,
+static snug_result prefer_share(const snug_inventory *inventory, snug_gpu_pods pods,
                                 const V1beta1__ContainerPreference *container, snug_arena *arena,
                                 V1beta1__DeviceIds *answer)
 {
     snug_share_ask ask = { .size = container->size > 0 ? (unsigned)container->size : 0 };
     snug_percents_add(&ask.offered, inventory, container->available, container->n_available);
     snug_percents_add(&ask.reused, inventory, container->must_include, container->n_must_include);
-    const snug_preference preference = snug_prefer_share(tenants, &ask);
+    const snug_preference preference = snug_prefer_share(pods, &ask);
     log_preference(preference);
     for (size_t i = 0; i < container->n_must_include; i++)
         SNUG_PUSH(arena, answer->ids, answer->n_ids, container->must_include[i]);
@@ -138,19 +131,19 @@ static snug_result prefer_for(const snug_device_plugin *plugin,
 {
     snug_agent *agent = plugin->agent;
     const snug_inventory *inventory;
-    snug_tenants tenants;
+    snug_gpu_pods pods;
     SNUG_TRY(snug_agent_inventory(agent, arena, &inventory));
-    SNUG_TRY(snug_roll_call(&agent->roll, arena, &tenants));
+    SNUG_TRY(snug_pod_cache_list_live(&agent->pod_cache, arena, &pods));
     const V1__ListResponse *listing;
     snug_error unused;
     snug_gpu_mask shared = 0;
     if (snug_kubelet_list(agent->config->kubelet_root, arena, &listing, &unused) == SNUG_OK) {
-        snug_tenants_match(tenants, listing, inventory);
+        snug_gpu_pods_match(pods, listing, inventory);
         shared = snug_listing_shared_gpus(listing, inventory);
     }
     return plugin->is_for_shares
-               ? prefer_share(inventory, tenants, container, arena, answer)
-               : prefer_gpus(agent, inventory, tenants, shared, container, arena, answer);
+               ? prefer_share(inventory, pods, container, arena, answer)
+               : prefer_gpus(agent, inventory, pods, shared, container, arena, answer);
 }
 
 static snug_result prefer(const snug_device_plugin *plugin, snug_call *call, snug_bytes *reply,
@@ -195,7 +188,7 @@ static void get_preferred_allocation(void *context, snug_call *call)
 }
 
 static snug_result hand_over(snug_agent *agent, V1beta1__DeviceIds *devices, snug_arena *arena,
-                             V1beta1__ContainerGrant *grant)
+                             V1beta1__ContainerGrant *allocation)
 {
     agent->changes++;
     const snug_inventory *inventory;
@@ -203,21 +196,22 @@ static snug_result hand_over(snug_agent *agent, V1beta1__DeviceIds *devices, snu
     pthread_mutex_lock(&agent->lock);
     const snug_handover handover = agent->handover;
     pthread_mutex_unlock(&agent->lock);
-    return snug_handover_grant(handover, agent->config, inventory, devices, arena, grant);
+    return snug_handover_add(handover, agent->config, inventory, devices, arena, allocation);
 }
 
-static snug_result grant_gpus(snug_agent *agent, V1beta1__DeviceIds *devices, snug_arena *arena,
-                              V1beta1__ContainerGrant *grant)
+static snug_result allocate_gpus(snug_agent *agent, V1beta1__DeviceIds *devices, snug_arena *arena,
+                                 V1beta1__ContainerGrant *allocation)
 {
     pthread_mutex_lock(&agent->lock);
-    snug_grants_add(&agent->grants,
-                    snug_inventory_find(&agent->inventory, devices->ids, devices->n_ids));
+    snug_allocations_add(&agent->allocations,
+                         snug_inventory_find(&agent->inventory, devices->ids, devices->n_ids));
     pthread_mutex_unlock(&agent->lock);
-    return hand_over(agent, devices, arena, grant);
+    return hand_over(agent, devices, arena, allocation);
 }
 
-static snug_result grant_share(snug_agent *agent, const V1beta1__DeviceIds *devices,
-                               snug_arena *arena, V1beta1__ContainerGrant *grant, snug_error *error)
+static snug_result allocate_share(snug_agent *agent, const V1beta1__DeviceIds *devices,
+                                  snug_arena *arena, V1beta1__ContainerGrant *allocation,
+                                  snug_error *error)
 {
     const snug_inventory *inventory;
     snug_percents share = { 0 };
@@ -231,15 +225,14 @@ static snug_result grant_share(snug_agent *agent, const V1beta1__DeviceIds *devi
     V1beta1__DeviceIds gpu = V1BETA1__DEVICE_IDS__INIT;
     SNUG_PUSH(arena, gpu.ids, gpu.n_ids,
               (char *)inventory->devices[snug_gpu_lowest(share.gpus)].uuid);
-    SNUG_TRY(snug_grant_variable(grant, "SNUG_GPU_PERCENT",
-                                 snug_arena_printf(arena, "%zu", devices->n_ids), arena));
-    return hand_over(agent, &gpu, arena, grant);
+    SNUG_TRY(snug_allocation_add_env(allocation, "SNUG_GPU_PERCENT",
+                                     snug_arena_printf(arena, "%zu", devices->n_ids), arena));
+    return hand_over(agent, &gpu, arena, allocation);
 }
 
-/* The kubelet's books say who holds what, so whichever devices it names are the ones handed over.
- */
-static snug_result grant_all(const snug_device_plugin *plugin, snug_call *call, snug_bytes *reply,
-                             snug_error *error)
+/* The kubelet records who holds what, so whichever devices it names are the ones handed over. */
+static snug_result allocate_all(const snug_device_plugin *plugin, snug_call *call,
+                                snug_bytes *reply, snug_error *error)
 {
     const V1beta1__AllocateRequest *request;
     SNUG_TRY(snug_unpack(call->body, &v1beta1__allocate_request__descriptor, &call->arena, &request,
@@ -249,12 +242,12 @@ static snug_result grant_all(const snug_device_plugin *plugin, snug_call *call, 
     SNUG_NEW(&call->arena, response.containers, response.n_containers);
     for (size_t i = 0; i < request->n_containers; i++) {
         V1beta1__DeviceIds *devices = request->containers[i];
-        V1beta1__ContainerGrant *grant;
-        NEW_MESSAGE(&call->arena, grant, container_grant);
-        response.containers[i] = grant;
+        V1beta1__ContainerGrant *allocation;
+        NEW_MESSAGE(&call->arena, allocation, container_grant);
+        response.containers[i] = allocation;
         SNUG_TRY(plugin->is_for_shares
-                     ? grant_share(plugin->agent, devices, &call->arena, grant, error)
-                     : grant_gpus(plugin->agent, devices, &call->arena, grant));
+                     ? allocate_share(plugin->agent, devices, &call->arena, allocation, error)
+                     : allocate_gpus(plugin->agent, devices, &call->arena, allocation));
     }
     return snug_pack(&response.base, &call->arena, reply);
 }
@@ -263,7 +256,7 @@ static void allocate(void *context, snug_call *call)
 {
     snug_bytes reply;
     snug_error error = { 0 };
-    const snug_result result = grant_all(context, call, &reply, &error);
+    const snug_result result = allocate_all(context, call, &reply, &error);
     if (result == SNUG_OK)
         snug_call_reply(call, reply);
     else

@@ -1,8 +1,7 @@
 /* Finds this machine's GPUs by whatever means it has, reading after reading. */
 #pragma once
 
-#include "server/agent/config.h"
-#include "server/agent/inventory.h"
+#include "server/agent/agent.h"
 
 /* Start it as { config, latch }. */
 typedef struct snug_discovery {
@@ -17,3 +16,9 @@ typedef struct snug_discovery {
 snug_result snug_discover(snug_discovery *discovery, snug_inventory *inventory, snug_error *error);
 
 void snug_discovery_release(snug_discovery *discovery);
+
+/* Keeps the agent's inventory current until it stops. It needs a thread: a sick GPU is slow. */
+void snug_keep_discovering(void *argument);
+
+/* Call it often, from another thread. NVML can block for good on a wedged GPU. */
+void snug_discovery_check_stall(snug_agent *agent);

@@ -10,26 +10,23 @@
 #include "server/kube/waiting.h"
 #include "server/system/clock.h"
 
-struct ware {
-    const char *resource, *socket;
-    bool is_shares;
-};
-
-static const struct ware gpus = { SNUG_RESOURCE_NVIDIA, "snug.sock", false };
-static const struct ware shares = { SNUG_RESOURCE_PERCENT, "snugpct.sock", true };
-
 enum {
     /* No event tells when a new socket is listened on, or when the kubelet follows the devices. */
     HURRIED_TICK_MS = 2,
     HURRY_MS = 1000,
     LONGEST_PAUSE_MS = 1000,
-    FOLLOW_PATIENCE_MS = 10000,
+    FOLLOW_TIMEOUT_MS = 10000,
     /* A kubelet that restarts takes its GPUs from the agent again. */
     KUBELET_GRACE_MS = 60000,
     /* A connection that is made again at once is not worth two writes to the Node. */
     RECONNECT_MS = 250,
     HANDOVER_EVERY_MS = 5000,
     HANDOVER_RETRY_MS = 1000,
+    READMISSION_POLL_MS = 100,
+    /* The kubelet lists a pod as soon as its admission begins. */
+    LAST_POD_MS = 500,
+    /* It never lists one that has ended, however long its status takes to say so. */
+    READMISSION_TIMEOUT_MS = 30000,
 };
 
 static snug_socket socket_named(const snug_agent *agent, const char *name)
@@ -53,7 +50,7 @@ static snug_socket find_served(const snug_agent *agent, const char *folder_name,
     return found;
 }
 
-static snug_result require_no_rival(const snug_agent *agent, snug_error *error)
+static snug_result require_no_other_plugin(const snug_agent *agent, snug_error *error)
 {
     /* NVIDIA's plugin serves nvidia-gpu.sock and the like, and GKE's nvidiaGPU-<time>.sock. */
     const snug_socket plugin = find_served(agent, SNUG_PLUGIN_FOLDER, "nvidia");
@@ -115,9 +112,9 @@ static void note_handover(snug_enforcer *enforcer, snug_handover handover)
 static snug_result keep_handover(snug_enforcer *enforcer, snug_error *error)
 {
     snug_agent *agent = enforcer->agent;
-    const unsigned edition = agent->inventory_edition;
-    if (edition == 0 ||
-        (edition == enforcer->handover_edition && snug_monotonic_ms() < enforcer->handover_due))
+    const unsigned generation = agent->inventory_generation;
+    if (generation == 0 || (generation == enforcer->handover_generation &&
+                            snug_monotonic_ms() < enforcer->handover_due))
         return SNUG_OK;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const snug_inventory *inventory;
@@ -131,7 +128,7 @@ static snug_result keep_handover(snug_enforcer *enforcer, snug_error *error)
     snug_error_text text;
     const snug_result result =
         snug_handover_find(agent->config, inventory, agent->has_operator, &handover, &problem);
-    enforcer->handover_edition = edition;
+    enforcer->handover_generation = generation;
     enforcer->handover_due =
         snug_monotonic_ms() + (result == SNUG_OK ? HANDOVER_EVERY_MS : HANDOVER_RETRY_MS);
     if (result == SNUG_OK) {
@@ -146,117 +143,156 @@ static snug_result keep_handover(snug_enforcer *enforcer, snug_error *error)
 }
 
 /* That ends every connection to it, and removes its socket. */
-static void close_outlet(snug_outlet *outlet)
+static void close_endpoint(snug_plugin_endpoint *endpoint)
 {
-    snug_grpc_stop(outlet->server);
-    outlet->server = NULL;
-    outlet->inventory_edition = 0;
-    outlet->was_registered = false;
-    outlet->awaited_until = 0;
-    outlet->readmission = (snug_readmission){ 0 };
+    snug_grpc_stop(endpoint->server);
+    endpoint->server = NULL;
+    endpoint->inventory_generation = 0;
+    endpoint->was_registered = false;
+    endpoint->awaited_until = 0;
+    endpoint->readmission = (snug_readmission){ 0 };
 }
 
-static snug_result open_outlet(snug_agent *agent, const struct ware *ware, snug_outlet *outlet,
-                               snug_error *error)
+static snug_result open_endpoint(snug_agent *agent, snug_plugin_endpoint *endpoint,
+                                 snug_error *error)
 {
-    const snug_socket socket = socket_named(agent, ware->socket);
+    const snug_socket socket = socket_named(agent, endpoint->socket);
     /* When an earlier agent left, the kubelet could drop this one in its place. */
-    const snug_result vacant =
-        snug_socket_is_served(socket, NULL)
-            ? SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "another agent is serving %s", socket.sun_path)
-            : SNUG_OK;
-    if (vacant != SNUG_OK) {
-        snug_trouble_note(&outlet->registration, vacant, error);
+    if (snug_socket_is_served(socket, NULL)) {
+        snug_error_set(error, "another agent is serving %s", socket.sun_path);
+        snug_task_health_update(&endpoint->registration, SNUG_ERR_UNAVAILABLE, error);
         return SNUG_OK;
     }
-    if (outlet->plugin.agent == NULL)
-        SNUG_TRY(snug_device_plugin_init(&outlet->plugin, agent, ware->is_shares, error));
+    if (endpoint->plugin.agent == NULL)
+        SNUG_TRY(snug_device_plugin_init(&endpoint->plugin, agent, endpoint->is_for_shares, error));
     char address[sizeof "unix:" + sizeof socket.sun_path];
     snprintf(address, sizeof address, "unix:%s", socket.sun_path);
-    const snug_port port = { address, .routes = outlet->plugin.routes,
+    const snug_port port = { address, .routes = endpoint->plugin.routes,
                              .route_count = SNUG_PLUGIN_ROUTES };
-    return snug_grpc_start(&port, &outlet->server, error);
+    return snug_grpc_start(&port, &endpoint->server, error);
 }
 
 /* The kubelet follows the device list of the one plugin that it uses. */
-static bool is_followed(const snug_outlet *outlet)
+static bool is_followed(const snug_plugin_endpoint *endpoint)
 {
-    return outlet->server != NULL && snug_grpc_is_followed(outlet->server);
+    return endpoint->server != NULL && snug_grpc_is_followed(endpoint->server);
+}
+
+static bool lacks_a_running_pod(snug_gpu_pods pods)
+{
+    for (size_t i = 0; i < pods.count; i++)
+        if (pods.items[i].started && pods.items[i].percent == 0 && !pods.items[i].listed)
+            return true;
+    return false;
+}
+
+static snug_result check_readmission(snug_readmission *readmission, snug_agent *agent, bool may_ask,
+                                     int64_t now)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_gpu_pods pods;
+    SNUG_ENSURE(agent->pod_cache.is_synced, SNUG_ERR_UNAVAILABLE);
+    SNUG_TRY(snug_pod_cache_copy(&agent->pod_cache, &arena, &pods));
+    if (!lacks_a_running_pod(pods))
+        readmission->over_at = now;
+    if (readmission->over_at != 0 || !may_ask || now < readmission->ask_at)
+        return SNUG_OK;
+    readmission->ask_at = now + READMISSION_POLL_MS;
+    const V1__ListResponse *listing;
+    const snug_inventory *inventory;
+    snug_error unused;
+    SNUG_TRY(snug_agent_inventory(agent, &arena, &inventory));
+    SNUG_TRY(snug_kubelet_list(agent->config->kubelet_root, &arena, &listing, &unused));
+    snug_gpu_pods_match(pods, listing, inventory);
+    if (!lacks_a_running_pod(pods))
+        readmission->over_at = snug_monotonic_ms() + LAST_POD_MS;
+    return SNUG_OK;
+}
+
+static bool is_readmission_over(snug_readmission *readmission, snug_agent *agent, bool may_ask)
+{
+    const int64_t now = snug_monotonic_ms();
+    if (readmission->give_up_at == 0 || !may_ask)
+        readmission->give_up_at = now + READMISSION_TIMEOUT_MS;
+    if (readmission->over_at == 0 && check_readmission(readmission, agent, may_ask, now) != SNUG_OK)
+        return now >= readmission->give_up_at;
+    return now >= (readmission->over_at != 0 ? readmission->over_at : readmission->give_up_at);
 }
 
 /*
  * The kubelet takes a GPU with shares for free, and told of NUMA nodes could offer a pod nothing
  * but such GPUs. Nor is it told under a pod whose GPUs were chosen on the grounds that it was not.
  */
-static bool may_tell_numa(snug_agent *agent, const snug_outlet *outlet)
+static bool may_tell_numa(snug_agent *agent, const snug_plugin_endpoint *endpoint)
 {
-    const bool is_withheld = outlet->inventory_edition != 0 && !outlet->with_numa;
-    return !snug_roll_has_shares(&agent->roll) &&
-           !(is_withheld && snug_roll_awaits_admission(&agent->roll));
+    const bool is_withheld = endpoint->inventory_generation != 0 && !endpoint->with_numa;
+    return !snug_pod_cache_has_shares(&agent->pod_cache) &&
+           !(is_withheld && snug_pod_cache_awaits_admission(&agent->pod_cache));
 }
 
-static snug_result keep_devices_current(snug_agent *agent, const struct ware *ware,
-                                        snug_outlet *outlet)
+static snug_result keep_devices_current(snug_agent *agent, snug_plugin_endpoint *endpoint)
 {
-    const unsigned edition = agent->inventory_edition;
-    const bool wants_hints = !ware->is_shares && snug_alignment_wants_hints(&agent->alignment);
-    outlet->owes_hints =
+    const unsigned generation = agent->inventory_generation;
+    const bool wants_hints =
+        !endpoint->is_for_shares && snug_alignment_wants_hints(&agent->alignment);
+    endpoint->owes_hints =
         wants_hints && snug_alignment_may_have_policy(&agent->alignment) &&
-        !snug_readmission_is_over(&outlet->readmission, agent, is_followed(outlet));
-    const bool with_numa = wants_hints && !outlet->owes_hints && may_tell_numa(agent, outlet);
-    if (edition == outlet->inventory_edition && with_numa == outlet->with_numa)
+        !is_readmission_over(&endpoint->readmission, agent, is_followed(endpoint));
+    const bool with_numa = wants_hints && !endpoint->owes_hints && may_tell_numa(agent, endpoint);
+    if (generation == endpoint->inventory_generation && with_numa == endpoint->with_numa)
         return SNUG_OK;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const snug_inventory *inventory;
     snug_bytes list;
     SNUG_TRY(snug_agent_inventory(agent, &arena, &inventory));
-    SNUG_TRY(snug_device_list(&outlet->plugin, inventory, with_numa, &arena, &list));
-    outlet->with_numa = with_numa;
-    outlet->inventory_edition = edition;
-    return snug_grpc_feed(outlet->server, list);
+    SNUG_TRY(snug_device_list(&endpoint->plugin, inventory, with_numa, &arena, &list));
+    endpoint->with_numa = with_numa;
+    endpoint->inventory_generation = generation;
+    return snug_grpc_feed(endpoint->server, list);
 }
 
-static void register_outlet(const snug_agent *agent, const struct ware *ware, snug_outlet *outlet)
+static void register_endpoint(const snug_agent *agent, snug_plugin_endpoint *endpoint)
 {
     snug_error error = { 0 };
-    const snug_result result =
-        snug_kubelet_register(agent->config->kubelet_root, ware->socket, ware->resource, &error);
-    snug_trouble_note(&outlet->registration, result, &error);
+    const snug_result result = snug_kubelet_register(agent->config->kubelet_root, endpoint->socket,
+                                                     endpoint->resource, &error);
+    snug_task_health_update(&endpoint->registration, result, &error);
     const int64_t now = snug_monotonic_ms();
-    outlet->was_registered = true;
-    outlet->awaited_until = result == SNUG_OK ? now + FOLLOW_PATIENCE_MS : 0;
-    outlet->pause_ms = outlet->pause_ms < LONGEST_PAUSE_MS / 2
-                           ? 2 * outlet->pause_ms + HURRIED_TICK_MS
-                           : LONGEST_PAUSE_MS;
-    outlet->register_at = now + outlet->pause_ms;
+    endpoint->was_registered = true;
+    endpoint->awaited_until = result == SNUG_OK ? now + FOLLOW_TIMEOUT_MS : 0;
+    endpoint->pause_ms = endpoint->pause_ms < LONGEST_PAUSE_MS / 2
+                             ? 2 * endpoint->pause_ms + HURRIED_TICK_MS
+                             : LONGEST_PAUSE_MS;
+    endpoint->register_at = now + endpoint->pause_ms;
     if (result == SNUG_OK)
-        SNUG_LOG(INFO, "registered with the kubelet", { "resource", ware->resource });
+        SNUG_LOG(INFO, "registered with the kubelet", { "resource", endpoint->resource });
 }
 
 /*
  * Each server is registered once: since 1.37 the kubelet rejects a socket that it is connected to.
  * A kubelet that starts deletes every plugin's socket and then listens, so it is looked for first.
  */
-static snug_result keep_registered(snug_agent *agent, const struct ware *ware, snug_outlet *outlet,
+static snug_result keep_registered(snug_agent *agent, snug_plugin_endpoint *endpoint,
                                    snug_error *error)
 {
-    const bool followed = is_followed(outlet);
+    const bool followed = is_followed(endpoint);
     const int64_t now = snug_monotonic_ms();
-    outlet->awaited_until = followed ? 0 : outlet->awaited_until;
-    const bool is_due = !followed && now >= outlet->awaited_until && now >= outlet->register_at &&
+    endpoint->awaited_until = followed ? 0 : endpoint->awaited_until;
+    const bool is_due = !followed && now >= endpoint->awaited_until &&
+                        now >= endpoint->register_at &&
                         snug_socket_is_served(socket_named(agent, SNUG_KUBELET_SOCKET), NULL);
-    if (access(socket_named(agent, ware->socket).sun_path, F_OK) != 0 ||
-        (is_due && outlet->was_registered))
-        close_outlet(outlet);
-    if (outlet->server == NULL)
-        SNUG_TRY(open_outlet(agent, ware, outlet, error));
-    if (outlet->server == NULL)
+    if (access(socket_named(agent, endpoint->socket).sun_path, F_OK) != 0 ||
+        (is_due && endpoint->was_registered))
+        close_endpoint(endpoint);
+    if (endpoint->server == NULL)
+        SNUG_TRY(open_endpoint(agent, endpoint, error));
+    if (endpoint->server == NULL)
         return SNUG_OK;
     if (is_due)
         snug_alignment_refresh(&agent->alignment, agent->config);
-    SNUG_TRY(keep_devices_current(agent, ware, outlet));
+    SNUG_TRY(keep_devices_current(agent, endpoint));
     if (is_due)
-        register_outlet(agent, ware, outlet);
+        register_endpoint(agent, endpoint);
     return SNUG_OK;
 }
 
@@ -286,8 +322,12 @@ static snug_result begin(snug_enforcer *enforcer, snug_error *error)
 {
     SNUG_TRY(require_no_slices_held(enforcer->agent, error));
     enforcer->has_begun = true;
-    enforcer->gpus.registration.what = "registering GPUs with the kubelet";
-    enforcer->shares.registration.what = "registering shares with the kubelet";
+    enforcer->gpus =
+        (snug_plugin_endpoint){ SNUG_RESOURCE_NVIDIA, "snug.sock",
+                                .registration = { "registering GPUs with the kubelet" } };
+    enforcer->shares =
+        (snug_plugin_endpoint){ SNUG_RESOURCE_PERCENT, "snugpct.sock", .is_for_shares = true,
+                                .registration = { "registering shares with the kubelet" } };
     enforcer->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (enforcer->inotify < 0)
         SNUG_LOG(WARNING, "a restart of the kubelet will be noticed late",
@@ -315,8 +355,8 @@ static void note_state(snug_enforcer *enforcer)
 snug_result snug_enforcer_tick(snug_enforcer *enforcer, snug_error *error)
 {
     snug_agent *agent = enforcer->agent;
-    SNUG_TRY(require_no_rival(agent, error));
-    if (!agent->is_vetted)
+    SNUG_TRY(require_no_other_plugin(agent, error));
+    if (!agent->has_checked_labels)
         return SNUG_OK;
     if (agent->is_sliced)
         return SNUG_FAIL(error, SNUG_ERR_DENIED,
@@ -330,9 +370,9 @@ snug_result snug_enforcer_tick(snug_enforcer *enforcer, snug_error *error)
         SNUG_TRY(begin(enforcer, error));
     watch_kubelet(enforcer);
     /* Whole GPUs first: they are quick to list, and most running pods have them. */
-    SNUG_TRY(keep_registered(agent, &gpus, &enforcer->gpus, error));
+    SNUG_TRY(keep_registered(agent, &enforcer->gpus, error));
     if (enforcer->gpus.was_registered)
-        SNUG_TRY(keep_registered(agent, &shares, &enforcer->shares, error));
+        SNUG_TRY(keep_registered(agent, &enforcer->shares, error));
     SNUG_TRY(keep_handover(enforcer, error));
     note_state(enforcer);
     return SNUG_OK;

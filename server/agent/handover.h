@@ -16,10 +16,10 @@ snug_result snug_handover_find(const snug_agent_config *config, const snug_inven
                                bool has_operator_label, snug_handover *handover, snug_error *error);
 
 /* Adds the GPUs with these UUIDs to the answer to Allocate. It sorts them. */
-snug_result snug_handover_grant(snug_handover handover, const snug_agent_config *config,
-                                const snug_inventory *inventory, V1beta1__DeviceIds *gpus,
-                                snug_arena *arena, V1beta1__ContainerGrant *grant);
+snug_result snug_handover_add(snug_handover handover, const snug_agent_config *config,
+                              const snug_inventory *inventory, V1beta1__DeviceIds *gpus,
+                              snug_arena *arena, V1beta1__ContainerGrant *allocation);
 
 /* The value may be NULL, for want of memory. */
-snug_result snug_grant_variable(V1beta1__ContainerGrant *grant, char *key, char *value,
-                                snug_arena *arena);
+snug_result snug_allocation_add_env(V1beta1__ContainerGrant *allocation, char *key, char *value,
+                                    snug_arena *arena);

@@ -3,24 +3,24 @@
 #pragma once
 
 #include "scheduler/model/machine/agent_report.h"
-#include "server/agent/tenant.h"
+#include "server/agent/gpu_pod.h"
 
 /* What the latest Allocate calls handed out. Start it zeroed. */
-typedef struct snug_grants {
+typedef struct snug_allocations {
     snug_gpu_mask ring[256];
     size_t count; /* of all that there have been */
-} snug_grants;
+} snug_allocations;
 
-static inline void snug_grants_add(snug_grants *grants, snug_gpu_mask gpus)
+static inline void snug_allocations_add(snug_allocations *allocations, snug_gpu_mask gpus)
 {
-    grants->ring[grants->count++ % SNUG_COUNT(grants->ring)] = gpus;
+    allocations->ring[allocations->count++ % SNUG_COUNT(allocations->ring)] = gpus;
 }
 
 /*
- * Fills in the report's holdings, in order of UID. The tenants must have been read before the
+ * Fills in the report's holdings, in order of UID. The pods must have been read before the
  * listing that they are matched with. The `earlier` report, which may be NULL, remembers what the
- * grants have forgotten.
+ * allocations have forgotten.
  */
-snug_result snug_holdings_find(snug_tenants tenants, const snug_grants *grants,
+snug_result snug_holdings_find(snug_gpu_pods pods, const snug_allocations *allocations,
                                const snug_agent_report *earlier, snug_arena *arena,
                                snug_agent_report *report);

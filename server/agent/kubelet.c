@@ -105,9 +105,9 @@ snug_result snug_kubelet_allocatable(const char *root, snug_arena *arena,
 snug_result snug_kubelet_register(const char *root, const char *socket_name, const char *resource,
                                   snug_error *error)
 {
-    const struct method enrol = { SNUG_PLUGIN_FOLDER SNUG_KUBELET_SOCKET,
-                                  "/v1beta1.Registration/Register", &v1beta1__empty__descriptor,
-                                  REGISTER_TIMEOUT_MS };
+    const struct method registration = { SNUG_PLUGIN_FOLDER SNUG_KUBELET_SOCKET,
+                                         "/v1beta1.Registration/Register",
+                                         &v1beta1__empty__descriptor, REGISTER_TIMEOUT_MS };
     V1beta1__DevicePluginOptions options = V1BETA1__DEVICE_PLUGIN_OPTIONS__INIT;
     options.get_preferred_allocation_available = true;
     V1beta1__RegisterRequest request = V1BETA1__REGISTER_REQUEST__INIT;
@@ -116,7 +116,7 @@ snug_result snug_kubelet_register(const char *root, const char *socket_name, con
     request.resource_name = (char *)resource;
     request.options = &options;
     ProtobufCMessage *response = NULL;
-    SNUG_TRY(call(root, enrol, &request.base, &response, error));
+    SNUG_TRY(call(root, registration, &request.base, &response, error));
     snug_client_free(response);
     return SNUG_OK;
 }

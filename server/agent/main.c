@@ -6,8 +6,6 @@
 
 #include "server/agent/discovery.h"
 #include "server/agent/enforcer.h"
-#include "server/agent/reporter.h"
-#include "server/agent/surveyor.h"
 #include "server/kube/waiting.h"
 #include "server/system/clock.h"
 #include "server/system/workers.h"
@@ -94,7 +92,8 @@ static snug_result drain(snug_enforcer *enforcer, snug_error *error)
          agent->plugin == SNUG_PLUGIN_SERVING && now < began + MOST_DRAIN_MS;
          now = snug_monotonic_ms()) {
         unsaid_at = agent->has_said_stopped ? unsaid_at : now;
-        if (now >= unsaid_at + LEAST_DRAIN_MS && !snug_roll_awaits_admission(&agent->roll))
+        if (now >= unsaid_at + LEAST_DRAIN_MS &&
+            !snug_pod_cache_awaits_admission(&agent->pod_cache))
             break;
         snug_enforcer_wait(enforcer, -1, TICK_MS);
         SNUG_TRY(snug_enforcer_tick(enforcer, error));
@@ -107,15 +106,15 @@ static snug_result work_until_stopped(snug_agent *agent, snug_workers *threads, 
 {
     const snug_agent_config *config = agent->config;
     if (config->mode != SNUG_AGENT_DISCOVER)
-        SNUG_TRY(snug_roll_start(&agent->roll, agent->kube, config->node, error));
-    SNUG_TRY(snug_workers_submit(threads, snug_survey, agent));
+        SNUG_TRY(snug_pod_cache_start(&agent->pod_cache, agent->kube, config->node, error));
+    SNUG_TRY(snug_workers_submit(threads, snug_keep_discovering, agent));
     SNUG_TRY(snug_workers_submit(threads, snug_keep_reporting, agent));
     SNUG_LOG(INFO, "started", { "version", SNUG_VERSION }, { "node", config->node },
              { "mode", snug_agent_mode_name(config->mode) });
 
     SNUG_SCOPED(snug_enforcer_release) snug_enforcer enforcer = { agent, -1 };
     while (!snug_is_stopped(&(snug_wait_limit){ 0, { stop_signals, -1 } })) {
-        snug_survey_check(agent);
+        snug_discovery_check_stall(agent);
         if (config->mode == SNUG_AGENT_ENFORCE)
             SNUG_TRY(snug_enforcer_tick(&enforcer, error));
         snug_enforcer_wait(&enforcer, stop_signals, TICK_MS);
@@ -135,7 +134,7 @@ static snug_result work(snug_agent *agent, int stop_signals, snug_error *error)
         result = work_until_stopped(agent, threads, stop_signals, error);
     snug_latch_set(agent->stop);
     snug_workers_stop(threads);
-    snug_roll_stop(&agent->roll);
+    snug_pod_cache_stop(&agent->pod_cache);
     grpc_shutdown_blocking();
     close(agent->stop);
     return result;
@@ -152,7 +151,7 @@ static snug_result serve(const snug_agent_config *config, snug_error *error)
     signal(SIGPIPE, SIG_IGN);
 
     SNUG_TRY(check_files(config, error));
-    snug_agent agent = { config, .roll.lock = PTHREAD_MUTEX_INITIALIZER,
+    snug_agent agent = { config, .pod_cache.lock = PTHREAD_MUTEX_INITIALIZER,
                          .alignment.lock = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER };
     SNUG_TRY(snug_kube_open(&(snug_kube_options){ config->kubeconfig }, &agent.kube, error));

@@ -1,11 +1,109 @@
 #include "server/agent/nvml.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "server/agent/nvml_api.h"
 #include "server/system/file.h"
+
+/* The few of NVML's declarations that the agent needs, so that it builds without a driver. */
+
+enum {
+    SNUG_NVML_SUCCESS = 0,
+    SNUG_NVML_GPU_LOST = 15,
+    SNUG_NVML_MOST_LINKS = 36,
+    SNUG_NVML_REMOTE_GPU = 0,
+    SNUG_NVML_REMOTE_NPU = 1,
+    SNUG_NVML_P2P_NVLINK = 2,
+    SNUG_NVML_P2P_OK = 0,
+    SNUG_NVML_P2P_UNKNOWN = 6,
+};
+
+typedef struct snug_nvml_gpu *snug_nvml_gpu;
+
+typedef struct snug_nvml_pci {
+    char legacy_id[16];
+    unsigned domain, bus, device, device_id, subsystem_id;
+    char bus_id[32];
+} snug_nvml_pci;
+
+typedef struct snug_nvml {
+    void *library;
+    bool started;
+    int (*start)(void);
+    int (*stop)(void);
+    const char *(*describe)(int status);
+    int (*count)(unsigned *count);
+    int (*gpu)(unsigned index, snug_nvml_gpu *gpu);
+    int (*uuid)(snug_nvml_gpu gpu, char *text, unsigned size);
+    int (*name)(snug_nvml_gpu gpu, char *text, unsigned size);
+    int (*pci)(snug_nvml_gpu gpu, snug_nvml_pci *pci);
+    int (*ancestor)(snug_nvml_gpu a, snug_nvml_gpu b, int *level);
+    int (*link_state)(snug_nvml_gpu gpu, unsigned link, int *on);
+    int (*link_pci)(snug_nvml_gpu gpu, unsigned link, snug_nvml_pci *pci);
+    int (*p2p_status)(snug_nvml_gpu a, snug_nvml_gpu b, int capability, int *status);
+    /* These are NULL with an older driver. */
+    int (*link_type)(snug_nvml_gpu gpu, unsigned link, int *type);
+    int (*minor)(snug_nvml_gpu gpu, unsigned *minor);
+    int (*mig_mode)(snug_nvml_gpu gpu, unsigned *current, unsigned *pending);
+    int (*remapped_rows)(snug_nvml_gpu gpu, unsigned *correctable, unsigned *uncorrectable,
+                         unsigned *pending, unsigned *failed);
+} snug_nvml;
+
+#define AT(member) offsetof(snug_nvml, member)
+
+static const struct {
+    const char *name;
+    size_t offset;
+    bool optional;
+} symbols[] = {
+    { "nvmlInit_v2", AT(start) },
+    { "nvmlShutdown", AT(stop) },
+    { "nvmlErrorString", AT(describe) },
+    { "nvmlDeviceGetCount_v2", AT(count) },
+    { "nvmlDeviceGetHandleByIndex_v2", AT(gpu) },
+    { "nvmlDeviceGetUUID", AT(uuid) },
+    { "nvmlDeviceGetName", AT(name) },
+    { "nvmlDeviceGetPciInfo_v3", AT(pci) },
+    { "nvmlDeviceGetTopologyCommonAncestor", AT(ancestor) },
+    { "nvmlDeviceGetNvLinkState", AT(link_state) },
+    { "nvmlDeviceGetNvLinkRemotePciInfo_v2", AT(link_pci) },
+    { "nvmlDeviceGetP2PStatus", AT(p2p_status) },
+    { "nvmlDeviceGetNvLinkRemoteDeviceType", AT(link_type), true },
+    { "nvmlDeviceGetMinorNumber", AT(minor), true },
+    { "nvmlDeviceGetMigMode", AT(mig_mode), true },
+    { "nvmlDeviceGetRemappedRows", AT(remapped_rows), true },
+};
+
+/* Loads and starts the library. Close it even after a failure. */
+static snug_result open_library(const char *library, snug_nvml *nvml, snug_error *error)
+{
+    *nvml = (snug_nvml){ dlopen(library, RTLD_LAZY | RTLD_LOCAL) };
+    if (nvml->library == NULL)
+        return SNUG_FAIL(error, SNUG_ERR_NOT_FOUND, "%s", dlerror());
+    for (size_t i = 0; i < SNUG_COUNT(symbols); i++) {
+        void *function = dlsym(nvml->library, symbols[i].name);
+        if (function == NULL && !symbols[i].optional)
+            return SNUG_FAIL(error, SNUG_ERR_SYSTEM, "%s has no %s", library, symbols[i].name);
+        memcpy((char *)nvml + symbols[i].offset, &function, sizeof function);
+    }
+    const int status = nvml->start();
+    if (status != SNUG_NVML_SUCCESS)
+        return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "%s: %s", library, nvml->describe(status));
+    nvml->started = true;
+    return SNUG_OK;
+}
+
+static void close_library(snug_nvml *nvml)
+{
+    if (nvml->started)
+        nvml->stop();
+    if (nvml->library != NULL)
+        dlclose(nvml->library);
+}
 
 enum {
     LEVEL_SAME_BOARD = 0,
@@ -176,16 +274,12 @@ static snug_result read_all(struct reading *reading, const char *sysfs, snug_inv
     return snug_inventory_take_printout(inventory, snug_text_bytes(&printout), error);
 }
 
-static void finish(struct reading *reading)
-{
-    snug_nvml_close(&reading->nvml);
-}
-
 snug_result snug_nvml_read(const char *library, const char *sysfs, snug_inventory *inventory,
                            snug_error *error)
 {
-    SNUG_SCOPED(finish) struct reading reading = { 0 };
-    SNUG_TRY(snug_nvml_open(library, &reading.nvml, error));
+    SNUG_SCOPED(close_library) snug_nvml nvml = { 0 };
+    SNUG_TRY(open_library(library, &nvml, error));
+    struct reading reading = { nvml };
     const int status = reading.nvml.count(&reading.count);
     if (status != SNUG_NVML_SUCCESS)
         return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "%s: %s", library,

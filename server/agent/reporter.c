@@ -1,23 +1,60 @@
-#include "server/agent/reporter.h"
-
+/* Keeps the node's annotations current. */
+#include "scheduler/codec/encode.h"
+#include "scheduler/model/k8s/message.h"
 #include "scheduler/model/k8s/names.h"
 #include "scheduler/model/machine/machine.h"
 #include "server/agent/agent.h"
 #include "server/agent/kubelet.h"
-#include "server/agent/own_node.h"
+#include "server/kube/client.h"
+#include "server/kube/list.h"
 #include "server/system/clock.h"
 
 enum {
     TICK_MS = 50,
+    TIMEOUT_MS = 3000,
     /* The kubelet has no watch, and a failed write is worth repeating. */
     POLL_MS = 2000,
     /* A kubelet that restarts hands out GPUs in the same way afterwards. */
     KUBELET_GRACE_MS = 60000,
 };
 
+/* Gives the agent's own Node as it stands after the request. */
+static snug_result call_node(const snug_agent *agent, const char *verb, snug_kube_request request,
+                             snug_arena *arena, const Snug__K8s__Node **node, snug_error *error)
+{
+    const snug_kube_resource nodes = { "/api/v1/nodes", NULL, &snug__k8s__node__descriptor };
+    SNUG_SCOPED(snug_text_release) snug_text path = { 0 };
+    snug_text_printf(&path, "%s/", nodes.path);
+    snug_url_escape(&path, agent->config->node);
+    SNUG_TRY(snug_text_result(&path));
+    request.path = path.data;
+    request.timeout_ms = TIMEOUT_MS;
+    snug_kube_reply reply;
+    SNUG_TRY(snug_kube_call(agent->kube, &request, arena, &reply));
+    if (!snug_kube_succeeded(&reply))
+        return snug_resource_failure(&nodes, verb, &reply, error);
+    return snug_kube_decode(&reply, nodes.descriptor, arena, node, error);
+}
+
+/* In one write, so that a report is never read against another matrix than its own. */
+static snug_result annotate(const snug_agent *agent, const char *printout, const char *report,
+                            snug_arena *arena, const Snug__K8s__Node **node, snug_error *error)
+{
+    SNUG_SCOPED(snug_text_release) snug_text patch = { 0 };
+    snug_json_member(&patch,
+                     "{\"metadata\":{\"annotations\":{\"" SNUG_ANNOTATION_TOPOLOGY "\":", printout);
+    snug_json_member(&patch, ",\"" SNUG_ANNOTATION_AGENT "\":", report);
+    snug_text_puts(&patch, "}}}");
+    SNUG_TRY(snug_text_result(&patch));
+    const snug_kube_request request = { .method = "PATCH",
+                                        .content_type = "application/merge-patch+json",
+                                        .body = snug_text_bytes(&patch) };
+    return call_node(agent, "patch", request, arena, node, error);
+}
+
 struct reporter {
     snug_agent *agent;
-    snug_trouble kubelet, api_server;
+    snug_task_health kubelet, api_server;
     bool has_read_node;
     int64_t observes_until;
 
@@ -51,7 +88,7 @@ static snug_result read_node(struct reporter *reporter, snug_error *error)
     snug_agent *agent = reporter->agent;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const Snug__K8s__Node *node;
-    SNUG_TRY(snug_own_node_get(agent->kube, agent->config->node, &arena, &node, error));
+    SNUG_TRY(call_node(agent, "get", (snug_kube_request){ "GET" }, &arena, &node, error));
     note_labels(agent, node);
     reporter->has_read_node = true;
     const char *text = snug_meta_annotation(snug_meta(&node->base), SNUG_ANNOTATION_AGENT);
@@ -68,13 +105,13 @@ static snug_result observe(struct reporter *reporter, const snug_inventory *inve
                            snug_arena *scratch, snug_error *error)
 {
     snug_agent *agent = reporter->agent;
-    const bool knows_pods = agent->roll.is_synced;
-    snug_tenants tenants;
+    const bool knows_pods = agent->pod_cache.is_synced;
+    snug_gpu_pods pods;
     const V1__ListResponse *listing = NULL;
     const V1__AllocatableResponse *offer = NULL;
     snug_error unused;
     const char *root = agent->config->kubelet_root;
-    SNUG_TRY(snug_roll_copy(&agent->roll, scratch, &tenants));
+    SNUG_TRY(snug_pod_cache_copy(&agent->pod_cache, scratch, &pods));
     const snug_result listed = snug_kubelet_list(root, scratch, &listing, error);
     if (listed != SNUG_OK || snug_kubelet_allocatable(root, scratch, &offer, &unused) != SNUG_OK)
         offer = NULL;
@@ -82,14 +119,14 @@ static snug_result observe(struct reporter *reporter, const snug_inventory *inve
     SNUG_TRY(listed);
     if (!knows_pods)
         return SNUG_OK;
-    snug_tenants_match(tenants, listing, inventory);
+    snug_gpu_pods_match(pods, listing, inventory);
     pthread_mutex_lock(&agent->lock);
-    const snug_grants grants = agent->grants;
+    const snug_allocations allocations = agent->allocations;
     pthread_mutex_unlock(&agent->lock);
 
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_agent_report found;
-    SNUG_TRY(snug_holdings_find(tenants, &grants, &reporter->report, &arena, &found));
+    SNUG_TRY(snug_holdings_find(pods, &allocations, &reporter->report, &arena, &found));
     keep(reporter, &arena, &found);
     const bool is_whole = inventory->mig != snug_gpu_first(inventory->topology.count) &&
                           !snug_shows_foreign_gpus(listing, offer, inventory);
@@ -128,11 +165,11 @@ static snug_result publish(struct reporter *reporter, const snug_inventory *inve
         if ((reporter->report.holdings[i].gpus & ~snug_gpu_first(count)) == 0)
             report.holdings[report.holding_count++] = reporter->report.holdings[i];
 
-    SNUG_SCOPED(snug_text_release) snug_text gist = { 0 };
-    snug_text_puts(&gist, inventory->printout);
-    SNUG_TRY(snug_agent_report_format(&gist, &report, count));
+    SNUG_SCOPED(snug_text_release) snug_text content = { 0 };
+    snug_text_puts(&content, inventory->printout);
+    SNUG_TRY(snug_agent_report_format(&content, &report, count));
     if (snug_monotonic_ms() < reporter->renew_at &&
-        snug_equal(gist.data, snug_text_bytes(&reporter->published).data))
+        snug_equal(content.data, snug_text_bytes(&reporter->published).data))
         return SNUG_OK;
 
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
@@ -141,14 +178,13 @@ static snug_result publish(struct reporter *reporter, const snug_inventory *inve
     /* A write that seems to fail may have landed. */
     reporter->renew_at = 0;
     const Snug__K8s__Node *node;
-    SNUG_TRY(snug_own_node_annotate(agent->kube, agent->config->node, inventory->printout,
-                                    text.data, scratch, &node, error));
+    SNUG_TRY(annotate(agent, inventory->printout, text.data, scratch, &node, error));
     SNUG_LOG(DEBUG, "published", { "report", text.data });
     note_labels(agent, node);
     reporter->renew_at = snug_monotonic_ms() + (int64_t)agent->config->lease * 1000 / 3;
     snug_text_release(&reporter->published);
-    reporter->published = gist;
-    gist = (snug_text){ 0 };
+    reporter->published = content;
+    content = (snug_text){ 0 };
     return SNUG_OK;
 }
 
@@ -165,7 +201,8 @@ static snug_result take_turn(struct reporter *reporter, bool is_stopping, snug_e
     /* Read first, so that pods are let in only by a report that has a new kubelet's policy. */
     const snug_plugin_state plugin = agent->plugin;
     if (agent->config->mode != SNUG_AGENT_DISCOVER && snug_inventory_identified(inventory) != 0)
-        snug_trouble_note(&reporter->kubelet, observe(reporter, inventory, &scratch, error), error);
+        snug_task_health_update(&reporter->kubelet, observe(reporter, inventory, &scratch, error),
+                                error);
     return publish(reporter, inventory,
                    is_stopping ? SNUG_AGENT_STOPPED : mode_now(reporter, plugin),
                    plugin == SNUG_PLUGIN_PAUSED, &scratch, error);
@@ -183,16 +220,17 @@ void snug_keep_reporting(void *argument)
     do {
         const int64_t now = snug_monotonic_ms();
         const bool is_due = now >= poll_at || (reporter.renew_at != 0 && now >= reporter.renew_at);
-        if (!is_due && changes == agent->changes + agent->roll.changes)
+        if (!is_due && changes == agent->changes + agent->pod_cache.changes)
             continue;
-        changes = agent->changes + agent->roll.changes;
+        changes = agent->changes + agent->pod_cache.changes;
         const bool is_stopping = agent->is_stopping;
-        snug_trouble_note(&reporter.api_server, take_turn(&reporter, is_stopping, &error), &error);
+        snug_task_health_update(&reporter.api_server, take_turn(&reporter, is_stopping, &error),
+                                &error);
         agent->has_said_stopped = is_stopping;
-        agent->is_vetted = true;
+        agent->has_checked_labels = true;
         poll_at = snug_monotonic_ms() + POLL_MS;
     } while (snug_agent_pause(agent, TICK_MS));
-    snug_trouble_note(&reporter.api_server, take_turn(&reporter, true, &error), &error);
+    snug_task_health_update(&reporter.api_server, take_turn(&reporter, true, &error), &error);
     snug_arena_release(&reporter.arena);
     snug_text_release(&reporter.published);
 }

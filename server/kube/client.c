@@ -1,12 +1,12 @@
 #include "server/kube/client.h"
 
+#include <curl/curl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "server/kube/connection.h"
 #include "server/kube/credentials.h"
 #include "server/kube/envelope.h"
-#include "server/kube/multiplexer.h"
 #include "server/system/clock.h"
 
 enum {
@@ -251,4 +251,20 @@ snug_result snug_kube_decode(const snug_kube_reply *reply,
     snug_payload payload;
     SNUG_TRY(snug_payload_open(reply->body, arena, &payload, error));
     return snug_payload_decode(payload, descriptor, arena, message, error);
+}
+
+void snug_url_escape(snug_text *out, const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0);
+    snug_text_puts(out, escaped != NULL ? escaped : "");
+    out->failed |= escaped == NULL;
+    curl_free(escaped);
+}
+
+bool snug_fits_header(const char *text)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c != '\0'; c++)
+        if (*c < ' ' || *c == 0x7f)
+            return false;
+    return true;
 }

@@ -62,3 +62,9 @@ snug_result snug_kube_open_handler(snug_kube_handler handler, snug_kube **kube, 
 snug_result snug_kube_decode(const snug_kube_reply *reply,
                              const ProtobufCMessageDescriptor *descriptor, snug_arena *arena,
                              void *message, snug_error *error);
+
+/* Percent-encodes all but letters, digits and -._~ for a path segment or a query value. */
+void snug_url_escape(snug_text *out, const char *text);
+
+/* Whether the text can be an HTTP header's value as it stands. */
+bool snug_fits_header(const char *text);

@@ -1,8 +1,27 @@
-/* Keeps the identity current for any number of threads, renewing it on one at a time. */
+/* Reads and renews the secrets that a request needs. An error names the field that gave one. */
 #pragma once
 
-#include "server/kube/identity.h"
+#include <stdatomic.h>
 
+#include "server/kube/access.h"
+#include "server/kube/waiting.h"
+
+/* One reading, immutable and shared. Strings are "" where there is nothing. */
+typedef struct snug_identity {
+    const char *token;
+    const char *authorization; /* the whole header */
+    const char *authority, *certificate, *key;
+    int64_t renew_at; /* as snug_monotonic_ms counts */
+    atomic_size_t holders;
+    snug_arena arena;
+} snug_identity;
+
+snug_identity *snug_identity_hold(snug_identity *identity);
+
+/* Lets go, and sets the pointer to NULL. */
+void snug_identity_release(snug_identity **identity);
+
+/* Keeps the identity current for any number of threads, renewing it on one at a time. */
 typedef struct snug_credentials {
     const snug_access *access;
     pthread_mutex_t lock;

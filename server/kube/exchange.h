@@ -3,7 +3,7 @@
 
 #include <curl/curl.h>
 
-#include "server/kube/identity.h"
+#include "server/kube/credentials.h"
 
 /* Start it as { 0 }. */
 typedef struct snug_exchange {

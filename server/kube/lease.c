@@ -4,7 +4,7 @@
 
 #include "scheduler/codec/document.h"
 #include "scheduler/codec/encode.h"
-#include "server/kube/escape.h"
+#include "server/kube/client.h"
 #include "server/kube/list.h"
 #include "server/system/clock.h"
 
@@ -76,12 +76,10 @@ static void encode(snug_text *out, const char *name, const snug_lease *lease)
     if (lease->metadata.length > 0) {
         snug_text_append(out, lease->metadata.data, lease->metadata.length);
     } else {
-        snug_text_puts(out, "{\"name\":");
-        snug_json_string(out, name);
+        snug_json_member(out, "{\"name\":", name);
         snug_text_puts(out, "}");
     }
-    snug_text_puts(out, ",\"spec\":{\"holderIdentity\":");
-    snug_json_string(out, lease->holder);
+    snug_json_member(out, ",\"spec\":{\"holderIdentity\":", lease->holder);
     snug_text_printf(out, ",\"leaseDurationSeconds\":%" PRId64 ",\"leaseTransitions\":%" PRId64,
                      lease->seconds, lease->transitions);
     snug_text_puts(out, ",\"acquireTime\":");

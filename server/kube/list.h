@@ -23,7 +23,7 @@ bool snug_listing_is_absent(const snug_listing *listing);
 void snug_listing_empty(const snug_listing *listing);
 
 /* The resource's path and selector, ending in '?' or '&'. */
-void snug_listing_query(snug_text *out, const snug_listing *listing);
+void snug_resource_query(snug_text *out, const snug_kube_resource *resource);
 
 /* Words a failed "list" or "watch", naming the permission after a 403. */
 snug_result snug_resource_failure(const snug_kube_resource *resource, const char *verb,

@@ -16,37 +16,10 @@ enum {
     LONGEST_OUTPUT = 1 << 20
 };
 
-static void write_doc(snug_text *out, const snug_doc *doc)
+static void write_number(snug_text *out, const snug_doc *doc)
 {
-    const bool is_map = doc->type == SNUG_DOC_MAP;
     snug_number number;
-    switch (doc->type) {
-    case SNUG_DOC_NULL:
-        snug_text_puts(out, "null");
-        return;
-    case SNUG_DOC_BOOLEAN:
-        snug_text_puts(out, snug_doc_is_true(doc) ? "true" : "false");
-        return;
-    case SNUG_DOC_NUMBER:
-        snug_text_puts(out, snug_scalar_number(doc->text, &number) ? number.text : "null");
-        return;
-    case SNUG_DOC_STRING:
-        snug_json_string(out, doc->text);
-        return;
-    case SNUG_DOC_LIST:
-    case SNUG_DOC_MAP:
-        break;
-    }
-    snug_text_puts(out, is_map ? "{" : "[");
-    SNUG_EACH_CHILD (child, doc) {
-        if (is_map) {
-            snug_json_string(out, child->key);
-            snug_text_puts(out, ":");
-        }
-        write_doc(out, child);
-        snug_text_puts(out, child->next ? "," : "");
-    }
-    snug_text_puts(out, is_map ? "}" : "]");
+    snug_text_puts(out, snug_scalar_number(doc->text, &number) ? number.text : "null");
 }
 
 static void write_member(snug_text *out, const char *key, const char *value)
@@ -76,7 +49,7 @@ static snug_result describe_request(const snug_access *access, const char *autho
         write_member(&out, "proxy-url", access->proxy);
         if (access->plugin->cluster_config != NULL) {
             snug_text_puts(&out, ",\"config\":");
-            write_doc(&out, access->plugin->cluster_config);
+            snug_json_doc(&out, access->plugin->cluster_config, write_number);
         }
         snug_text_puts(&out, "}");
     }

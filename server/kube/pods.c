@@ -2,9 +2,12 @@
 
 #include <snug/k8s/api.pb-c.h>
 
+#include "scheduler/base/table.h"
 #include "scheduler/codec/encode.h"
+#include "scheduler/codec/timestamp.h"
+#include "server/kube/client.h"
 #include "server/kube/envelope.h"
-#include "server/kube/escape.h"
+#include "server/system/clock.h"
 
 /* The server unescapes a path before routing it, so escaping alone would not contain these. */
 static bool is_segment(const char *name)
@@ -98,8 +101,7 @@ static snug_result set_entry(snug_kube *kube, snug_pod_ref pod, const char *map,
     snug_text_puts(&patch, "{\"metadata\":{");
     if (!snug_is_empty(pod.uid)) {
         /* A uid is immutable, so naming it makes it a precondition. */
-        snug_text_puts(&patch, "\"uid\":");
-        snug_json_string(&patch, pod.uid);
+        snug_json_member(&patch, "\"uid\":", pod.uid);
         snug_text_puts(&patch, ",");
     }
     snug_text_printf(&patch, "\"%s\":{", map);
@@ -137,8 +139,7 @@ snug_result snug_kube_clear_nomination(snug_kube *kube, snug_pod_ref pod,
 {
     *reply = (snug_kube_reply){ 0 };
     SNUG_SCOPED(snug_text_release) snug_text patch = { 0 };
-    snug_text_puts(&patch, "{\"metadata\":{\"resourceVersion\":");
-    snug_json_string(&patch, resource_version);
+    snug_json_member(&patch, "{\"metadata\":{\"resourceVersion\":", resource_version);
     snug_text_puts(&patch, "},\"status\":{\"nominatedNodeName\":null}}");
     SNUG_TRY(snug_text_result(&patch));
     const snug_kube_request request = { .method = "PATCH",
@@ -152,15 +153,12 @@ snug_result snug_kube_evict_pod(snug_kube *kube, snug_pod_ref pod, snug_eviction
 {
     *reply = (snug_kube_reply){ 0 };
     SNUG_SCOPED(snug_text_release) snug_text body = { 0 };
-    snug_text_puts(&body,
-                   "{\"apiVersion\":\"policy/v1\",\"kind\":\"Eviction\",\"metadata\":{\"name\":");
-    snug_json_string(&body, pod.name);
-    snug_text_puts(&body, "},\"deleteOptions\":{\"preconditions\":{\"uid\":");
-    snug_json_string(&body, pod.uid);
-    if (!snug_is_empty(eviction.resource_version)) {
-        snug_text_puts(&body, ",\"resourceVersion\":");
-        snug_json_string(&body, eviction.resource_version);
-    }
+    snug_json_member(
+        &body,
+        "{\"apiVersion\":\"policy/v1\",\"kind\":\"Eviction\",\"metadata\":{\"name\":", pod.name);
+    snug_json_member(&body, "},\"deleteOptions\":{\"preconditions\":{\"uid\":", pod.uid);
+    if (!snug_is_empty(eviction.resource_version))
+        snug_json_member(&body, ",\"resourceVersion\":", eviction.resource_version);
     snug_text_puts(&body, eviction.dry_run ? "},\"dryRun\":[\"All\"]}}" : "}}}");
     SNUG_TRY(snug_text_result(&body));
     const snug_kube_request request = { .method = "POST",
@@ -168,4 +166,43 @@ snug_result snug_kube_evict_pod(snug_kube *kube, snug_pod_ref pod, snug_eviction
                                         .body = snug_text_bytes(&body),
                                         .final_429 = true };
     return call_pod(kube, pod, "/eviction", request, arena, reply);
+}
+
+static void write_event(snug_text *out, const snug_event *event, const char *name)
+{
+    snug_json_member(out,
+                     "{\"apiVersion\":\"v1\",\"kind\":\"Event\",\"metadata\":{\"name\":", name);
+    snug_json_member(out, "},\"involvedObject\":{\"apiVersion\":\"v1\",\"kind\":\"Pod\",\"name\":",
+                     event->pod.name);
+    snug_json_member(out, ",\"namespace\":", event->pod.namespace_name);
+    snug_json_member(out, ",\"uid\":", event->pod.uid);
+    snug_json_member(out, "},\"type\":", event->warning ? "Warning" : "Normal");
+    snug_json_member(out, ",\"reason\":", event->reason);
+    snug_json_member(out, ",\"message\":", event->message);
+    const int64_t now = snug_wall_seconds();
+    snug_text_puts(out, ",\"firstTimestamp\":\"");
+    snug_timestamp_format(out, now);
+    snug_text_puts(out, "\",\"lastTimestamp\":\"");
+    snug_timestamp_format(out, now);
+    snug_text_puts(out, "\",\"count\":1,\"source\":{\"component\":\"snugd\"}}");
+}
+
+snug_result snug_kube_post_event(snug_kube *kube, const snug_event *event, snug_arena *arena,
+                                 snug_kube_reply *reply)
+{
+    *reply = (snug_kube_reply){ 0 };
+    const char *content, *name;
+    SNUG_KEEP(content, snug_arena_printf(arena, "%s %s", event->reason, event->message));
+    SNUG_KEEP(name, snug_arena_printf(arena, "snug.%s.%08x", event->pod.uid,
+                                      snug_table_hash(content, strlen(content))));
+    SNUG_SCOPED(snug_text_release) snug_text path = { 0 };
+    SNUG_SCOPED(snug_text_release) snug_text body = { 0 };
+    snug_text_puts(&path, "/api/v1/namespaces/");
+    snug_url_escape(&path, event->pod.namespace_name);
+    snug_text_puts(&path, "/events");
+    write_event(&body, event, name);
+    SNUG_ENSURE(!path.failed && !body.failed, SNUG_ERR_NO_MEMORY);
+    const snug_kube_request request = { "POST", path.data, "application/json",
+                                        snug_text_bytes(&body) };
+    return snug_kube_call(kube, &request, arena, reply);
 }

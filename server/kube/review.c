@@ -61,8 +61,7 @@ static snug_result authenticate(snug_kube *kube, const char *token, int64_t dead
                                 snug_arena *arena, const snug_doc **user, snug_error *error)
 {
     SNUG_SCOPED(snug_text_release) snug_text spec = { 0 };
-    snug_text_puts(&spec, "\"token\":");
-    snug_json_string(&spec, token);
+    snug_json_member(&spec, "\"token\":", token);
     const snug_doc *status;
     SNUG_TRY(create(kube, &token_review, &spec, deadline, arena, &status, error));
     *user = snug_doc_find(status, "user");
@@ -86,10 +85,8 @@ static void write_strings(snug_text *out, const snug_doc *list)
 /* All of the user, since `extra` can hold scopes that narrow what the token may do. */
 static void write_user(snug_text *out, const snug_doc *user)
 {
-    snug_text_puts(out, "\"user\":");
-    snug_json_string(out, snug_doc_text(user, "username"));
-    snug_text_puts(out, ",\"uid\":");
-    snug_json_string(out, snug_doc_text(user, "uid"));
+    snug_json_member(out, "\"user\":", snug_doc_text(user, "username"));
+    snug_json_member(out, ",\"uid\":", snug_doc_text(user, "uid"));
     snug_text_puts(out, ",\"groups\":");
     write_strings(out, snug_doc_find(user, "groups"));
     snug_text_puts(out, ",\"extra\":{");

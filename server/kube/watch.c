@@ -4,7 +4,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "server/kube/escape.h"
+#include "server/kube/client.h"
 #include "server/kube/list.h"
 #include "server/kube/stream.h"
 #include "server/system/clock.h"
@@ -181,7 +181,7 @@ static bool read_stream(snug_watch *watch, snug_stream *stream, int *status)
     SNUG_SCOPED(snug_text_release) snug_text path = { 0 };
     const int seconds =
         watch->pace->watch_seconds ? watch->pace->watch_seconds : jittered(SHORTEST_WATCH_SECONDS);
-    snug_listing_query(&path, &watch->listing);
+    snug_resource_query(&path, &watch->resource);
     snug_text_printf(&path, "watch=true&allowWatchBookmarks=true&timeoutSeconds=%d", seconds);
     snug_text_puts(&path, "&resourceVersion=");
     snug_url_escape(&path, stream->version->data);

@@ -1,6 +1,7 @@
 /* Lists one kind of object, and follows its changes. */
 #pragma once
 
+#include "scheduler/codec/document.h"
 #include "server/kube/client.h"
 
 typedef struct snug_kube_resource {
@@ -30,6 +31,20 @@ typedef struct snug_watch_sink {
 /* One consistent list, a page at a time, on the caller's thread. It does not wait out an outage. */
 snug_result snug_kube_list(snug_kube *kube, const snug_kube_resource *resource,
                            const snug_watch_sink *sink, snug_error *error);
+
+/* A resource of which snug has no schema. */
+typedef struct snug_document_query {
+    const char *group;          /* "" is the core group */
+    const char *resource;       /* in the plural: deployments */
+    const char *field_selector; /* may be NULL */
+} snug_document_query;
+
+/*
+ * Visits the objects of every namespace, in the first version of the group that has the resource.
+ * Where none has, there is nothing to visit. An item may lack its `kind`.
+ */
+snug_result snug_kube_each_document(snug_kube *kube, snug_document_query query,
+                                    snug_doc_visitor visit, void *context, snug_error *error);
 
 typedef struct snug_watch snug_watch;
 

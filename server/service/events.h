@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "scheduler/model/cluster/cluster.h"
-#include "server/kube/events.h"
+#include "server/kube/pods.h"
 
 struct snug_service;
 

@@ -12,7 +12,7 @@ set(root ${PROJECT_SOURCE_DIR})
 file(GLOB sources CONFIGURE_DEPENDS
      ${root}/scheduler/base/*.c ${root}/scheduler/codec/*.c ${root}/scheduler/gpu/*.c)
 add_library(snug_fuzzed STATIC fuzz.c ${sources} ${root}/server/system/log.c
-    ${root}/server/kube/batch.c ${root}/server/kube/envelope.c ${root}/server/kube/frames.c
+    ${root}/server/kube/batch.c ${root}/server/kube/envelope.c
     ${root}/server/kube/stream.c ${root}/server/system/clock.c
     ${root}/server/transport/call_memory.c ${root}/server/transport/complaint.c
     ${root}/server/transport/http_request.c)

@@ -42,9 +42,9 @@ struct world {
     snug_topology topology;
     size_t count;
     const struct shape *shapes[MOST_PODS];
-    snug_tenant tenants[MOST_PODS];
+    snug_gpu_pod gpu_pods[MOST_PODS];
     snug_gpu_mask given[MOST_PODS], lasting[MOST_PODS], taken;
-    snug_grants grants;
+    snug_allocations allocations;
 };
 
 /* Binds what snugd would of a burst of pods, none of which is admitted meanwhile. */
@@ -76,13 +76,13 @@ static void bind_burst(struct world *world)
         items[node.assignments.count++] = &assignments[at];
         node.taken |= gpus;
         world->shapes[at] = shape;
-        world->tenants[at] = (snug_tenant){ .count = shape->count,
-                                            .steps = { shape->steps[0], shape->steps[1] },
-                                            .step_count = ask.steps.count,
-                                            .demand = ask.demand,
-                                            .stated = gpus,
-                                            .created = random_below(&world->random, 3) };
-        snprintf(world->tenants[at].uid, sizeof world->tenants[at].uid, "%02zu", at);
+        world->gpu_pods[at] = (snug_gpu_pod){ .count = shape->count,
+                                              .steps = { shape->steps[0], shape->steps[1] },
+                                              .step_count = ask.steps.count,
+                                              .demand = ask.demand,
+                                              .stated = gpus,
+                                              .created = random_below(&world->random, 3) };
+        snprintf(world->gpu_pods[at].uid, sizeof world->gpu_pods[at].uid, "%02zu", at);
     }
 }
 
@@ -95,9 +95,9 @@ static snug_gpu_mask any_few(struct world *world, snug_gpu_mask of, unsigned cou
 
 static void admit(struct world *world, size_t pod, listing when)
 {
-    snug_tenant *tenant = &world->tenants[pod];
+    snug_gpu_pod *gpu_pod = &world->gpu_pods[pod];
     snug_gpu_mask reusable = 0, lasting = 0;
-    tenant->listed = when == IN_TURN || when == AT_ONCE;
+    gpu_pod->listed = when == IN_TURN || when == AT_ONCE;
     const int *containers = world->shapes[pod]->containers;
     for (size_t i = 0; i < SNUG_COUNT(shapes->containers) && containers[i] != 0; i++) {
         const unsigned size = (unsigned)abs(containers[i]);
@@ -105,20 +105,20 @@ static void admit(struct world *world, size_t pod, listing when)
             (snug_gpu_first(world->topology.count) & ~world->taken) | reusable;
         snug_gpu_mask gpus = any_few(world, reusable, size);
         if (snug_gpu_count(gpus) < size)
-            gpus = snug_prefer(&world->topology, (snug_tenants){ world->tenants, world->count },
+            gpus = snug_prefer(&world->topology, (snug_gpu_pods){ world->gpu_pods, world->count },
                                (snug_container_ask){ offered, reusable, size })
                        .gpus;
         cr_assert(snug_gpu_count(gpus) == size && (gpus & ~offered) == 0);
-        snug_grants_add(&world->grants, gpus);
+        snug_allocations_add(&world->allocations, gpus);
         world->taken |= world->given[pod] |= gpus;
         reusable = containers[i] < 0 ? reusable | gpus : reusable & ~gpus;
         lasting |= containers[i] < 0 ? 0 : gpus;
-        tenant->seen = tenant->listed ? lasting : 0;
+        gpu_pod->seen = gpu_pod->listed ? lasting : 0;
     }
     world->lasting[pod] = lasting;
-    tenant->listed = when != NEVER;
-    tenant->seen = tenant->listed ? lasting : 0;
-    tenant->started = random_chance(&world->random, 30);
+    gpu_pod->listed = when != NEVER;
+    gpu_pod->seen = gpu_pod->listed ? lasting : 0;
+    gpu_pod->started = random_chance(&world->random, 30);
 }
 
 static void expect_reported(struct world *world, unsigned seed)
@@ -126,11 +126,11 @@ static void expect_reported(struct world *world, unsigned seed)
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_agent_report report;
     for (size_t i = 0; i < world->count; i++) {
-        world->tenants[i].started = true;
-        world->tenants[i].seen = world->lasting[i];
+        world->gpu_pods[i].started = true;
+        world->gpu_pods[i].seen = world->lasting[i];
     }
-    cr_assert_eq(snug_holdings_find((snug_tenants){ world->tenants, world->count }, &world->grants,
-                                    NULL, &arena, &report),
+    cr_assert_eq(snug_holdings_find((snug_gpu_pods){ world->gpu_pods, world->count },
+                                    &world->allocations, NULL, &arena, &report),
                  SNUG_OK);
     cr_assert_eq(report.holding_count, world->count, "seed %u", seed);
     for (size_t i = 0; i < world->count; i++)
@@ -151,16 +151,16 @@ Test(agent_admission, meets_every_demand_in_any_order)
             const size_t other = random_below(&world.random, (unsigned)i + 1);
             order[i] = order[other];
             order[other] = i;
-            world.tenants[i].listed = when == AT_ONCE;
+            world.gpu_pods[i].listed = when == AT_ONCE;
         }
         for (size_t i = 0; i < world.count; i++)
             admit(&world, order[i], when);
         for (size_t i = 0; i < world.count; i++) {
-            const snug_tenant *tenant = &world.tenants[i];
-            cr_assert(snug_gpu_meets(&world.topology, world.given[i], tenant->demand),
+            const snug_gpu_pod *gpu_pod = &world.gpu_pods[i];
+            cr_assert(snug_gpu_meets(&world.topology, world.given[i], gpu_pod->demand),
                       "seed %u, pod %zu", seed, i);
-            cr_assert(when != IN_TURN || world.given[i] == tenant->stated, "seed %u", seed);
-            swaps += world.given[i] != tenant->stated;
+            cr_assert(when != IN_TURN || world.given[i] == gpu_pod->stated, "seed %u", seed);
+            swaps += world.given[i] != gpu_pod->stated;
         }
         expect_reported(&world, seed);
     }
@@ -171,11 +171,11 @@ Test(agent_admission, answers_whatever_it_is_asked)
 {
     const snug_topology pairs =
         machine_from_rows((const char *[]){ "-1a1", "1-1a", "a1-1", "1a1-" }, "0101");
-    snug_tenant promised = { .count = 2, .steps = { { 2 } }, .step_count = 1, .stated = 0x5 };
-    snug_tenant absurd = { .count = 2, .steps = { { 2 } }, .step_count = 1, .stated = 0x300 };
+    snug_gpu_pod promised = { .count = 2, .steps = { { 2 } }, .step_count = 1, .stated = 0x5 };
+    snug_gpu_pod absurd = { .count = 2, .steps = { { 2 } }, .step_count = 1, .stated = 0x300 };
     const struct {
         const char *name;
-        snug_tenant *tenant;
+        snug_gpu_pod *gpu_pod;
         snug_container_ask ask;
         snug_gpu_mask want;
     } rows[] = {
@@ -188,6 +188,6 @@ Test(agent_admission, answers_whatever_it_is_asked)
         { "fewer than must be reused", &promised, { 0xf, 0x3, 1 }, 0 },
     };
     for (size_t i = 0; i < SNUG_COUNT(rows); i++)
-        cr_expect_eq(snug_prefer(&pairs, (snug_tenants){ rows[i].tenant, 1 }, rows[i].ask).gpus,
+        cr_expect_eq(snug_prefer(&pairs, (snug_gpu_pods){ rows[i].gpu_pod, 1 }, rows[i].ask).gpus,
                      rows[i].want, "%s", rows[i].name);
 }

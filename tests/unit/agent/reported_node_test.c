@@ -75,7 +75,7 @@ Test(reported_node, keeps_its_books_by_the_report)
         { "more than the pod asked for is not believed",
           NODE("observe", HOLDS("p", "1,3")) BOUND("p", ASKS(1), "0", ""),
           "0 predicted; free 1,2,3" },
-        { "a displaced pod gets the usurper's GPUs",
+        { "a displaced pod gets the holder's GPUs",
           NODE("enforce", HOLDS("p", "3")) BOUND("p", ASKS(1), "0", "")
               BOUND("q", ASKS(1), "3", ""),
           "3 observed; 0 assumed; free 1,2" },

@@ -1,7 +1,7 @@
 /* How the agent tells, from the kubelet's list, that a node does not hand out whole GPUs. */
 #include <criterion/criterion.h>
 
-#include "server/agent/tenant.h"
+#include "server/agent/gpu_pod.h"
 
 static bool shows_slices(char *resource, char *id)
 {

@@ -1,4 +1,4 @@
-#include "server/kube/frames.h"
+#include "server/kube/stream.h"
 
 #include <criterion/criterion.h>
 

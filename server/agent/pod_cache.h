@@ -4,13 +4,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "server/agent/tenant.h"
+#include "server/agent/gpu_pod.h"
 #include "server/kube/watch.h"
 
 /* Start it as { .lock = PTHREAD_MUTEX_INITIALIZER }. */
-typedef struct snug_roll {
-    pthread_mutex_t lock; /* guards the tenants */
-    snug_table tenants;
+typedef struct snug_pod_cache {
+    pthread_mutex_t lock; /* guards the pods */
+    snug_table pods;
     uint32_t listing;
     atomic_bool is_synced;
     atomic_uint changes;
@@ -19,21 +19,22 @@ typedef struct snug_roll {
     snug_kube *kube;
     snug_text selector;
     snug_watch *watch;
-} snug_roll;
+} snug_pod_cache;
 
-snug_result snug_roll_start(snug_roll *roll, snug_kube *kube, const char *node, snug_error *error);
-void snug_roll_stop(snug_roll *roll);
+snug_result snug_pod_cache_start(snug_pod_cache *cache, snug_kube *kube, const char *node,
+                                 snug_error *error);
+void snug_pod_cache_stop(snug_pod_cache *cache);
 
 /* What the watch has brought so far. */
-snug_result snug_roll_copy(snug_roll *roll, snug_arena *arena, snug_tenants *tenants);
+snug_result snug_pod_cache_copy(snug_pod_cache *cache, snug_arena *arena, snug_gpu_pods *pods);
 
 /* Whether any pod has yet to show that the kubelet has admitted it. */
-bool snug_roll_awaits_admission(snug_roll *roll);
+bool snug_pod_cache_awaits_admission(snug_pod_cache *cache);
 
-bool snug_roll_has_shares(snug_roll *roll);
+bool snug_pod_cache_has_shares(snug_pod_cache *cache);
 
 /*
  * What the API server says now, since the kubelet's watch may be ahead of this one. If it does not
  * answer promptly, the copy.
  */
-snug_result snug_roll_call(snug_roll *roll, snug_arena *arena, snug_tenants *tenants);
+snug_result snug_pod_cache_list_live(snug_pod_cache *cache, snug_arena *arena, snug_gpu_pods *pods);

@@ -1,40 +1,39 @@
-#include "server/agent/tenant.h"
+#include "server/agent/gpu_pod.h"
 
 #include <stdio.h>
 
 #include "scheduler/model/k8s/names.h"
-#include "server/agent/share_devices.h"
 
-snug_result snug_tenant_of(const Snug__K8s__Pod *message, snug_tenant *tenant)
+snug_result snug_gpu_pod_of(const Snug__K8s__Pod *message, snug_gpu_pod *pod)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const snug_table no_symbols = { 0 };
     snug_scope scope = snug_scope_borrowing(&no_symbols, &arena);
     const Snug__K8s__ObjectMeta *meta = snug_meta(&message->base);
-    *tenant = (snug_tenant){ 0 };
-    snprintf(tenant->uid, sizeof tenant->uid, "%s", meta->uid);
+    *pod = (snug_gpu_pod){ 0 };
+    snprintf(pod->uid, sizeof pod->uid, "%s", meta->uid);
 
-    snug_pod pod;
+    snug_pod compiled;
     snug_error unused;
-    const snug_result result = snug_pod_compile(&scope, message, &pod, &unused);
+    const snug_result result = snug_pod_compile(&scope, message, &compiled, &unused);
     SNUG_ENSURE(result != SNUG_ERR_NO_MEMORY, result);
-    if (result != SNUG_OK || snug_pod_has_finished(message) || pod.gpu.steps.count == 0 ||
-        pod.gpu.count > SNUG_MAX_GPUS || snug_equal(pod.gpu.resource->text, SNUG_RESOURCE_AMD))
+    if (result != SNUG_OK || snug_pod_has_finished(message) || compiled.gpu.steps.count == 0 ||
+        compiled.gpu.count > SNUG_MAX_GPUS ||
+        snug_equal(compiled.gpu.resource->text, SNUG_RESOURCE_AMD))
         return SNUG_OK;
-    snprintf(tenant->namespace_name, sizeof tenant->namespace_name, "%s", pod.namespace_name->text);
-    snprintf(tenant->name, sizeof tenant->name, "%s", pod.name);
-    tenant->count = (unsigned)pod.gpu.count;
-    tenant->percent = pod.gpu.percent;
-    tenant->step_count = pod.gpu.steps.count;
-    memcpy(tenant->steps, pod.gpu.steps.items, tenant->step_count * sizeof *tenant->steps);
-    tenant->demand = tenant->count > 1 ? pod.gpu.demand : 0;
-    tenant->created = meta->creationtimestamp ? meta->creationtimestamp->seconds : 0;
-    tenant->started = pod.started != INT64_MAX;
+    snprintf(pod->namespace_name, sizeof pod->namespace_name, "%s", compiled.namespace_name->text);
+    snprintf(pod->name, sizeof pod->name, "%s", compiled.name);
+    pod->count = (unsigned)compiled.gpu.count;
+    pod->percent = compiled.gpu.percent;
+    pod->step_count = compiled.gpu.steps.count;
+    memcpy(pod->steps, compiled.gpu.steps.items, pod->step_count * sizeof *pod->steps);
+    pod->demand = pod->count > 1 ? compiled.gpu.demand : 0;
+    pod->created = meta->creationtimestamp ? meta->creationtimestamp->seconds : 0;
+    pod->started = compiled.started != INT64_MAX;
     const char *gpus = snug_meta_annotation(meta, SNUG_ANNOTATION_GPUS);
     snug_gpu_mask stated;
-    if (gpus != NULL && snug_gpu_mask_parse(gpus, &stated) &&
-        snug_gpu_count(stated) == tenant->count)
-        tenant->stated = stated;
+    if (gpus != NULL && snug_gpu_mask_parse(gpus, &stated) && snug_gpu_count(stated) == pod->count)
+        pod->stated = stated;
     return SNUG_OK;
 }
 
@@ -55,30 +54,30 @@ static snug_gpu_mask read_devices(const V1__PodResources *pod, const snug_invent
     return held;
 }
 
-static void note_holdings(snug_tenant *tenant, const V1__PodResources *pod,
+static void note_holdings(snug_gpu_pod *pod, const V1__PodResources *listed,
                           const snug_inventory *inventory)
 {
     snug_percents share = { 0 };
-    const snug_gpu_mask held = read_devices(pod, inventory, &share);
-    tenant->seen = tenant->percent != 0 ? share.gpus : held;
-    tenant->percent_seen = share.total;
+    const snug_gpu_mask held = read_devices(listed, inventory, &share);
+    pod->seen = pod->percent != 0 ? share.gpus : held;
+    pod->percent_seen = share.total;
 }
 
-void snug_tenants_match(snug_tenants tenants, const V1__ListResponse *listing,
-                        const snug_inventory *inventory)
+void snug_gpu_pods_match(snug_gpu_pods pods, const V1__ListResponse *listing,
+                         const snug_inventory *inventory)
 {
-    for (snug_tenant *tenant = tenants.items; tenant < tenants.items + tenants.count; tenant++) {
+    for (snug_gpu_pod *pod = pods.items; pod < pods.items + pods.count; pod++) {
         for (size_t i = 0; i < listing->n_pods; i++) {
-            const V1__PodResources *pod = listing->pods[i];
-            if (!snug_equal(pod->name, tenant->name) ||
-                !snug_equal(pod->namespace_name, tenant->namespace_name))
+            const V1__PodResources *listed = listing->pods[i];
+            if (!snug_equal(listed->name, pod->name) ||
+                !snug_equal(listed->namespace_name, pod->namespace_name))
                 continue;
             /* Of two pods with one name, either could be this one. */
-            if (tenant->listed)
-                tenant->seen = tenant->percent_seen = 0;
+            if (pod->listed)
+                pod->seen = pod->percent_seen = 0;
             else
-                note_holdings(tenant, pod, inventory);
-            tenant->listed = true;
+                note_holdings(pod, listed, inventory);
+            pod->listed = true;
         }
     }
 }

@@ -6,7 +6,7 @@
 #include "server/agent/inventory.h"
 
 /* Plain data, with room for the longest names that Kubernetes allows. */
-typedef struct snug_tenant {
+typedef struct snug_gpu_pod {
     char uid[64], namespace_name[64], name[256];
     unsigned count;
     unsigned percent; /* of a share, whose steps are in percent too; else 0 */
@@ -20,19 +20,19 @@ typedef struct snug_tenant {
     bool listed;        /* the kubelet knows a pod of its name */
     snug_gpu_mask seen; /* what that pod's lasting containers hold */
     unsigned percent_seen;
-} snug_tenant;
+} snug_gpu_pod;
 
-typedef struct snug_tenants {
-    snug_tenant *items;
+typedef struct snug_gpu_pods {
+    snug_gpu_pod *items;
     size_t count;
-} snug_tenants;
+} snug_gpu_pods;
 
 /* The count is 0 for a pod that has finished or asks for no such GPUs. */
-snug_result snug_tenant_of(const Snug__K8s__Pod *message, snug_tenant *tenant);
+snug_result snug_gpu_pod_of(const Snug__K8s__Pod *message, snug_gpu_pod *pod);
 
 /* Fills in what the kubelet shows of each. */
-void snug_tenants_match(snug_tenants tenants, const V1__ListResponse *listing,
-                        const snug_inventory *inventory);
+void snug_gpu_pods_match(snug_gpu_pods pods, const V1__ListResponse *listing,
+                         const snug_inventory *inventory);
 
 /* The GPUs of which any pod holds a share. */
 snug_gpu_mask snug_listing_shared_gpus(const V1__ListResponse *listing,
