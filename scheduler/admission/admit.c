@@ -1,19 +1,11 @@
 #include "scheduler/admission/steps.h"
 #include "scheduler/admission/validate.h"
 
-static snug_result validate(const snug_admission *admission, Snug__K8s__Pod *pod, snug_error *error)
-{
-    (void)admission;
-    return snug_validate_spec(pod->spec, error);
-}
-
 /* A profile is applied by whoever submits the pod. The rest is in the API server's order. */
 static snug_admission_step *const steps[] = {
-    snug_admit_profile,        snug_admit_requests,
-    snug_admit_limit_defaults, snug_admit_priority,
-    snug_admit_tolerations,    snug_admit_runtime_class,
-    snug_admit_label_keys,     validate,
-    snug_admit_limit_bounds,
+    snug_admit_profile,    snug_admit_requests,    snug_admit_limit_defaults,
+    snug_admit_priority,   snug_admit_tolerations, snug_admit_runtime_class,
+    snug_admit_label_keys, snug_admit_valid_spec,  snug_admit_limit_bounds,
 };
 
 snug_result snug_admission_run(const snug_admission *admission, Snug__K8s__Pod *pod,

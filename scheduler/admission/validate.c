@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "scheduler/admission/containers.h"
+#include "scheduler/admission/steps.h"
 #include "scheduler/admission/syntax.h"
 
 enum {
@@ -492,8 +493,11 @@ static snug_result check_constraint(Snug__K8s__TopologySpreadConstraint *const *
     return SNUG_OK;
 }
 
-snug_result snug_validate_spec(const Snug__K8s__PodSpec *spec, snug_error *error)
+snug_result snug_admit_valid_spec(const snug_admission *admission, Snug__K8s__Pod *pod,
+                                  snug_error *error)
 {
+    (void)admission;
+    const Snug__K8s__PodSpec *spec = pod->spec;
     for (size_t i = 0; i < snug_container_count(spec); i++)
         SNUG_TRY(snug_in_container(check_container(spec, i, error), spec, i, error));
     SNUG_TRY(check_resources(spec, error));

@@ -5,7 +5,6 @@
 
 /* An error's path starts below what was passed. */
 snug_result snug_validate_metadata(const Snug__K8s__ObjectMeta *meta, snug_error *error);
-snug_result snug_validate_spec(const Snug__K8s__PodSpec *spec, snug_error *error);
 
 /* `selector` may be NULL. */
 snug_result snug_validate_selector(const Snug__K8s__LabelSelector *selector, snug_error *error);

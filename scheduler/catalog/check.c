@@ -103,14 +103,6 @@ static snug_result check_requirement(const Snug__V1__PoolRequirement *requiremen
     return SNUG_OK;
 }
 
-snug_result snug_requirements_check(Snug__V1__PoolRequirement *const *requirements, size_t count,
-                                    snug_error *error)
-{
-    for (size_t i = 0; i < count; i++)
-        SNUG_TRY_AT(check_requirement(requirements[i], error), error, "[%zu]", i);
-    return SNUG_OK;
-}
-
 static snug_result check_taint(const Snug__K8s__Taint *taint, snug_error *error)
 {
     SNUG_REQUIRE(!snug_is_empty(taint->key), error, "key", "found nothing, expected a taint's key");
@@ -147,8 +139,8 @@ snug_result snug_pool_spec_check(const Snug__V1__Pool *pool, snug_error *error)
     for (size_t i = 0; i < pool->n_capacity_types; i++)
         SNUG_TRY_AT(check_capacity_type(pool->capacity_types[i], error), error,
                     "capacityTypes[%zu]", i);
-    SNUG_TRY_AT(snug_requirements_check(pool->requirements, pool->n_requirements, error), error,
-                "requirements");
+    for (size_t i = 0; i < pool->n_requirements; i++)
+        SNUG_TRY_AT(check_requirement(pool->requirements[i], error), error, "requirements[%zu]", i);
     SNUG_TRY_AT(snug_taints_check(pool->taints, pool->n_taints, error), error, "taints");
     SNUG_TRY_AT(snug_taints_check(pool->startup_taints, pool->n_startup_taints, error), error,
                 "startupTaints");

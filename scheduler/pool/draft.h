@@ -14,7 +14,6 @@
 
 /* What all the pools of one tool share. */
 typedef struct snug_pool_tool {
-    const char *kind;
     /* How to declare a label: these two go before and after its key. */
     const char *declare_before, *declare_after;
     bool karpenter_labels; /* its nodes say their capacity type and their hardware */
@@ -53,8 +52,7 @@ typedef struct snug_pool_reader {
 snug_result snug_draft_begin(snug_pool_reader *reader, const snug_pool_tool *tool, const char *name,
                              snug_pool_draft **draft);
 
-/* The last of the files' definitions of this type and name, or NULL. Its first field is metadata.
- */
+/* The last of the files' definitions of this type and name, or NULL. The type has metadata. */
 const void *snug_pool_reader_find(const snug_pool_reader *reader,
                                   const ProtobufCMessageDescriptor *descriptor, const char *name);
 

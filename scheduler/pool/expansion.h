@@ -4,8 +4,7 @@
 #include "scheduler/pool/pool.h"
 
 typedef struct snug_expansion {
-    const Snug__K8s__Node
-        *node; /* what the group would launch; NULL when the caller has not said */
+    const Snug__K8s__Node *node; /* what the group would launch; NULL when it is not known */
     int64_t node_count;
     Snug__K8s__Pod *const *pods; /* that the new nodes are for */
     size_t pod_count;

@@ -143,7 +143,7 @@ static snug_result list_pools(const snug_pool_reader *reader, snug_pools *pools)
             absorbed = j != i && absorbs(reader->drafts[j], draft, j > i);
         if (!absorbed)
             SNUG_PUSH(reader->arena, pools->items, pools->count,
-                      (snug_node_pool){ draft->pool.name, draft->tool->kind, draft->pool.weight,
+                      (snug_node_pool){ draft->pool.name, draft->pool.weight,
                                         .closed = draft->closed, .draft = draft });
     }
     if (pools->count > 0)

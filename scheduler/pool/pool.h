@@ -40,7 +40,6 @@ typedef struct snug_min_values {
 
 struct snug_node_pool {
     const char *name;
-    const char *kind; /* for a person: NodePool, InstanceGroup, Auto Scaling group */
     int32_t weight;
 
     /* Those of one type are next to each other. They all meet the pool's requirements. */

@@ -2,8 +2,7 @@
 #include "scheduler/pool/definitions.h"
 #include "snug/pools/aws.pb-c.h"
 
-static const snug_pool_tool tool = { "Auto Scaling group",
-                                     "tag the group with " SNUG_TEMPLATE_TAG "label/", "",
+static const snug_pool_tool tool = { "tag the group with " SNUG_TEMPLATE_TAG "label/", "",
                                      .hidden_labels = true };
 
 /* The tags by which the tool that made the group names it, and its nodes' label for that name. */

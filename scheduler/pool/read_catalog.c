@@ -4,7 +4,7 @@
 
 #define API_VERSION "snug.scheduler/v1"
 
-static const snug_pool_tool tool = { "Pool", "add ", " to the pool's labels or requirements",
+static const snug_pool_tool tool = { "add ", " to the pool's labels or requirements",
                                      .karpenter_labels = true };
 
 snug_result snug_draft_pools(Snug__V1__Pool *const *pools, size_t count, snug_pool_reader *reader,

@@ -6,8 +6,7 @@
 #define CAPACITY "capacity.cluster-autoscaler.kubernetes.io/"
 #define MAX_SIZE "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
 
-static const snug_pool_tool tool = { "Cluster API group", "add ",
-                                     "=VALUE to the annotation " CAPACITY "labels",
+static const snug_pool_tool tool = { "add ", "=VALUE to the annotation " CAPACITY "labels",
                                      .hidden_labels = true };
 
 static snug_result read_resources(const Snug__K8s__ObjectMeta *meta, snug_arena *arena,

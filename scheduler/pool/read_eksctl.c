@@ -14,7 +14,7 @@ enum {
     DEFAULT_SIZE = 2
 };
 
-static const snug_pool_tool tool = { "eksctl node group", "add ", " to the node group's labels" };
+static const snug_pool_tool tool = { "add ", " to the node group's labels" };
 
 /* In a map, each key has "[value:]Effect". */
 static snug_result load_taint(const snug_doc *doc, snug_arena *arena, Snug__K8s__Taint **taint,

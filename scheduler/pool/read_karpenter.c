@@ -5,7 +5,7 @@
 #include "snug/pools/karpenter.pb-c.h"
 
 static const snug_pool_tool tool = {
-    "NodePool", "add ", " to spec.template.metadata.labels or spec.template.spec.requirements",
+    "add ", " to spec.template.metadata.labels or spec.template.spec.requirements",
     .karpenter_labels = true
 };
 
@@ -83,17 +83,15 @@ static snug_result follow_class(const Snug__Pools__NodeClassRef *reference,
 static snug_result read_template(const Snug__Pools__NodeClaimSpec *spec, Snug__V1__Pool *pool,
                                  snug_error *error)
 {
-    SNUG_TRY_AT(snug_requirements_check(spec->requirements, spec->n_requirements, error), error,
-                "requirements");
-    SNUG_TRY_AT(snug_taints_check(spec->taints, spec->n_taints, error), error, "taints");
-    SNUG_TRY_AT(snug_taints_check(spec->startuptaints, spec->n_startuptaints, error), error,
-                "startupTaints");
-    pool->requirements = spec->requirements;
-    pool->n_requirements = spec->n_requirements;
-    pool->taints = spec->taints;
-    pool->n_taints = spec->n_taints;
-    pool->startup_taints = spec->startuptaints;
-    pool->n_startup_taints = spec->n_startuptaints;
+    Snug__V1__Pool stated = *pool;
+    stated.requirements = spec->requirements;
+    stated.n_requirements = spec->n_requirements;
+    stated.taints = spec->taints;
+    stated.n_taints = spec->n_taints;
+    stated.startup_taints = spec->startuptaints;
+    stated.n_startup_taints = spec->n_startuptaints;
+    SNUG_TRY(snug_pool_spec_check(&stated, error));
+    *pool = stated;
     return SNUG_OK;
 }
 

@@ -12,7 +12,7 @@ enum {
     DEFAULT_PODS = 110
 };
 
-static const snug_pool_tool tool = { "InstanceGroup", "add ", " to spec.nodeLabels" };
+static const snug_pool_tool tool = { "add ", " to spec.nodeLabels" };
 
 static const Snug__Pools__KopsClusterSpec *cluster_of(const snug_pool_reader *reader,
                                                       const Snug__K8s__ObjectMeta *group)

@@ -77,8 +77,7 @@ static void expand(const snug_reading *reading, const char *pattern, snug_text *
     }
 }
 
-/* A label that the user wrote stays. So does a name too long for one: it is not snug's to refuse.
- */
+/* A label that the user wrote stays. One too long is left out: it is not snug's to refuse. */
 static snug_result add_labels(snug_reading *reading, const snug_added_label *labels, size_t count)
 {
     Snug__K8s__ObjectMeta *meta = reading->template.pod->metadata;

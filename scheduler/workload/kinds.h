@@ -59,8 +59,7 @@ typedef struct snug_workload_kind {
     const char *group; /* "" is the core group */
     snug_part parts[4];
     snug_added_label labels[5];
-    /* Of its pods, where that has them spread by default. The name is written as a label's value.
-     */
+    /* Of its pods, where that spreads them by default. The name is written as a label's value. */
     struct {
         const char *kind, *name;
     } owner;

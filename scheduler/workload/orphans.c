@@ -63,19 +63,19 @@ static bool is_over(const char *kind, const snug_doc *object)
 }
 
 /* Searching the whole spec serves for every kind, be it one that snug does not otherwise read. */
-static snug_result find_fields(const char *scheduler, const snug_doc *doc, const char *path,
-                               snug_arena *scratch, snug_notes *fields)
+static snug_result find_fields(const snug_orphan_search *search, const snug_doc *doc,
+                               const char *path, snug_arena *scratch, snug_notes *fields)
 {
     size_t index = 0;
     SNUG_EACH_CHILD (child, doc) {
         const bool names_it = child->key != NULL && snug_equal(child->key, "schedulerName") &&
-                              child->text != NULL && snug_equal(child->text, scheduler);
+                              child->text != NULL && snug_equal(child->text, search->scheduler);
         if (names_it || child->first != NULL) {
             const char *below;
             SNUG_KEEP(below, child->key ? snug_arena_printf(scratch, "%s.%s", path, child->key)
                                         : snug_arena_printf(scratch, "%s[%zu]", path, index));
-            SNUG_TRY(names_it ? snug_notes_add(fields, scratch, "%s", below)
-                              : find_fields(scheduler, child, below, scratch, fields));
+            SNUG_TRY(names_it ? snug_notes_add(fields, search->arena, "%s", below)
+                              : find_fields(search, child, below, scratch, fields));
         }
         index++;
     }
@@ -133,10 +133,8 @@ static snug_result add_namer(snug_orphan_search *search, const char *kind, const
     SNUG_KEEP(orphan->kind, snug_arena_strdup(arena, kind));
     SNUG_KEEP(orphan->namespace_, snug_arena_strdup(arena, namespace_of(object)));
     SNUG_KEEP(orphan->name, snug_arena_strdup(arena, name_of(object)));
-    SNUG_NEW(arena, orphan->fields, fields.count);
-    for (; orphan->n_fields < fields.count; orphan->n_fields++)
-        SNUG_KEEP(orphan->fields[orphan->n_fields],
-                  snug_arena_strdup(arena, fields.items[orphan->n_fields]));
+    orphan->fields = fields.items;
+    orphan->n_fields = fields.count;
     if (controller_of(object) != NULL)
         SNUG_TRY(note_controller(arena, controller_of(object), namer));
     SNUG_KEEP(key, snug_arena_strdup(arena, key));
@@ -159,8 +157,7 @@ snug_result snug_orphans_consider(snug_orphan_search *search, const char *kind,
     if (!snug_equal(kind, "Pod") && controller_of(object) == NULL)
         SNUG_TRY(warn_of_features(search, kind, object));
     snug_notes fields = { 0 };
-    SNUG_TRY(
-        find_fields(search->scheduler, snug_doc_find(object, "spec"), "spec", &scratch, &fields));
+    SNUG_TRY(find_fields(search, snug_doc_find(object, "spec"), "spec", &scratch, &fields));
     return fields.count > 0 ? add_namer(search, kind, object, key, fields) : SNUG_OK;
 }
 
