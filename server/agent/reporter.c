@@ -18,9 +18,17 @@ enum {
     KUBELET_GRACE_MS = 60000,
 };
 
-/* Gives the agent's own Node as it stands after the request. */
-static snug_result call_node(const snug_agent *agent, const char *verb, snug_kube_request request,
-                             snug_arena *arena, const Snug__K8s__Node **node, snug_error *error)
+static void note_labels(snug_agent *agent, const Snug__K8s__ObjectMeta *meta)
+{
+    const char *validator = snug_meta_label(meta, "nvidia.com/gpu.deploy.operator-validator");
+    agent->is_sliced = snug_is_labelled_as_sliced(meta);
+    agent->has_operator = validator != NULL && !snug_equal(validator, "false");
+}
+
+/* Gives the metadata of the agent's own Node after the request, and notes its labels. */
+static snug_result call_node(snug_agent *agent, const char *verb, snug_kube_request request,
+                             snug_arena *arena, const Snug__K8s__ObjectMeta **meta,
+                             snug_error *error)
 {
     const snug_kube_resource nodes = { "/api/v1/nodes", NULL, &snug__k8s__node__descriptor };
     SNUG_SCOPED(snug_text_release) snug_text path = { 0 };
@@ -33,12 +41,16 @@ static snug_result call_node(const snug_agent *agent, const char *verb, snug_kub
     SNUG_TRY(snug_kube_call(agent->kube, &request, arena, &reply));
     if (!snug_kube_succeeded(&reply))
         return snug_resource_failure(&nodes, verb, &reply, error);
-    return snug_kube_decode(&reply, nodes.descriptor, arena, node, error);
+    const Snug__K8s__Node *node;
+    SNUG_TRY(snug_kube_decode(&reply, nodes.descriptor, arena, &node, error));
+    *meta = snug_meta(&node->base);
+    note_labels(agent, *meta);
+    return SNUG_OK;
 }
 
 /* In one write, so that a report is never read against another matrix than its own. */
-static snug_result annotate(const snug_agent *agent, const char *printout, const char *report,
-                            snug_arena *arena, const Snug__K8s__Node **node, snug_error *error)
+static snug_result annotate(snug_agent *agent, const char *printout, const char *report,
+                            snug_arena *arena, snug_error *error)
 {
     SNUG_SCOPED(snug_text_release) snug_text patch = { 0 };
     snug_json_member(&patch,
@@ -49,7 +61,8 @@ static snug_result annotate(const snug_agent *agent, const char *printout, const
     const snug_kube_request request = { .method = "PATCH",
                                         .content_type = "application/merge-patch+json",
                                         .body = snug_text_bytes(&patch) };
-    return call_node(agent, "patch", request, arena, node, error);
+    const Snug__K8s__ObjectMeta *unused;
+    return call_node(agent, "patch", request, arena, &unused, error);
 }
 
 struct reporter {
@@ -74,24 +87,15 @@ static void keep(struct reporter *reporter, snug_arena *arena, const snug_agent_
     reporter->report.holding_count = report->holding_count;
 }
 
-static void note_labels(snug_agent *agent, const Snug__K8s__Node *node)
-{
-    const Snug__K8s__ObjectMeta *meta = snug_meta(&node->base);
-    const char *validator = snug_meta_label(meta, "nvidia.com/gpu.deploy.operator-validator");
-    agent->is_sliced = snug_is_labelled_as_sliced(meta);
-    agent->has_operator = validator != NULL && !snug_equal(validator, "false");
-}
-
 /* An earlier agent's report says which GPUs it handed out, and nothing else remembers that. */
 static snug_result read_node(struct reporter *reporter, snug_error *error)
 {
     snug_agent *agent = reporter->agent;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    const Snug__K8s__Node *node;
-    SNUG_TRY(call_node(agent, "get", (snug_kube_request){ "GET" }, &arena, &node, error));
-    note_labels(agent, node);
+    const Snug__K8s__ObjectMeta *meta = NULL;
+    SNUG_TRY(call_node(agent, "get", (snug_kube_request){ "GET" }, &arena, &meta, error));
     reporter->has_read_node = true;
-    const char *text = snug_meta_annotation(snug_meta(&node->base), SNUG_ANNOTATION_AGENT);
+    const char *text = snug_meta_annotation(meta, SNUG_ANNOTATION_AGENT);
     const snug_table no_symbols = { 0 };
     snug_scope scope = snug_scope_borrowing(&no_symbols, &arena);
     snug_agent_report earlier;
@@ -177,10 +181,8 @@ static snug_result publish(struct reporter *reporter, const snug_inventory *inve
     SNUG_TRY(snug_agent_report_format(&text, &report, count));
     /* A write that seems to fail may have landed. */
     reporter->renew_at = 0;
-    const Snug__K8s__Node *node;
-    SNUG_TRY(annotate(agent, inventory->printout, text.data, scratch, &node, error));
+    SNUG_TRY(annotate(agent, inventory->printout, text.data, scratch, error));
     SNUG_LOG(DEBUG, "published", { "report", text.data });
-    note_labels(agent, node);
     reporter->renew_at = snug_monotonic_ms() + (int64_t)agent->config->lease * 1000 / 3;
     snug_text_release(&reporter->published);
     reporter->published = content;
