@@ -202,9 +202,8 @@ bool snug_attempt_is_away(const snug_attempt *attempt, size_t host,
 
 static bool could_have_its_gpus(const snug_node *node, const snug_assignment *assignment)
 {
-    const unsigned percent = assignment->pod->gpu.percent;
-    return snug_share_holders(node, assignment->gpus, percent ? percent : SNUG_WHOLE_GPU) ==
-           assignment->gpus;
+    const unsigned percent = snug_gpu_ask_percent(&assignment->pod->gpu);
+    return snug_share_holders(node, assignment->gpus, percent) == assignment->gpus;
 }
 
 /* The room that a later victim left may be enough for an earlier one to stay after all. */

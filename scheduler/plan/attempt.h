@@ -160,8 +160,7 @@ typedef struct snug_host_queues {
     snug_arena arena;
     snug_bitset running; /* by node id: those that may still take a pod; empty until it is asked */
     size_t scanned;      /* hosts are looked at only as far as the pods need */
-    /* A queue's hosts are in the same topology domains, so one rejection for spread holds for all.
-     */
+    /* A queue's hosts share their topology domains, so one rejection for spread holds for all. */
     struct snug_host_queue_list {
         struct snug_host_queue *items;
         size_t count;

@@ -348,10 +348,9 @@ static snug_result try_option(snug_attempt *attempt, snug_launch_options *launch
     attempt->problem->work += 2;
     if (rejection.reason != SNUG_FITS && rejection.reason != SNUG_POD_AFFINITY)
         return SNUG_OK;
-    if (rejection.reason == SNUG_POD_AFFINITY && option->offer->daemons.count == 0)
-        return SNUG_OK;
     if (rejection.reason == SNUG_POD_AFFINITY &&
-        snug_rejection_key(rejection) != attempt->problem->hostname_key)
+        (option->offer->daemons.count == 0 ||
+         snug_rejection_key(rejection) != attempt->problem->hostname_key))
         return SNUG_OK;
     if (!still_waiting(launches, option)) {
         *result = STALE;

@@ -15,7 +15,7 @@ struct snug_host_queue {
     size_t count, next;
 };
 
-struct incoming_host {
+struct ranked_host {
     size_t host;
     snug_host_class class;
     uint64_t rank;
@@ -25,7 +25,7 @@ struct incoming_host {
 struct scan {
     snug_host_queues *queues;
     snug_fit *fit;
-    struct incoming_host *found;
+    struct ranked_host *found;
     size_t count, ready; /* the second counts those with plain room that are not starting */
 };
 
@@ -48,22 +48,15 @@ static snug_displaceable displaceable_on(snug_host_class class)
     return class == SNUG_PLANNED_DISPLACING ? SNUG_DISPLACE_PLACEHOLDERS : SNUG_DISPLACE_ANY;
 }
 
-static bool in_same_domains(const snug_host_queues *queues, size_t one, size_t other)
-{
-    const snug_pod_type *type = queues->batch->type;
-    const snug_labels a = snug_attempt_node(queues->attempt, one)->machine->labels;
-    const snug_labels b = snug_attempt_node(queues->attempt, other)->machine->labels;
-    for (size_t i = 0; i < type->key_count; i++)
-        if (snug_labels_get(a, type->keys[i]) != snug_labels_get(b, type->keys[i]))
-            return false;
-    return true;
-}
-
 static snug_result enqueue(snug_host_queues *queues, size_t host, snug_host_class class)
 {
     struct snug_host_queue_list *by_class = &queues->by_class[class];
+    const snug_node *node = snug_attempt_node(queues->attempt, host);
     size_t at = 0;
-    while (at < by_class->count && !in_same_domains(queues, by_class->items[at].hosts[0], host))
+    while (at < by_class->count &&
+           !snug_pod_type_same_domains(
+               queues->batch->type, node,
+               snug_attempt_node(queues->attempt, by_class->items[at].hosts[0])))
         at++;
     queues->attempt->problem->work += at;
     if (at == by_class->count)
@@ -154,8 +147,8 @@ static snug_result note(struct scan *scan, size_t host, bool displacing, uint64_
     const snug_attempt *attempt = scan->queues->attempt;
     SNUG_PUSH(
         &scan->queues->arena, scan->found, scan->count,
-        (struct incoming_host){ host, class_of(&attempt->hosts[host], displacing), rank,
-                                snug_node_room(snug_attempt_node(attempt, host), SNUG_SLOT_CPU) });
+        (struct ranked_host){ host, class_of(&attempt->hosts[host], displacing), rank,
+                              snug_node_room(snug_attempt_node(attempt, host), SNUG_SLOT_CPU) });
     return SNUG_OK;
 }
 
@@ -201,7 +194,7 @@ static snug_result scan_host(struct scan *scan, size_t host)
 
 static int best_first(const void *first, const void *second)
 {
-    const struct incoming_host *a = first, *b = second;
+    const struct ranked_host *a = first, *b = second;
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
     if (a->cpu_left != b->cpu_left)

@@ -42,8 +42,8 @@ static bool tracks_gpus(const snug_room *room, const snug_pod_type *type)
 
 static bool take_one(const snug_room *room, const snug_gpu_ask *ask, snug_node *node)
 {
-    const snug_gpu_mask with_room = snug_share_holders(
-        node, node->machine->gpus.all, ask->percent ? ask->percent : SNUG_WHOLE_GPU);
+    const snug_gpu_mask with_room =
+        snug_share_holders(node, node->machine->gpus.all, snug_gpu_ask_percent(ask));
     const snug_gpu_mask picked = snug_handout(room->problem->memo, node, ask, with_room).gpus;
     snug_node_take_gpus(node, ask, picked);
     return picked != 0;

@@ -288,23 +288,14 @@ static snug_result require_min_values(snug_problem *problem, snug_pod_type *type
     return SNUG_OK;
 }
 
-static bool in_same_domain(const snug_pod_type *type, const snug_plan_offer *a,
-                           const snug_plan_offer *b)
-{
-    for (size_t i = 0; i < type->key_count; i++)
-        if (snug_labels_get(a->node.machine->labels, type->keys[i]) !=
-            snug_labels_get(b->node.machine->labels, type->keys[i]))
-            return false;
-    return true;
-}
-
 static size_t count_domains(const snug_problem *problem, const snug_pod_type *type)
 {
     const snug_plan_offer *seen[16];
     size_t count = 0;
     for (size_t i = 0; type->spreads && i < problem->offer_count && count < SNUG_COUNT(seen); i++) {
         size_t at = 0;
-        while (at < count && !in_same_domain(type, seen[at], &problem->offers[i]))
+        while (at < count &&
+               !snug_pod_type_same_domains(type, &seen[at]->node, &problem->offers[i].node))
             at++;
         if (at == count && type->offer_fits[i].usable)
             seen[count++] = &problem->offers[i];

@@ -104,6 +104,15 @@ bool snug_problem_same_domains(const snug_problem *problem, const snug_machine *
     return true;
 }
 
+bool snug_pod_type_same_domains(const snug_pod_type *type, const snug_node *a, const snug_node *b)
+{
+    for (size_t i = 0; i < type->key_count; i++)
+        if (snug_labels_get(a->machine->labels, type->keys[i]) !=
+            snug_labels_get(b->machine->labels, type->keys[i]))
+            return false;
+    return true;
+}
+
 /* With its NUL, so that two lists of words cannot run together into the same bytes. */
 static void put_word(snug_text *out, const char *word)
 {

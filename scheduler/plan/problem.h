@@ -43,8 +43,7 @@ typedef struct snug_pending_gang {
 
 /* How a pod of one type fares on one offer's empty node. */
 typedef struct snug_offer_fit {
-    uint32_t
-        victims; /* the DaemonSets that it displaces, by their place among the node's assignments */
+    uint32_t victims;     /* the DaemonSets it displaces, by index in the node's assignments */
     uint8_t daemons_lost; /* DaemonSets without a pod, placeholders aside; outweighs price */
     bool holds;           /* the node would run it */
     bool usable;          /* and can be had, with the pool's minValues met */
@@ -162,6 +161,9 @@ snug_result snug_symbols_add(snug_arena *arena, snug_symbol **list, size_t *coun
 /* Whether a pod on one node is in the same topology domains as on the other, the hostname aside. */
 bool snug_problem_same_domains(const snug_problem *problem, const snug_machine *a,
                                const snug_machine *b);
+
+/* The same by only the keys of one type's spread and affinity. */
+bool snug_pod_type_same_domains(const snug_pod_type *type, const snug_node *a, const snug_node *b);
 
 /* offers.c: how the type fits each offer. Done once, and only for a type that needs a new node. */
 snug_result snug_problem_fit_offers(snug_problem *problem, snug_pod_type *type);

@@ -1,8 +1,7 @@
 #include "scheduler/model/cluster/usable.h"
 
+#include "scheduler/base/bitset.h"
 #include "scheduler/gpu/search.h"
-
-#define EACH_LANE SNUG_EACH_GPU
 
 /* What one class could use. */
 struct use {
@@ -56,8 +55,7 @@ void snug_uses_limit_by_links(const snug_usable_table *usable_table, snug_lanes 
             continue;
         unsigned sizes[SNUG_MAX_GPUS];
         const size_t islands = find_islands(topology, free, demand, sizes);
-        EACH_LANE(lane, lanes & usable_table->demanding[demand])
-        {
+        SNUG_EACH_BIT_OF (lane, lanes & usable_table->demanding[demand]) {
             struct use linked = { 0 };
             for (size_t i = 0; i < islands; i++)
                 linked = sum_of(linked, use_at(&usable_table->of_whole[sizes[i]], lane));
@@ -71,8 +69,7 @@ static void count_uses(const snug_usable_table *usable_table, const snug_node *n
                        snug_lanes lanes, snug_usable *usable)
 {
     const snug_gpu_mask shared = node->shared & snug_node_working_gpus(node);
-    EACH_LANE(lane, lanes)
-    {
+    SNUG_EACH_BIT_OF (lane, lanes) {
         struct use use = use_at(&usable_table->of_whole[snug_usable_whole(usable)], lane);
         SNUG_EACH_GPU (gpu, shared)
             use =
@@ -90,9 +87,9 @@ static snug_lanes open_to(const snug_usable_table *usable_table, const snug_node
         usable_table->by_node[node->id].machine == node->machine)
         return usable_table->by_node[node->id].open;
     snug_lanes open = 0;
-    EACH_LANE(lane, usable_table->taken)
-    if (snug_pod_class_accepts(usable_table->lanes[lane], node->machine))
-        open |= snug_gpu_bit(lane);
+    SNUG_EACH_BIT_OF (lane, usable_table->taken)
+        if (snug_pod_class_accepts(usable_table->lanes[lane], node->machine))
+            open |= snug_gpu_bit(lane);
     return open;
 }
 
@@ -177,8 +174,8 @@ snug_result snug_usable_table_copy(const snug_usable_table *usable_table, snug_a
 void snug_supply_replace(int64_t supply[SNUG_LANES], const snug_usable *old,
                          const snug_usable *fresh)
 {
-    EACH_LANE(lane, old->open | fresh->open)
-    supply[lane] += use_at(&fresh->uses, lane).percent - use_at(&old->uses, lane).percent;
+    SNUG_EACH_BIT_OF (lane, old->open | fresh->open)
+        supply[lane] += use_at(&fresh->uses, lane).percent - use_at(&old->uses, lane).percent;
 }
 
 void snug_usable_table_update(snug_usable_table *usable_table, const snug_node *node)
@@ -195,7 +192,7 @@ void snug_usable_table_update(snug_usable_table *usable_table, const snug_node *
 
 static void fill_tables(snug_usable_table *usable_table, unsigned lane, const snug_gpu_ask *ask)
 {
-    const int each = ask->percent != 0 ? ask->percent : SNUG_WHOLE_GPU;
+    const int each = (int)snug_gpu_ask_percent(ask);
     for (int whole = 0; whole <= SNUG_MAX_GPUS; whole++) {
         const int pods = (int)(whole / ask->count) * (SNUG_WHOLE_GPU / each);
         set_use(&usable_table->of_whole[whole], lane,

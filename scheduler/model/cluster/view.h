@@ -9,8 +9,7 @@ typedef struct snug_view {
     const snug_cluster *shipped; /* namespaces and volumes supposed to be applied; may be NULL */
     snug_arena *arena;
     uint64_t *work; /* counts what a search visits, in checks of one node; may be NULL */
-    const struct snug_workload_mix
-        *workload_mix;   /* the cluster's own, until a transaction changes it */
+    const struct snug_workload_mix *workload_mix; /* the cluster's, or a transaction's copy */
     snug_bitset changed; /* those of the cluster's nodes that the view has a copy of */
     snug_node **nodes;   /* the cluster's own array until the first change */
     size_t node_count, node_capacity;

@@ -5,8 +5,7 @@
 
 /* In order of strength: where two assignments name one GPU, the later state keeps it. */
 typedef enum snug_assignment_state {
-    SNUG_ASSIGNMENT_NOMINATED, /* waits for victims; counts only against pods of no higher priority
-                                */
+    SNUG_ASSIGNMENT_NOMINATED, /* waits for victims; a pod of higher priority ignores it */
     SNUG_ASSIGNMENT_RESERVED,  /* by a shortlisting filter, or by a scheduler */
     SNUG_ASSIGNMENT_BINDING,   /* its Binding is on its way, or its outcome is unknown */
     SNUG_ASSIGNMENT_BOUND,

@@ -170,7 +170,7 @@ static bool stays(const snug_assignment *assignment, const snug_pod *nominee, ho
 static snug_gpu_mask open_to(const snug_node *node, size_t place, horizon when)
 {
     const snug_pod *nominee = node->nominees.items[place]->pod;
-    const unsigned need = nominee->gpu.percent != 0 ? nominee->gpu.percent : SNUG_WHOLE_GPU;
+    const unsigned need = snug_gpu_ask_percent(&nominee->gpu);
     unsigned booked[SNUG_MAX_GPUS] = { 0 };
     snug_gpu_mask open = snug_node_working_gpus(node);
     for (size_t i = 0; i < place + node->assignments.count; i++) {
@@ -179,8 +179,7 @@ static snug_gpu_mask open_to(const snug_node *node, size_t place, horizon when)
         if (i >= place && !stays(assignment, nominee, when))
             continue;
         SNUG_EACH_GPU (gpu, assignment->gpus) {
-            booked[gpu] +=
-                assignment->pod->gpu.percent != 0 ? assignment->pod->gpu.percent : SNUG_WHOLE_GPU;
+            booked[gpu] += snug_gpu_ask_percent(&assignment->pod->gpu);
             if (booked[gpu] + need > SNUG_WHOLE_GPU)
                 open &= ~snug_gpu_bit(gpu);
         }

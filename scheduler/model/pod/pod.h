@@ -32,6 +32,12 @@ static inline int64_t snug_gpu_ask_amount(const snug_gpu_ask *ask)
     return ask->percent != 0 ? ask->percent : ask->count;
 }
 
+/* What it books of each of its GPUs. */
+static inline unsigned snug_gpu_ask_percent(const snug_gpu_ask *ask)
+{
+    return ask->percent != 0 ? ask->percent : SNUG_WHOLE_GPU;
+}
+
 /* One GPU meets any demand. */
 static inline snug_demand snug_gpu_ask_demand(const snug_gpu_ask *ask)
 {
