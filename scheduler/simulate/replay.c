@@ -220,7 +220,7 @@ snug_result snug_replay_run(const snug_replay *replay, snug_outcome *outcome, sn
     record(&run);
 
     snug_rng rng = { replay->seed };
-    snug_arrivals arrivals = { .count = replay->list.count };
+    snug_arrivals arrivals = { .count = replay->list.count }; /* without items: as listed */
     const int64_t demand = run.totals.capacity * replay->load / 100 - run.arrived;
     SNUG_REQUIRE(replay->load == 0 || demand > 0, error, "--load",
                  "the cluster's own pods hold %.1f%% of its GPUs already", outcome->allocated);
@@ -228,7 +228,7 @@ snug_result snug_replay_run(const snug_replay *replay, snug_outcome *outcome, sn
         SNUG_TRY(snug_arrivals_draw(replay->list, demand, &rng, &run.arena, &arrivals, error));
     SNUG_TRY(prepare_policy(&run, &rng));
     for (size_t i = 0; i < arrivals.count; i++)
-        SNUG_TRY(arrive(&run, replay->load > 0 ? arrivals.items[i] : i,
+        SNUG_TRY(arrive(&run, arrivals.items ? arrivals.items[i] : i,
                         (snug_replay_step){ i, arrivals.count }, error));
     return SNUG_OK;
 }
