@@ -81,6 +81,12 @@ uint32_t snug_dictionary_find(const snug_dictionary *dictionary, const void *key
     return word ? word->number : 0;
 }
 
+void snug_dictionary_hold_again(snug_dictionary *dictionary, uint32_t number)
+{
+    if (number != 0)
+        dictionary->words[number]->holders++;
+}
+
 void snug_dictionary_drop(snug_dictionary *dictionary, uint32_t number)
 {
     if (number == 0 || --dictionary->words[number]->holders > 0)

@@ -18,5 +18,6 @@ typedef struct snug_dictionary {
 uint32_t snug_dictionary_hold(snug_dictionary *dictionary, const void *key, size_t length);
 uint32_t snug_dictionary_find(const snug_dictionary *dictionary, const void *key, size_t length);
 
-/* Dropping 0 does nothing. */
+/* These two do nothing for 0. */
+void snug_dictionary_hold_again(snug_dictionary *dictionary, uint32_t number);
 void snug_dictionary_drop(snug_dictionary *dictionary, uint32_t number);

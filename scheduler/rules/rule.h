@@ -80,7 +80,7 @@ enum {
     SNUG_RULE_TABLE(SNUG_RULE_NUMBER, SNUG_SKIP_ROW) SNUG_MAX_RULES
 };
 
-/* `prepare` hooks for the rules that bear only on such pods. The state is the question. */
+/* `prepare` hooks for the rules that bear only on such pods. The state is the cycle. */
 snug_result snug_prepare_for_whole_gpus(snug_cycle *cycle, void **state);
 snug_result snug_prepare_for_any_gpus(snug_cycle *cycle, void **state);
 

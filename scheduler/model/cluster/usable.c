@@ -157,17 +157,39 @@ static void find_signature(snug_usable_table *usable_table, size_t id)
     snug_dictionary_drop(&usable_table->signatures, old);
 }
 
+/* Hashing is slow, and nodes that were `alike` before mostly still are, so one answers for many. */
+static void find_signatures(snug_usable_table *usable_table, const uint32_t *alike, size_t count)
+{
+    enum {
+        MEMO_BITS = 10
+    };
+    uint32_t first_like[1 << MEMO_BITS] = { 0 };
+    uint32_t *signature = usable_table->signature;
+    for (size_t id = 0; id < count; id++) {
+        const snug_usable *usable = &usable_table->by_node[id];
+        const uint64_t key = (usable->open * 31 + alike[id]) * UINT64_C(0x9e3779b97f4a7c15);
+        uint32_t *other = &first_like[key >> (64 - MEMO_BITS)];
+        if (*other < id && are_of_one_signature(usable, &usable_table->by_node[*other])) {
+            snug_dictionary_hold_again(&usable_table->signatures, signature[*other]);
+            snug_dictionary_drop(&usable_table->signatures, signature[id]);
+            signature[id] = signature[*other];
+        } else {
+            find_signature(usable_table, id);
+            *other = (uint32_t)id;
+        }
+    }
+}
+
 snug_result snug_usable_table_copy(const snug_usable_table *usable_table, snug_arena *arena,
                                    snug_usable_table *copy)
 {
     *copy = *usable_table;
     copy->signatures = (snug_dictionary){ .by_key.arena = arena };
-    SNUG_NEW(arena, copy->by_node, usable_table->capacity);
+    SNUG_KEEP(copy->by_node, snug_arena_take(arena, copy->capacity * sizeof *copy->by_node));
     SNUG_NEW(arena, copy->signature, usable_table->capacity);
-    for (size_t id = 0; id < usable_table->capacity; id++) {
+    for (size_t id = 0; id < usable_table->capacity; id++)
         copy->by_node[id] = usable_table->by_node[id];
-        find_signature(copy, id);
-    }
+    find_signatures(copy, usable_table->signature, copy->capacity);
     return SNUG_OK;
 }
 
@@ -222,13 +244,11 @@ void snug_usable_table_give_lane(snug_usable_table *usable_table, snug_pod_class
         snug_usable *usable = &usable_table->by_node[id];
         usable->open &= ~bit;
         set_use(&usable->uses, lane, (struct use){ 0 });
-        if (!usable->has_gpus)
-            continue;
-        if (snug_pod_class_accepts(class, nodes[id]->machine)) {
+        if (usable->has_gpus && snug_pod_class_accepts(class, nodes[id]->machine)) {
             usable->open |= bit;
             count_uses(usable_table, nodes[id], bit, usable);
             usable_table->supply[lane] += use_at(&usable->uses, lane).percent;
         }
-        find_signature(usable_table, id);
     }
+    find_signatures(usable_table, usable_table->signature, node_count);
 }

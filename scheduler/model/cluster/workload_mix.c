@@ -72,7 +72,8 @@ static unsigned spare_lane(const snug_workload_mix *workload_mix)
     return (unsigned)workload_mix->classes[at]->lane;
 }
 
-static void lane_among(snug_workload_mix *workload_mix, snug_node *const *nodes, size_t node_count)
+static void give_lanes_among(snug_workload_mix *workload_mix, snug_node *const *nodes,
+                             size_t node_count)
 {
     size_t count = 0;
     for (; count < SNUG_MOST_USUAL && count < workload_mix->class_count; count++) {
@@ -91,7 +92,7 @@ static void lane_among(snug_workload_mix *workload_mix, snug_node *const *nodes,
 
 static void give_lanes_to_usual(snug_cluster *cluster)
 {
-    lane_among(cluster->workload_mix, cluster->nodes, cluster->node_count);
+    give_lanes_among(cluster->workload_mix, cluster->nodes, cluster->node_count);
 }
 
 snug_counted_pod snug_counted_pod_of(snug_pod_class *class, const snug_pod *pod)
@@ -340,7 +341,7 @@ void snug_workload_mix_copy_count(snug_workload_mix *copy, snug_pod_class *class
                                   size_t node_count)
 {
     apply(copy, snug_counted_pod_of(class, pod), sign);
-    lane_among(copy, nodes, node_count);
+    give_lanes_among(copy, nodes, node_count);
 }
 
 void snug_workload_mix_release(snug_cluster *cluster)
