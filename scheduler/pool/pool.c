@@ -174,6 +174,22 @@ static snug_result compile_pool(const snug_pool_context *context, snug_node_pool
     return snug_pool_find_launches(context, pool, error);
 }
 
+/* An API server with an older Karpenter has no v1 to list, which looks like having no Karpenter. */
+static snug_result warn_of_missing_node_pools(snug_scope *scope, snug_pools *pools)
+{
+    snug_symbol key;
+    SNUG_TRY(snug_intern(scope, SNUG_LABEL_NODE_POOL, &key));
+    for (size_t i = 0; pools->count == 0 && i < pools->member_count; i++) {
+        const snug_node *node = pools->members[i].node;
+        if (node != NULL && snug_labels_get(node->machine->labels, key) != NULL)
+            return snug_notes_add(&pools->warnings, scope->arena,
+                                  "Karpenter launched %s, but no NodePool of karpenter.sh/v1 was "
+                                  "read; v1beta1, of Karpenter before 1.0, is too old",
+                                  node->machine->name->text);
+    }
+    return SNUG_OK;
+}
+
 snug_result snug_pools_read(const snug_cluster *cluster, const snug_pool_request *request,
                             snug_scope *scope, snug_pools *pools, snug_error *error)
 {
@@ -185,6 +201,7 @@ snug_result snug_pools_read(const snug_cluster *cluster, const snug_pool_request
                                   request->instance_type_count, error));
     SNUG_TRY(draft_all(cluster, request, scope->arena, pools, error));
     SNUG_TRY(snug_members_find(cluster, scope->arena, pools));
+    SNUG_TRY(warn_of_missing_node_pools(scope, pools));
 
     snug_pool_context context = { &pools->catalog, .warnings = &pools->warnings, .scope = scope };
     SNUG_TRY(snug_siblings_find(pools, scope->arena, &context.siblings));
