@@ -1,7 +1,7 @@
 /* snug nodes */
 #include "clients/cli/backend.h"
 #include "clients/cli/phrase.h"
-#include "scheduler/explain/gpus.h"
+#include "scheduler/explain/explain.h"
 #include "scheduler/model/k8s/names.h"
 
 static const Snug__V1__GpuHolder *holder_of(const Snug__V1__NodeGpus *node, uint32_t gpu)

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "scheduler/base/printable.h"
+#include "scheduler/base/text.h"
 
 enum {
     COLUMN_GAP = 2,

@@ -2,7 +2,7 @@
 #include "clients/cli/command.h"
 #include "clients/cli/phrase.h"
 #include "scheduler/codec/charset.h"
-#include "scheduler/explain/gpus.h"
+#include "scheduler/explain/explain.h"
 #include "server/system/file.h"
 
 static snug_result read_printout(const char *path, snug_topology *topology, snug_error *error)

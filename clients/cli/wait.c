@@ -10,7 +10,7 @@
 #include "clients/cli/phrase.h"
 #include "clients/cli/wait_log.h"
 #include "server/system/clock.h"
-#include "server/system/thread.h"
+#include "server/system/workers.h"
 
 enum {
     SHORTEST_PAUSE_MS = 1000,

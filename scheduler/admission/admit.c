@@ -1,5 +1,5 @@
+#include "scheduler/admission/admit.h"
 #include "scheduler/admission/steps.h"
-#include "scheduler/admission/validate.h"
 
 /* A profile is applied by whoever submits the pod. The rest is in the API server's order. */
 static snug_admission_step *const steps[] = {
@@ -35,4 +35,14 @@ snug_result snug_admit_classes(const snug_admission *admission, Snug__K8s__Pod *
     if (pod->spec->n_overhead == 0 && !snug_pod_is_stored(pod))
         SNUG_TRY_AT(snug_admit_overhead(admission, pod, error), error, "spec");
     return SNUG_OK;
+}
+
+snug_admit_options snug_admit_options_of(const Snug__V1__AdmissionOptions *asked)
+{
+    if (asked == NULL)
+        return (snug_admit_options){ 0 };
+    return (snug_admit_options){
+        .tolerate_extended_resources = asked->extended_resource_toleration,
+        .profile = snug_is_empty(asked->accelerator_profile) ? NULL : asked->accelerator_profile,
+    };
 }

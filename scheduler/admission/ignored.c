@@ -1,6 +1,6 @@
 #include "scheduler/admission/ignored.h"
 
-#include "scheduler/base/printable.h"
+#include "scheduler/base/text.h"
 #include "scheduler/codec/spelling.h"
 #include "scheduler/model/k8s/names.h"
 #include "scheduler/model/pod/pod.h"

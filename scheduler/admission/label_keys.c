@@ -54,9 +54,8 @@ static snug_result merge_affinity(struct merger merger, Snug__K8s__PodAffinity *
 }
 
 snug_result snug_admit_label_keys(const snug_admission *admission, Snug__K8s__Pod *pod,
-                                  snug_error *error)
+                                  snug_error *error SNUG_UNUSED)
 {
-    (void)error;
     const struct merger merger = { admission->arena, pod->metadata };
     for (size_t i = 0; i < pod->spec->n_topologyspreadconstraints; i++) {
         Snug__K8s__TopologySpreadConstraint *spread = pod->spec->topologyspreadconstraints[i];

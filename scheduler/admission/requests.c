@@ -43,9 +43,8 @@ static snug_result huge_pages_from_containers(snug_arena *arena, Snug__K8s__PodS
 }
 
 snug_result snug_admit_requests(const snug_admission *admission, Snug__K8s__Pod *pod,
-                                snug_error *error)
+                                snug_error *error SNUG_UNUSED)
 {
-    (void)error;
     Snug__K8s__PodSpec *spec = pod->spec;
     for (size_t i = 0; i < snug_container_count(spec); i++)
         if (snug_container_at(spec, i)->resources != NULL)

@@ -70,9 +70,8 @@ static snug_result tolerate_extended_resources(snug_arena *arena, Snug__K8s__Pod
 }
 
 snug_result snug_admit_tolerations(const snug_admission *admission, Snug__K8s__Pod *pod,
-                                   snug_error *error)
+                                   snug_error *error SNUG_UNUSED)
 {
-    (void)error;
     SNUG_TRY(make_growable(admission->arena, pod->spec));
     for (size_t i = 0; i < SNUG_COUNT(lost_node_taints); i++)
         if (!speaks_of(pod->spec, lost_node_taints[i]))

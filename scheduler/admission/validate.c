@@ -1,4 +1,5 @@
-#include "scheduler/admission/validate.h"
+/* Refuses what the API server would, among the fields that bear on scheduling. */
+#include "scheduler/admission/admit.h"
 
 #include <ctype.h>
 
@@ -493,10 +494,9 @@ static snug_result check_constraint(Snug__K8s__TopologySpreadConstraint *const *
     return SNUG_OK;
 }
 
-snug_result snug_admit_valid_spec(const snug_admission *admission, Snug__K8s__Pod *pod,
+snug_result snug_admit_valid_spec(const snug_admission *admission SNUG_UNUSED, Snug__K8s__Pod *pod,
                                   snug_error *error)
 {
-    (void)admission;
     const Snug__K8s__PodSpec *spec = pod->spec;
     for (size_t i = 0; i < snug_container_count(spec); i++)
         SNUG_TRY(snug_in_container(check_container(spec, i, error), spec, i, error));

@@ -70,7 +70,7 @@ static snug_result try_pod(snug_audit_state *audit, snug_transaction *transactio
                                 entry->pod, fit->cycle.unchecked.items[0]));
     if (fit->cycle.own != NULL)
         SNUG_TRY(snug_transaction_evict(transaction, fit->cycle.own));
-    return snug_transaction_place(transaction, &incoming, best, NULL);
+    return snug_transaction_place(transaction, &incoming, best);
 }
 
 static snug_result warn_of_split_gangs(snug_audit_state *audit)

@@ -143,3 +143,13 @@ void *snug_arena_grow(snug_arena *arena, void *items, size_t count, size_t size)
     void *grown = snug_arena_alloc(arena, 2 * count, size);
     return grown ? memcpy(grown, items, count * size) : NULL;
 }
+
+snug_result snug_heap_grow(void *array, size_t old_count, size_t count, size_t size)
+{
+    char *items;
+    memcpy(&items, array, sizeof items);
+    SNUG_KEEP(items, realloc(items, count * size));
+    memset(items + old_count * size, 0, (count - old_count) * size);
+    memcpy(array, &items, sizeof items);
+    return SNUG_OK;
+}

@@ -41,6 +41,9 @@ void *snug_arena_take(snug_arena *arena, size_t size);
 /* `items` with room for one more, or NULL. Use it through SNUG_PUSH. */
 void *snug_arena_grow(snug_arena *arena, void *items, size_t count, size_t size);
 
+/* Grows the heap array that `array` points to, zeroing the new items. A failure changes nothing. */
+snug_result snug_heap_grow(void *array, size_t old_count, size_t count, size_t size);
+
 /* Points `pointer` at `count` zeroed items, or returns SNUG_ERR_NO_MEMORY. */
 #define SNUG_NEW(arena, pointer, count)                                                  \
     SNUG_ENSURE(((pointer) = snug_arena_alloc(arena, count, sizeof *(pointer))) != NULL, \

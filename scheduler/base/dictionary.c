@@ -9,17 +9,6 @@ struct snug_word {
     char key[];
 };
 
-static void *allocate(snug_arena *arena, size_t size)
-{
-    return arena ? snug_arena_alloc(arena, 1, size) : calloc(1, size);
-}
-
-static void deallocate(const snug_arena *arena, void *pointer)
-{
-    if (arena == NULL)
-        free(pointer);
-}
-
 static void free_if_empty(snug_dictionary *dictionary)
 {
     if (dictionary->by_key.first != NULL || dictionary->by_key.arena != NULL)
@@ -38,12 +27,12 @@ static bool find_unused_number(snug_dictionary *dictionary)
     if (dictionary->first_unused < dictionary->capacity)
         return true;
     const uint32_t capacity = 2 * dictionary->capacity + 4;
-    struct snug_word **words = allocate(dictionary->by_key.arena, capacity * sizeof *words);
+    struct snug_word **words = snug_table_alloc(&dictionary->by_key, capacity * sizeof *words);
     if (words == NULL)
         return false;
     for (uint32_t i = 0; i < dictionary->capacity; i++)
         words[i] = dictionary->words[i];
-    deallocate(dictionary->by_key.arena, dictionary->words);
+    snug_table_free(&dictionary->by_key, dictionary->words);
     dictionary->words = words;
     dictionary->capacity = capacity;
     return true;
@@ -51,12 +40,12 @@ static bool find_unused_number(snug_dictionary *dictionary)
 
 static struct snug_word *add_word(snug_dictionary *dictionary, const void *key, size_t length)
 {
-    snug_arena *arena = dictionary->by_key.arena;
-    struct snug_word *word =
-        find_unused_number(dictionary) ? allocate(arena, sizeof *word + length) : NULL;
+    struct snug_word *word = find_unused_number(dictionary)
+                                 ? snug_table_alloc(&dictionary->by_key, sizeof *word + length)
+                                 : NULL;
     if (word == NULL || snug_table_add(&dictionary->by_key, &word->entry,
                                        memcpy(word->key, key, length), length) != SNUG_OK) {
-        deallocate(arena, word);
+        snug_table_free(&dictionary->by_key, word);
         free_if_empty(dictionary);
         return NULL;
     }
@@ -92,7 +81,7 @@ void snug_dictionary_drop(snug_dictionary *dictionary, uint32_t number)
     if (number == 0 || --dictionary->words[number]->holders > 0)
         return;
     snug_table_remove(&dictionary->by_key, &dictionary->words[number]->entry);
-    deallocate(dictionary->by_key.arena, dictionary->words[number]);
+    snug_table_free(&dictionary->by_key, dictionary->words[number]);
     dictionary->words[number] = NULL;
     if (number < dictionary->first_unused)
         dictionary->first_unused = number;

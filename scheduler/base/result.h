@@ -16,6 +16,9 @@
 /* Calls `release(&variable)` when the variable goes out of scope. */
 #define SNUG_SCOPED(release) __attribute__((cleanup(release)))
 
+/* Follows a parameter that a callback is given and does not need. */
+#define SNUG_UNUSED __attribute__((unused))
+
 #define SNUG_COUNT(array) (sizeof(array) / sizeof *(array))
 
 typedef enum SNUG_MUST_USE snug_result {

@@ -1,8 +1,18 @@
 /* uthash calls these from inside the functions below, where `table` is in scope. */
 #define uthash_malloc(size) (table->arena ? snug_arena_alloc(table->arena, 1, size) : malloc(size))
-#define uthash_free(pointer, size) free(table->arena ? NULL : (pointer))
+#define uthash_free(pointer, size) snug_table_free(table, pointer)
 
 #include "scheduler/base/table.h"
+
+void *snug_table_alloc(const snug_table *table, size_t size)
+{
+    return table->arena ? snug_arena_alloc(table->arena, 1, size) : calloc(1, size);
+}
+
+void snug_table_free(const snug_table *table, void *pointer)
+{
+    free(table->arena ? NULL : pointer);
+}
 
 void *snug_table_find(const snug_table *table, const void *key, size_t length)
 {
@@ -16,8 +26,7 @@ snug_result snug_table_add(snug_table *table, snug_entry *entry, const void *key
     HASH_ADD_KEYPTR(hh, table->first, key, length, entry);
     UT_hash_table *buckets = entry->hh.tbl;
     SNUG_ENSURE(buckets != NULL, SNUG_ERR_NO_MEMORY);
-    /* uthash would wait for a chain of ten, and each link is a cache miss. Failing costs only time.
-     */
+    /* uthash would wait for a chain of ten, each link a cache miss. Failing costs only time. */
     __attribute__((unused)) int failed = 0;
     if (buckets->num_items > buckets->num_buckets)
         HASH_EXPAND_BUCKETS(hh, buckets, failed);

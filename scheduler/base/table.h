@@ -18,6 +18,10 @@ typedef struct snug_table {
     snug_arena *arena;
 } snug_table;
 
+/* Zeroed memory from the table's arena or, if it has none, from the heap. NULL when it runs out. */
+void *snug_table_alloc(const snug_table *table, size_t size);
+void snug_table_free(const snug_table *table, void *pointer);
+
 void *snug_table_find(const snug_table *table, const void *key, size_t length);
 
 /* The key is not copied: it must last as long as the entry. */

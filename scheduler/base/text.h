@@ -33,6 +33,7 @@ static inline bool snug_starts_with(const char *text, const char *prefix)
 }
 
 bool snug_ends_with(const char *text, const char *suffix);
+bool snug_is_among(char *const *texts, size_t count, const char *text);
 
 /* Whether all of `text` is a decimal integer, with an optional sign, that fits 64 bits. */
 bool snug_parse_integer(const char *text, int64_t *value);
@@ -80,3 +81,12 @@ static inline snug_bytes snug_text_bytes(const snug_text *text)
 {
     return (snug_bytes){ text->data ? text->data : "", text->length };
 }
+
+/*
+ * Appends text made safe to show to a person: with \x1b or \u202e in place of controls, of the
+ * characters that break or reorder a line without being seen, and of bytes that are not UTF-8.
+ */
+void snug_text_put_printable(snug_text *out, snug_bytes text);
+
+/* The same as a string in the arena, or NULL when memory runs out. */
+char *snug_printable(snug_arena *arena, const char *text);

@@ -4,8 +4,7 @@
 #include "scheduler/base/text.h"
 
 enum {
-    /* Of all the lists and maps in one Kubernetes object, which the engine compares pair by pair.
-     */
+    /* Of all the lists and maps in a Kubernetes object, which the engine compares pairwise. */
     SNUG_MOST_ENTRIES = 10000,
     /* Of a request's own lists, such as its nodes. Kubernetes supports 150,000 pods. */
     SNUG_LONGEST_LIST = 200000,

@@ -22,9 +22,8 @@ static void *allocate(void *context, size_t size)
     return room;
 }
 
-static void leave_to_arena(void *context, void *pointer)
+static void leave_to_arena(void *context SNUG_UNUSED, void *pointer SNUG_UNUSED)
 {
-    (void)context, (void)pointer;
 }
 
 /* There is no field 0. protobuf-c keeps one whose tag is padded, and cannot read its own copy. */

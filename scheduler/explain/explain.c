@@ -94,13 +94,7 @@ static snug_result add_manifests(snug_explain_state *state, snug_error *error)
 
 static snug_result admit(snug_explain_state *state, snug_error *error)
 {
-    const Snug__V1__AdmissionOptions *asked = state->request->admission;
-    snug_admit_options options = { 0 };
-    if (asked != NULL) {
-        options.tolerate_extended_resources = asked->extended_resource_toleration;
-        options.profile =
-            snug_is_empty(asked->accelerator_profile) ? NULL : asked->accelerator_profile;
-    }
+    const snug_admit_options options = snug_admit_options_of(state->request->admission);
     SNUG_TRY(snug_workloads_admit(&state->workloads, state->cluster, options, error));
     const snug_notes *warnings = &state->workloads.warnings;
     for (size_t i = 0; i < warnings->count; i++)

@@ -14,3 +14,11 @@ typedef struct snug_explain_limits {
 snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainRequest *request,
                          snug_explain_limits limits, snug_arena *arena,
                          Snug__V1__ExplainResponse **response, snug_error *error);
+
+/* Reports of how GPUs are linked and who holds them. Each lives in the arena and shares nothing. */
+snug_result snug_list_nodes(const snug_cluster *cluster, const Snug__V1__ListNodesRequest *request,
+                            snug_arena *arena, Snug__V1__ListNodesResponse **result,
+                            snug_error *error);
+
+snug_result snug_report_topology(const snug_topology *topology, snug_arena *arena,
+                                 Snug__V1__Topology **result);

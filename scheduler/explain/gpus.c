@@ -1,4 +1,4 @@
-#include "scheduler/explain/gpus.h"
+#include "scheduler/explain/explain.h"
 
 #include <stdlib.h>
 

@@ -117,7 +117,7 @@ static snug_result place(struct count *count, const snug_tracked_fit *pod, snug_
     count->eval->state->replicas_placed++;
     if (count->template->per_node)
         snug_bitset_remove(&count->nodes, placement.node->id);
-    return snug_transaction_place(&count->transaction, pod->incoming, placement, NULL);
+    return snug_transaction_place(&count->transaction, pod->incoming, placement);
 }
 
 /* On the node that a bind would give it, if there is any. */

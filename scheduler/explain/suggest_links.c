@@ -31,9 +31,8 @@ static snug_result set_demand(snug_what_if *what_if, const char *verb, const cha
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_bad_demand(snug_what_if *what_if, snug_rejection why)
+snug_result snug_suggest_for_bad_demand(snug_what_if *what_if, snug_rejection why SNUG_UNUSED)
 {
-    (void)why;
     static const char *const demands[] = { "nvlink", "pcie-switch", "numa" };
     const char *written = snug_meta_annotation(what_if->pod->metadata, SNUG_ANNOTATION_REQUIRE);
     const char *meant = snug_closest_word(written, demands, SNUG_COUNT(demands));
@@ -43,9 +42,8 @@ snug_result snug_suggest_for_bad_demand(snug_what_if *what_if, snug_rejection wh
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_rejection why)
+snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_rejection why SNUG_UNUSED)
 {
-    (void)why;
     const snug_machine *machine = snug_what_if_machine(what_if);
     remove_demand(what_if, "Remove");
     if (machine->gpus.source == SNUG_SOURCE_SLICED || machine->gpus.dra_topology != NULL)
@@ -107,9 +105,8 @@ snug_result snug_suggest_for_admission(snug_what_if *what_if, snug_rejection why
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_plugin(snug_what_if *what_if, snug_rejection why)
+snug_result snug_suggest_for_plugin(snug_what_if *what_if, snug_rejection why SNUG_UNUSED)
 {
-    (void)why;
     snug_text_printf(&what_if->summary, "Wait until snug-agent serves the GPUs of %s again",
                      snug_what_if_machine(what_if)->name->text);
     what_if->untried = true;

@@ -227,9 +227,8 @@ snug_result snug_suggest_for_node_name(snug_what_if *what_if, snug_rejection why
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_volume(snug_what_if *what_if, snug_rejection why)
+snug_result snug_suggest_for_volume(snug_what_if *what_if, snug_rejection why SNUG_UNUSED)
 {
-    (void)why;
     snug_text_puts(&what_if->summary, "Add a node from which the pod's volume can be reached");
     what_if->untried = true;
     return SNUG_OK;

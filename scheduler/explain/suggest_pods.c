@@ -4,9 +4,8 @@
 #include "scheduler/explain/what_if.h"
 #include "scheduler/model/cluster/ledger.h"
 
-snug_result snug_suggest_for_gates(snug_what_if *what_if, snug_rejection why)
+snug_result snug_suggest_for_gates(snug_what_if *what_if, snug_rejection why SNUG_UNUSED)
 {
-    (void)why;
     Snug__K8s__PodSpec *spec = what_if->pod->spec;
     snug_text_printf(&what_if->summary, "Wait for scheduling gate %s to be lifted, or remove it",
                      spec->schedulinggates[--spec->n_schedulinggates]->name);
@@ -33,9 +32,8 @@ static bool is_binding(const Snug__K8s__TopologySpreadConstraint *constraint)
     return snug_equal(constraint->whenunsatisfiable, "DoNotSchedule");
 }
 
-snug_result snug_suggest_for_spread_label(snug_what_if *what_if, snug_rejection why)
+snug_result snug_suggest_for_spread_label(snug_what_if *what_if, snug_rejection why SNUG_UNUSED)
 {
-    (void)why;
     const Snug__K8s__PodSpec *spec = what_if->pod->spec;
     for (size_t i = 0; i < spec->n_topologyspreadconstraints; i++) {
         Snug__K8s__TopologySpreadConstraint *constraint = spec->topologyspreadconstraints[i];

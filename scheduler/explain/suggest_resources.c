@@ -200,9 +200,8 @@ static snug_result advise_on_shares(snug_what_if *what_if)
     return SNUG_OK;
 }
 
-snug_result snug_suggest_for_bad_share(snug_what_if *what_if, snug_rejection why)
+snug_result snug_suggest_for_bad_share(snug_what_if *what_if, snug_rejection why SNUG_UNUSED)
 {
-    (void)why;
     const snug_pod *pod = &what_if->incoming.pod;
     bool lowered = false;
     if (pod->gpu.percent != 0)

@@ -3,7 +3,7 @@
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/node/handout.h"
-#include "scheduler/preempt/report.h"
+#include "scheduler/preempt/options.h"
 
 enum {
     BRIEF_FITS = 5,

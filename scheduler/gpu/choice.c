@@ -1,7 +1,227 @@
 #include "scheduler/gpu/choice.h"
 
-#include "scheduler/gpu/search.h"
 #include "scheduler/gpu/subsets.h"
+
+enum {
+    MOST_SEARCHED_EXACTLY = 16
+};
+
+/* What sets are compared by, in this order. More is better. */
+enum {
+    WEAKEST_LINK,
+    TOTAL_OF_LINKS,
+    NUMA_NODES_SPARED,
+    NVLINK_GROUPS_LEFT,
+    SWITCH_GROUPS_LEFT,
+    NUMA_GROUPS_LEFT,
+    TOTAL_OF_LINKS_LEFT,
+    MERITS
+};
+
+typedef struct gpu_set {
+    snug_gpu_mask gpus;
+    unsigned size, weakest, total;
+} gpu_set;
+
+typedef struct search {
+    const snug_topology *topology;
+    snug_gpu_mask free;
+    unsigned count;
+    snug_demand demand;
+    unsigned strongest; /* of the links among the free GPUs */
+    snug_gpu_mask best;
+    unsigned merits[MERITS]; /* of the best */
+} search;
+
+static const gpu_set empty_set = { .weakest = UINT8_MAX };
+
+/* The links that must connect the set, or NULL. NVLink also counts as PXB or better. */
+static const snug_gpu_mask *demanded_peers(const snug_topology *topology, snug_demand demand)
+{
+    if (demand & SNUG_DEMAND_NVLINK)
+        return topology->nvlink_peers;
+    return demand & SNUG_DEMAND_PCIE_SWITCH ? topology->switch_peers : NULL;
+}
+
+snug_gpu_mask snug_gpu_domain(const snug_topology *topology, snug_gpu_mask within, unsigned gpu,
+                              snug_demand demand)
+{
+    const snug_gpu_mask *peers = demanded_peers(topology, demand);
+    if (demand & SNUG_DEMAND_NUMA)
+        within &= topology->numa_peers[gpu];
+    return peers ? snug_gpu_reach(peers, within, gpu) : within | snug_gpu_bit(gpu);
+}
+
+static gpu_set with_gpu(const snug_topology *topology, gpu_set set, unsigned gpu)
+{
+    for (snug_gpu_mask rest = set.gpus; rest != 0; rest &= rest - 1) {
+        const unsigned link = topology->link[gpu][snug_gpu_lowest(rest)];
+        set.total += link;
+        set.weakest = link < set.weakest ? link : set.weakest;
+    }
+    set.gpus |= snug_gpu_bit(gpu);
+    set.size++;
+    return set;
+}
+
+static unsigned total_of_links(const snug_topology *topology, snug_gpu_mask gpus)
+{
+    gpu_set set = empty_set;
+    SNUG_EACH_GPU (gpu, gpus)
+        set = with_gpu(topology, set, gpu);
+    return set.total;
+}
+
+static unsigned numa_nodes_spanned(const snug_topology *topology, snug_gpu_mask gpus)
+{
+    unsigned nodes = 0;
+    for (; gpus != 0; nodes++)
+        gpus &= ~topology->numa_peers[snug_gpu_lowest(gpus)];
+    return nodes;
+}
+
+/* The sum of the squared sizes of the connected groups: one large group beats two small ones. */
+static unsigned worth_of_groups(const snug_gpu_mask *peers, snug_gpu_mask gpus)
+{
+    unsigned worth = 0;
+    while (gpus != 0) {
+        const snug_gpu_mask group = snug_gpu_reach(peers, gpus, snug_gpu_lowest(gpus));
+        worth += snug_gpu_count(group) * snug_gpu_count(group);
+        gpus &= ~group;
+    }
+    return worth;
+}
+
+static unsigned merit(const search *state, gpu_set set, int which)
+{
+    const snug_topology *topology = state->topology;
+    const snug_gpu_mask left = state->free & ~set.gpus;
+    switch (which) {
+    case WEAKEST_LINK:
+        return set.weakest;
+    case TOTAL_OF_LINKS:
+        return set.total;
+    case NUMA_NODES_SPARED:
+        return SNUG_MAX_GPUS - numa_nodes_spanned(topology, set.gpus);
+    case NVLINK_GROUPS_LEFT:
+        return worth_of_groups(topology->nvlink_peers, left);
+    case SWITCH_GROUPS_LEFT:
+        return worth_of_groups(topology->switch_peers, left);
+    case NUMA_GROUPS_LEFT:
+        return worth_of_groups(topology->numa_peers, left);
+    default:
+        return total_of_links(topology, left);
+    }
+}
+
+/* Sets arrive lowest indices first, so the earlier one keeps a tie. */
+static bool beats_best(const search *state, gpu_set set)
+{
+    for (int which = 0; which < MERITS; which++) {
+        const unsigned value = merit(state, set, which);
+        if (value != state->merits[which])
+            return value > state->merits[which];
+    }
+    return false;
+}
+
+static void consider(search *state, gpu_set set)
+{
+    const unsigned first = snug_gpu_lowest(set.gpus);
+    if (snug_gpu_domain(state->topology, set.gpus, first, state->demand) != set.gpus ||
+        !beats_best(state, set))
+        return;
+    state->best = set.gpus;
+    for (int which = 0; which < MERITS; which++)
+        state->merits[which] = merit(state, set, which);
+}
+
+/* Whether the set would lose even if every link it still lacks were the strongest there is. */
+static bool is_hopeless(const search *state, gpu_set set)
+{
+    if (set.weakest != state->merits[WEAKEST_LINK])
+        return set.weakest < state->merits[WEAKEST_LINK];
+    const unsigned lacking = (state->count * (state->count - 1) - set.size * (set.size - 1)) / 2;
+    return set.total + lacking * state->strongest < state->merits[TOTAL_OF_LINKS];
+}
+
+/* Tries every way to complete the set from the candidates. */
+static void complete(search *state, gpu_set set, snug_gpu_mask candidates)
+{
+    if (set.size == state->count) {
+        consider(state, set);
+        return;
+    }
+    while (candidates != 0 && set.size + snug_gpu_count(candidates) >= state->count) {
+        const unsigned gpu = snug_gpu_lowest(candidates);
+        const gpu_set larger = with_gpu(state->topology, set, gpu);
+        const snug_gpu_mask domain =
+            snug_gpu_domain(state->topology, set.gpus | candidates, gpu, state->demand);
+        if (!is_hopeless(state, larger))
+            complete(state, larger, domain & ~larger.gpus);
+        /* A twin in its place would only repeat those sets with higher indices. */
+        candidates &= ~state->topology->twins[gpu];
+    }
+}
+
+/* The candidate that keeps the set's links best; of equals, one on the NUMA node of the seed. */
+static gpu_set best_step(const search *state, gpu_set set, snug_gpu_mask candidates, unsigned seed)
+{
+    gpu_set best = set;
+    uint64_t best_rank = 0;
+    SNUG_EACH_GPU (gpu, candidates) {
+        const gpu_set larger = with_gpu(state->topology, set, gpu);
+        const bool near = state->topology->numa_peers[seed] & snug_gpu_bit(gpu);
+        const uint64_t rank = (uint64_t)larger.weakest << 32 | larger.total << 1 | near;
+        if (rank > best_rank) {
+            best = larger;
+            best_rank = rank;
+        }
+        candidates &= ~state->topology->twins[gpu];
+    }
+    return best;
+}
+
+/* Adds only GPUs that keep the demand met, so it succeeds whenever the domain is large enough. */
+static void grow_greedily(search *state, unsigned seed)
+{
+    const snug_gpu_mask *peers = demanded_peers(state->topology, state->demand);
+    const snug_gpu_mask domain = snug_gpu_domain(state->topology, state->free, seed, state->demand);
+    if (snug_gpu_count(domain) < state->count)
+        return;
+    gpu_set set = with_gpu(state->topology, empty_set, seed);
+    while (set.size < state->count) {
+        snug_gpu_mask adjacent = 0;
+        SNUG_EACH_GPU (gpu, set.gpus)
+            adjacent |= peers ? peers[gpu] : domain;
+        set = best_step(state, set, domain & adjacent & ~set.gpus, seed);
+    }
+    consider(state, set);
+}
+
+static unsigned strongest_link(const snug_topology *topology, snug_gpu_mask gpus)
+{
+    unsigned strongest = 0;
+    SNUG_EACH_GPU (a, gpus) {
+        SNUG_EACH_GPU (b, gpus & snug_gpu_first(a))
+            strongest = topology->link[a][b] > strongest ? topology->link[a][b] : strongest;
+    }
+    return strongest;
+}
+
+/* The best `count` free GPUs that meet the demand, or none. The count is at least 1. */
+static snug_gpu_mask search_best(const snug_topology *topology, snug_gpu_mask free, unsigned count,
+                                 snug_demand demand)
+{
+    search state = { topology, free, count, demand, strongest_link(topology, free) };
+    if (snug_gpu_count(free) <= MOST_SEARCHED_EXACTLY) {
+        complete(&state, empty_set, free);
+        return state.best;
+    }
+    for (snug_gpu_mask seeds = free; seeds != 0; seeds &= ~topology->twins[snug_gpu_lowest(seeds)])
+        grow_greedily(&state, snug_gpu_lowest(seeds));
+    return state.best;
+}
 
 bool snug_gpu_meets(const snug_topology *topology, snug_gpu_mask gpus, snug_demand demand)
 {
@@ -72,20 +292,14 @@ __attribute__((noinline)) static snug_gpu_choice choose_by_links(const snug_topo
                                                                  snug_demand demand)
 {
     free &= snug_gpu_first(topology->count);
-    return snug_gpu_rate(topology, snug_gpu_search(topology, free, count, demand));
+    return snug_gpu_rate(topology, search_best(topology, free, count, demand));
 }
 
 static snug_gpu_choice choose_lowest(snug_gpu_mask free, unsigned count, snug_demand demand)
 {
-    if (count > 1 && demand != 0)
+    if ((count > 1 && demand != 0) || count > snug_gpu_count(free))
         return (snug_gpu_choice){ 0 };
-    snug_gpu_mask left = free;
-    for (unsigned taken = 0; taken < count; taken++) {
-        if (left == 0)
-            return (snug_gpu_choice){ 0 };
-        left &= left - 1;
-    }
-    return (snug_gpu_choice){ .gpus = free & ~left,
+    return (snug_gpu_choice){ .gpus = snug_gpu_lowest_few(free, count),
                               .tier = count == 1 ? SNUG_TIER_NVLINK : SNUG_TIER_ANY };
 }
 

@@ -65,3 +65,7 @@ bool snug_gpu_any_set_meets(const snug_topology *topology, snug_gpu_mask free, u
  * most, and a connected set can always spare a GPU at its edge.
  */
 unsigned snug_gpu_largest(const snug_topology *topology, snug_gpu_mask free, snug_demand demand);
+
+/* All the GPUs of `within` that could share a set with `gpu` under the demand, itself included. */
+snug_gpu_mask snug_gpu_domain(const snug_topology *topology, snug_gpu_mask within, unsigned gpu,
+                              snug_demand demand);

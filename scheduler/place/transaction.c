@@ -82,7 +82,7 @@ static snug_result count_if_new(snug_transaction *transaction, const snug_incomi
 }
 
 snug_result snug_transaction_place(snug_transaction *transaction, const snug_incoming_pod *incoming,
-                                   snug_placement placement, const snug_assignment **assignment)
+                                   snug_placement placement)
 {
     snug_step step = { PLACE, placement.node->id };
     snug_pod *copy;
@@ -91,8 +91,6 @@ snug_result snug_transaction_place(snug_transaction *transaction, const snug_inc
     SNUG_TRY(count_if_new(transaction, incoming, &step.class));
     SNUG_TRY(snug_view_add_pod(&transaction->view, copy, step.node, placement.choice.gpus,
                                &step.assignment));
-    if (assignment != NULL)
-        *assignment = step.assignment;
     return record(transaction, step);
 }
 

@@ -42,9 +42,9 @@ static inline snug_transaction snug_transaction_on(snug_view view, snug_scope *s
 snug_result snug_transaction_fit(snug_transaction *transaction, snug_tracked_fit *tracked,
                                  snug_fit **fit);
 
-/* Binds a copy of the pod where the allocator has put it. `assignment` may be NULL. */
+/* Binds a copy of the pod where the allocator has put it. */
 snug_result snug_transaction_place(snug_transaction *transaction, const snug_incoming_pod *incoming,
-                                   snug_placement placement, const snug_assignment **assignment);
+                                   snug_placement placement);
 
 /* Takes a placed or nominated pod off its node. It stays among the usual pods, as if pending. */
 snug_result snug_transaction_evict(snug_transaction *transaction,

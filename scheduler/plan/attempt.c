@@ -36,7 +36,7 @@ static snug_result add_daemon(snug_attempt *attempt, const snug_daemon_set *set,
     snug_transaction *transaction = &attempt->transaction;
     const snug_placement placement = { node, snug_daemon_set_gpus(set, attempt->problem,
                                                                   &transaction->view, node) };
-    return snug_transaction_place(transaction, &set->incoming, placement, NULL);
+    return snug_transaction_place(transaction, &set->incoming, placement);
 }
 
 /* A starting node has yet to get its DaemonSets' pods, and any node those of a new DaemonSet. */
@@ -262,7 +262,7 @@ static snug_result add_binding(snug_attempt *attempt, snug_batch *batch,
     SNUG_TRY(snug_attempt_fit(attempt, batch, &fit));
     SNUG_TRY(snug_fit_node(fit, snug_attempt_node(attempt, binding.host), &met));
     const snug_placement placement = { met, snug_allocate(&fit->cycle, met) };
-    SNUG_TRY(snug_transaction_place(&attempt->transaction, &batch->next, placement, NULL));
+    SNUG_TRY(snug_transaction_place(&attempt->transaction, &batch->next, placement));
     binding.gpus = placement.choice.gpus;
     attempt->bindings[attempt->binding_count++] = binding;
     host->last_binding = attempt->binding_count;

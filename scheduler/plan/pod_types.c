@@ -63,10 +63,9 @@ static snug_result note_spec(snug_problem *problem, const Snug__K8s__PodSpec *sp
     return note_affinity(problem, spec->affinity->podantiaffinity);
 }
 
-static snug_result note_term(void *context, const snug_assignment *assignment,
+static snug_result note_term(void *context, const snug_assignment *assignment SNUG_UNUSED,
                              const snug_pod_term *term)
 {
-    (void)assignment;
     snug_problem *problem = context;
     for (size_t i = 0; i < term->selector.count; i++)
         SNUG_TRY(note(problem, &problem->label_keys, term->selector.requirements[i].key->text));

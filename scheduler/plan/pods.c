@@ -75,16 +75,6 @@ static snug_result add_brought(snug_problem *problem, snug_error *error)
     return SNUG_OK;
 }
 
-static snug_admit_options admit_options(const Snug__V1__AdmissionOptions *asked)
-{
-    if (asked == NULL)
-        return (snug_admit_options){ 0 };
-    return (snug_admit_options){
-        .tolerate_extended_resources = asked->extended_resource_toleration,
-        .profile = snug_is_empty(asked->accelerator_profile) ? NULL : asked->accelerator_profile,
-    };
-}
-
 snug_result snug_problem_warn(snug_problem *problem, snug_notes notes)
 {
     for (size_t i = 0; i < notes.count; i++)
@@ -102,7 +92,7 @@ snug_result snug_problem_read(snug_problem *problem, snug_error *error)
     SNUG_TRY(brought ? add_brought(problem, error) : add_unschedulable(problem));
     if (brought || workloads->count > 0)
         SNUG_TRY(snug_workloads_admit(workloads, problem->cluster,
-                                      admit_options(request->admission), error));
+                                      snug_admit_options_of(request->admission), error));
     return snug_problem_warn(problem, workloads->warnings);
 }
 
@@ -130,9 +120,8 @@ struct running {
 };
 
 static snug_result note_member(void *context, const snug_assignment *assignment,
-                               const snug_pod_term *term)
+                               const snug_pod_term *term SNUG_UNUSED)
 {
-    (void)term;
     const struct running *running = context;
     const snug_problem *problem = running->problem;
     if (!assignment->pod->terminating) {

@@ -17,18 +17,10 @@ struct launch_search {
     snug_error *error;
 };
 
-static bool lists(char *const *texts, size_t count, const char *text)
-{
-    for (size_t i = 0; i < count; i++)
-        if (snug_equal(texts[i], text))
-            return true;
-    return false;
-}
-
 static snug_result note_zone(snug_pool_context *context, const char *key, const char *zone)
 {
     if (snug_is_zone_label(key) && !snug_is_empty(zone) &&
-        !lists(context->zones.items, context->zones.count, zone))
+        !snug_is_among(context->zones.items, context->zones.count, zone))
         SNUG_PUSH(context->scope->arena, context->zones.items, context->zones.count, (char *)zone);
     return SNUG_OK;
 }
@@ -92,7 +84,8 @@ static bool may_buy(const struct launch_search *at, const snug_instance_type *ty
     if (!snug_selector_admits(requirements, at->capacity_key, capacity_type))
         return false;
     if (at->spec->n_capacity_types > 0)
-        return lists(at->spec->capacity_types, at->spec->n_capacity_types, capacity_type->text);
+        return snug_is_among(at->spec->capacity_types, at->spec->n_capacity_types,
+                             capacity_type->text);
     for (size_t i = 0; i < requirements->count; i++)
         if (requirements->requirements[i].key == at->capacity_key &&
             (requirements->requirements[i].op == SNUG_OP_IN ||
@@ -105,7 +98,7 @@ static snug_result add_zone(const struct launch_search *at, const char *name, sn
 {
     snug_symbol zone;
     SNUG_TRY(snug_intern(at->scope, name, &zone));
-    if (!snug_is_empty(name) && !lists(zones->items, zones->count, name) &&
+    if (!snug_is_empty(name) && !snug_is_among(zones->items, zones->count, name) &&
         snug_selector_admits(&at->pool->requirements, at->zone_key, zone))
         SNUG_PUSH(at->scope->arena, zones->items, zones->count, (char *)zone->text);
     return SNUG_OK;

@@ -33,10 +33,9 @@ snug_result snug_catalog_of(const snug_cluster *cluster, snug_arena *arena, snug
     return SNUG_OK;
 }
 
-static snug_result load(const snug_doc *doc, void *message, snug_cluster *cluster,
+static snug_result load(const snug_doc *doc SNUG_UNUSED, void *message, snug_cluster *cluster,
                         snug_error *error)
 {
-    (void)doc;
     const Snug__V1__Catalog *file = message;
     SNUG_REQUIRE(snug_equal(file->api_version, API_VERSION), error, "apiVersion",
                  "found \"%s\", expected " API_VERSION, file->api_version);

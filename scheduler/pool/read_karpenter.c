@@ -127,10 +127,9 @@ static snug_result read_pool(const void *message, snug_pool_reader *reader, snug
     return follow_class(spec->template_->spec->nodeclassref, reader, draft, error);
 }
 
-static snug_result load_pool(const snug_doc *doc, void *message, snug_cluster *cluster,
-                             snug_error *error)
+static snug_result load_pool(const snug_doc *doc, void *message SNUG_UNUSED,
+                             snug_cluster *cluster SNUG_UNUSED, snug_error *error)
 {
-    (void)message, (void)cluster;
     SNUG_REQUIRE(snug_doc_find(doc, "spec.template.spec.kubelet") == NULL, error,
                  "spec.template.spec.kubelet",
                  "this is of karpenter.sh/v1beta1, which is too old; use karpenter.sh/v1, and move "
@@ -138,10 +137,9 @@ static snug_result load_pool(const snug_doc *doc, void *message, snug_cluster *c
     return SNUG_OK;
 }
 
-static snug_result load_class(const snug_doc *doc, void *message, snug_cluster *cluster,
-                              snug_error *error)
+static snug_result load_class(const snug_doc *doc SNUG_UNUSED, void *message,
+                              snug_cluster *cluster SNUG_UNUSED, snug_error *error)
 {
-    (void)doc, (void)cluster;
     const Snug__Pools__NodeClass *class = message;
     SNUG_TRY_AT(snug_kubelet_check(class->spec ? class->spec->kubelet : NULL, error), error,
                 "spec.kubelet");

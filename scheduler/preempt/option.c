@@ -40,10 +40,7 @@ static int by_importance(const void *first, const void *second)
 
 static bool is_proposed(snug_proposal proposal, const snug_assignment *assignment)
 {
-    for (size_t i = 0; i < proposal.count; i++)
-        if (snug_equal(proposal.uids[i], assignment->pod->key))
-            return true;
-    return false;
+    return snug_is_among(proposal.uids, proposal.count, assignment->pod->key);
 }
 
 static snug_result classify_pods(snug_search *search, snug_proposal proposal,

@@ -40,9 +40,8 @@ bool snug_is_target(const snug_preemptor *preemptor, const snug_assignment *assi
 }
 
 static snug_result add_member(void *context, const snug_assignment *assignment,
-                              const snug_pod_term *term)
+                              const snug_pod_term *term SNUG_UNUSED)
 {
-    (void)term;
     struct gang_disruption *gang = context;
     if (assignment->pod->terminating)
         return SNUG_OK;

@@ -1,4 +1,4 @@
-#include "scheduler/preempt/report.h"
+#include "scheduler/preempt/options.h"
 
 #include "scheduler/reply/reply.h"
 

@@ -1,4 +1,4 @@
-#include "scheduler/preempt/review.h"
+#include "scheduler/preempt/options.h"
 
 /* The proposed pods that snug may evict, or that are leaving anyway. */
 struct proposed {

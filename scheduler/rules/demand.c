@@ -13,18 +13,16 @@ static snug_result prepare(snug_cycle *cycle, void **state)
     return SNUG_OK;
 }
 
-static snug_rejection check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state, const snug_node *node SNUG_UNUSED)
 {
     const snug_cycle *cycle = state;
-    (void)node;
     return (snug_rejection){ cycle->incoming->pod.gpu.bad_share ? SNUG_BAD_SHARE
                                                                 : SNUG_BAD_DEMAND };
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
+static void describe(const snug_cycle *cycle, const snug_node *node SNUG_UNUSED, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)node;
     const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (wording == SNUG_WORDING_GROUPED)
         snug_text_puts(out, "node(s) were refused because ");

@@ -32,8 +32,7 @@ snug_domain *snug_domains_find(const snug_domains *domains, const snug_node *nod
 /* Finds or makes it; NULL only if the node lacks the label. */
 snug_result snug_domains_open(snug_domains *domains, const snug_node *node, snug_domain **domain);
 
-/* These two do the same for a set of the view's nodes. The first removes those without the label.
- */
+/* The same two for a set of the view's nodes. The first removes those without the label. */
 void snug_domains_keep_covered(const snug_domains *domains, snug_bitset *nodes);
 snug_result snug_domains_open_all(snug_domains *domains, const snug_bitset *nodes);
 

@@ -1,7 +1,7 @@
 #include "scheduler/rules/fit.h"
 
 #include "scheduler/model/cluster/ledger.h"
-#include "scheduler/rules/sieve.h"
+#include "scheduler/rules/rule.h"
 
 #define RULE_ADDRESS(name) &snug_rule_##name,
 static const snug_rule *const rules[] = { SNUG_RULE_TABLE(RULE_ADDRESS, SNUG_SKIP_ROW) };

@@ -29,8 +29,7 @@ snug_result snug_fit_adjust(snug_fit *fit, const snug_assignment *assignment, in
  */
 snug_result snug_fit_add_node(snug_fit *fit, const snug_node *node);
 
-/* The first rejection on the node. One that eviction cannot remove comes before most that it can.
- */
+/* The node's first rejection. One that eviction cannot remove comes before most that it can. */
 snug_result snug_fit_check(snug_fit *fit, const snug_node *node, snug_rejection *rejection);
 
 /* Those of the nodes that the pod meets just as the cluster's columns describe them. */

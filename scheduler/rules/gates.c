@@ -8,18 +8,14 @@ static snug_result prepare(snug_cycle *cycle, void **state)
     return SNUG_OK;
 }
 
-static snug_rejection check(const void *state, const snug_node *node)
+static snug_rejection check(const void *state SNUG_UNUSED, const snug_node *node SNUG_UNUSED)
 {
-    (void)state;
-    (void)node;
     return (snug_rejection){ SNUG_GATED };
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
-                     snug_wording wording, snug_text *out)
+static void describe(const snug_cycle *cycle, const snug_node *node SNUG_UNUSED,
+                     snug_rejection why SNUG_UNUSED, snug_wording wording, snug_text *out)
 {
-    (void)node;
-    (void)why;
     const Snug__K8s__PodSpec *spec = snug_pod_spec(cycle->incoming->message);
     snug_text_puts(out, wording == SNUG_WORDING_GROUPED ? "node(s) were not tried while " : "");
     snug_text_puts(out, "the pod is held by scheduling gate ");

@@ -24,14 +24,6 @@ static snug_rejection check(const void *state, const snug_node *node)
     return (snug_rejection){ SNUG_ADMISSION_PENDING, .other = rival->pod };
 }
 
-/* A node with a pod that awaits admission has no GPU state, and every other passes. */
-static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
-                              uint64_t among)
-{
-    (void)state;
-    return (snug_precheck){ .pass = among & ~columns->stateless.words[word] };
-}
-
 static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
@@ -50,9 +42,10 @@ static void describe(const snug_cycle *cycle, const snug_node *node, snug_reject
                              : "miss a link demand");
 }
 
+/* A node with a pod that awaits admission has no GPU state, and every other passes. */
 const snug_rule snug_rule_gpu_admission = { .beyond_kube_scheduler = true,
                                             .is_transient = true,
                                             .prepare = snug_prepare_for_any_gpus,
                                             .check = check,
-                                            .precheck = precheck,
+                                            .precheck = snug_pass_with_gpu_state,
                                             .describe = describe };

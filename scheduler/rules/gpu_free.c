@@ -1,5 +1,4 @@
-/* Whether enough GPUs are free, and linked as the pod demands. A rejection's subject is the node.
- */
+/* Whether enough GPUs are free, and linked as demanded. A rejection's subject is the node. */
 #include <inttypes.h>
 
 #include "scheduler/model/node/handout.h"
@@ -86,14 +85,9 @@ static snug_rejection generalise(snug_rejection why)
 
 static void describe_grouped(const snug_gpu_ask *ask, snug_rejection why, snug_text *out)
 {
-    if (why.reason == SNUG_GPUS_BUSY) {
-        snug_text_printf(out, "node(s) had fewer than %" PRId64 " %s free", why.need,
-                         ask->resource->text);
-        return;
-    }
-    if (why.reason == SNUG_GPUS_SHARED) {
-        snug_text_printf(out, "node(s) had fewer than %" PRId64 " %s free of shares", why.need,
-                         ask->resource->text);
+    if (why.reason != SNUG_GPUS_NOT_LINKED) {
+        snug_text_printf(out, "node(s) had fewer than %" PRId64 " %s free%s", why.need,
+                         ask->resource->text, why.reason == SNUG_GPUS_SHARED ? " of shares" : "");
         return;
     }
     const bool is_passed_over = why.subject != NULL && is_set_passed_over(ask, why.subject);
@@ -113,10 +107,9 @@ static void describe_grouped(const snug_gpu_ask *ask, snug_rejection why, snug_t
     snug_demand_format(out, ask->demand);
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
+static void describe(const snug_cycle *cycle, const snug_node *node SNUG_UNUSED, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)node;
     const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (wording == SNUG_WORDING_GROUPED) {
         describe_grouped(ask, why, out);

@@ -41,17 +41,15 @@ static snug_rejection check_free(const void *state, const snug_node *node)
     return refuse(SNUG_NUMA_NOT_ALIGNED, ask, node);
 }
 
-static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
-                              uint64_t among)
+static snug_precheck precheck(const void *state SNUG_UNUSED, const snug_columns *columns,
+                              size_t word, uint64_t among)
 {
-    (void)state;
     return (snug_precheck){ .pass = among & ~columns->aligned.words[word] };
 }
 
-static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
+static int64_t relief(const void *state SNUG_UNUSED, snug_rejection why SNUG_UNUSED,
+                      const snug_assignment *assignment)
 {
-    (void)state;
-    (void)why;
     return assignment->gpus != 0;
 }
 

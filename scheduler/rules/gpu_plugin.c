@@ -9,29 +9,19 @@ static snug_rejection check(const void *state, const snug_node *node)
     return SNUG_NO_REJECTION;
 }
 
-/* A node that lacks its plugin has no GPU state, and every other passes. */
-static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
-                              uint64_t among)
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node SNUG_UNUSED,
+                     snug_rejection why SNUG_UNUSED, snug_wording wording, snug_text *out)
 {
-    (void)state;
-    return (snug_precheck){ .pass = among & ~columns->stateless.words[word] };
-}
-
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
-                     snug_wording wording, snug_text *out)
-{
-    (void)cycle;
-    (void)node;
-    (void)why;
     snug_text_puts(out,
                    wording == SNUG_WORDING_GROUPED
                        ? "node(s) were waiting for snug-agent to serve their GPUs again"
                        : "its snug-agent is not serving the kubelet, which would fail the pod");
 }
 
+/* A node that lacks its plugin has no GPU state, and every other passes. */
 const snug_rule snug_rule_gpu_plugin = { .beyond_kube_scheduler = true,
                                          .is_transient = true,
                                          .prepare = snug_prepare_for_any_gpus,
                                          .check = check,
-                                         .precheck = precheck,
+                                         .precheck = snug_pass_with_gpu_state,
                                          .describe = describe };

@@ -35,10 +35,9 @@ static const char *why_no_shares(const snug_machine_gpus *gpus)
     return "offers none (see snug-agent --mode enforce)";
 }
 
-static void describe_offer(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
-                           snug_wording wording, snug_text *out)
+static void describe_offer(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node,
+                           snug_rejection why, snug_wording wording, snug_text *out)
 {
-    (void)cycle;
     if (wording == SNUG_WORDING_GROUPED && why.have == 0)
         snug_text_puts(out, "node(s) had no " SNUG_RESOURCE_PERCENT);
     else if (wording == SNUG_WORDING_GROUPED)
@@ -68,20 +67,18 @@ static snug_rejection check_room(const void *state, const snug_node *node)
                              .need = ask->percent, .have = room };
 }
 
-static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
+static int64_t relief(const void *state, snug_rejection why SNUG_UNUSED,
+                      const snug_assignment *assignment)
 {
     const snug_gpu_ask *ask = state, *held = &assignment->pod->gpu;
-    (void)why;
     if (held->resource != NULL && held->percent == 0)
         return SNUG_WHOLE_GPU;
     return snug_amounts_get(assignment->pod->request, ask->resource);
 }
 
-static void describe_room(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
-                          snug_wording wording, snug_text *out)
+static void describe_room(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node SNUG_UNUSED,
+                          snug_rejection why, snug_wording wording, snug_text *out)
 {
-    (void)cycle;
-    (void)node;
     if (wording == SNUG_WORDING_GROUPED) {
         snug_text_printf(out, "node(s) had no GPU with %" PRId64 " percent free", why.need);
         return;

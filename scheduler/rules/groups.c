@@ -1,31 +1,26 @@
 #include "scheduler/rules/groups.h"
 
-snug_result snug_group_as_one(const void *state, snug_groups *groups)
+snug_result snug_group_as_one(const void *state SNUG_UNUSED, snug_groups *groups SNUG_UNUSED)
 {
-    (void)state;
-    (void)groups;
     return SNUG_OK;
 }
 
-snug_result snug_group_by_machine_type(const void *state, snug_groups *groups)
+snug_result snug_group_by_machine_type(const void *state SNUG_UNUSED, snug_groups *groups)
 {
-    (void)state;
     groups->of = groups->columns->machine_type;
     groups->range = groups->columns->machine_types.count;
     return SNUG_OK;
 }
 
-snug_result snug_group_by_gpu_kind(const void *state, snug_groups *groups)
+snug_result snug_group_by_gpu_kind(const void *state SNUG_UNUSED, snug_groups *groups)
 {
-    (void)state;
     groups->of = groups->columns->gpu_kind;
     groups->range = groups->columns->gpu_kinds.count + 1;
     return SNUG_OK;
 }
 
-snug_result snug_group_by_gpu_state(const void *state, snug_groups *groups)
+snug_result snug_group_by_gpu_state(const void *state SNUG_UNUSED, snug_groups *groups)
 {
-    (void)state;
     groups->of = groups->columns->gpu_state;
     groups->range = groups->columns->gpu_states.count + 1;
     return SNUG_OK;

@@ -21,17 +21,15 @@ static snug_rejection check(const void *state, const snug_node *node)
     return SNUG_NO_REJECTION;
 }
 
-static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
+static int64_t relief(const void *state SNUG_UNUSED, snug_rejection why,
+                      const snug_assignment *assignment)
 {
-    (void)state;
     return snug_pod_listens_on(assignment->pod, why.subject);
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
-                     snug_wording wording, snug_text *out)
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node SNUG_UNUSED,
+                     snug_rejection why, snug_wording wording, snug_text *out)
 {
-    (void)cycle;
-    (void)node;
     const snug_host_port *port = why.subject;
     if (wording == SNUG_WORDING_GROUPED)
         snug_text_printf(out, "node(s) had host port %d/%s taken", port->number,

@@ -61,10 +61,9 @@ void snug_describe_unmet_terms(snug_text *out, const snug_node_terms *terms,
     }
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)cycle;
     const snug_machine *machine = wording == SNUG_WORDING_GROUPED ? NULL : node->machine;
     snug_text_puts(out, machine ? "does not match " : "node(s) did not match ");
     if (why.reason == SNUG_NODE_SELECTOR) {

@@ -15,11 +15,9 @@ static snug_rejection check(const void *name, const snug_node *node)
     return (snug_rejection){ SNUG_NODE_NAME, .subject = name };
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
-                     snug_wording wording, snug_text *out)
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node SNUG_UNUSED,
+                     snug_rejection why, snug_wording wording, snug_text *out)
 {
-    (void)cycle;
-    (void)node;
     snug_text_printf(out, "%s not %s, which the pod's spec.nodeName names",
                      wording == SNUG_WORDING_GROUPED ? "node(s) were" : "is",
                      (const char *)why.subject);

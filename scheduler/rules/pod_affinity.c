@@ -31,9 +31,9 @@ static snug_result adjust(void *prepared, const snug_assignment *assignment, int
     return SNUG_OK;
 }
 
-static snug_result count(void *state, const snug_assignment *assignment, const snug_pod_term *term)
+static snug_result count(void *state, const snug_assignment *assignment,
+                         const snug_pod_term *term SNUG_UNUSED)
 {
-    (void)term;
     return adjust(state, assignment, +1);
 }
 
@@ -85,17 +85,16 @@ static snug_result group(const void *prepared, snug_groups *groups)
 }
 
 /* With the last of its group gone, the pod would be the first again. */
-static int64_t relief(const void *prepared, snug_rejection why, const snug_assignment *assignment)
+static int64_t relief(const void *prepared, snug_rejection why SNUG_UNUSED,
+                      const snug_assignment *assignment)
 {
-    (void)why;
     const struct state *state = prepared;
     return state->matches_itself && matches_all(state, assignment->pod);
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)cycle;
     const snug_pod_term *term = why.subject;
     const bool grouped = wording == SNUG_WORDING_GROUPED;
     if (!grouped && snug_labels_get(node->machine->labels, term->topology_key) == NULL) {

@@ -21,9 +21,8 @@ static snug_result count_for_term(struct shunned *shunned, const snug_assignment
 }
 
 static snug_result count(void *shunned, const snug_assignment *assignment,
-                         const snug_pod_term *term)
+                         const snug_pod_term *term SNUG_UNUSED)
 {
-    (void)term;
     return count_for_term(shunned, assignment, +1);
 }
 
@@ -84,11 +83,9 @@ static int64_t relief(const void *state, snug_rejection why, const snug_assignme
                              assignment->pod);
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
-                     snug_wording wording, snug_text *out)
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node SNUG_UNUSED,
+                     snug_rejection why, snug_wording wording, snug_text *out)
 {
-    (void)cycle;
-    (void)node;
     const snug_pod_term *term = why.subject;
     if (wording == SNUG_WORDING_GROUPED)
         snug_text_printf(out, "node(s) shared a %s with a pod that", term->topology_key->text);

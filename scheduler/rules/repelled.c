@@ -1,5 +1,4 @@
-/* Anti-affinity works both ways: placed pods keep this one away. The subject is the topology key.
- */
+/* Anti-affinity works both ways: placed pods keep this one away. The subject is a topology key. */
 #include "scheduler/rules/domains.h"
 
 struct state {
@@ -77,11 +76,9 @@ static int64_t relief(const void *state, snug_rejection why, const snug_assignme
     return 0;
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
-                     snug_wording wording, snug_text *out)
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node SNUG_UNUSED,
+                     snug_rejection why, snug_wording wording, snug_text *out)
 {
-    (void)cycle;
-    (void)node;
     const char *key = ((snug_symbol)why.subject)->text;
     if (wording == SNUG_WORDING_GROUPED)
         snug_text_printf(out, "node(s) shared a %s with a pod", key);

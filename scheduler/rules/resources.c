@@ -89,16 +89,15 @@ static snug_rejection generalise(snug_rejection why)
     return why;
 }
 
-static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
+static int64_t relief(const void *state SNUG_UNUSED, snug_rejection why,
+                      const snug_assignment *assignment)
 {
-    (void)state;
     return snug_amounts_get(assignment->pod->request, why.subject);
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)cycle;
     const char *resource = ((snug_symbol)why.subject)->text;
     const bool grouped = wording == SNUG_WORDING_GROUPED, busy = why.reason == SNUG_RESOURCE_BUSY;
     if (snug_equal(resource, "pods")) {

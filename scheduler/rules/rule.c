@@ -1,5 +1,10 @@
 #include "scheduler/rules/rule.h"
 
+#define REASON_ROW(code, ...) [code] = { __VA_ARGS__ },
+const snug_reason_row snug_reasons[SNUG_REASON_COUNT] = {
+    [SNUG_FITS] = { "Fits", .traits = SNUG_HAS_ROOM }, SNUG_RULE_TABLE(SNUG_SKIP_ROW, REASON_ROW)
+};
+
 struct others {
     const snug_assignment *own;
     snug_pod_visitor visitor;
@@ -41,4 +46,10 @@ snug_result snug_prepare_for_any_gpus(snug_cycle *cycle, void **state)
     if (cycle->incoming->pod.gpu.resource != NULL)
         *state = cycle;
     return SNUG_OK;
+}
+
+snug_precheck snug_pass_with_gpu_state(const void *state SNUG_UNUSED, const snug_columns *columns,
+                                       size_t word, uint64_t among)
+{
+    return (snug_precheck){ .pass = among & ~columns->stateless.words[word] };
 }

@@ -84,6 +84,10 @@ enum {
 snug_result snug_prepare_for_whole_gpus(snug_cycle *cycle, void **state);
 snug_result snug_prepare_for_any_gpus(snug_cycle *cycle, void **state);
 
+/* A `precheck` hook that passes every node which has a GPU state. */
+snug_precheck snug_pass_with_gpu_state(const void *state, const snug_columns *columns, size_t word,
+                                       uint64_t among);
+
 /* Adds "; 2 held for ns/name" if the node, as a pod meets it, keeps GPUs for an unbound pod. */
 void snug_mention_hold(const snug_node *node, snug_text *out);
 
@@ -95,3 +99,13 @@ void snug_describe_unmet_terms(snug_text *out, const snug_node_terms *terms,
 snug_symbol snug_spread_key(snug_rejection why);
 
 #define SNUG_NO_REJECTION ((snug_rejection){ SNUG_FITS })
+
+/*
+ * Leaves in `nodes`, all of which the columns describe, those that pass every rule. Each other's
+ * rejection is by the first that it fails. `rejections` may be NULL.
+ */
+snug_result snug_sieve(const snug_cycle *cycle, const snug_active_rule *rules, size_t count,
+                       snug_bitset *nodes, snug_rejections *rejections);
+
+/* Leaves in `nodes`, which may be any of the view's, those that pass a rule about machines. */
+snug_result snug_sieve_machines(snug_cycle *cycle, const snug_rule *rule, snug_bitset *nodes);

@@ -1,4 +1,5 @@
-#include "scheduler/rules/sieve.h"
+/* Runs rules over many nodes. */
+#include "scheduler/rules/rule.h"
 
 enum {
     FEW_NODES = 8,   /* for fewer, grouping costs more than it saves */

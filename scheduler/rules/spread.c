@@ -3,7 +3,7 @@
 
 #include "scheduler/model/cluster/view.h"
 #include "scheduler/rules/domains.h"
-#include "scheduler/rules/sieve.h"
+#include "scheduler/rules/rule.h"
 
 struct constraint {
     const struct state *state;
@@ -138,9 +138,8 @@ static void count_matching(struct constraint *constraint, const snug_assignment 
 }
 
 static snug_result count(void *constraint, const snug_assignment *assignment,
-                         const snug_pod_term *term)
+                         const snug_pod_term *term SNUG_UNUSED)
 {
-    (void)term;
     count_matching(constraint, assignment, +1);
     return SNUG_OK;
 }
@@ -227,10 +226,9 @@ static int64_t relief(const void *state, snug_rejection why, const snug_assignme
            snug_selector_matches(&constraint->selector, assignment->pod->labels);
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)cycle;
     const struct constraint *constraint = why.subject;
     const char *key = constraint->key->text;
     const bool grouped = wording == SNUG_WORDING_GROUPED;

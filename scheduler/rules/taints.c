@@ -27,18 +27,15 @@ static snug_rejection check(const void *prepared, const snug_node *node)
     return (snug_rejection){ taint ? SNUG_TAINT : SNUG_FITS, .subject = taint };
 }
 
-static snug_precheck precheck(const void *state, const snug_columns *columns, size_t word,
-                              uint64_t among)
+static snug_precheck precheck(const void *state SNUG_UNUSED, const snug_columns *columns,
+                              size_t word, uint64_t among)
 {
-    (void)state;
     return (snug_precheck){ .pass = among & ~columns->tainted.words[word] };
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
-                     snug_wording wording, snug_text *out)
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node SNUG_UNUSED,
+                     snug_rejection why, snug_wording wording, snug_text *out)
 {
-    (void)cycle;
-    (void)node;
     const bool grouped = wording == SNUG_WORDING_GROUPED;
     if (why.reason == SNUG_CORDONED) {
         snug_text_puts(out, grouped ? "node(s) were cordoned" : "is cordoned");

@@ -12,9 +12,8 @@ static bool is_known_operator(const char *name)
     return snug_is_empty(name) || snug_equal(name, "Equal") || snug_equal(name, "Exists");
 }
 
-static snug_result prepare(snug_cycle *cycle, void **state)
+static snug_result prepare(snug_cycle *cycle, void **state SNUG_UNUSED)
 {
-    (void)state;
     const Snug__K8s__PodSpec *spec = snug_pod_spec(cycle->incoming->message);
     const snug_gpu_ask *gpu = &cycle->incoming->pod.gpu;
     snug_notes *notes = &cycle->unchecked;

@@ -161,10 +161,9 @@ static snug_rejection check(const void *prepared, const snug_node *node)
     return SNUG_NO_REJECTION;
 }
 
-static void describe(const snug_cycle *cycle, const snug_node *node, snug_rejection why,
+static void describe(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node, snug_rejection why,
                      snug_wording wording, snug_text *out)
 {
-    (void)cycle;
     const struct reach *reach = why.subject;
     const snug_machine *machine = wording == SNUG_WORDING_GROUPED ? NULL : node->machine;
     snug_text_printf(out, "%s reach volume %s of claim %s, which needs ",

@@ -95,8 +95,7 @@ void snug_mix_weigh(const snug_cycle *cycle, snug_weighted_mix *mix)
         weigh_class(mix, workload_mix->classes[i], own, supply[workload_mix->classes[i]->lane]);
 }
 
-/* The loops over a vector have no branches, and are left rolled, so that they become vector code.
- */
+/* The loops over a vector have no branches, and are left rolled, so they become vector code. */
 #define EACH_LANE(at) _Pragma("GCC unroll 1") for (size_t at = 0; (at) < SNUG_VECTOR_LANES; (at)++)
 
 /* A class that demands links can lose no less than if every GPU that stays free were linked. */

@@ -12,9 +12,8 @@ struct replicas {
 };
 
 static snug_result add_replica(void *context, const snug_assignment *assignment,
-                               const snug_pod_term *term)
+                               const snug_pod_term *term SNUG_UNUSED)
 {
-    (void)term;
     struct replicas *replicas = context;
     if (replicas->span_zones || assignment == replicas->cycle->own || assignment->pod->terminating)
         return SNUG_OK;

@@ -3,11 +3,142 @@
 #include <stdlib.h>
 
 #include "scheduler/score/penalties.h"
-#include "scheduler/score/pruner.h"
 #include "scheduler/score/scale.h"
+#include "scheduler/score/scorer.h"
+
+#define NO_BAR UINT64_MAX
+
+/*
+ * Tells, for less than ranking them would cost, which nodes cannot rank below a bar. It is for
+ * plain nodes, and remembers what it finds, so the bar must never rise.
+ */
+struct pruner {
+    const snug_scorer *scorer;
+    uint64_t *gpu_floors;               /* by GPU state, or 0 where one has not been needed yet */
+    struct signature_floor *signatures; /* by the usable capacity's signature */
+};
+
+/* The least that a node's rank can be, and the part of it that is loss. */
+struct floor {
+    uint64_t rank, loss;
+};
+
+/* Nodes of one signature have one floor, while the pod leaves them plenty of cpu and memory. */
+struct signature_floor {
+    struct floor floor;
+    snug_rough cpu, memory; /* room above these is plenty */
+    bool has_marks, has_floor;
+};
+
+static snug_result pruner_init(struct pruner *pruner, const snug_scorer *scorer)
+{
+    const snug_cycle *cycle = scorer->cycle;
+    const snug_usable_table *usable_table = scorer->mix.usable_table;
+    pruner->scorer = scorer;
+    SNUG_NEW(cycle->scope->arena, pruner->gpu_floors,
+             cycle->view->cluster->columns.gpu_states.count + 1);
+    SNUG_NEW(cycle->scope->arena, pruner->signatures,
+             usable_table ? usable_table->signatures.count + 1 : 1);
+    return SNUG_OK;
+}
+
+static bool leaves_plenty(const snug_scorer *scorer, size_t id,
+                          const struct signature_floor *signature)
+{
+    snug_rough *const *room = scorer->cycle->view->cluster->columns.room;
+    return (room[SNUG_SLOT_CPU][id] > signature->cpu) &
+           (room[SNUG_SLOT_MEMORY][id] > signature->memory);
+}
+
+static void fetch(const snug_scorer *scorer, size_t id)
+{
+    const snug_weighted_mix *mix = &scorer->mix;
+    const snug_usable *usable = &mix->usable_table->by_node[id];
+    __builtin_prefetch(scorer->cycle->view->nodes[id]);
+    __builtin_prefetch(usable);
+    __builtin_prefetch(
+        &usable->uses.vectors[mix->vector_count > 0 ? mix->weights[0].vector : 0].pods);
+}
+
+/* Of these nodes in one word of a bitset, some that cannot beat the bar. It fetches the rest. */
+static uint64_t prune_word(const struct pruner *pruner, size_t word, uint64_t among, uint64_t bar)
+{
+    const snug_scorer *scorer = pruner->scorer;
+    const snug_usable_table *usable_table = scorer->mix.usable_table;
+    uint64_t pruned = among & ~snug_may_reach_grade(scorer, word, among, snug_rank_grade(bar));
+    /* Whether a node is pruned is as good as random, so the loop does not branch on it. */
+    SNUG_EACH_BIT_OF (bit, among & ~pruned) {
+        const size_t id = 64 * word + bit;
+        const struct signature_floor *signature = &pruner->signatures[usable_table->signature[id]];
+        pruned |= (uint64_t)((signature->floor.rank >= bar) & leaves_plenty(scorer, id, signature))
+                  << bit;
+    }
+    SNUG_EACH_BIT_OF (bit, among & ~pruned)
+        fetch(scorer, 64 * word + bit);
+    return pruned;
+}
+
+static snug_rough mark_for(int64_t request, int64_t plenty)
+{
+    return snug_roughly(plenty < INT64_MAX - request ? request + plenty - 1 : INT64_MAX);
+}
+
+static void remember(const snug_scorer *scorer, size_t id, struct floor floor,
+                     struct signature_floor *signature)
+{
+    if (!signature->has_marks) {
+        const snug_amount *request = scorer->pod->request.items;
+        const snug_plenty plenty =
+            snug_plenty_for(&scorer->mix, &scorer->mix.usable_table->by_node[id]);
+        signature->cpu = mark_for(request[SNUG_SLOT_CPU].value, plenty.cpu);
+        signature->memory = mark_for(request[SNUG_SLOT_MEMORY].value, plenty.memory);
+        signature->has_marks = true;
+    }
+    if (leaves_plenty(scorer, id, signature)) {
+        signature->floor = floor;
+        signature->has_floor = true;
+    }
+}
+
+/* It is worked out no further than the bar. */
+static struct floor floor_of(struct pruner *pruner, size_t id, uint64_t bar)
+{
+    const snug_scorer *scorer = pruner->scorer;
+    const snug_usable_table *usable_table = scorer->mix.usable_table;
+    struct signature_floor *signature = &pruner->signatures[usable_table->signature[id]];
+    if (signature->has_floor && leaves_plenty(scorer, id, signature))
+        return signature->floor;
+    const snug_usable *usable = &usable_table->by_node[id];
+    struct floor floor = { snug_floor_of_usable(scorer, usable) };
+    if (floor.rank < bar)
+        floor.loss =
+            snug_floor_of_loss(scorer, scorer->cycle->view->nodes[id], usable, bar - floor.rank);
+    floor.rank += floor.loss;
+    if (usable_table->signature[id] != 0 && !snug_may_join_a_gpu(scorer, usable))
+        remember(scorer, id, floor, signature);
+    return floor;
+}
+
+/* True if the node cannot beat the bar. */
+static bool prune(struct pruner *pruner, size_t id, uint64_t bar)
+{
+    if (bar == NO_BAR)
+        return false;
+    const struct floor floor = floor_of(pruner, id, bar);
+    if (floor.rank >= bar)
+        return true;
+    const snug_scorer *scorer = pruner->scorer;
+    const snug_view *view = scorer->cycle->view;
+    const uint32_t state = view->cluster->columns.gpu_state[id];
+    if (state != 0 && pruner->gpu_floors[state] == 0)
+        pruner->gpu_floors[state] =
+            snug_floor_of_gpus(scorer, view->nodes[id], &scorer->mix.usable_table->by_node[id]);
+    return pruner->gpu_floors[state] + floor.loss >= bar;
+}
 
 enum {
-    MOST_WORDS_AT_ONCE = 16
+    MOST_WORDS_AT_ONCE = 16,
+    LONGEST_INSERTION = 64,
 };
 
 /* One pass over some nodes. */
@@ -75,7 +206,7 @@ static void keep_if_among_best(snug_ranking *ranking, size_t limit, snug_placeme
 /* The search for the best few nodes, in one set after another. */
 struct search {
     const struct pass *pass;
-    snug_pruner pruner;
+    struct pruner pruner;
     snug_ranking *ranking;
     size_t limit;
     uint64_t penalty; /* of the set at hand */
@@ -85,7 +216,7 @@ struct search {
 static uint64_t bar_of(const struct search *search)
 {
     if (search->ranking->count < search->limit)
-        return SNUG_NO_BAR;
+        return NO_BAR;
     const uint64_t worst = search->ranking->items[search->limit - 1].rank;
     return worst > search->penalty ? worst - search->penalty : 0;
 }
@@ -97,7 +228,7 @@ static snug_result rank_word(struct search *search, size_t word, uint64_t among)
         const size_t id = 64 * word + bit;
         const uint64_t bar = bar_of(search);
         if (bar == 0 ||
-            (snug_bitset_has(&search->pass->plain, id) && snug_prune(&search->pruner, id, bar)))
+            (snug_bitset_has(&search->pass->plain, id) && prune(&search->pruner, id, bar)))
             continue;
         snug_placement placement;
         SNUG_TRY(place(search->pass, id, search->penalty, &placement));
@@ -117,9 +248,9 @@ static snug_result rank_set(struct search *search, const snug_bitset *nodes)
     for (size_t first = 0, end; first < words; first = end) {
         uint64_t left[MOST_WORDS_AT_ONCE];
         for (end = first; end < words && end <= 2 * first && end - first < SNUG_COUNT(left); end++)
-            left[end - first] = nodes->words[end] & ~snug_prune_word(&search->pruner, end,
-                                                                     nodes->words[end] & plain[end],
-                                                                     bar_of(search));
+            left[end - first] =
+                nodes->words[end] &
+                ~prune_word(&search->pruner, end, nodes->words[end] & plain[end], bar_of(search));
         for (size_t word = first; word < end; word++)
             SNUG_TRY(rank_word(search, word, left[word - first]));
     }
@@ -129,7 +260,7 @@ static snug_result rank_set(struct search *search, const snug_bitset *nodes)
 static snug_result rank_best(const struct pass *pass, size_t limit, snug_ranking *ranking)
 {
     struct search search = { pass, .ranking = ranking, .limit = limit };
-    SNUG_TRY(snug_pruner_init(&search.pruner, &pass->scorer));
+    SNUG_TRY(pruner_init(&search.pruner, &pass->scorer));
     SNUG_NEW(pass->fit->cycle.scope->arena, ranking->items, limit);
     for (size_t i = 0; i < pass->penalties.count; i++) {
         search.penalty = pass->penalties.sets[i].penalty;
@@ -141,9 +272,6 @@ static snug_result rank_best(const struct pass *pass, size_t limit, snug_ranking
 
 snug_result snug_rank(snug_fit *fit, const snug_bitset *nodes, size_t limit, snug_ranking *ranking)
 {
-    enum {
-        LONGEST_INSERTION = 64
-    };
     *ranking = (snug_ranking){ 0 };
     struct pass pass;
     SNUG_TRY(begin(&pass, fit, nodes));

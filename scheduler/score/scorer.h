@@ -37,8 +37,7 @@ uint64_t snug_may_reach_grade(const snug_scorer *scorer, size_t word, uint64_t a
 /* What to add to a rank for the two merits that the scorer leaves out: see penalties.h. */
 uint64_t snug_rank_penalty(unsigned exposure, bool lacks_image);
 
-/* Two parts of a rank. The grade is equal for one exposure and link tier, and ordered as they are.
- */
+/* Two parts of a rank. The grade is equal for one exposure and link tier, and sorts as they do. */
 unsigned snug_rank_grade(uint64_t rank);
 uint32_t snug_rank_loss(uint64_t rank);
 

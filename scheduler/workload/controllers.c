@@ -53,9 +53,8 @@ snug_result snug_finish_stateful_set(snug_reading *reading, snug_error *error)
     return SNUG_OK;
 }
 
-snug_result snug_finish_daemon_set(snug_reading *reading, snug_error *error)
+snug_result snug_finish_daemon_set(snug_reading *reading, snug_error *error SNUG_UNUSED)
 {
-    (void)error;
     reading->template.per_node = true;
     return snug_tolerate_as_daemon(reading->template.pod->spec, reading->arena);
 }

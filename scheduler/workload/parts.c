@@ -3,9 +3,9 @@
 
 #include <ctype.h>
 
+#include "scheduler/admission/admit.h"
 #include "scheduler/admission/edit.h"
 #include "scheduler/admission/syntax.h"
-#include "scheduler/admission/validate.h"
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/value.h"
 

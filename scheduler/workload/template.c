@@ -11,14 +11,6 @@ static snug_result renumber(snug_arena *arena, char **text, size_t number)
     return SNUG_OK;
 }
 
-static bool lists(char *const *keys, size_t count, const char *key)
-{
-    for (size_t i = 0; i < count; i++)
-        if (snug_equal(keys[i], key))
-            return true;
-    return false;
-}
-
 /* Admission merged the first replica's label into the selector, after what the user wrote. */
 static void retarget(Snug__K8s__LabelSelector *selector, const Snug__K8s__StringEntry *label)
 {
@@ -37,8 +29,8 @@ static void retarget_terms(Snug__K8s__PodAffinity *affinity, const Snug__K8s__St
          i++) {
         Snug__K8s__PodAffinityTerm *term =
             affinity->requiredduringschedulingignoredduringexecution[i];
-        if (lists(term->matchlabelkeys, term->n_matchlabelkeys, label->key) ||
-            lists(term->mismatchlabelkeys, term->n_mismatchlabelkeys, label->key))
+        if (snug_is_among(term->matchlabelkeys, term->n_matchlabelkeys, label->key) ||
+            snug_is_among(term->mismatchlabelkeys, term->n_mismatchlabelkeys, label->key))
             retarget(term->labelselector, label);
     }
 }
@@ -47,7 +39,7 @@ static void retarget_spec(Snug__K8s__PodSpec *spec, const Snug__K8s__StringEntry
 {
     for (size_t i = 0; i < spec->n_topologyspreadconstraints; i++) {
         Snug__K8s__TopologySpreadConstraint *spread = spec->topologyspreadconstraints[i];
-        if (lists(spread->matchlabelkeys, spread->n_matchlabelkeys, label->key))
+        if (snug_is_among(spread->matchlabelkeys, spread->n_matchlabelkeys, label->key))
             retarget(spread->labelselector, label);
     }
     if (spec->affinity != NULL) {
@@ -58,7 +50,8 @@ static void retarget_spec(Snug__K8s__PodSpec *spec, const Snug__K8s__StringEntry
 
 bool snug_template_numbers(const snug_template *template, const char *label)
 {
-    return lists((char *const *)template->numbering.labels, template->numbering.label_count, label);
+    return snug_is_among((char *const *)template->numbering.labels, template->numbering.label_count,
+                         label);
 }
 
 static snug_result number_pod(const snug_template *template, size_t number, snug_arena *arena,

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
+#include "scheduler/admission/admit.h"
 #include "scheduler/admission/edit.h"
-#include "scheduler/admission/validate.h"
 #include "scheduler/base/table.h"
 #include "scheduler/input/object.h"
 #include "scheduler/workload/reading.h"

@@ -15,8 +15,7 @@ typedef struct snug_alignment {
     struct stat socket; /* of the kubelet whose configuration was read */
     bool is_known;
     snug_kubelet_config kubelet;
-    /* Never taken back, since the other plugin too is away for a while when the kubelet restarts.
-     */
+    /* Never taken back: the other plugin too is away for a while when the kubelet restarts. */
     bool has_other_devices;
     snug_topology_manager manager; /* with no NUMA nodes while there is nothing to tell */
 } snug_alignment;

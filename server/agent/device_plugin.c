@@ -57,9 +57,8 @@ snug_result snug_device_list(const snug_device_plugin *plugin, const snug_invent
     return snug_pack(&response.base, arena, list);
 }
 
-static void get_options(void *unused, snug_call *call)
+static void get_options(void *unused SNUG_UNUSED, snug_call *call)
 {
-    (void)unused;
     V1beta1__DevicePluginOptions options = V1BETA1__DEVICE_PLUGIN_OPTIONS__INIT;
     options.get_preferred_allocation_available = true;
     uint8_t bytes[8];
@@ -97,14 +96,6 @@ static snug_result prefer_gpus(snug_agent *agent, const snug_inventory *inventor
     return SNUG_OK;
 }
 
-static bool is_among(char *const *ids, size_t count, const char *id)
-{
-    for (size_t i = 0; i < count; i++)
-        if (snug_equal(ids[i], id))
-            return true;
-    return false;
-}
-
 static snug_result prefer_share(const snug_inventory *inventory, snug_gpu_pods pods,
                                 const V1beta1__ContainerPreference *container, snug_arena *arena,
                                 V1beta1__DeviceIds *answer)
@@ -119,7 +110,7 @@ static snug_result prefer_share(const snug_inventory *inventory, snug_gpu_pods p
     for (size_t i = 0; i < container->n_available && answer->n_ids < ask.size; i++) {
         char *id = container->available[i];
         if ((snug_gpu_bit(snug_percent_gpu(inventory, id)) & preference.gpus) != 0 &&
-            !is_among(container->must_include, container->n_must_include, id))
+            !snug_is_among(container->must_include, container->n_must_include, id))
             SNUG_PUSH(arena, answer->ids, answer->n_ids, id);
     }
     return SNUG_OK;

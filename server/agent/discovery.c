@@ -1,7 +1,7 @@
 #include "server/agent/discovery.h"
 
 #include "scheduler/codec/charset.h"
-#include "server/agent/nvml.h"
+#include "server/agent/inventory.h"
 #include "server/kube/plugin.h"
 #include "server/system/clock.h"
 #include "server/system/file.h"

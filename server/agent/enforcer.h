@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "server/agent/device_plugin.h"
-#include "server/transport/grpc.h"
+#include "server/transport/port.h"
 
 /*
  * A kubelet that restarts admits its running pods again. Told of NUMA nodes by then, it would fail

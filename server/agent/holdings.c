@@ -37,8 +37,7 @@ static int by_uid(const void *a, const void *b)
     return strcmp(((const snug_holding *)a)->uid, ((const snug_holding *)b)->uid);
 }
 
-/* Until its status shows that it was admitted, the pod listed under its name may be an earlier one.
- */
+/* Until its status shows it admitted, the pod listed under its name may be an earlier one. */
 static bool is_confirmed(const snug_gpu_pod *pod)
 {
     return pod->started && pod->seen != 0 && snug_gpu_count(pod->seen) <= pod->count;

@@ -1,5 +1,4 @@
-/* Works out which GPUs each pod holds, from the kubelet's listing and from what the agent gave out.
- */
+/* Works out which GPUs each pod holds, from the kubelet's listing and what the agent gave out. */
 #pragma once
 
 #include "scheduler/model/machine/agent_report.h"

@@ -65,3 +65,7 @@ typedef struct snug_percents {
 /* A device that the machine does not have counts for nothing. */
 void snug_percents_add(snug_percents *percents, const snug_inventory *inventory, char *const *ids,
                        size_t count);
+
+/* Through NVML, loaded for this call alone: a process that keeps it blocks a driver upgrade. */
+snug_result snug_nvml_read(const char *library, const char *sysfs, snug_inventory *inventory,
+                           snug_error *error);

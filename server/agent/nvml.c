@@ -1,9 +1,9 @@
-#include "server/agent/nvml.h"
+/* Reads the GPUs through NVIDIA's management library, which only the machine's driver brings. */
+#include "server/agent/inventory.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

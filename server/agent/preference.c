@@ -87,8 +87,7 @@ static bool is_likelier(const struct request *request, struct requester a, struc
         return certainty(&a) > certainty(&b);
     const bool a_intact = can_complete(request, a.held, a.promised);
     const bool b_intact = can_complete(request, b.held, b.promised);
-    /* A pod that lost its set may have been admitted unseen. One that never had any is as likely.
-     */
+    /* A pod that lost its set may have been admitted unseen. One that had none is as likely. */
     if (a_intact != b_intact && a.pod->stated != 0 && b.pod->stated != 0)
         return a_intact;
     return a.pod->created < b.pod->created;
@@ -261,8 +260,7 @@ snug_preference snug_prefer(const snug_topology *topology, snug_gpu_pods pods,
     };
 }
 
-/* Whether the pod's next step is this very request. Only the kubelet can tell which step is next.
- */
+/* Whether the pod's next step is this very request. Only the kubelet knows which step is next. */
 static bool could_ask_for_share(const snug_gpu_pod *pod, const snug_share_ask *ask)
 {
     unsigned before = 0;

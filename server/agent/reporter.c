@@ -58,11 +58,8 @@ static snug_result annotate(snug_agent *agent, const char *printout, const char 
     snug_json_member(&patch, ",\"" SNUG_ANNOTATION_AGENT "\":", report);
     snug_text_puts(&patch, "}}}");
     SNUG_TRY(snug_text_result(&patch));
-    const snug_kube_request request = { .method = "PATCH",
-                                        .content_type = "application/merge-patch+json",
-                                        .body = snug_text_bytes(&patch) };
     const Snug__K8s__ObjectMeta *unused;
-    return call_node(agent, "patch", request, arena, &unused, error);
+    return call_node(agent, "patch", snug_merge_patch(&patch), arena, &unused, error);
 }
 
 struct reporter {

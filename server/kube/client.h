@@ -32,6 +32,12 @@ typedef struct snug_kube_request {
     bool wants_json; /* rather than protobuf */
 } snug_kube_request;
 
+static inline snug_kube_request snug_merge_patch(const snug_text *patch)
+{
+    return (snug_kube_request){ "PATCH", NULL, "application/merge-patch+json",
+                                snug_text_bytes(patch) };
+}
+
 typedef struct snug_kube_reply {
     int status; /* HTTP's, or 0 when no whole reply came */
     /* False only when it is certain that the server did not, and will not, act on the request. */

@@ -26,9 +26,9 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
     return exchange->too_large || exchange->body.failed ? 0 : length;
 }
 
-static int on_send(void *context, char *remote, char *local, int remote_port, int local_port)
+static int on_send(void *context, char *remote SNUG_UNUSED, char *local SNUG_UNUSED,
+                   int remote_port SNUG_UNUSED, int local_port SNUG_UNUSED)
 {
-    (void)remote, (void)local, (void)remote_port, (void)local_port;
     ((snug_exchange *)context)->sends++;
     return CURL_PREREQFUNC_OK;
 }

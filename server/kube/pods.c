@@ -112,10 +112,7 @@ static snug_result set_entry(snug_kube *kube, snug_pod_ref pod, const char *map,
     snug_text_puts(&patch, "}}}");
     SNUG_TRY(snug_text_result(&patch));
 
-    const snug_kube_request request = { .method = "PATCH",
-                                        .content_type = "application/merge-patch+json",
-                                        .body = snug_text_bytes(&patch) };
-    SNUG_TRY(call_pod(kube, pod, "", request, arena, reply));
+    SNUG_TRY(call_pod(kube, pod, "", snug_merge_patch(&patch), arena, reply));
     if (snug_is_empty(pod.uid) || (reply->status != 422 && reply->status != 409))
         return SNUG_OK;
     return check_replaced(kube, pod, arena, reply);
@@ -142,10 +139,7 @@ snug_result snug_kube_clear_nomination(snug_kube *kube, snug_pod_ref pod,
     snug_json_member(&patch, "{\"metadata\":{\"resourceVersion\":", resource_version);
     snug_text_puts(&patch, "},\"status\":{\"nominatedNodeName\":null}}");
     SNUG_TRY(snug_text_result(&patch));
-    const snug_kube_request request = { .method = "PATCH",
-                                        .content_type = "application/merge-patch+json",
-                                        .body = snug_text_bytes(&patch) };
-    return call_pod(kube, pod, "/status", request, arena, reply);
+    return call_pod(kube, pod, "/status", snug_merge_patch(&patch), arena, reply);
 }
 
 snug_result snug_kube_evict_pod(snug_kube *kube, snug_pod_ref pod, snug_eviction eviction,

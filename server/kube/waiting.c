@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 
 #include "server/system/clock.h"
-#include "server/system/thread.h"
+#include "server/system/workers.h"
 
 snug_result snug_latch_open(int *latch, snug_error *error)
 {

@@ -114,8 +114,7 @@ static step pick_gpus(struct bind *bind, snug_cluster *cluster, snug_record *rec
     return bind->refused ? fail(bind, assumed.rejection) : fail_with(bind, result, &error);
 }
 
-/* `owner` says that a BINDING assignment is this bind's own, from an attempt that came to nothing.
- */
+/* With `owner`, a BINDING assignment is this bind's own, from an attempt that came to nothing. */
 static step assume(struct bind *bind, bool owner)
 {
     SNUG_WRITE_LOCK(bind->service, cluster);

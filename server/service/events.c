@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "scheduler/admission/ignored.h"
-#include "scheduler/base/printable.h"
+#include "scheduler/base/text.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "server/service/service.h"
 #include "server/system/clock.h"

@@ -5,7 +5,7 @@
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/k8s/names.h"
 #include "scheduler/model/node/assignment.h"
-#include "scheduler/preempt/report.h"
+#include "scheduler/preempt/options.h"
 #include "server/service/eviction.h"
 #include "server/service/extender.h"
 #include "server/service/reconcile.h"
@@ -163,14 +163,6 @@ static snug_result begin_attempt(snug_service *service, const char *uid, bool *b
     return SNUG_OK;
 }
 
-static bool is_requested(snug_eviction_request request, const char *node)
-{
-    for (size_t i = 0; i < request.node_count; i++)
-        if (snug_equal(request.nodes[i], node))
-            return true;
-    return false;
-}
-
 static snug_result inspect(struct attempt *attempt, const char *uid, bool *held)
 {
     SNUG_READ_LOCK(attempt->service, cluster);
@@ -239,8 +231,7 @@ static bool is_still_wanted(struct attempt *attempt)
            snug_meta_annotation(meta, SNUG_ANNOTATION_HOLD) != NULL;
 }
 
-/* The eviction names the victim's version, so that a successor can fence it as it does a Binding.
- */
+/* The eviction names the victim's version, so that a successor can fence it like a Binding. */
 static bool may_evict(struct attempt *attempt, snug_pod_ref victim, snug_eviction *eviction)
 {
     const snug_pod_lookup lookup = snug_look_up(attempt->service, victim, &attempt->arena);
@@ -302,11 +293,11 @@ static snug_result advance_attempt(snug_service *service, const char *uid, bool 
                 : "the holders of the GPUs held for the pod could not be evicted in time",
             step);
 
-    /* Only kube-scheduler's rejection shows that nothing but its GPUs keeps the pod off that node.
-     */
+    /* Only kube-scheduler's rejection shows that its GPUs alone keep the pod off that node. */
     snug_eviction_request request;
     SNUG_TRY(snug_tracked_copy_request(&service->tracked, uid, &attempt.arena, &request));
-    if (attempt.state == SNUG_HOLD_CLEAR || !is_requested(request, attempt.node))
+    if (attempt.state == SNUG_HOLD_CLEAR ||
+        !snug_is_among(request.nodes, request.node_count, attempt.node))
         return SNUG_OK;
     /* A dry run first, so that no pod dies for a set that another's budget keeps incomplete. */
     SNUG_TRY(evict_all(&attempt, true, step));
@@ -378,9 +369,8 @@ static snug_result take_step(snug_service *service, const char *uid)
 }
 
 /* Until the cluster shows what the last attempt did, the next could pick the same GPUs. */
-static bool awaits_watch(const snug_tracked_pod *pod, int64_t now)
+static bool awaits_watch(const snug_tracked_pod *pod, int64_t now SNUG_UNUSED)
 {
-    (void)now;
     return pod->state == SNUG_ROOM_HOLD_SENT || pod->state == SNUG_ROOM_EVICTED;
 }
 

@@ -4,7 +4,6 @@
 #include "scheduler/score/ranking.h"
 #include "server/service/assume.h"
 #include "server/service/extender.h"
-#include "server/system/clock.h"
 
 /* A bind follows its filter within milliseconds, unless kube-scheduler has given the pod up. */
 enum {

@@ -1,7 +1,6 @@
 #include "server/service/planner.h"
 
 #include "scheduler/explain/explain.h"
-#include "scheduler/explain/gpus.h"
 #include "scheduler/plan/plan.h"
 #include "server/system/clock.h"
 

@@ -1,7 +1,7 @@
 #include "server/service/pod_query.h"
 
 #include "scheduler/admission/admit.h"
-#include "scheduler/base/printable.h"
+#include "scheduler/base/text.h"
 #include "scheduler/codec/decode.h"
 
 static snug_result read_manifest(snug_pod_query *query, const char *manifest, snug_error *error)

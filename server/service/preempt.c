@@ -2,8 +2,7 @@
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/node/assignment.h"
-#include "scheduler/preempt/report.h"
-#include "scheduler/preempt/review.h"
+#include "scheduler/preempt/options.h"
 #include "server/service/events.h"
 #include "server/service/eviction.h"
 #include "server/service/extender.h"
@@ -164,8 +163,7 @@ static snug_result leave_to_eviction(struct preempting *preempting, const snug_o
     return SNUG_OK;
 }
 
-/* kube-scheduler deletes what it is told to, so a terminating pod that outranks the pod stays out.
- */
+/* kube-scheduler deletes all it is given, so a terminating pod that outranks the pod stays out. */
 static void keep_lower_priority(Snug__V1__PreemptionOption *option, int32_t priority)
 {
     size_t kept = 0;

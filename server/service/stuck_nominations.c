@@ -31,10 +31,7 @@ static bool was_cleared(snug_service *service, const snug_assignment *nominee,
 {
     SNUG_TRACKED_LOCK(service, pods);
     const snug_tracked_pod *pod = snug_tracked_find(pods, nominee->pod->key);
-    for (size_t i = 0; pod != NULL && i < pod->stuck_count; i++)
-        if (snug_equal(pod->stuck_uids[i], stuck->pod->key))
-            return true;
-    return false;
+    return pod != NULL && snug_is_among(pod->stuck_uids, pod->stuck_count, stuck->pod->key);
 }
 
 static snug_result fits_once_others_leave(const snug_cluster *cluster,

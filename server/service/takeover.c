@@ -1,4 +1,3 @@
-#include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/node/assignment.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"

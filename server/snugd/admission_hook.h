@@ -7,7 +7,7 @@
 
 #include "server/service/metrics.h"
 #include "server/snugd/config.h"
-#include "server/transport/http.h"
+#include "server/transport/port.h"
 
 /* Start it as { 0 }. It must not move. */
 typedef struct snug_admission_hook {

@@ -5,8 +5,7 @@
 #include "server/snugd/admission_hook.h"
 #include "server/snugd/config.h"
 #include "server/snugd/endpoint.h"
-#include "server/transport/grpc.h"
-#include "server/transport/http.h"
+#include "server/transport/port.h"
 
 /* Start it as { 0 }. It must not move. */
 typedef struct snug_daemon {

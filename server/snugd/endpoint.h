@@ -61,3 +61,9 @@ void snug_drop_cancelled_calls(snug_workers *threads);
 
 /* Answers with the text, unless memory ran out in writing it. */
 snug_result snug_reply_text(snug_call *call, const snug_text *text);
+
+/* The handlers of kube-scheduler's extender hook, which speaks JSON of its own. */
+snug_result snug_hook_filter(const snug_endpoint *endpoint, snug_call *call, snug_error *error);
+snug_result snug_hook_prioritize(const snug_endpoint *endpoint, snug_call *call, snug_error *error);
+snug_result snug_hook_bind(const snug_endpoint *endpoint, snug_call *call, snug_error *error);
+snug_result snug_hook_preempt(const snug_endpoint *endpoint, snug_call *call, snug_error *error);

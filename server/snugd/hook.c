@@ -1,4 +1,5 @@
-#include "server/snugd/hook.h"
+/* kube-scheduler's extender hook: its JSON, read into the service's requests and written back. */
+#include "server/snugd/endpoint.h"
 
 #include <strings.h>
 

@@ -120,8 +120,7 @@ static snug_result set_route(struct transfer *transfer, const snug_relay_tls *tl
     return SNUG_OK;
 }
 
-/* libcurl reuses a connection only if these are what it was made with, so rotation needs no more.
- */
+/* libcurl reuses a connection only if these are what it was made with: rotation needs no more. */
 static snug_result set_pem(struct transfer *transfer, CURLoption option, const char *file,
                            snug_error *error)
 {

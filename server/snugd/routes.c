@@ -1,11 +1,10 @@
-/* Everything that snugd serves. A handler decodes a call, asks the service and encodes the answer.
- */
+/* All that snugd serves. A handler decodes a call, asks the service and encodes the answer. */
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/encode.h"
 #include "scheduler/codec/wire.h"
 #include "server/service/extender.h"
 #include "server/service/planner.h"
-#include "server/snugd/hook.h"
+#include "server/snugd/endpoint.h"
 #include "server/transport/tls.h"
 
 /* A message of snug's own API: protobuf over gRPC, JSON over HTTP. */
@@ -167,17 +166,16 @@ static snug_result serve_best_options(const snug_endpoint *endpoint, snug_call *
     return reply(endpoint, call, &response.base);
 }
 
-static snug_result serve_ok(const snug_endpoint *endpoint, snug_call *call, snug_error *error)
+static snug_result serve_ok(const snug_endpoint *endpoint SNUG_UNUSED, snug_call *call,
+                            snug_error *error SNUG_UNUSED)
 {
-    (void)endpoint;
-    (void)error;
     snug_call_reply(call, snug_bytes_of("ok\n"));
     return SNUG_OK;
 }
 
-static snug_result serve_metrics(const snug_endpoint *endpoint, snug_call *call, snug_error *error)
+static snug_result serve_metrics(const snug_endpoint *endpoint, snug_call *call,
+                                 snug_error *error SNUG_UNUSED)
 {
-    (void)error;
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     snug_metrics_format(endpoint->service, snug_tls_expiry(endpoint->tls), &text);
     return snug_reply_text(call, &text);

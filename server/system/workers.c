@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "server/system/thread.h"
+#include <stdio.h>
+#include <string.h>
 
 struct job {
     void (*run)(void *argument);
@@ -116,4 +117,18 @@ void snug_workers_stop(snug_workers *workers)
     pthread_mutex_destroy(&workers->lock);
     free(workers->ring);
     free(workers);
+}
+
+snug_result snug_thread_start(const char *name, void *(*run)(void *argument), void *argument,
+                              pthread_t *thread, snug_error *error)
+{
+    char cause[128];
+    const int failure = pthread_create(thread, NULL, run, argument);
+    if (failure != 0)
+        return SNUG_FAIL(error, SNUG_ERR_SYSTEM, "cannot start the %s thread: %s", name,
+                         strerror_r(failure, cause, sizeof cause));
+    char short_name[16];
+    snprintf(short_name, sizeof short_name, "%s", name);
+    pthread_setname_np(*thread, short_name);
+    return SNUG_OK;
 }

@@ -1,10 +1,11 @@
-/* Threads for work that waits, which must stay off the transport threads. */
+/* Threads, and pools of them for work that waits, which must stay off the transport threads. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "scheduler/base/result.h"
+#include <pthread.h>
 
 typedef struct snug_workers snug_workers;
 
@@ -20,3 +21,7 @@ void *snug_pool_withdraw(snug_workers *workers, bool (*matches)(const void *argu
 
 /* Runs what is queued, and what those jobs submit, then frees the pool. NULL is fine. */
 void snug_workers_stop(snug_workers *workers);
+
+/* A thread by itself. The name shows in top and in debuggers, cut to 15 bytes. */
+snug_result snug_thread_start(const char *name, void *(*run)(void *argument), void *argument,
+                              pthread_t *thread, snug_error *error);

@@ -13,7 +13,7 @@
 
 #include "server/system/clock.h"
 #include "server/system/log.h"
-#include "server/system/thread.h"
+#include "server/system/workers.h"
 #include "server/transport/grpc_internal.h"
 #include "server/transport/tls.h"
 

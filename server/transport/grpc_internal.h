@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "server/transport/address.h"
-#include "server/transport/grpc.h"
+#include "server/transport/port.h"
 
 enum {
     /* Calls beyond these wait inside the core until a thread has taken one. */

@@ -157,9 +157,8 @@ void snug_rpc_await_close(snug_rpc *rpc, snug_rpc_step *step)
 }
 
 /* Before the call is answered, only a cancellation or its deadline closes it. */
-static void on_closed(snug_rpc *rpc, bool succeeded)
+static void on_closed(snug_rpc *rpc, bool succeeded SNUG_UNUSED)
 {
-    (void)succeeded;
     atomic_store(&rpc->call.cancelled, true);
 }
 

@@ -40,9 +40,8 @@ static snug_result find_service(snug_rpc *rpc, snug_error *error)
     return SNUG_FAIL(error, SNUG_ERR_NOT_FOUND, "there is no service %s", request->service);
 }
 
-void snug_health_check(void *unused, snug_call *call)
+void snug_health_check(void *unused SNUG_UNUSED, snug_call *call)
 {
-    (void)unused;
     snug_rpc *rpc = (snug_rpc *)call;
     snug_error error = { 0 };
     const snug_result result = find_service(rpc, &error);
@@ -96,9 +95,8 @@ static void on_sent(snug_rpc *rpc, bool succeeded)
     pthread_mutex_unlock(&rpc->server->lock);
 }
 
-static void on_watcher_gone(snug_rpc *rpc, bool succeeded)
+static void on_watcher_gone(snug_rpc *rpc, bool succeeded SNUG_UNUSED)
 {
-    (void)succeeded;
     snug_rpc **watchers = watchers_like(rpc);
     pthread_mutex_lock(&rpc->server->lock);
     DL_DELETE(*watchers, rpc);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "server/system/log.h"
-#include "server/system/thread.h"
+#include "server/system/workers.h"
 #include "server/transport/address.h"
 #include "server/transport/http_internal.h"
 
@@ -19,12 +19,10 @@ static void log_for_libevent(int severity, const char *text)
                    &(snug_log_field){ "text", text }, 1);
 }
 
-static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *client,
-                      int client_size, void *server)
+static void on_accept(struct evconnlistener *listener SNUG_UNUSED, evutil_socket_t fd,
+                      struct sockaddr *client SNUG_UNUSED, int client_size SNUG_UNUSED,
+                      void *server)
 {
-    (void)listener;
-    (void)client;
-    (void)client_size;
     snug_http_connection_open(server, fd);
 }
 
@@ -39,18 +37,16 @@ static void on_accept_error(struct evconnlistener *listener, void *context)
         evconnlistener_disable(listener);
 }
 
-static void on_resume_accepting(evutil_socket_t unused, short events, void *context)
+static void on_resume_accepting(evutil_socket_t unused SNUG_UNUSED, short events SNUG_UNUSED,
+                                void *context)
 {
-    (void)unused;
-    (void)events;
     const snug_http_server *server = context;
     if (server->listener != NULL)
         evconnlistener_enable(server->listener);
 }
 
-static void on_wake(evutil_socket_t wake_fd, short events, void *context)
+static void on_wake(evutil_socket_t wake_fd, short events SNUG_UNUSED, void *context)
 {
-    (void)events;
     snug_http_server *server = context;
     eventfd_t count;
     eventfd_read(wake_fd, &count);

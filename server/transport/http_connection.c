@@ -381,10 +381,8 @@ static void check_for_hang_up(snug_http_connection *connection)
         evtimer_add(connection->timer, (&(struct timeval){ .tv_usec = HANG_UP_CHECK_US }));
 }
 
-static void on_ready(evutil_socket_t fd, short events, void *context)
+static void on_ready(evutil_socket_t fd SNUG_UNUSED, short events SNUG_UNUSED, void *context)
 {
-    (void)fd;
-    (void)events;
     snug_http_connection *connection = context;
     if (connection->phase == SNUG_HTTP_HANDLING)
         check_for_hang_up(connection);
@@ -405,10 +403,8 @@ void snug_http_send_answered(snug_http_server *server)
     }
 }
 
-static void on_timeout(evutil_socket_t fd, short events, void *context)
+static void on_timeout(evutil_socket_t fd SNUG_UNUSED, short events SNUG_UNUSED, void *context)
 {
-    (void)fd;
-    (void)events;
     snug_http_connection *connection = context;
     if (connection->phase == SNUG_HTTP_HANDLING) {
         check_for_hang_up(connection);

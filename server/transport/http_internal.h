@@ -4,9 +4,9 @@
 #include <event2/event.h>
 #include <pthread.h>
 
-#include "server/transport/http.h"
 #include "server/transport/http_request.h"
 #include "server/transport/http_socket.h"
+#include "server/transport/port.h"
 
 typedef enum snug_http_phase {
     SNUG_HTTP_IDLE,

@@ -4,17 +4,6 @@
 
 #include "scheduler/model/node/handout.h"
 
-/* Grows a zeroed array. A failure leaves it as it was. */
-static snug_result extend(void *array, size_t old_count, size_t count, size_t size)
-{
-    char *items;
-    memcpy(&items, array, sizeof items);
-    SNUG_KEEP(items, realloc(items, count * size));
-    memset(items + old_count * size, 0, (count - old_count) * size);
-    memcpy(array, &items, sizeof items);
-    return SNUG_OK;
-}
-
 snug_result snug_columns_reserve(snug_columns *columns, size_t capacity)
 {
     const size_t old = columns->known.size;
@@ -25,14 +14,14 @@ snug_result snug_columns_reserve(snug_columns *columns, size_t capacity)
                                   &columns->amd,    &columns->stateless, &columns->exact,
                                   &columns->aligned };
     for (size_t i = 0; i < SNUG_COUNT(sets); i++)
-        SNUG_TRY(extend(&sets[i]->words, old_words, words, sizeof(uint64_t)));
+        SNUG_TRY(snug_heap_grow(&sets[i]->words, old_words, words, sizeof(uint64_t)));
     for (snug_demand demand = 0; demand < SNUG_DEMANDS; demand++)
-        SNUG_TRY(extend(&columns->largest_set[demand], old_words, words, 64));
+        SNUG_TRY(snug_heap_grow(&columns->largest_set[demand], old_words, words, 64));
     for (size_t slot = 0; slot < SNUG_FIXED_SLOTS; slot++)
-        SNUG_TRY(extend(&columns->room[slot], old_words, words, 64 * sizeof(snug_rough)));
-    SNUG_TRY(extend(&columns->machine_type, old, capacity, sizeof *columns->machine_type));
-    SNUG_TRY(extend(&columns->gpu_kind, old, capacity, sizeof *columns->gpu_kind));
-    SNUG_TRY(extend(&columns->gpu_state, old, capacity, sizeof *columns->gpu_state));
+        SNUG_TRY(snug_heap_grow(&columns->room[slot], old_words, words, 64 * sizeof(snug_rough)));
+    SNUG_TRY(snug_heap_grow(&columns->machine_type, old, capacity, sizeof *columns->machine_type));
+    SNUG_TRY(snug_heap_grow(&columns->gpu_kind, old, capacity, sizeof *columns->gpu_kind));
+    SNUG_TRY(snug_heap_grow(&columns->gpu_state, old, capacity, sizeof *columns->gpu_state));
     for (size_t i = 0; i < SNUG_COUNT(sets); i++)
         sets[i]->size = capacity;
     return SNUG_OK;

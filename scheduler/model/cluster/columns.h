@@ -29,8 +29,7 @@ typedef struct snug_columns {
     uint32_t *machine_type;
     /* Equal where the working GPUs are alike, whatever their use. It is 0 for two vendors. */
     uint32_t *gpu_kind;
-    /* Equal where GPUs are alike and in use alike. It is 0 where the assignments themselves matter.
-     */
+    /* Equal where GPUs are alike and in use alike. 0 where the assignments themselves matter. */
     uint32_t *gpu_state;
     snug_bitset stateless; /* the nodes for which that is 0 */
     /* By demand: no pod gets more whole GPUs than this. It is as long as the bitsets' words. */

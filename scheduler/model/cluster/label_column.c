@@ -38,11 +38,8 @@ static snug_label_column *open_column(snug_table *columns, snug_symbol key)
 static snug_result open_page(snug_label_column *column, size_t page)
 {
     if (page >= column->page_count) {
-        uint32_t **pages;
-        SNUG_KEEP(pages, realloc(column->pages, (page + 1) * sizeof *pages));
-        column->pages = pages;
-        while (column->page_count <= page)
-            pages[column->page_count++] = NULL;
+        SNUG_TRY(snug_heap_grow(&column->pages, column->page_count, page + 1, sizeof(uint32_t *)));
+        column->page_count = page + 1;
     }
     if (column->pages[page] == NULL)
         SNUG_KEEP(column->pages[page], calloc(SNUG_LABEL_PAGE, sizeof **column->pages));

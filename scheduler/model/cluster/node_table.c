@@ -48,16 +48,11 @@ const char *snug_node_table_name(const snug_cluster *cluster, uint32_t id)
 
 static snug_result grow(snug_cluster *cluster)
 {
-    const size_t capacity = 2 * cluster->node_capacity + NODES_A_PAGE;
-    snug_node **nodes;
-    SNUG_KEEP(nodes, realloc(cluster->nodes, capacity * sizeof *nodes));
-    cluster->nodes = nodes;
-    uint64_t *versions;
-    SNUG_KEEP(versions, realloc(cluster->node_versions, capacity * sizeof *versions));
-    cluster->node_versions = versions;
-    struct snug_node_page **pages;
-    SNUG_KEEP(pages, realloc(cluster->node_pages, capacity / NODES_A_PAGE * sizeof *pages));
-    cluster->node_pages = pages;
+    const size_t old = cluster->node_capacity, capacity = 2 * old + NODES_A_PAGE;
+    SNUG_TRY(snug_heap_grow(&cluster->nodes, old, capacity, sizeof *cluster->nodes));
+    SNUG_TRY(snug_heap_grow(&cluster->node_versions, old, capacity, sizeof(uint64_t)));
+    SNUG_TRY(snug_heap_grow(&cluster->node_pages, old / NODES_A_PAGE, capacity / NODES_A_PAGE,
+                            sizeof *cluster->node_pages));
     SNUG_TRY(snug_columns_reserve(&cluster->columns, capacity));
     SNUG_TRY(snug_workload_mix_reserve(cluster, capacity));
     cluster->node_capacity = capacity;

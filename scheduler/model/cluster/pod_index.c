@@ -1,6 +1,5 @@
 #include "scheduler/model/cluster/pod_index.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /*
@@ -31,17 +30,6 @@ struct snug_pod_links {
     struct link items[];
 };
 
-static void *allocate(snug_arena *arena, size_t size)
-{
-    return arena ? snug_arena_alloc(arena, 1, size) : calloc(1, size);
-}
-
-static void deallocate(const snug_arena *arena, void *pointer)
-{
-    if (arena == NULL)
-        free(pointer);
-}
-
 static struct posting *find(const snug_table *table, snug_symbol key, snug_symbol value)
 {
     const snug_label label = { key, value };
@@ -53,17 +41,17 @@ static void drop_if_empty(snug_table *table, struct posting *posting)
     if (posting->count > 0)
         return;
     snug_table_remove(table, &posting->entry);
-    deallocate(table->arena, posting->members);
-    deallocate(table->arena, posting);
+    snug_table_free(table, posting->members);
+    snug_table_free(table, posting);
 }
 
-static snug_result resize(snug_arena *arena, struct posting *posting, uint32_t capacity)
+static snug_result resize(const snug_table *table, struct posting *posting, uint32_t capacity)
 {
     struct member *members;
-    SNUG_KEEP(members, allocate(arena, capacity * sizeof *members));
+    SNUG_KEEP(members, snug_table_alloc(table, capacity * sizeof *members));
     if (posting->count > 0)
         memcpy(members, posting->members, posting->count * sizeof *members);
-    deallocate(arena, posting->members);
+    snug_table_free(table, posting->members);
     posting->members = members;
     posting->capacity = capacity;
     return SNUG_OK;
@@ -72,18 +60,17 @@ static snug_result resize(snug_arena *arena, struct posting *posting, uint32_t c
 static snug_result file_under(snug_table *table, snug_label label, snug_assignment *assignment,
                               const snug_pod_term *term)
 {
-    snug_arena *arena = table->arena;
     struct posting *posting = find(table, label.key, label.value);
     if (posting == NULL) {
-        SNUG_KEEP(posting, allocate(arena, sizeof *posting));
+        SNUG_KEEP(posting, snug_table_alloc(table, sizeof *posting));
         posting->label = label;
         if (snug_table_add(table, &posting->entry, &posting->label, sizeof label) != SNUG_OK) {
-            deallocate(arena, posting);
+            snug_table_free(table, posting);
             return SNUG_ERR_NO_MEMORY;
         }
     }
     if (posting->count == posting->capacity &&
-        resize(arena, posting, posting->count + posting->count / 2 + 1) != SNUG_OK) {
+        resize(table, posting, posting->count + posting->count / 2 + 1) != SNUG_OK) {
         drop_if_empty(table, posting);
         return SNUG_ERR_NO_MEMORY;
     }
@@ -136,8 +123,9 @@ snug_result snug_pod_index_add(snug_pod_index *index, snug_assignment *assignmen
         const snug_requirement *anchor = anchor_of(&assignment->pod->anti_affinity.items[i]);
         count += anchor ? anchor->value_count : 1;
     }
-    SNUG_KEEP(assignment->links, allocate(index->by_label.arena,
-                                          sizeof *assignment->links + count * sizeof(struct link)));
+    SNUG_KEEP(assignment->links,
+              snug_table_alloc(&index->by_label,
+                               sizeof *assignment->links + count * sizeof(struct link)));
     const snug_result result = file_everywhere(index, assignment);
     if (result != SNUG_OK)
         snug_pod_index_remove(index, assignment);
@@ -153,7 +141,7 @@ void snug_pod_index_remove(snug_pod_index *index, snug_assignment *assignment)
         posting->members[link->at].link->at = link->at;
         drop_if_empty(link->term ? &index->repelling : &index->by_label, posting);
     }
-    deallocate(index->by_label.arena, assignment->links);
+    snug_table_free(&index->by_label, assignment->links);
     assignment->links = NULL;
 }
 

@@ -1,7 +1,7 @@
 #include "scheduler/model/cluster/usable.h"
 
 #include "scheduler/base/bitset.h"
-#include "scheduler/gpu/search.h"
+#include "scheduler/gpu/choice.h"
 
 /* What one class could use. */
 struct use {
@@ -115,16 +115,9 @@ snug_result snug_usable_table_reserve(snug_usable_table *usable_table, size_t ca
 {
     if (capacity <= usable_table->capacity)
         return SNUG_OK;
-    snug_usable *by_node;
-    SNUG_KEEP(by_node, realloc(usable_table->by_node, capacity * sizeof *by_node));
-    memset(by_node + usable_table->capacity, 0,
-           (capacity - usable_table->capacity) * sizeof *by_node);
-    usable_table->by_node = by_node;
-    uint32_t *signature;
-    SNUG_KEEP(signature, realloc(usable_table->signature, capacity * sizeof *signature));
-    memset(signature + usable_table->capacity, 0,
-           (capacity - usable_table->capacity) * sizeof *signature);
-    usable_table->signature = signature;
+    const size_t old = usable_table->capacity;
+    SNUG_TRY(snug_heap_grow(&usable_table->by_node, old, capacity, sizeof(snug_usable)));
+    SNUG_TRY(snug_heap_grow(&usable_table->signature, old, capacity, sizeof(uint32_t)));
     usable_table->capacity = capacity;
     return SNUG_OK;
 }

@@ -76,10 +76,8 @@ static snug_result make_room_for(snug_bitset *nodes, uint32_t node)
     if (node < nodes->size)
         return SNUG_OK;
     const size_t had = nodes->words ? nodes->size / 64 + 1 : 0, size = node | 63;
-    uint64_t *words;
-    SNUG_KEEP(words, realloc(nodes->words, (size / 64 + 2) * sizeof *words));
-    memset(words + had, 0, (size / 64 + 2 - had) * sizeof *words);
-    *nodes = (snug_bitset){ words, size + 1 };
+    SNUG_TRY(snug_heap_grow(&nodes->words, had, size / 64 + 2, sizeof *nodes->words));
+    nodes->size = size + 1;
     return SNUG_OK;
 }
 

@@ -24,12 +24,11 @@ static bool could_hold(const snug_node *node, const snug_assignment *assignment,
     return snug_gpu_count(gpus) == ask->count && (gpus & ~free) == assignment->seen;
 }
 
-static snug_gpu_mask best_set(const snug_node *node, int64_t count, snug_gpu_mask free,
-                              snug_demand demand)
+static snug_gpu_mask best_set(const snug_node *node, int64_t count, snug_gpu_mask free)
 {
     if (count > snug_gpu_count(free))
         return 0;
-    return snug_gpu_choose(NULL, node->machine->gpus.topology, free, (unsigned)count, demand).gpus;
+    return snug_gpu_choose(NULL, node->machine->gpus.topology, free, (unsigned)count, 0).gpus;
 }
 
 /* A pod whose GPUs an enforcing agent gave to another gets that one's in return. */
@@ -48,7 +47,7 @@ static snug_gpu_mask vacated(const snug_node *node, const snug_assignment *assig
     }
     return assignment->pod->gpu.percent
                ? 0
-               : best_set(node, assignment->pod->gpu.count, left & unheld(node), 0);
+               : best_set(node, assignment->pod->gpu.count, left & unheld(node));
 }
 
 /* A share that no GPU has room for is on one all the same, and the emptiest is the likeliest. */
@@ -75,9 +74,9 @@ static snug_gpu_mask assume(const snug_node *node, const snug_assignment *assign
     const int64_t missing = assignment->pod->gpu.count - snug_gpu_count(assignment->seen);
     snug_gpu_mask gpus = vacated(node, assignment);
     if (gpus == 0)
-        gpus = best_set(node, missing, snug_node_free_gpus(node), 0);
+        gpus = best_set(node, missing, snug_node_free_gpus(node));
     if (gpus == 0)
-        gpus = best_set(node, missing, unheld(node), 0);
+        gpus = best_set(node, missing, unheld(node));
     return assignment->seen | (gpus ? gpus : unheld(node));
 }
 

@@ -10,8 +10,7 @@
 snug_gpu_choice snug_handout(snug_gpu_memo *memo, const snug_node *node, const snug_gpu_ask *ask,
                              snug_gpu_mask free);
 
-/* Of the GPUs with room for a share: the shared ones, and the free one that a whole pod would get.
- */
+/* Of the GPUs with room for a share: the shared ones, and the free one a whole pod would get. */
 snug_gpu_mask snug_handout_share_options(snug_gpu_memo *memo, const snug_node *node,
                                          snug_gpu_mask with_room);
 

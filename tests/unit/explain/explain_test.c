@@ -1,4 +1,4 @@
-#include "scheduler/explain/gpus.h"
+#include "scheduler/explain/explain.h"
 #include "tests/unit/explain/support.h"
 
 #define LINKED YAML_NODE("a", PAIRS_TOPOLOGY, "", GPUS(4))

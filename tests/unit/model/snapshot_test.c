@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 
 #include "scheduler/codec/encode.h"
-#include "scheduler/explain/gpus.h"
+#include "scheduler/explain/explain.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/cluster/workload_mix.h"
 #include "tests/unit/explain/support.h"

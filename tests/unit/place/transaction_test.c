@@ -189,8 +189,7 @@ static void change(struct scene *scene)
     } else {
         const snug_placement best = best_for(tracked_fit(scene, kind));
         if (best.node != NULL)
-            fixture_ok(snug_transaction_place(transaction, scene->fits[kind].incoming, best, NULL),
-                       NULL);
+            fixture_ok(snug_transaction_place(transaction, scene->fits[kind].incoming, best), NULL);
     }
 }
 
@@ -240,9 +239,8 @@ Test(transaction, places_each_pod_as_the_ledger_would_after_the_binds_before_it)
             const snug_placement best = best_for(tracked_fit(&scene, kind));
             if (best.node == NULL)
                 continue;
-            fixture_ok(
-                snug_transaction_place(&scene.transaction, scene.fits[kind].incoming, best, NULL),
-                NULL);
+            fixture_ok(snug_transaction_place(&scene.transaction, scene.fits[kind].incoming, best),
+                       NULL);
             snug_error error = { 0 };
             const snug_booking booking = { best.node->machine->name->text, SNUG_ASSIGNMENT_BOUND,
                                            best.choice.gpus };

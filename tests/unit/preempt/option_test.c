@@ -1,7 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "scheduler/preempt/report.h"
-#include "scheduler/preempt/review.h"
+#include "scheduler/preempt/options.h"
 #include "tests/unit/fixture.h"
 
 /* Bridges join 0 with 1 and 2 with 3. */

@@ -10,8 +10,7 @@
 #include "server/system/log.h"
 
 #include "server/transport/address.h"
-#include "server/transport/grpc.h"
-#include "server/transport/http.h"
+#include "server/transport/port.h"
 
 static snug_result outcome;
 static snug_call *held;
