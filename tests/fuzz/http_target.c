@@ -13,15 +13,15 @@ static void read_request(snug_bytes input, size_t piece, snug_text *transcript)
     SNUG_SCOPED(snug_http_request_release) snug_http_request request;
     snug_http_request_begin(&request, &account);
     size_t at = 0;
-    while (at < input.length && !request.is_complete && request.rejection == 0) {
+    while (at < input.length && !request.is_complete && request.refusal == 0) {
         const size_t length = input.length - at < piece ? input.length - at : piece;
         const size_t taken =
             snug_http_request_feed(&request, (snug_bytes){ input.data + at, length });
-        HOLDS(taken == length || request.is_complete || request.rejection != 0);
+        HOLDS(taken == length || request.is_complete || request.refusal != 0);
         at += taken;
     }
     HOLDS(request.length <= memory.spent && memory.spent <= memory.total);
-    HOLDS((request.rejection != 0) == (request.cause[0] != '\0'));
+    HOLDS((request.refusal != 0) == (request.cause[0] != '\0'));
     if (!request.is_complete)
         return;
     snug_text_printf(transcript, "%zu %u %d %s ", at, request.parser.method, request.keeps_alive,

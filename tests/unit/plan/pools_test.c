@@ -72,7 +72,7 @@ Test(plan_pools, warn_of_a_taint_that_keeps_the_device_plugin_off)
 Test(plan_pools, karpenters_nodes_without_a_node_pool_suggest_that_it_is_too_old)
 {
     FIXTURE(world);
-    fixture_load(&world, YAML_NODE("n", "labels: {karpenter.sh/nodepool: p}", "", "cpu: 4"));
+    fixture_load(&world, YAML_NODE("a", "labels: {karpenter.sh/nodepool: p}", "", "cpu: 4"));
     const Snug__V1__PlanResponse *plan = plan_of(&world, GPU_PODS(1));
     const char *said = joined(&world, (snug_notes){ plan->warnings, plan->n_warnings });
     cr_expect(strstr(said, "Karpenter before 1.0, is too old") != NULL, "%s", said);
