@@ -91,10 +91,11 @@ class Bench:
 
     def leave_free(self, gpus):
         """Fill the node with pods of one GPU, and delete those on these. Gives the others."""
-        names = [f"filler-{number}" for number in range(8)]
-        for name in names:
+        holders = {}
+        # One at a time, since alike pods that are bound together may swap their GPUs.
+        for name in (f"filler-{number}" for number in range(8)):
             self.create(pod(name, 1, requests={"cpu": "0"}))
-        holders = {self.gpus_in(name)[0]: name for name in names}
+            holders[self.gpus_in(name)[0]] = name
         self.delete(*(holders.pop(gpu) for gpu in gpus))
         return holders
 
