@@ -1,7 +1,7 @@
 # Fails the build if a file of the engine includes one of a later layer, or one from outside it.
 # Run as: cmake -DENGINE=<this folder> -P layers.cmake
 set(layers
-    base codec gpu
+    base codec cel gpu
     model/k8s model/machine model/pod model/node model/cluster
     admission catalog rules score place reply preempt
     pool input workload
