@@ -78,13 +78,13 @@ static snug_result warn_of_split_gangs(snug_audit_state *audit)
     Snug__Audit__Pending *const *entries = audit->report->pending;
     snug_dictionary placed = { .by_key.arena = &audit->scratch };
     for (size_t i = 0; i < audit->pending_count; i++) {
-        snug_symbol gang = audit->pending[i]->pod->gang;
+        snug_symbol gang = audit->pending[i]->pod->job;
         if (gang != NULL && !snug_is_empty(entries[i]->node))
             SNUG_ENSURE(snug_dictionary_hold(&placed, &gang, sizeof(snug_symbol)) != 0,
                         SNUG_ERR_NO_MEMORY);
     }
     for (size_t i = 0; i < audit->pending_count; i++) {
-        snug_symbol gang = audit->pending[i]->pod->gang;
+        snug_symbol gang = audit->pending[i]->pod->job;
         if (gang != NULL && snug_is_empty(entries[i]->node) &&
             snug_dictionary_find(&placed, &gang, sizeof(snug_symbol)) != 0)
             SNUG_TRY(snug_notes_add(&audit->warnings, audit->arena,

@@ -218,6 +218,7 @@ static snug_result add_type(snug_problem *problem, const Snug__K8s__Pod *message
     SNUG_TRY(snug_incoming_pod_compile(&problem->scope, kept, &type->incoming, error));
     /* It stands for many pods now, so it is no one's assignment and in no one gang. */
     type->incoming.pod.key = "";
+    type->incoming.pod.job = NULL;
     type->incoming.pod.gang = NULL;
     type->index = problem->type_count;
     SNUG_PUSH(&problem->arena, problem->types, problem->type_count, type);

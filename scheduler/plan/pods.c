@@ -154,9 +154,9 @@ static snug_result join_gang(struct listing *listing, const char *name, snug_sym
 static snug_result find_gang(struct listing *listing, const snug_template *template, size_t replica,
                              const snug_pod *pod, snug_pending_pod *pending)
 {
-    const snug_gang *stated = &template->gang;
+    const snug_template_gang *stated = &template->gang;
     if (stated->name == NULL)
-        return pod->gang ? join_gang(listing, pod->gang->text, pod->gang, pending) : SNUG_OK;
+        return pod->job ? join_gang(listing, pod->job->text, pod->job, pending) : SNUG_OK;
     const char *name = stated->name;
     if (stated->count > 1)
         SNUG_KEEP(name, snug_arena_printf(&listing->scratch, "%s group %zu", stated->name,

@@ -65,7 +65,7 @@ static bool is_promising(const snug_search *search, snug_rejection why, snug_cos
         const snug_pod *pod = branches[i].victim->target.assignment->pod;
         const snug_disruption *disruption = branches[i].victim->target.disruption;
         highest = disruption->highest_priority < highest ? disruption->highest_priority : highest;
-        gangs |= pod->gang != NULL;
+        gangs |= pod->job != NULL;
         lowest = pod->priority < lowest ? pod->priority : lowest;
         if (short_by > 0) {
             short_by -= branches[i].relief;

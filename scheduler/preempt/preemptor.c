@@ -52,19 +52,19 @@ static snug_result add_member(void *context, const snug_assignment *assignment,
 static snug_result disruption_of(snug_preemptor *preemptor, const snug_pod *pod, snug_arena *arena,
                                  snug_disruption **disruption)
 {
-    if (pod->gang == NULL) {
+    if (pod->job == NULL) {
         SNUG_NEW(arena, *disruption, 1);
         return snug_disruption_add(*disruption, pod, &preemptor->budgets, arena);
     }
     struct gang_disruption *gang =
-        snug_table_find(&preemptor->gang_disruptions, &pod->gang, sizeof pod->gang);
+        snug_table_find(&preemptor->gang_disruptions, &pod->job, sizeof pod->job);
     if (gang == NULL) {
         SNUG_NEW(preemptor->gang_disruptions.arena, gang, 1);
-        *gang = (struct gang_disruption){ .gang = pod->gang, .preemptor = preemptor };
-        SNUG_TRY(snug_view_group(preemptor->fit->cycle.view, pod->gang,
+        *gang = (struct gang_disruption){ .gang = pod->job, .preemptor = preemptor };
+        SNUG_TRY(snug_view_group(preemptor->fit->cycle.view, pod->job,
                                  (snug_pod_visitor){ add_member, gang }));
         SNUG_TRY(snug_table_add(&preemptor->gang_disruptions, &gang->entry, &gang->gang,
-                                sizeof pod->gang));
+                                sizeof pod->job));
     }
     *disruption = &gang->disruption;
     return SNUG_OK;
@@ -79,7 +79,7 @@ static snug_immunity immunity_of(const snug_preemptor *preemptor, snug_target *t
         return SNUG_NOT_IMMUNE;
     if (target->assignment->stuck)
         return SNUG_IMMUNE_STUCK;
-    if (pod->gang != NULL && pod->gang == own->gang)
+    if (pod->job != NULL && pod->job == own->job)
         return SNUG_IMMUNE_OWN_GANG;
     const bool may_hold_gpus = snug_pod_uses_gpus(pod) || pod->uses_dra;
     if (pod->scheduler != own->scheduler && may_hold_gpus && !policy.other_schedulers)

@@ -13,8 +13,8 @@ static snug_result add_pod(const snug_assignment *assignment, const snug_disrupt
     victim->priority = pod->priority;
     victim->terminating = pod->terminating;
     SNUG_TRY(snug_reply_gpus(assignment->gpus, arena, &victim->gpus, &victim->n_gpus));
-    if (disruption != NULL && pod->gang != NULL) {
-        SNUG_KEEP(victim->gang, snug_arena_strdup(arena, pod->gang->text));
+    if (disruption != NULL && pod->job != NULL) {
+        SNUG_KEEP(victim->gang, snug_arena_strdup(arena, pod->job->text));
         victim->gang_size = (uint32_t)disruption->pods;
     }
     SNUG_PUSH(arena, report->pods, report->n_pods, victim);
@@ -80,7 +80,7 @@ static void describe_immunity(const snug_target *spared, const snug_pod *preempt
         snug_text_puts(out, "it is stuck in Terminating. Look at its finalizers and its node");
         break;
     case SNUG_IMMUNE_OWN_GANG:
-        snug_text_printf(out, "it is part of the same job, %s", pod->gang->text);
+        snug_text_printf(out, "it is part of the same job, %s", pod->job->text);
         break;
     case SNUG_IMMUNE_OTHER_SCHEDULER:
         snug_text_printf(

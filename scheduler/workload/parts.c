@@ -249,7 +249,9 @@ static snug_result read_parts(snug_reading *reading, const snug_part *part, snug
 static snug_result form_gangs(const snug_reading *reading, size_t first)
 {
     snug_workloads *workloads = reading->workloads;
-    snug_gang gang = { .count = reading->kind->gang == SNUG_GANG_WHOLE ? 1 : reading->replicas };
+    snug_template_gang gang = { .count = reading->kind->gang == SNUG_GANG_WHOLE
+                                             ? 1
+                                             : reading->replicas };
     for (size_t i = first; gang.count > 0 && i < workloads->count; i++)
         gang.size += workloads->templates[i].replicas / gang.count;
     if (reading->kind->gang == SNUG_GANG_NONE || gang.size < 2)

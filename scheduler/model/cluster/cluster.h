@@ -22,6 +22,7 @@ typedef struct snug_cluster {
     snug_columns columns;
     struct snug_workload_mix *workload_mix; /* NULL until there has been a node or a GPU pod */
     snug_pod_index pods;
+    snug_table gangs;                  /* see gang_index.h */
     struct snug_record *records;       /* a list, the longest unreported first, for a quick sweep */
     snug_assignments tentative;        /* every assignment but those that are plainly bound */
     uint32_t listing[SNUG_KIND_COUNT]; /* how many lists have begun; stamps what they bring */

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "scheduler/codec/wire.h"
+#include "scheduler/model/cluster/gang_index.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/cluster/snapshot.h"
 #include "scheduler/model/k8s/names.h"
@@ -133,6 +134,7 @@ static void drop(snug_cluster *cluster, snug_record *record)
     snug_snapshots_note_removal(cluster, SNUG_KIND_POD, &record->entry);
     swap_assignments(cluster, record->assignment, NULL);
     snug_workload_mix_discount(cluster, record->class, record->pod);
+    snug_gang_index_move(cluster, record, record->pod, NULL);
     snug_table_remove(&cluster->tables[SNUG_KIND_POD], &record->entry);
     DL_DELETE(cluster->records, record);
     snug_storage_free(&record->storage);
@@ -204,12 +206,15 @@ static snug_result store(snug_cluster *cluster, const Snug__K8s__Pod *message, s
 
     SNUG_TRY(open_record(cluster, pod->key, record));
     const snug_pod *old = (*record)->pod;
-    if (set_assignment(cluster, *record, pod, without_false_hold(booking, message, pod)) !=
-        SNUG_OK) {
+    if (snug_gang_index_reserve(cluster, pod) != SNUG_OK ||
+        set_assignment(cluster, *record, pod, without_false_hold(booking, message, pod)) !=
+            SNUG_OK) {
+        snug_gang_index_unreserve(cluster, pod);
         if (old == NULL)
             drop(cluster, *record);
         return SNUG_ERR_NO_MEMORY;
     }
+    snug_gang_index_move(cluster, *record, old, pod);
     (*record)->message = copy;
     (*record)->pending = is_pending ? copy : NULL;
     (*record)->class = snug_workload_mix_count(cluster, message, pod, (*record)->class, old);

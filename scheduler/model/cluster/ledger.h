@@ -11,7 +11,8 @@
 /* An entry of cluster->tables[SNUG_KIND_POD]. */
 typedef struct snug_record {
     snug_entry entry;
-    struct snug_record *prev, *next; /* in cluster->records */
+    struct snug_record *prev, *next;                 /* in cluster->records */
+    struct snug_record *prev_in_gang, *next_in_gang; /* see gang_index.h */
     const snug_pod *pod;
     snug_assignment *assignment;   /* NULL while it holds nothing */
     const Snug__K8s__Pod *pending; /* the whole pod, until it is reported as bound */

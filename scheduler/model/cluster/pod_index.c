@@ -91,7 +91,7 @@ static const snug_requirement *anchor_of(const snug_pod_term *term)
 
 static snug_symbol group_of(const snug_pod *pod)
 {
-    return pod->gang ? pod->gang : pod->replica_set;
+    return pod->job ? pod->job : pod->replica_set;
 }
 
 static snug_result file_everywhere(snug_pod_index *index, snug_assignment *assignment)

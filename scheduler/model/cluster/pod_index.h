@@ -31,6 +31,6 @@ snug_result snug_pod_index_repelling(const snug_pod_index *index, snug_labels la
 /* Visits every anti-affinity term, some more than once. */
 snug_result snug_pod_index_terms(const snug_pod_index *index, snug_pod_visitor visitor);
 
-/* The group is a pod's `gang` or its `replica_set`. */
+/* The group is a pod's `job` or its `replica_set`. */
 snug_result snug_pod_index_group(const snug_pod_index *index, snug_symbol group,
                                  snug_pod_visitor visitor);

@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "scheduler/model/cluster/gang_index.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/cluster/objects.h"
@@ -68,6 +69,7 @@ static void clear_record(snug_cluster *copy, snug_record *record)
             copy->node_versions[record->assignment->node] = 0;
     }
     free(record->assignment);
+    snug_gang_index_move(copy, record, record->pod, NULL);
     snug_workload_mix_discount(copy, record->class, record->pod);
     if (record->storage != NULL)
         snug_storage_unshare(record->storage, &copy->symbols);
@@ -76,13 +78,18 @@ static void clear_record(snug_cluster *copy, snug_record *record)
 
 static snug_result copy_record(snug_cluster *copy, snug_record *record, const snug_record *original)
 {
-    SNUG_TRY(snug_storage_share(original->storage, &copy->symbols));
+    SNUG_TRY(snug_gang_index_reserve(copy, original->pod));
+    if (snug_storage_share(original->storage, &copy->symbols) != SNUG_OK) {
+        snug_gang_index_unreserve(copy, original->pod);
+        return SNUG_ERR_NO_MEMORY;
+    }
     const snug_entry entry = record->entry;
     *record = *original;
     record->entry = entry;
     record->prev = record->next = NULL;
     record->assignment = NULL;
     record->class = NULL;
+    snug_gang_index_move(copy, record, NULL, record->pod);
     SNUG_TRY(snug_workload_mix_snapshot_count(copy, original->class, record->pod, &record->class));
     if (original->assignment == NULL)
         return SNUG_OK;
@@ -227,6 +234,7 @@ snug_result snug_snapshot_update(snug_snapshot *snapshot, snug_cluster *cluster,
     copy->definitions.items = cluster->definitions.items;
     copy->definitions.count = cluster->definitions.count;
     copy->keeps_pods = cluster->keeps_pods;
+    copy->now = cluster->now;
     copy->changes = cluster->changes;
     snapshot->is_whole = true;
     return SNUG_OK;

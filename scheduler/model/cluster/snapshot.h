@@ -13,7 +13,7 @@
 #include "scheduler/model/cluster/cluster.h"
 
 typedef struct snug_snapshot {
-    /* It lacks `records`, `tentative` and `now`, which only serve to change a cluster. */
+    /* It lacks `records` and `tentative`, which only serve to change a cluster. */
     snug_cluster cluster;
     struct snug_snapshot *next; /* of the same cluster */
     /* In each table of the original, the newest entry that has been copied, or NULL. */

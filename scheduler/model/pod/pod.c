@@ -89,7 +89,11 @@ static snug_result compile_standing(snug_scope *scope, const Snug__K8s__Pod *mes
     const char *scheduler = snug_pod_spec(message)->schedulername;
     SNUG_TRY(snug_intern(scope, snug_is_empty(scheduler) ? "default-scheduler" : scheduler,
                          &pod->scheduler));
-    return snug_gang_compile(scope, meta, &pod->gang);
+    SNUG_TRY(snug_gang_mark_compile(scope, message, &pod->gang));
+    SNUG_TRY(snug_job_compile(scope, meta, &pod->job));
+    if (pod->job == NULL && pod->gang != NULL)
+        pod->job = pod->gang->name;
+    return SNUG_OK;
 }
 
 static const char *name_of(const Snug__K8s__ObjectMeta *meta)
@@ -155,7 +159,7 @@ static snug_result find_daemon_set(snug_scope *scope, const Snug__K8s__ObjectMet
 static snug_result find_replica_set(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
                                     snug_pod *pod)
 {
-    if (pod->gpu.resource == NULL || pod->gang != NULL)
+    if (pod->gpu.resource == NULL || pod->job != NULL)
         return SNUG_OK;
     for (size_t i = 0; i < meta->n_ownerreferences; i++) {
         const Snug__K8s__OwnerReference *owner = meta->ownerreferences[i];

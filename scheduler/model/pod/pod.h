@@ -4,6 +4,7 @@
 #include "scheduler/gpu/demand.h"
 #include "scheduler/gpu/step.h"
 #include "scheduler/model/k8s/amounts.h"
+#include "scheduler/model/pod/gang_mark.h"
 #include "scheduler/model/pod/pod_term.h"
 
 typedef struct snug_host_port {
@@ -60,8 +61,9 @@ typedef struct snug_pod {
     snug_host_port *ports;
     size_t port_count;
     snug_pod_terms anti_affinity;
-    snug_symbol gang;        /* see snug_gang_compile; NULL for a pod that stands alone */
-    snug_symbol replica_set; /* or StatefulSet or the like, for a GPU pod in no gang; else NULL */
+    const snug_gang_mark *gang; /* NULL for a pod that stands alone; see model/cluster/gang.h */
+    snug_symbol job; /* such as "JobSet ml/train": its gang or more, which dies with it; or NULL */
+    snug_symbol replica_set; /* or StatefulSet or the like, for a GPU pod in no job; else NULL */
     int64_t started;         /* seconds since 1970; INT64_MAX until it has */
     int64_t seniority;       /* on its node: the lower, the earlier it came */
     int32_t priority;
@@ -85,9 +87,9 @@ snug_result snug_request_compile(snug_scope *scope, const Snug__K8s__Pod *pod,
 snug_result snug_gpu_steps_compile(const Snug__K8s__PodSpec *spec, const char *resource,
                                    int64_t total, snug_arena *arena, snug_gpu_steps *steps);
 
-/* gang.c: a name such as "JobSet ml/train", by the marks that its controller leaves; or NULL. */
-snug_result snug_gang_compile(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
-                              snug_symbol *gang);
+/* job.c: a name such as "JobSet ml/train", by the marks that its controller leaves; or NULL. */
+snug_result snug_job_compile(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
+                             snug_symbol *gang);
 
 /* Of any vendor and in any form: time slices and MIG devices too, which `gpu` leaves out. */
 bool snug_pod_uses_gpus(const snug_pod *pod);

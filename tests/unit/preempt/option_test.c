@@ -365,7 +365,7 @@ Test(preempt_option, knows_a_gang_by_its_controllers_marks)
         fixture_load(&world, PAIRS("a"));
         const char *yaml =
             snug_arena_printf(&world.arena, YAML_POD("p", "%s", YAML_ASKS("")), rows[i].metadata);
-        snug_symbol gang = fixture_incoming(&world, yaml)->pod.gang;
+        snug_symbol gang = fixture_incoming(&world, yaml)->pod.job;
         cr_expect_str_eq(gang ? gang->text : "", rows[i].want);
     }
 }

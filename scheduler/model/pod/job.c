@@ -31,8 +31,8 @@ static snug_result name_gang(snug_scope *scope, const Snug__K8s__ObjectMeta *met
     return snug_intern(scope, text.data, gang);
 }
 
-snug_result snug_gang_compile(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
-                              snug_symbol *gang)
+snug_result snug_job_compile(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
+                             snug_symbol *gang)
 {
     *gang = NULL;
     for (const struct mark *mark = marks; mark < marks + SNUG_COUNT(marks); mark++) {
