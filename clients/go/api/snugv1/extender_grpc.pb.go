@@ -53,7 +53,8 @@ type ExtenderClient interface {
 	// Lets a reservation go. One that is already gone is no failure.
 	Unreserve(ctx context.Context, in *UnreserveRequest, opts ...grpc.CallOption) (*UnreserveResponse, error)
 	// Picks the pod's GPUs on a node and binds it there. Repeating a call that succeeded gives the
-	// same answer. Fails with PERMISSION_DENIED where snugd does not serve its writing calls.
+	// same answer. With `for_scheduler`, the answer for a gang's member waits until the other members'
+	// calls have come. Fails with PERMISSION_DENIED where snugd does not serve its writing calls.
 	Bind(ctx context.Context, in *BindRequest, opts ...grpc.CallOption) (*BindResponse, error)
 }
 
@@ -143,7 +144,8 @@ type ExtenderServer interface {
 	// Lets a reservation go. One that is already gone is no failure.
 	Unreserve(context.Context, *UnreserveRequest) (*UnreserveResponse, error)
 	// Picks the pod's GPUs on a node and binds it there. Repeating a call that succeeded gives the
-	// same answer. Fails with PERMISSION_DENIED where snugd does not serve its writing calls.
+	// same answer. With `for_scheduler`, the answer for a gang's member waits until the other members'
+	// calls have come. Fails with PERMISSION_DENIED where snugd does not serve its writing calls.
 	Bind(context.Context, *BindRequest) (*BindResponse, error)
 	mustEmbedUnimplementedExtenderServer()
 }
