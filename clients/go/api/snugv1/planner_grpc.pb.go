@@ -39,6 +39,7 @@ type PlannerClient interface {
 	// elsewhere, and what would make it fit. Fails with NOT_FOUND for a name in `pod_names` that is
 	// neither pending nor running, and with RESOURCE_EXHAUSTED if pods times nodes exceed a million
 	// and `brief` is not set. Each pod is judged against the cluster as it stands at that moment.
+	// A pod's gang is judged as a whole.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
 	// Says which nodes to launch so that the pods can run, and why for each pod that cannot. Fails
 	// with RESOURCE_EXHAUSTED for more than 50,000 pods.
@@ -94,6 +95,7 @@ type PlannerServer interface {
 	// elsewhere, and what would make it fit. Fails with NOT_FOUND for a name in `pod_names` that is
 	// neither pending nor running, and with RESOURCE_EXHAUSTED if pods times nodes exceed a million
 	// and `brief` is not set. Each pod is judged against the cluster as it stands at that moment.
+	// A pod's gang is judged as a whole.
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
 	// Says which nodes to launch so that the pods can run, and why for each pod that cannot. Fails
 	// with RESOURCE_EXHAUSTED for more than 50,000 pods.
