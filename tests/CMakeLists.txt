@@ -9,4 +9,7 @@ add_test(NAME unit COMMAND unit-tests)
 # Without this, a Criterion test that leaks still exits 0.
 set_tests_properties(unit PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
 
+add_executable(cel-answers cel/answers.c)
+target_link_libraries(cel-answers PRIVATE snug_engine)
+
 add_subdirectory(allocation)

@@ -10,7 +10,8 @@ endif()
 # Only what the targets reach, so that the tier builds quickly.
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB sources CONFIGURE_DEPENDS
-     ${root}/scheduler/base/*.c ${root}/scheduler/codec/*.c ${root}/scheduler/gpu/*.c)
+     ${root}/scheduler/base/*.c ${root}/scheduler/codec/*.c ${root}/scheduler/cel/*.c
+     ${root}/scheduler/gpu/*.c)
 add_library(snug_fuzzed STATIC fuzz.c ${sources} ${root}/server/system/log.c
     ${root}/server/kube/batch.c ${root}/server/kube/envelope.c
     ${root}/server/kube/stream.c ${root}/server/system/clock.c
