@@ -96,7 +96,7 @@ Test(cel, limits_size_depth_and_work)
     expect_nested("[1, 2, 3, 4].all(x, ", "true", ")", 25, unchecked,
                   "a selector that takes too many steps");
     expect_nested("cel.bind(s, device.driver, ", "s == s", ")", 20, SNUG_CEL_TRUE, "");
-    expect("cel.bind(s, " GPU ".productName, cel.bind(t, s + s + s + s + s + s, "
+    expect("cel.bind(s, string(" GPU ".productName), cel.bind(t, s + s + s + s + s + s, "
            "(t + t + t + t + t + t).size() > 0))",
            unchecked, "strings that are too long");
     expect(GPU ".productName.matches('((.*)*)*x')", SNUG_CEL_FALSE, "");
