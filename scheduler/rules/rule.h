@@ -15,6 +15,8 @@ typedef struct snug_cycle {
     const snug_assignment
         *own;             /* what the pod itself already holds, which never stands in its way */
     snug_notes unchecked; /* what it asks for that snug cannot judge */
+    /* Nodes to rank last, kept for a gang that has waited long. Set it once the fit is prepared. */
+    const snug_bitset *avoided;
 } snug_cycle;
 
 /* As in view.h, but for the pod's own assignment. */

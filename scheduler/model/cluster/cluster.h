@@ -8,6 +8,12 @@
 #include "scheduler/model/cluster/pod_index.h"
 #include "scheduler/model/k8s/kind.h"
 
+/* Node labels, widest first: see network.h. */
+typedef struct snug_level_keys {
+    const char *const *keys;
+    size_t count;
+} snug_level_keys;
+
 /* Start it as { 0 }, and do not move it afterwards. */
 typedef struct snug_cluster {
     snug_table symbols;
@@ -29,6 +35,8 @@ typedef struct snug_cluster {
     uint64_t changes;                  /* grows whenever an answer might have changed */
     int64_t now;                       /* as it was last told, in seconds since 1970 */
     bool keeps_pods; /* whole, once they are bound too; set it before any is put */
+    /* The setting, or none for the default. Set it before any node is put; the keys must last. */
+    snug_level_keys topology_levels;
     /* The pools and catalogs that files define, in the order read. No list sweeps them away. */
     struct {
         const ProtobufCMessage **items;

@@ -214,6 +214,7 @@ snug_result snug_snapshot_update(snug_snapshot *snapshot, snug_cluster *cluster,
 {
     snug_cluster *copy = &snapshot->cluster;
     snapshot->is_whole = false;
+    copy->topology_levels = cluster->topology_levels;
     /* Nodes come last, since they refer to the copies of their pods' assignments. */
     for (; pods > 0; pods--) {
         if (snapshot->outdated == NULL) {
