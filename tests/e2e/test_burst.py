@@ -31,7 +31,17 @@ LEAST_RIGHTS = [
     {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"], "verbs": READ},
     {"apiGroups": ["scheduling.k8s.io"], "resources": ["priorityclasses"], "verbs": READ},
     {"apiGroups": ["node.k8s.io"], "resources": ["runtimeclasses"], "verbs": READ},
-    {"apiGroups": ["resource.k8s.io"], "resources": ["resourceslices"], "verbs": READ},
+    {
+        "apiGroups": ["resource.k8s.io"],
+        "resources": [
+            "deviceclasses",
+            "devicetaintrules",
+            "resourceslices",
+            "resourceclaims",
+            "resourceclaimtemplates",
+        ],
+        "verbs": READ,
+    },
 ]
 
 

@@ -17,6 +17,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	resourcev1alpha3 "k8s.io/api/resource/v1alpha3"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,6 +48,10 @@ var mirrors = []struct {
 	{&appsv1.Deployment{}, &snugk8s.Deployment{}},
 	{&nodev1.RuntimeClass{}, &snugk8s.RuntimeClass{}},
 	{&policyv1.PodDisruptionBudget{}, &snugk8s.PodDisruptionBudget{}},
+	{&resourcev1.DeviceClass{}, &snugk8s.DeviceClass{}},
+	{&resourcev1alpha3.DeviceTaintRule{}, &snugk8s.DeviceTaintRule{}},
+	{&resourcev1.ResourceClaim{}, &snugk8s.ResourceClaim{}},
+	{&resourcev1.ResourceClaimTemplate{}, &snugk8s.ResourceClaimTemplate{}},
 	{&resourcev1.ResourceSlice{}, &snugk8s.ResourceSlice{}},
 	{&schedulingv1.PriorityClass{}, &snugk8s.PriorityClass{}},
 	{&metav1.Status{}, &snugk8s.Status{}},

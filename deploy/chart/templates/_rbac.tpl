@@ -61,7 +61,9 @@ rules:
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ . }}}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: {{ . }}}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: {{ . }}}
-- {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: {{ . }}}
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, devicetaintrules, resourceslices, resourceclaims, resourceclaimtemplates]
+  verbs: {{ . }}
 - {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims], verbs: {{ . }}}
 - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: {{ . }}}
 {{- end }}

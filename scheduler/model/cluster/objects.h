@@ -4,6 +4,7 @@
 #include "scheduler/model/cluster/cluster.h"
 #include "scheduler/model/k8s/storage.h"
 #include "snug/k8s/cluster.pb-c.h"
+#include "snug/k8s/resource.pb-c.h"
 
 /* An entry of cluster->tables[kind]. */
 typedef struct snug_object {

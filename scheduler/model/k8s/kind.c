@@ -4,6 +4,7 @@
 #include "snug/k8s/daemon_set.pb-c.h"
 #include "snug/k8s/node.pb-c.h"
 #include "snug/k8s/profile.pb-c.h"
+#include "snug/k8s/resource.pb-c.h"
 #include "snug/pools/karpenter.pb-c.h"
 
 const snug_kind_info snug_kinds[SNUG_KIND_COUNT] = {
@@ -35,6 +36,18 @@ const snug_kind_info snug_kinds[SNUG_KIND_COUNT] = {
                                &snug__pools__node_class__descriptor, .optional = true },
     [SNUG_KIND_BUDGET] = { "PodDisruptionBudget", "/apis/policy/v1/poddisruptionbudgets",
                            &snug__k8s__pod_disruption_budget__descriptor, .namespaced = true },
+    [SNUG_KIND_DEVICE_CLASS] = { "DeviceClass", "/apis/resource.k8s.io/v1/deviceclasses",
+                                 &snug__k8s__device_class__descriptor, .optional = true },
+    [SNUG_KIND_DEVICE_TAINT_RULE] = { "DeviceTaintRule",
+                                      "/apis/resource.k8s.io/v1/devicetaintrules",
+                                      &snug__k8s__device_taint_rule__descriptor, .optional = true },
+    [SNUG_KIND_RESOURCE_CLAIM] = { "ResourceClaim", "/apis/resource.k8s.io/v1/resourceclaims",
+                                   &snug__k8s__resource_claim__descriptor, .namespaced = true,
+                                   .optional = true },
+    [SNUG_KIND_CLAIM_TEMPLATE] = { "ResourceClaimTemplate",
+                                   "/apis/resource.k8s.io/v1/resourceclaimtemplates",
+                                   &snug__k8s__resource_claim_template__descriptor,
+                                   .namespaced = true, .optional = true },
     [SNUG_KIND_RESOURCE_SLICE] = { "ResourceSlice", "/apis/resource.k8s.io/v1/resourceslices",
                                    &snug__k8s__resource_slice__descriptor, .optional = true },
     [SNUG_KIND_ACCELERATOR_PROFILE] = { "AcceleratorProfile",

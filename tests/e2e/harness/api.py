@@ -15,6 +15,7 @@ _CLUSTER_SCOPED = {
     "ClusterRole",
     "ClusterRoleBinding",
     "CustomResourceDefinition",
+    "DeviceClass",
     "EC2NodeClass",
     "MutatingWebhookConfiguration",
     "Namespace",

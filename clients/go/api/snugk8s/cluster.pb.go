@@ -842,116 +842,6 @@ func (x *PodDisruptionBudgetStatus) GetDisruptionsAllowed() int32 {
 	return 0
 }
 
-type ResourceSlice struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Metadata      *ObjectMeta            `protobuf:"bytes,1,opt,name=metadata" json:"metadata,omitempty"`
-	Spec          *ResourceSliceSpec     `protobuf:"bytes,2,opt,name=spec" json:"spec,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ResourceSlice) Reset() {
-	*x = ResourceSlice{}
-	mi := &file_snug_k8s_cluster_proto_msgTypes[15]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ResourceSlice) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ResourceSlice) ProtoMessage() {}
-
-func (x *ResourceSlice) ProtoReflect() protoreflect.Message {
-	mi := &file_snug_k8s_cluster_proto_msgTypes[15]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ResourceSlice.ProtoReflect.Descriptor instead.
-func (*ResourceSlice) Descriptor() ([]byte, []int) {
-	return file_snug_k8s_cluster_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *ResourceSlice) GetMetadata() *ObjectMeta {
-	if x != nil {
-		return x.Metadata
-	}
-	return nil
-}
-
-func (x *ResourceSlice) GetSpec() *ResourceSliceSpec {
-	if x != nil {
-		return x.Spec
-	}
-	return nil
-}
-
-type ResourceSliceSpec struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Driver        *string                `protobuf:"bytes,1,opt,name=driver,def=" json:"driver,omitempty"`
-	NodeName      *string                `protobuf:"bytes,3,opt,name=nodeName,def=" json:"nodeName,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-// Default values for ResourceSliceSpec fields.
-const (
-	Default_ResourceSliceSpec_Driver   = string("")
-	Default_ResourceSliceSpec_NodeName = string("")
-)
-
-func (x *ResourceSliceSpec) Reset() {
-	*x = ResourceSliceSpec{}
-	mi := &file_snug_k8s_cluster_proto_msgTypes[16]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ResourceSliceSpec) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ResourceSliceSpec) ProtoMessage() {}
-
-func (x *ResourceSliceSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_snug_k8s_cluster_proto_msgTypes[16]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ResourceSliceSpec.ProtoReflect.Descriptor instead.
-func (*ResourceSliceSpec) Descriptor() ([]byte, []int) {
-	return file_snug_k8s_cluster_proto_rawDescGZIP(), []int{16}
-}
-
-func (x *ResourceSliceSpec) GetDriver() string {
-	if x != nil && x.Driver != nil {
-		return *x.Driver
-	}
-	return Default_ResourceSliceSpec_Driver
-}
-
-func (x *ResourceSliceSpec) GetNodeName() string {
-	if x != nil && x.NodeName != nil {
-		return *x.NodeName
-	}
-	return Default_ResourceSliceSpec_NodeName
-}
-
 var File_snug_k8s_cluster_proto protoreflect.FileDescriptor
 
 var file_snug_k8s_cluster_proto_rawDesc = string([]byte{
@@ -1082,19 +972,7 @@ var file_snug_k8s_cluster_proto_rawDesc = string([]byte{
 	0x73, 0x12, 0x2e, 0x0a, 0x12, 0x64, 0x69, 0x73, 0x72, 0x75, 0x70, 0x74, 0x69, 0x6f, 0x6e, 0x73,
 	0x41, 0x6c, 0x6c, 0x6f, 0x77, 0x65, 0x64, 0x18, 0x03, 0x20, 0x01, 0x28, 0x05, 0x52, 0x12, 0x64,
 	0x69, 0x73, 0x72, 0x75, 0x70, 0x74, 0x69, 0x6f, 0x6e, 0x73, 0x41, 0x6c, 0x6c, 0x6f, 0x77, 0x65,
-	0x64, 0x22, 0x72, 0x0a, 0x0d, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x53, 0x6c, 0x69,
-	0x63, 0x65, 0x12, 0x30, 0x0a, 0x08, 0x6d, 0x65, 0x74, 0x61, 0x64, 0x61, 0x74, 0x61, 0x18, 0x01,
-	0x20, 0x01, 0x28, 0x0b, 0x32, 0x14, 0x2e, 0x73, 0x6e, 0x75, 0x67, 0x2e, 0x6b, 0x38, 0x73, 0x2e,
-	0x4f, 0x62, 0x6a, 0x65, 0x63, 0x74, 0x4d, 0x65, 0x74, 0x61, 0x52, 0x08, 0x6d, 0x65, 0x74, 0x61,
-	0x64, 0x61, 0x74, 0x61, 0x12, 0x2f, 0x0a, 0x04, 0x73, 0x70, 0x65, 0x63, 0x18, 0x02, 0x20, 0x01,
-	0x28, 0x0b, 0x32, 0x1b, 0x2e, 0x73, 0x6e, 0x75, 0x67, 0x2e, 0x6b, 0x38, 0x73, 0x2e, 0x52, 0x65,
-	0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x53, 0x6c, 0x69, 0x63, 0x65, 0x53, 0x70, 0x65, 0x63, 0x52,
-	0x04, 0x73, 0x70, 0x65, 0x63, 0x22, 0x4b, 0x0a, 0x11, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63,
-	0x65, 0x53, 0x6c, 0x69, 0x63, 0x65, 0x53, 0x70, 0x65, 0x63, 0x12, 0x18, 0x0a, 0x06, 0x64, 0x72,
-	0x69, 0x76, 0x65, 0x72, 0x18, 0x01, 0x20, 0x01, 0x28, 0x09, 0x3a, 0x00, 0x52, 0x06, 0x64, 0x72,
-	0x69, 0x76, 0x65, 0x72, 0x12, 0x1c, 0x0a, 0x08, 0x6e, 0x6f, 0x64, 0x65, 0x4e, 0x61, 0x6d, 0x65,
-	0x18, 0x03, 0x20, 0x01, 0x28, 0x09, 0x3a, 0x00, 0x52, 0x08, 0x6e, 0x6f, 0x64, 0x65, 0x4e, 0x61,
-	0x6d, 0x65,
+	0x64,
 })
 
 var (
@@ -1109,7 +987,7 @@ func file_snug_k8s_cluster_proto_rawDescGZIP() []byte {
 	return file_snug_k8s_cluster_proto_rawDescData
 }
 
-var file_snug_k8s_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_snug_k8s_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_snug_k8s_cluster_proto_goTypes = []any{
 	(*PriorityClass)(nil),             // 0: snug.k8s.PriorityClass
 	(*RuntimeClass)(nil),              // 1: snug.k8s.RuntimeClass
@@ -1126,50 +1004,46 @@ var file_snug_k8s_cluster_proto_goTypes = []any{
 	(*PodDisruptionBudget)(nil),       // 12: snug.k8s.PodDisruptionBudget
 	(*PodDisruptionBudgetSpec)(nil),   // 13: snug.k8s.PodDisruptionBudgetSpec
 	(*PodDisruptionBudgetStatus)(nil), // 14: snug.k8s.PodDisruptionBudgetStatus
-	(*ResourceSlice)(nil),             // 15: snug.k8s.ResourceSlice
-	(*ResourceSliceSpec)(nil),         // 16: snug.k8s.ResourceSliceSpec
-	(*ObjectMeta)(nil),                // 17: snug.k8s.ObjectMeta
-	(*QuantityEntry)(nil),             // 18: snug.k8s.QuantityEntry
-	(*StringEntry)(nil),               // 19: snug.k8s.StringEntry
-	(*Toleration)(nil),                // 20: snug.k8s.Toleration
-	(*NodeSelector)(nil),              // 21: snug.k8s.NodeSelector
-	(*LabelSelector)(nil),             // 22: snug.k8s.LabelSelector
-	(*TimeEntry)(nil),                 // 23: snug.k8s.TimeEntry
+	(*ObjectMeta)(nil),                // 15: snug.k8s.ObjectMeta
+	(*QuantityEntry)(nil),             // 16: snug.k8s.QuantityEntry
+	(*StringEntry)(nil),               // 17: snug.k8s.StringEntry
+	(*Toleration)(nil),                // 18: snug.k8s.Toleration
+	(*NodeSelector)(nil),              // 19: snug.k8s.NodeSelector
+	(*LabelSelector)(nil),             // 20: snug.k8s.LabelSelector
+	(*TimeEntry)(nil),                 // 21: snug.k8s.TimeEntry
 }
 var file_snug_k8s_cluster_proto_depIdxs = []int32{
-	17, // 0: snug.k8s.PriorityClass.metadata:type_name -> snug.k8s.ObjectMeta
-	17, // 1: snug.k8s.RuntimeClass.metadata:type_name -> snug.k8s.ObjectMeta
+	15, // 0: snug.k8s.PriorityClass.metadata:type_name -> snug.k8s.ObjectMeta
+	15, // 1: snug.k8s.RuntimeClass.metadata:type_name -> snug.k8s.ObjectMeta
 	2,  // 2: snug.k8s.RuntimeClass.overhead:type_name -> snug.k8s.Overhead
 	3,  // 3: snug.k8s.RuntimeClass.scheduling:type_name -> snug.k8s.Scheduling
-	18, // 4: snug.k8s.Overhead.podFixed:type_name -> snug.k8s.QuantityEntry
-	19, // 5: snug.k8s.Scheduling.nodeSelector:type_name -> snug.k8s.StringEntry
-	20, // 6: snug.k8s.Scheduling.tolerations:type_name -> snug.k8s.Toleration
-	17, // 7: snug.k8s.LimitRange.metadata:type_name -> snug.k8s.ObjectMeta
+	16, // 4: snug.k8s.Overhead.podFixed:type_name -> snug.k8s.QuantityEntry
+	17, // 5: snug.k8s.Scheduling.nodeSelector:type_name -> snug.k8s.StringEntry
+	18, // 6: snug.k8s.Scheduling.tolerations:type_name -> snug.k8s.Toleration
+	15, // 7: snug.k8s.LimitRange.metadata:type_name -> snug.k8s.ObjectMeta
 	5,  // 8: snug.k8s.LimitRange.spec:type_name -> snug.k8s.LimitRangeSpec
 	6,  // 9: snug.k8s.LimitRangeSpec.limits:type_name -> snug.k8s.LimitRangeItem
-	18, // 10: snug.k8s.LimitRangeItem.max:type_name -> snug.k8s.QuantityEntry
-	18, // 11: snug.k8s.LimitRangeItem.min:type_name -> snug.k8s.QuantityEntry
-	18, // 12: snug.k8s.LimitRangeItem.default:type_name -> snug.k8s.QuantityEntry
-	18, // 13: snug.k8s.LimitRangeItem.defaultRequest:type_name -> snug.k8s.QuantityEntry
-	18, // 14: snug.k8s.LimitRangeItem.maxLimitRequestRatio:type_name -> snug.k8s.QuantityEntry
-	17, // 15: snug.k8s.PersistentVolume.metadata:type_name -> snug.k8s.ObjectMeta
+	16, // 10: snug.k8s.LimitRangeItem.max:type_name -> snug.k8s.QuantityEntry
+	16, // 11: snug.k8s.LimitRangeItem.min:type_name -> snug.k8s.QuantityEntry
+	16, // 12: snug.k8s.LimitRangeItem.default:type_name -> snug.k8s.QuantityEntry
+	16, // 13: snug.k8s.LimitRangeItem.defaultRequest:type_name -> snug.k8s.QuantityEntry
+	16, // 14: snug.k8s.LimitRangeItem.maxLimitRequestRatio:type_name -> snug.k8s.QuantityEntry
+	15, // 15: snug.k8s.PersistentVolume.metadata:type_name -> snug.k8s.ObjectMeta
 	8,  // 16: snug.k8s.PersistentVolume.spec:type_name -> snug.k8s.PersistentVolumeSpec
 	9,  // 17: snug.k8s.PersistentVolumeSpec.nodeAffinity:type_name -> snug.k8s.VolumeNodeAffinity
-	21, // 18: snug.k8s.VolumeNodeAffinity.required:type_name -> snug.k8s.NodeSelector
-	17, // 19: snug.k8s.PersistentVolumeClaim.metadata:type_name -> snug.k8s.ObjectMeta
+	19, // 18: snug.k8s.VolumeNodeAffinity.required:type_name -> snug.k8s.NodeSelector
+	15, // 19: snug.k8s.PersistentVolumeClaim.metadata:type_name -> snug.k8s.ObjectMeta
 	11, // 20: snug.k8s.PersistentVolumeClaim.spec:type_name -> snug.k8s.PersistentVolumeClaimSpec
-	17, // 21: snug.k8s.PodDisruptionBudget.metadata:type_name -> snug.k8s.ObjectMeta
+	15, // 21: snug.k8s.PodDisruptionBudget.metadata:type_name -> snug.k8s.ObjectMeta
 	13, // 22: snug.k8s.PodDisruptionBudget.spec:type_name -> snug.k8s.PodDisruptionBudgetSpec
 	14, // 23: snug.k8s.PodDisruptionBudget.status:type_name -> snug.k8s.PodDisruptionBudgetStatus
-	22, // 24: snug.k8s.PodDisruptionBudgetSpec.selector:type_name -> snug.k8s.LabelSelector
-	23, // 25: snug.k8s.PodDisruptionBudgetStatus.disruptedPods:type_name -> snug.k8s.TimeEntry
-	17, // 26: snug.k8s.ResourceSlice.metadata:type_name -> snug.k8s.ObjectMeta
-	16, // 27: snug.k8s.ResourceSlice.spec:type_name -> snug.k8s.ResourceSliceSpec
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	20, // 24: snug.k8s.PodDisruptionBudgetSpec.selector:type_name -> snug.k8s.LabelSelector
+	21, // 25: snug.k8s.PodDisruptionBudgetStatus.disruptedPods:type_name -> snug.k8s.TimeEntry
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_snug_k8s_cluster_proto_init() }
@@ -1185,7 +1059,7 @@ func file_snug_k8s_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snug_k8s_cluster_proto_rawDesc), len(file_snug_k8s_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
