@@ -79,6 +79,24 @@ static void draw_islands(snug_page *page, const Snug__V1__NodeGpus *node)
                       snug_indices(node->largest_free_linked, node->n_largest_free_linked).text);
 }
 
+static void list_nics(snug_page *page, const Snug__V1__NodeGpus *node)
+{
+    if (node->n_nics == 0)
+        return;
+    snug_page_line(page, 2);
+    snug_page_put(page, SNUG_FAINT, "NICs: ");
+    snug_page_hang(page);
+    for (size_t i = 0; i < node->n_nics; i++) {
+        const Snug__V1__Nic *nic = node->nics[i];
+        snug_page_put(page, SNUG_FAINT, "%s%s beside ", i ? "; " : "", nic->name);
+        if (nic->n_beside == 0)
+            snug_page_put(page, SNUG_FAINT, "no GPU");
+        else
+            snug_page_put(page, SNUG_FAINT, "%s %s", nic->n_beside > 1 ? "GPUs" : "GPU",
+                          snug_indices(nic->beside, nic->n_beside).text);
+    }
+}
+
 static void list_shared(snug_page *page, const Snug__V1__NodeGpus *node)
 {
     const char *before = "left to share: ";
@@ -148,6 +166,7 @@ static snug_result print_node(snug_page *page, const Snug__V1__NodeGpus *node)
         snug_page_put(page, SNUG_CAUTION, "; cordoned");
     if (node->n_islands > 0)
         draw_islands(page, node);
+    list_nics(page, node);
     list_shared(page, node);
     if (!snug_is_empty(node->problem)) {
         snug_page_line(page, 2);

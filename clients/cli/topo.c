@@ -5,23 +5,30 @@
 #include "scheduler/explain/explain.h"
 #include "server/system/file.h"
 
-static snug_result read_printout(const char *path, snug_topology *topology, snug_error *error)
+static snug_result read_printout(const char *path, snug_arena *arena, snug_topology *topology,
+                                 Snug__V1__Topology **report, snug_error *error)
 {
     SNUG_SCOPED(snug_text_release) snug_text content = { 0 };
     SNUG_SCOPED(snug_text_release) snug_text storage = { 0 };
     snug_bytes clean;
     SNUG_TRY(snug_file_read(path, &content, error));
     SNUG_TRY(snug_charset_clean(snug_text_bytes(&content), &storage, &clean, error));
-    return snug_topology_parse(clean, topology, error);
+    SNUG_TRY(snug_topology_parse(clean, topology, error));
+    return snug_report_topology(clean, topology, arena, report);
 }
 
-static void draw_sets(snug_page *page, const char *demand, const char *meaning,
-                      Snug__V1__GpuSet *const *sets, size_t count)
+static void draw_demand(snug_page *page, const char *demand, const char *meaning)
 {
     snug_page_line(page, 2);
     snug_page_put(page, SNUG_STRONG, "%-13s", demand);
     snug_page_put(page, SNUG_FAINT, "%-17s", meaning);
     snug_page_hang(page);
+}
+
+static void draw_sets(snug_page *page, const char *demand, const char *meaning,
+                      Snug__V1__GpuSet *const *sets, size_t count)
+{
+    draw_demand(page, demand, meaning);
     size_t drawn = 0;
     for (size_t i = 0; i < count; i++)
         if (sets[i]->n_gpus > 1)
@@ -57,6 +64,17 @@ static void draw_matrix(snug_page *page, const snug_topology *topology,
             snug_page_put(page, a == b ? SNUG_FAINT : style_of(topology->link[a][b]), " %-*s", cell,
                           a == b ? "." : report->gpus[a]->links[b]);
     }
+    for (size_t i = 0; i < report->n_nics; i++) {
+        const Snug__V1__Nic *nic = report->nics[i];
+        snug_page_line(page, 2);
+        snug_page_put(page, SNUG_STRONG, "NIC ");
+        for (size_t gpu = 0; gpu < nic->n_links; gpu++) {
+            snug_bytes word = snug_bytes_of(nic->links[gpu]);
+            const unsigned link = snug_pcie_link_take(&word);
+            snug_page_put(page, style_of(link), " %-*s", cell, link ? nic->links[gpu] : "?");
+        }
+        snug_page_put(page, SNUG_STRONG, " %s", nic->name);
+    }
     page->width = width;
 }
 
@@ -73,6 +91,13 @@ static void draw(snug_page *page, const snug_topology *topology, const Snug__V1_
               report->n_nvlink_islands);
     draw_sets(page, "pcie-switch", "PXB or better", report->pcie_switches, report->n_pcie_switches);
     draw_sets(page, "numa", "NUMA nodes", report->numa_nodes, report->n_numa_nodes);
+    draw_demand(page, "nic", "beside a NIC");
+    if (report->n_beside_nic > 0)
+        snug_page_put(page, SNUG_PLAIN, "[%s]",
+                      snug_indices(report->beside_nic, report->n_beside_nic).text);
+    else
+        snug_page_put(page, SNUG_PLAIN, "%s",
+                      report->n_nics ? "no GPU" : "the printout shows no NIC");
 }
 
 static snug_result run(snug_cli *cli, snug_error *error)
@@ -83,13 +108,12 @@ static snug_result run(snug_cli *cli, snug_error *error)
                          cli->program);
     const char *path = cli->operands.words[0];
     snug_topology topology;
-    const snug_result result = read_printout(path, &topology, error);
+    Snug__V1__Topology *report;
+    const snug_result result = read_printout(path, &cli->arena, &topology, &report, error);
     if (result != SNUG_OK) {
         snug_error_in_file(error, snug_equal(path, "-") ? "standard input" : path);
         return result;
     }
-    Snug__V1__Topology *report;
-    SNUG_TRY(snug_report_topology(&topology, &cli->arena, &report));
     if (!snug_cli_print_json(cli, &report->base))
         draw(&cli->page, &topology, report);
     return SNUG_OK;
@@ -100,7 +124,7 @@ static const snug_flag flags[] = { SNUG_OUTPUT_FLAG, SNUG_HELP_FLAG };
 const snug_command snug_command_topo = {
     .name = "topo",
     .operands = "FILE",
-    .summary = "Draw the GPU links of one nvidia-smi or rocm-smi printout",
+    .summary = "Draw the GPUs and NICs of one nvidia-smi or rocm-smi printout",
     .details = "Reads the output of `nvidia-smi topo -m` or `rocm-smi --showtopo` as snug reads\n"
                "a node's snug.scheduler/topology annotation, and shows which GPUs meet which\n"
                "demand. FILE may be - for standard input.",

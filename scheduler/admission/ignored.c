@@ -85,7 +85,7 @@ static snug_result why_unheard(const Snug__K8s__Pod *message, const snug_pod *po
     if (pod->gpu.resource == NULL && asks_for_other_devices(spec, pod->request))
         *why = "has no effect; snug places " SNUG_RESOURCE_NVIDIA " and " SNUG_RESOURCE_AMD
                ", not DRA claims or slices of a GPU";
-    else if (pod->gpu.count < 2) /* one GPU meets any demand */
+    else if (pod->gpu.count == 0 || (pod->gpu.count == 1 && snug_gpu_ask_demand(&pod->gpu) == 0))
         return SNUG_OK;
     else if (has_node && !was_scheduled(message))
         *why = "has no effect, because nodeName bypasses the scheduler; use a nodeSelector";

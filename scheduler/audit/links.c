@@ -16,11 +16,13 @@ static bool is_fully_linked(const snug_machine_gpus *gpus)
     return true;
 }
 
-/* A profile knows NVLink alone. */
+/* A profile knows NVLink alone, and a printout need not show NICs. */
 static snug_demand checkable_demand(const snug_assignment *assignment,
                                     const snug_machine_gpus *gpus)
 {
-    const snug_demand demand = assignment->pod->gpu.demand;
+    snug_demand demand = assignment->pod->gpu.demand;
+    if (!snug_topology_has_nics(gpus->topology))
+        demand &= SNUG_LINK_DEMANDS;
     return gpus->source == SNUG_SOURCE_PROFILE ? demand & SNUG_DEMAND_NVLINK : demand;
 }
 
@@ -78,8 +80,11 @@ static snug_result examine(snug_audit_state *audit, const snug_assignment *assig
 snug_result snug_audit_links(snug_audit_state *audit)
 {
     SNUG_AUDIT_NEW(audit, audit->report->links, links);
-    for (size_t i = 0; i < audit->running_count; i++)
-        if (snug_gpu_count(audit->running[i]->assignment->gpus) > 1)
-            SNUG_TRY(examine(audit, audit->running[i]->assignment));
+    for (size_t i = 0; i < audit->running_count; i++) {
+        const snug_assignment *assignment = audit->running[i]->assignment;
+        if (snug_gpu_count(assignment->gpus) > 1 ||
+            (assignment->gpus != 0 && snug_gpu_ask_demand(&assignment->pod->gpu) != 0))
+            SNUG_TRY(examine(audit, assignment));
+    }
     return SNUG_OK;
 }

@@ -20,5 +20,5 @@ snug_result snug_list_nodes(const snug_cluster *cluster, const Snug__V1__ListNod
                             snug_arena *arena, Snug__V1__ListNodesResponse **result,
                             snug_error *error);
 
-snug_result snug_report_topology(const snug_topology *topology, snug_arena *arena,
-                                 Snug__V1__Topology **result);
+snug_result snug_report_topology(snug_bytes printout, const snug_topology *topology,
+                                 snug_arena *arena, Snug__V1__Topology **result);

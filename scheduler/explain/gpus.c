@@ -4,6 +4,7 @@
 
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/state.h"
+#include "scheduler/gpu/nics.h"
 #include "scheduler/model/k8s/names.h"
 
 /* Splits the GPUs into the sets that these links connect. Without links each stands alone. */
@@ -38,8 +39,36 @@ static snug_result list_links(const snug_topology *topology, unsigned gpu, snug_
     return SNUG_OK;
 }
 
-snug_result snug_report_topology(const snug_topology *topology, snug_arena *arena,
-                                 Snug__V1__Topology **result)
+static snug_result report_nic(const snug_nic *nic, const snug_topology *topology, snug_arena *arena,
+                              Snug__V1__Nic **report)
+{
+    SNUG_REPLY(arena, *report, nic);
+    SNUG_KEEP((*report)->name, snug_arena_strdup(arena, nic->name));
+    SNUG_NEW(arena, (*report)->links, topology->count);
+    SNUG_SCOPED(snug_text_release) snug_text link = { 0 };
+    snug_gpu_mask beside = 0;
+    for (unsigned gpu = 0; gpu < topology->count; gpu++) {
+        snug_topology_format_link(&link, topology, nic->link[gpu]);
+        SNUG_KEEP((*report)->links[gpu], snug_text_take(&link, arena));
+        beside |= snug_nic_distance_of(nic->link[gpu]) == SNUG_NIC_BESIDE ? snug_gpu_bit(gpu) : 0;
+    }
+    (*report)->n_links = topology->count;
+    return snug_reply_gpus(beside, arena, &(*report)->beside, &(*report)->n_beside);
+}
+
+static snug_result list_nics(snug_bytes printout, const snug_topology *topology, snug_arena *arena,
+                             Snug__V1__Nic ***reports, size_t *count)
+{
+    snug_nics nics;
+    snug_nics_parse(printout, &nics);
+    SNUG_NEW(arena, *reports, nics.count);
+    for (*count = 0; *count < nics.count; ++*count)
+        SNUG_TRY(report_nic(&nics.items[*count], topology, arena, &(*reports)[*count]));
+    return SNUG_OK;
+}
+
+snug_result snug_report_topology(snug_bytes printout, const snug_topology *topology,
+                                 snug_arena *arena, Snug__V1__Topology **result)
 {
     Snug__V1__Topology *report;
     SNUG_REPLY(arena, report, topology);
@@ -51,6 +80,9 @@ snug_result snug_report_topology(const snug_topology *topology, snug_arena *aren
         SNUG_REPLY(arena, report->gpus[gpu], gpu_links);
         SNUG_TRY(list_links(topology, gpu, arena, report->gpus[gpu]));
     }
+    SNUG_TRY(list_nics(printout, topology, arena, &report->nics, &report->n_nics));
+    SNUG_TRY(
+        snug_reply_gpus(topology->beside_nic, arena, &report->beside_nic, &report->n_beside_nic));
     const snug_gpu_mask all = snug_gpu_first(topology->count);
     SNUG_TRY(list_sets(topology->nvlink_peers, all, arena, &report->nvlink_islands,
                        &report->n_nvlink_islands));
@@ -137,7 +169,7 @@ static snug_result report_shares(const snug_node *node, snug_arena *arena,
 {
     const snug_gpu_mask all = node->machine->gpus.all;
     report->offers_shares = node->machine->gpus.share_slot != 0;
-    report->largest_free_share = snug_share_room(node);
+    report->largest_free_share = snug_share_room(node, 0);
     SNUG_NEW(arena, report->percent_taken, snug_gpu_count(all));
     SNUG_EACH_GPU (gpu, all)
         report->percent_taken[report->n_percent_taken++] = snug_node_percent_taken(node, gpu);
@@ -162,6 +194,9 @@ static snug_result report_node(const snug_node *node, snug_gpu_memo *memo, snug_
     }
     SNUG_TRY(list_sets(gpus->topology ? gpus->topology->nvlink_peers : NULL, gpus->all, arena,
                        &report->islands, &report->n_islands));
+    if (snug_topology_has_nics(gpus->topology))
+        SNUG_TRY(list_nics(snug_bytes_of(node->machine->printout->text), gpus->topology, arena,
+                           &report->nics, &report->n_nics));
     SNUG_TRY(report_agent(node, arena, report));
     SNUG_TRY(report_shares(node, arena, report));
     SNUG_TRY(list_holders(&node->assignments, arena, report));

@@ -33,7 +33,7 @@ static snug_result set_demand(snug_what_if *what_if, const char *verb, const cha
 
 snug_result snug_suggest_for_bad_demand(snug_what_if *what_if, snug_rejection why SNUG_UNUSED)
 {
-    static const char *const demands[] = { "nvlink", "pcie-switch", "numa" };
+    static const char *const demands[] = { "nvlink", "pcie-switch", "numa", "nic" };
     const char *written = snug_meta_annotation(what_if->pod->metadata, SNUG_ANNOTATION_REQUIRE);
     const char *meant = snug_closest_word(written, demands, SNUG_COUNT(demands));
     if (meant != NULL)
@@ -48,6 +48,11 @@ snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_rejection
     remove_demand(what_if, "Remove");
     if (machine->gpus.source == SNUG_SOURCE_SLICED || machine->gpus.dra_topology != NULL)
         return SNUG_OK;
+    if ((what_if->incoming.pod.gpu.demand & SNUG_DEMAND_NIC) &&
+        !snug_topology_has_nics(machine->gpus.topology)) {
+        snug_text_puts(&what_if->summary, ", or run snug-agent on the node to find its NICs");
+        return SNUG_OK;
+    }
     if (machine->gpus.source == SNUG_SOURCE_ANNOTATION) {
         snug_text_puts(&what_if->summary,
                        ", or run snug-agent on the node to tell which GPUs it offers");
@@ -63,20 +68,30 @@ snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_rejection
     return SNUG_OK;
 }
 
-/* The strongest single demand that the GPUs meet and that asks no more than the pod's; or 0. */
+/*
+ * What the GPUs meet that asks less than the pod does: its link demands without the NIC, or the
+ * strongest single one, with the NIC if that can be had; or 0.
+ */
 static snug_demand weaker_demand(const snug_what_if *what_if, snug_gpu_mask gpus)
 {
     static const snug_demand strongest_first[] = { SNUG_DEMAND_NVLINK, SNUG_DEMAND_PCIE_SWITCH,
                                                    SNUG_DEMAND_NUMA };
     const snug_topology *topology = snug_what_if_machine(what_if)->gpus.topology;
     const snug_gpu_ask *ask = &what_if->incoming.pod.gpu;
+    const snug_demand links = snug_gpu_ask_demand(ask) & SNUG_LINK_DEMANDS;
+    if (links != snug_gpu_ask_demand(ask) && links != 0 &&
+        snug_gpu_largest(topology, gpus, links) >= ask->count)
+        return links;
+    const snug_demand nic = snug_gpu_largest(topology, gpus, SNUG_DEMAND_NIC) >= ask->count
+                                ? ask->demand & SNUG_DEMAND_NIC
+                                : 0;
     bool reached = false;
     for (size_t i = 0; i < SNUG_COUNT(strongest_first); i++) {
-        reached |= (ask->demand & strongest_first[i]) != 0;
-        if (reached && snug_gpu_largest(topology, gpus, strongest_first[i]) >= ask->count)
-            return strongest_first[i];
+        reached |= (links & strongest_first[i]) != 0;
+        if (reached && snug_gpu_largest(topology, gpus, strongest_first[i] | nic) >= ask->count)
+            return strongest_first[i] | nic;
     }
-    return 0;
+    return nic;
 }
 
 snug_result snug_suggest_for_links(snug_what_if *what_if, snug_rejection why)

@@ -220,13 +220,13 @@ snug_result snug_suggest_for_bad_share(snug_what_if *what_if, snug_rejection why
     return SNUG_OK;
 }
 
-static int64_t free_amount(const snug_node *node, snug_symbol resource)
+static int64_t free_amount(const snug_node *node, snug_symbol resource, snug_demand demand)
 {
     const size_t slot = snug_amounts_slot(node->machine->allocatable, resource);
     if (resource == node->machine->gpus.resource)
         return snug_node_gpu_room(node);
     if (slot != 0 && slot == node->machine->gpus.share_slot)
-        return snug_share_room(node);
+        return snug_share_room(node, demand);
     return slot < node->machine->allocatable.count ? snug_node_room(node, slot) : 0;
 }
 
@@ -246,7 +246,9 @@ snug_result snug_suggest_for_size(snug_what_if *what_if, snug_rejection why)
     const snug_node *met;
     bool lowered;
     SNUG_TRY(snug_what_if_node(what_if, &met));
-    SNUG_TRY(lower(what_if, resource->text, why.need - free_amount(met, resource), &lowered));
+    SNUG_TRY(lower(what_if, resource->text,
+                   why.need - free_amount(met, resource, what_if->incoming.pod.gpu.demand),
+                   &lowered));
     if (!lowered)
         SNUG_TRY(lower(what_if, resource->text, why.need - why.have, &lowered));
     if (lowered)

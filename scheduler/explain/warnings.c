@@ -55,7 +55,7 @@ static snug_result find_schedulers(snug_explain_state *state)
 static snug_result warn_about_demand(snug_evaluation *eval)
 {
     const snug_pod *pod = &eval->incoming.pod;
-    if (pod->gpu.demand == 0 || pod->gpu.count < 2)
+    if (pod->gpu.count == 0 || snug_gpu_ask_demand(&pod->gpu) == 0)
         return SNUG_OK;
     const char *node = snug_pod_spec(eval->incoming.message)->nodename;
     if (!snug_is_empty(node))

@@ -186,9 +186,9 @@ static snug_gpu_choice predict(const snug_topology *topology, const snug_pair_sc
         return (snug_gpu_choice){ 0 };
     const bool is_sure = snug_gpu_any_set_meets(topology, free, count, demand);
     if (scores != NULL && free < SETS && count > 1)
-        return snug_gpu_rate(topology,
-                             forecast_with(topology, scores, free, steps, demand, is_sure));
-    return snug_gpu_rate(topology, is_sure ? snug_gpu_lowest_few(free, count) : 0);
+        return snug_gpu_rate_for(
+            topology, forecast_with(topology, scores, free, steps, demand, is_sure), demand);
+    return snug_gpu_rate_for(topology, is_sure ? snug_gpu_lowest_few(free, count) : 0, demand);
 }
 
 snug_gpu_choice snug_best_effort_predict(snug_gpu_memo *memo, const snug_topology *topology,

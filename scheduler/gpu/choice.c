@@ -8,6 +8,7 @@ enum {
 
 /* What sets are compared by, in this order. More is better. */
 enum {
+    NEARNESS_TO_NICS,
     WEAKEST_LINK,
     TOTAL_OF_LINKS,
     NUMA_NODES_SPARED,
@@ -29,6 +30,7 @@ typedef struct search {
     unsigned count;
     snug_demand demand;
     unsigned strongest; /* of the links among the free GPUs */
+    unsigned nearest;   /* the greatest nearness of a candidate; 0 if NICs do not count */
     snug_gpu_mask best;
     unsigned merits[MERITS]; /* of the best */
 } search;
@@ -92,11 +94,21 @@ static unsigned worth_of_groups(const snug_gpu_mask *peers, snug_gpu_mask gpus)
     return worth;
 }
 
+static unsigned nearness(const snug_topology *topology, snug_gpu_mask gpus)
+{
+    unsigned total = 0;
+    SNUG_EACH_GPU (gpu, gpus)
+        total += SNUG_NIC_FAR - snug_nic_distance_of(topology->nic_link[gpu]);
+    return total;
+}
+
 static unsigned merit(const search *state, gpu_set set, int which)
 {
     const snug_topology *topology = state->topology;
     const snug_gpu_mask left = state->free & ~set.gpus;
     switch (which) {
+    case NEARNESS_TO_NICS:
+        return state->nearest ? nearness(topology, set.gpus) : 0;
     case WEAKEST_LINK:
         return set.weakest;
     case TOTAL_OF_LINKS:
@@ -136,9 +148,13 @@ static void consider(search *state, gpu_set set)
         state->merits[which] = merit(state, set, which);
 }
 
-/* Whether the set would lose even if every link it still lacks were the strongest there is. */
+/* Whether the set would lose even if every GPU and link it still lacks were the best there is. */
 static bool is_hopeless(const search *state, gpu_set set)
 {
+    const unsigned at_best =
+        merit(state, set, NEARNESS_TO_NICS) + (state->count - set.size) * state->nearest;
+    if (at_best != state->merits[NEARNESS_TO_NICS])
+        return at_best < state->merits[NEARNESS_TO_NICS];
     if (set.weakest != state->merits[WEAKEST_LINK])
         return set.weakest < state->merits[WEAKEST_LINK];
     const unsigned lacking = (state->count * (state->count - 1) - set.size * (set.size - 1)) / 2;
@@ -164,7 +180,7 @@ static void complete(search *state, gpu_set set, snug_gpu_mask candidates)
     }
 }
 
-/* The candidate that keeps the set's links best; of equals, one on the NUMA node of the seed. */
+/* The candidate that keeps the set's merits best; of equals, one on the NUMA node of the seed. */
 static gpu_set best_step(const search *state, gpu_set set, snug_gpu_mask candidates, unsigned seed)
 {
     gpu_set best = set;
@@ -172,7 +188,8 @@ static gpu_set best_step(const search *state, gpu_set set, snug_gpu_mask candida
     SNUG_EACH_GPU (gpu, candidates) {
         const gpu_set larger = with_gpu(state->topology, set, gpu);
         const bool near = state->topology->numa_peers[seed] & snug_gpu_bit(gpu);
-        const uint64_t rank = (uint64_t)larger.weakest << 32 | larger.total << 1 | near;
+        const uint64_t rank = (uint64_t)merit(state, larger, NEARNESS_TO_NICS) << 40 |
+                              (uint64_t)larger.weakest << 32 | larger.total << 1 | near;
         if (rank > best_rank) {
             best = larger;
             best_rank = rank;
@@ -183,10 +200,10 @@ static gpu_set best_step(const search *state, gpu_set set, snug_gpu_mask candida
 }
 
 /* Adds only GPUs that keep the demand met, so it succeeds whenever the domain is large enough. */
-static void grow_greedily(search *state, unsigned seed)
+static void grow_greedily(search *state, snug_gpu_mask candidates, unsigned seed)
 {
     const snug_gpu_mask *peers = demanded_peers(state->topology, state->demand);
-    const snug_gpu_mask domain = snug_gpu_domain(state->topology, state->free, seed, state->demand);
+    const snug_gpu_mask domain = snug_gpu_domain(state->topology, candidates, seed, state->demand);
     if (snug_gpu_count(domain) < state->count)
         return;
     gpu_set set = with_gpu(state->topology, empty_set, seed);
@@ -209,23 +226,56 @@ static unsigned strongest_link(const snug_topology *topology, snug_gpu_mask gpus
     return strongest;
 }
 
+/* The best tier that so many of the candidates reach, as a demand. */
+static snug_demand with_best_tier(const search *state, snug_gpu_mask candidates)
+{
+    for (snug_demand tier = SNUG_DEMAND_NVLINK; tier <= SNUG_DEMAND_NUMA; tier <<= 1)
+        if (snug_gpu_largest(state->topology, candidates, state->demand | tier) >= state->count)
+            return state->demand | tier;
+    return state->demand;
+}
+
+/* Holds the search to the best tier, and then to the candidates nearest to NICs that will do. */
+static snug_gpu_mask narrow_to_nics(search *state, snug_gpu_mask candidates)
+{
+    const snug_topology *topology = state->topology;
+    state->demand = with_best_tier(state, candidates);
+    snug_gpu_mask near = 0;
+    for (unsigned distance = SNUG_NIC_BESIDE;
+         near != candidates && snug_gpu_largest(topology, near, state->demand) < state->count;
+         distance++) {
+        SNUG_EACH_GPU (gpu, candidates)
+            if (snug_nic_distance_of(topology->nic_link[gpu]) == distance)
+                near |= snug_gpu_bit(gpu);
+        if (near != 0 && state->nearest == 0)
+            state->nearest = SNUG_NIC_FAR - distance;
+    }
+    return near;
+}
+
 /* The best `count` free GPUs that meet the demand, or none. The count is at least 1. */
 static snug_gpu_mask search_best(const snug_topology *topology, snug_gpu_mask free, unsigned count,
                                  snug_demand demand)
 {
     search state = { topology, free, count, demand, strongest_link(topology, free) };
-    if (snug_gpu_count(free) <= MOST_SEARCHED_EXACTLY) {
-        complete(&state, empty_set, free);
+    snug_gpu_mask candidates = snug_gpu_eligible(topology, free, demand);
+    if ((demand & SNUG_PREFER_NIC) && snug_topology_has_nics(topology))
+        candidates = narrow_to_nics(&state, candidates);
+    if (snug_gpu_count(candidates) <= MOST_SEARCHED_EXACTLY) {
+        complete(&state, empty_set, candidates);
         return state.best;
     }
-    for (snug_gpu_mask seeds = free; seeds != 0; seeds &= ~topology->twins[snug_gpu_lowest(seeds)])
-        grow_greedily(&state, snug_gpu_lowest(seeds));
+    for (snug_gpu_mask seeds = candidates; seeds != 0;
+         seeds &= ~topology->twins[snug_gpu_lowest(seeds)])
+        grow_greedily(&state, candidates, snug_gpu_lowest(seeds));
     return state.best;
 }
 
 bool snug_gpu_meets(const snug_topology *topology, snug_gpu_mask gpus, snug_demand demand)
 {
-    if (demand == 0 || (gpus & (gpus - 1)) == 0)
+    if (snug_gpu_eligible(topology, gpus, demand) != gpus)
+        return false;
+    if ((demand & SNUG_LINK_DEMANDS) == 0 || (gpus & (gpus - 1)) == 0)
         return true;
     return topology && snug_gpu_domain(topology, gpus, snug_gpu_lowest(gpus), demand) == gpus;
 }
@@ -233,9 +283,11 @@ bool snug_gpu_meets(const snug_topology *topology, snug_gpu_mask gpus, snug_dema
 bool snug_gpu_any_set_meets(const snug_topology *topology, snug_gpu_mask free, unsigned count,
                             snug_demand demand)
 {
+    if (snug_gpu_eligible(topology, free, demand) != free)
+        return false;
     if (count == 1 || count == snug_gpu_count(free))
         return count == 1 || snug_gpu_meets(topology, free, demand);
-    SNUG_EACH_SUBSET (pair, demand ? free : 0, 2)
+    SNUG_EACH_SUBSET (pair, demand & SNUG_LINK_DEMANDS ? free : 0, 2)
         if (!snug_gpu_meets(topology, pair.current, demand))
             return false;
     return true;
@@ -243,8 +295,9 @@ bool snug_gpu_any_set_meets(const snug_topology *topology, snug_gpu_mask free, u
 
 unsigned snug_gpu_largest(const snug_topology *topology, snug_gpu_mask free, snug_demand demand)
 {
+    free = snug_gpu_eligible(topology, free, demand);
     if (topology == NULL)
-        return demand == 0 ? snug_gpu_count(free) : free != 0;
+        return demand & SNUG_LINK_DEMANDS ? free != 0 : snug_gpu_count(free);
     unsigned largest = 0;
     for (free &= snug_gpu_first(topology->count); free != 0;) {
         const snug_gpu_mask domain = snug_gpu_domain(topology, free, snug_gpu_lowest(free), demand);
@@ -282,8 +335,34 @@ snug_gpu_choice snug_gpu_rate(const snug_topology *topology, snug_gpu_mask gpus)
     return (snug_gpu_choice){
         .gpus = gpus,
         .tier = tier_of(topology, gpus),
-        .weakest = weakest_link(topology, gpus),
+        .weakest = topology ? weakest_link(topology, gpus) : 0,
     };
+}
+
+static uint8_t farthest_from_nic(const snug_topology *topology, snug_gpu_mask gpus)
+{
+    unsigned weakest = topology ? SNUG_LINK_PIX : 0;
+    SNUG_EACH_GPU (gpu, topology ? gpus : 0)
+        weakest = topology->nic_link[gpu] < weakest ? topology->nic_link[gpu] : weakest;
+    return (uint8_t)snug_nic_distance_of(weakest);
+}
+
+snug_gpu_choice snug_gpu_rate_for(const snug_topology *topology, snug_gpu_mask gpus,
+                                  snug_demand demand)
+{
+    snug_gpu_choice choice = snug_gpu_rate(topology, gpus);
+    if (demand & SNUG_PREFER_NIC)
+        choice.nic = farthest_from_nic(topology, gpus);
+    return choice;
+}
+
+int snug_links_compare(snug_gpu_choice a, snug_gpu_choice b)
+{
+    if (a.tier != b.tier)
+        return a.tier > b.tier ? -1 : 1;
+    if (a.nic != b.nic)
+        return a.nic < b.nic ? -1 : 1;
+    return (a.weakest < b.weakest) - (a.weakest > b.weakest);
 }
 
 /* Out of line, to keep the memo's hits short. */
@@ -292,15 +371,14 @@ __attribute__((noinline)) static snug_gpu_choice choose_by_links(const snug_topo
                                                                  snug_demand demand)
 {
     free &= snug_gpu_first(topology->count);
-    return snug_gpu_rate(topology, search_best(topology, free, count, demand));
+    return snug_gpu_rate_for(topology, search_best(topology, free, count, demand), demand);
 }
 
 static snug_gpu_choice choose_lowest(snug_gpu_mask free, unsigned count, snug_demand demand)
 {
-    if ((count > 1 && demand != 0) || count > snug_gpu_count(free))
+    if (count > snug_gpu_largest(NULL, free, demand))
         return (snug_gpu_choice){ 0 };
-    return (snug_gpu_choice){ .gpus = snug_gpu_lowest_few(free, count),
-                              .tier = count == 1 ? SNUG_TIER_NVLINK : SNUG_TIER_ANY };
+    return snug_gpu_rate_for(NULL, snug_gpu_lowest_few(free, count), demand);
 }
 
 snug_gpu_choice snug_gpu_choose(snug_gpu_memo *memo, const snug_topology *topology,

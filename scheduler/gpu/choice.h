@@ -16,6 +16,7 @@ typedef struct snug_gpu_choice {
     snug_gpu_mask gpus; /* empty when no set will do */
     snug_tier tier;
     uint16_t weakest; /* the worst link between two of them; 0 when unknown or alone */
+    uint8_t nic; /* the snug_nic_distance of the farthest; 0 unless SNUG_PREFER_NIC was asked */
 } snug_gpu_choice;
 
 /* Recent choices. It belongs to one thread and never grows. Start it zeroed. */
@@ -45,9 +46,25 @@ static inline bool snug_gpu_memo_find(snug_gpu_memo *memo, uint64_t fingerprint,
 /* Exactly these GPUs, as a choice. */
 snug_gpu_choice snug_gpu_rate(const snug_topology *topology, snug_gpu_mask gpus);
 
+/* The same for a pod that may prefer a NIC. With unknown links, only one GPU has a tier. */
+snug_gpu_choice snug_gpu_rate_for(const snug_topology *topology, snug_gpu_mask gpus,
+                                  snug_demand demand);
+
+/* Negative if `a` is better: by tier, then by NIC, then by weakest link. */
+int snug_links_compare(snug_gpu_choice a, snug_gpu_choice b);
+
+/* Those of the GPUs that could be in a set that meets the demand. */
+static inline snug_gpu_mask snug_gpu_eligible(const snug_topology *topology, snug_gpu_mask gpus,
+                                              snug_demand demand)
+{
+    if (demand & SNUG_DEMAND_NIC)
+        return topology ? gpus & topology->beside_nic : 0;
+    return gpus;
+}
+
 /*
  * The best `count` of the free GPUs that meet the demand. A NULL topology stands for unknown
- * links, which meet no demand for two GPUs or more. The memo may be NULL.
+ * links and NICs: it meets only the link demands of one GPU. The memo may be NULL.
  */
 snug_gpu_choice snug_gpu_choose(snug_gpu_memo *memo, const snug_topology *topology,
                                 snug_gpu_mask free, unsigned count, snug_demand demand);
@@ -66,6 +83,7 @@ bool snug_gpu_any_set_meets(const snug_topology *topology, snug_gpu_mask free, u
  */
 unsigned snug_gpu_largest(const snug_topology *topology, snug_gpu_mask free, snug_demand demand);
 
-/* All the GPUs of `within` that could share a set with `gpu` under the demand, itself included. */
+/* The GPUs of `within` that could share a set with `gpu` under the link demands, itself included.
+ */
 snug_gpu_mask snug_gpu_domain(const snug_topology *topology, snug_gpu_mask within, unsigned gpu,
                               snug_demand demand);

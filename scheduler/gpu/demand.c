@@ -14,6 +14,7 @@ static const struct {
     { "nvlink", SNUG_DEMAND_NVLINK },
     { "pcie-switch", SNUG_DEMAND_PCIE_SWITCH },
     { "numa", SNUG_DEMAND_NUMA },
+    { "nic", SNUG_DEMAND_NIC },
 };
 
 static snug_bytes trimmed(const char *start, const char *end)
@@ -39,7 +40,7 @@ static snug_result refuse(snug_bytes word, snug_error *error)
 {
     const size_t length = word.length < LONGEST_QUOTE ? word.length : LONGEST_QUOTE;
     return SNUG_FAIL(error, SNUG_ERR_INVALID,
-                     "unknown demand \"%.*s\"; use nvlink, pcie-switch or numa",
+                     "unknown demand \"%.*s\"; use nvlink, pcie-switch, numa or nic",
                      (int)snug_utf8_prefix(word.data, length), word.data);
 }
 

@@ -10,7 +10,11 @@ enum {
     SNUG_DEMAND_NVLINK = 1,
     SNUG_DEMAND_PCIE_SWITCH = 2,
     SNUG_DEMAND_NUMA = 4,
-    SNUG_DEMANDS = 8, /* every combination is below this */
+    SNUG_LINK_DEMANDS = 7, /* those three, which are about the links between its GPUs */
+    SNUG_DEMAND_NIC = 8,   /* each has an RDMA NIC at PXB or better */
+    SNUG_DEMANDS = 16,     /* every combination is below this */
+    /* No demand, but gpu/ takes it beside them: of the sets that meet them, one near NICs. */
+    SNUG_PREFER_NIC = 16,
 };
 
 /* Reads a comma list. A word that is no demand is an error that names it. */

@@ -1,8 +1,7 @@
 /* Reads what `nvidia-smi topo -m` and `rocm-smi --showtopo` print, and writes the former. */
 #include <ctype.h>
 
-#include "scheduler/gpu/lines.h"
-#include "scheduler/gpu/topology.h"
+#include "scheduler/gpu/nics.h"
 
 /* The square table of GPU against GPU that both vendors' tools print. */
 struct matrix_format {
@@ -13,7 +12,7 @@ struct matrix_format {
 struct matrix {
     unsigned count;
     uint8_t cell[SNUG_MAX_GPUS][SNUG_MAX_GPUS];
-    snug_lines rows[SNUG_MAX_GPUS]; /* each after its last GPU column */
+    snug_lines header, rows[SNUG_MAX_GPUS]; /* each after its last GPU column */
 };
 
 /* Lists as printed, such as 0-23,48-71. Empty where the printout gives none. */
@@ -61,6 +60,7 @@ static snug_result read_header(snug_lines *lines, const struct matrix_format *fo
         if (matrix->count == SNUG_MAX_GPUS)
             return SNUG_FAIL(error, SNUG_ERR_LIMIT, "more than %d GPUs", SNUG_MAX_GPUS);
         matrix->count++;
+        matrix->header = *lines;
     }
     if (snug_word_is(word, format->self))
         return SNUG_FAIL(error, SNUG_ERR_INVALID, "the header line (GPU0 GPU1 ...) is missing");
@@ -218,25 +218,23 @@ static bool says(snug_lines lines, const char *first, const char *second)
     return snug_lines_skip_past(&lines, first, second);
 }
 
-static void take_links(snug_topology *topology, const struct matrix *matrix)
+static void take_links(snug_topology *topology, snug_nics *nics, const struct matrix *matrix)
 {
     topology->count = matrix->count;
     memcpy(topology->link, matrix->cell, sizeof topology->link);
+    snug_nics_read(matrix->header, matrix->rows, matrix->count, nics);
+    for (const snug_nic *nic = nics->items; nic < nics->items + nics->count; nic++)
+        for (unsigned gpu = 0; gpu < matrix->count; gpu++)
+            if (nic->link[gpu] > topology->nic_link[gpu])
+                topology->nic_link[gpu] = nic->link[gpu];
 }
 
 static uint8_t nvidia_link(snug_bytes cell)
 {
-    static const struct {
-        const char *name;
-        uint8_t link;
-    } pcie[] = {
-        { "SYS", SNUG_LINK_SYS }, { "SOC", SNUG_LINK_SYS }, { "NODE", SNUG_LINK_NODE },
-        { "PHB", SNUG_LINK_PHB }, { "PXB", SNUG_LINK_PXB }, { "PIX", SNUG_LINK_PIX },
-    };
-    for (size_t i = 0; i < SNUG_COUNT(pcie); i++) {
-        if (snug_word_is(cell, pcie[i].name))
-            return pcie[i].link;
-    }
+    snug_bytes rest = cell;
+    const uint8_t pcie = snug_pcie_link_take(&rest);
+    if (rest.length == 0)
+        return pcie;
     const int bonded = snug_word_number(cell, "NV", "");
     return bonded > 0 && bonded <= UINT8_MAX - SNUG_LINK_PIX ? (uint8_t)(SNUG_LINK_PIX + bonded)
                                                              : 0;
@@ -278,13 +276,13 @@ static struct affinity nvidia_affinity(snug_lines row, size_t columns)
     return (struct affinity){ 0 };
 }
 
-static snug_result read_nvidia(snug_lines lines, snug_topology *topology,
+static snug_result read_nvidia(snug_lines lines, snug_topology *topology, snug_nics *nics,
                                struct affinity *affinities, snug_error *error)
 {
     static const struct matrix_format format = { .self = "X", .value = nvidia_link };
     struct matrix matrix;
     SNUG_TRY(read_matrix(lines, &format, &matrix, error));
-    take_links(topology, &matrix);
+    take_links(topology, nics, &matrix);
     const size_t columns = says(lines, "NUMA", "ID")         ? 3
                            : says(lines, "NUMA", "Affinity") ? 2
                                                              : says(lines, "CPU", "Affinity");
@@ -357,12 +355,12 @@ static void refine_pcie(snug_lines start, snug_topology *topology,
 }
 
 static snug_result read_amd(snug_lines start, snug_lines links, snug_topology *topology,
-                            struct affinity *affinities, snug_error *error)
+                            snug_nics *nics, struct affinity *affinities, snug_error *error)
 {
     static const struct matrix_format format = { .self = "0", .value = amd_link };
     struct matrix matrix;
     SNUG_TRY(read_matrix(links, &format, &matrix, error));
-    take_links(topology, &matrix);
+    take_links(topology, nics, &matrix);
     topology->vendor = SNUG_VENDOR_AMD;
     read_amd_nodes(start, topology->count, affinities);
     refine_pcie(start, topology, affinities);
@@ -376,30 +374,45 @@ static snug_result refuse_at_end(snug_lines lines, const char *message, snug_err
     return SNUG_ERR_INVALID;
 }
 
-static snug_result read_either(snug_lines start, snug_topology *topology,
+static snug_result read_either(snug_lines start, snug_topology *topology, snug_nics *nics,
                                struct affinity *affinities, snug_error *error)
 {
     snug_lines links = start, any_rocm = start, header = start;
     if (find_section(&links, "Link", "Type"))
-        return read_amd(start, links, topology, affinities, error);
+        return read_amd(start, links, topology, nics, affinities, error);
     if (find_section(&any_rocm, "two", "GPUs"))
         return refuse_at_end(links, "rocm-smi's Link Type matrix is missing", error);
     if (find_matrix(&header))
-        return read_nvidia(header, topology, affinities, error);
+        return read_nvidia(header, topology, nics, affinities, error);
     return refuse_at_end(start,
                          "no GPU matrix; expected the output of `nvidia-smi topo -m` or "
                          "`rocm-smi --showtopo`",
                          error);
 }
 
-snug_result snug_topology_parse(snug_bytes printout, snug_topology *topology, snug_error *error)
+static snug_result parse(snug_bytes printout, snug_topology *topology, snug_nics *nics,
+                         snug_error *error)
 {
+    nics->count = 0;
     struct affinity affinities[SNUG_MAX_GPUS] = { 0 };
     *topology = (snug_topology){ 0 };
-    SNUG_TRY(read_either((snug_lines){ .rest = printout }, topology, affinities, error));
+    SNUG_TRY(read_either((snug_lines){ .rest = printout }, topology, nics, affinities, error));
     infer_numa(topology, affinities);
     snug_topology_finish(topology);
     return SNUG_OK;
+}
+
+snug_result snug_topology_parse(snug_bytes printout, snug_topology *topology, snug_error *error)
+{
+    snug_nics nics;
+    return parse(printout, topology, &nics, error);
+}
+
+void snug_nics_parse(snug_bytes printout, snug_nics *nics)
+{
+    snug_topology topology;
+    if (parse(printout, &topology, nics, &(snug_error){ 0 }) != SNUG_OK)
+        nics->count = 0;
 }
 
 void snug_topology_format(snug_text *out, const snug_topology *topology, const int *numa_nodes)

@@ -1,4 +1,4 @@
-/* How the GPUs of one machine are linked. */
+/* How the GPUs of one machine are linked, with each other and with its NICs. */
 #pragma once
 
 #include "scheduler/gpu/mask.h"
@@ -24,6 +24,8 @@ typedef struct snug_topology {
     uint32_t count;
     uint32_t vendor; /* a snug_gpu_vendor */
     uint8_t link[SNUG_MAX_GPUS][SNUG_MAX_GPUS];
+    uint8_t nic_link[SNUG_MAX_GPUS]; /* from each GPU to its nearest RDMA NIC; 0 without any */
+    snug_gpu_mask beside_nic;        /* the GPUs for which that is PXB or better */
 
     /* For each GPU a set of GPUs, itself included. */
     snug_gpu_mask numa_peers[SNUG_MAX_GPUS];   /* known to be on its NUMA node */
@@ -46,6 +48,27 @@ snug_gpu_mask snug_topology_island(const snug_topology *topology, snug_gpu_mask 
 /* The same over any links: `peers` is one of a topology's tables. */
 snug_gpu_mask snug_gpu_reach(const snug_gpu_mask *peers, snug_gpu_mask within, unsigned gpu);
 
+/* Whether it shows any NIC. The topology may be NULL. */
+bool snug_topology_has_nics(const snug_topology *topology);
+
+/* How far a GPU is from its nearest NIC. PIX and PXB count alike: both bypass the CPU. */
+typedef enum snug_nic_distance {
+    SNUG_NIC_BESIDE,
+    SNUG_NIC_ON_HOST_BRIDGE,
+    SNUG_NIC_ON_NUMA_NODE,
+    SNUG_NIC_FAR, /* or unknown */
+} snug_nic_distance;
+
+static inline snug_nic_distance snug_nic_distance_of(unsigned link)
+{
+    return link >= SNUG_LINK_PXB  ? SNUG_NIC_BESIDE
+           : link > SNUG_LINK_SYS ? (snug_nic_distance)(SNUG_LINK_PXB - link)
+                                  : SNUG_NIC_FAR;
+}
+
+/* Takes a PCIe link, such as PIX, off the start of the word. 0 if it starts with none. */
+uint8_t snug_pcie_link_take(snug_bytes *word);
+
 /* A link as the vendor's tool prints it: NV12, XGMI, PIX. */
 void snug_topology_format_link(snug_text *out, const snug_topology *topology, unsigned link);
 
@@ -53,7 +76,7 @@ void snug_topology_format_link(snug_text *out, const snug_topology *topology, un
 void snug_topology_format(snug_text *out, const snug_topology *topology, const int *numa_nodes);
 
 /*
- * Derives the rest from count, vendor, link and numa_peers, in a topology that began zeroed.
- * A GPU without numa_peers stands alone.
+ * Derives the rest from count, vendor, link, nic_link and numa_peers, in a topology that began
+ * zeroed. A GPU without numa_peers stands alone.
  */
 void snug_topology_finish(snug_topology *topology);

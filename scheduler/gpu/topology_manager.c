@@ -245,8 +245,7 @@ static bool can_get(const snug_aligned_request *request, snug_gpu_mask set)
 
 static bool is_better(snug_gpu_choice a, snug_gpu_choice b)
 {
-    return a.gpus != 0 &&
-           (b.gpus == 0 || a.tier > b.tier || (a.tier == b.tier && a.weakest > b.weakest));
+    return a.gpus != 0 && (b.gpus == 0 || snug_links_compare(a, b) < 0);
 }
 
 /* For a pod whose containers are aligned one by one, and may end up on several NUMA nodes. */
@@ -259,7 +258,8 @@ static snug_gpu_choice try_every_set(const snug_aligned_request *request)
             break;
         if (!snug_gpu_meets(request->topology, set.current, request->demand))
             continue;
-        const snug_gpu_choice next = snug_gpu_rate(request->topology, set.current);
+        const snug_gpu_choice next =
+            snug_gpu_rate_for(request->topology, set.current, request->demand);
         if (is_better(next, best) && can_get(request, set.current))
             best = next;
     }
@@ -334,6 +334,7 @@ snug_gpu_choice snug_aligned_choice(snug_aligned_request request)
         return pick_from(&request, admission.offered);
     if (!request.nvidia_picks && !admission.is_uncertain)
         return try_every_set(&request);
-    return snug_gpu_rate(request.topology,
-                         any_set_meets(&request, admission.offered) ? admission.held : 0);
+    return snug_gpu_rate_for(request.topology,
+                             any_set_meets(&request, admission.offered) ? admission.held : 0,
+                             request.demand);
 }

@@ -2,13 +2,6 @@
 
 #include "scheduler/model/node/handout.h"
 
-int snug_links_compare(snug_gpu_choice a, snug_gpu_choice b)
-{
-    if (a.tier != b.tier)
-        return a.tier > b.tier ? -1 : 1;
-    return (a.weakest < b.weakest) - (a.weakest > b.weakest);
-}
-
 snug_result snug_search_set(snug_search *search, snug_potential_victim *victim, bool evicted)
 {
     if (victim->evicted == evicted)

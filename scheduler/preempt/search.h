@@ -55,9 +55,6 @@ static inline bool snug_search_is_within_budgets(const snug_search *search)
     return search->found && search->best_cost.beyond_budget == 0;
 }
 
-/* Below zero if `a` has the better links. */
-int snug_links_compare(snug_gpu_choice a, snug_gpu_choice b);
-
 /* How much relief it takes to lift a rejection, at least. */
 static inline int64_t snug_shortfall(snug_rejection why)
 {

@@ -7,7 +7,7 @@ static bool has_a_set(const snug_cycle *cycle, const snug_node *node)
 {
     const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     if (ask->percent != 0)
-        return snug_share_places(node, ask->percent) != 0;
+        return snug_share_room(node, ask->demand) >= ask->percent;
     return snug_handout(cycle->memo, node, ask, snug_node_free_gpus(node)).gpus != 0;
 }
 
@@ -36,7 +36,7 @@ static void describe(const snug_cycle *cycle, const snug_node *node, snug_reject
                          "its kubelet has yet to admit %s/%s; until then the two pods could get "
                          "each other's GPUs, which would %s",
                          why.other->namespace_name->text, why.other->name,
-                         is_share ? "split a share over two"
+                         is_share ? "split a share over two, or miss a demand for a NIC"
                          : snug_kubelet_picks_numa(node)
                              ? "miss a link demand or the Topology Manager's policy"
                              : "miss a link demand");

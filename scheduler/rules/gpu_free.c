@@ -34,7 +34,8 @@ static snug_precheck precheck(const void *state, const snug_columns *columns, si
 {
     const snug_gpu_ask *ask = &((const snug_cycle *)state)->incoming->pod.gpu;
     const uint64_t enough = among & snug_columns_with_set(columns, word, ask->demand, ask->count);
-    return (snug_precheck){ enough & columns->exact.words[word], ~enough };
+    const uint64_t exact = ask->demand & SNUG_DEMAND_NIC ? 0 : columns->exact.words[word];
+    return (snug_precheck){ enough & exact, ~enough };
 }
 
 static int64_t relief(const void *state, snug_rejection why, const snug_assignment *assignment)
@@ -102,8 +103,11 @@ static void describe_grouped(const snug_gpu_ask *ask, snug_rejection why, snug_t
         snug_text_puts(out, " (see snug-agent --mode enforce)");
         return;
     }
-    snug_text_printf(out, "node(s) had %" PRId64 " GPUs free but none that together meet ",
-                     why.need);
+    if (why.need == 1)
+        snug_text_puts(out, "node(s) had no free GPU that meets ");
+    else
+        snug_text_printf(out, "node(s) had %" PRId64 " GPUs free but none that together meet ",
+                         why.need);
     snug_demand_format(out, ask->demand);
 }
 
@@ -125,7 +129,7 @@ static void describe(const snug_cycle *cycle, const snug_node *node SNUG_UNUSED,
             snug_gpu_mask_format(out, shared);
         }
     } else {
-        snug_text_puts(out, " that meet ");
+        snug_text_puts(out, why.need == 1 ? " that meets " : " that meet ");
         snug_demand_format(out, ask->demand);
         const bool is_passed_over = is_set_passed_over(ask, why.subject);
         snug_text_puts(out, is_passed_over ? ", and of the free ones (" : ", and the free ones (");

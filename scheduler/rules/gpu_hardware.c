@@ -7,7 +7,8 @@
 /* As `have` in a SNUG_LINKS_UNKNOWN: the links may be known, but not which GPUs the pod gets. */
 enum {
     UNDER_DRA = 1,
-    SOME_WITHHELD
+    SOME_WITHHELD,
+    NO_NICS /* or no NIC is */
 };
 
 static bool can_meet(const snug_cycle *cycle, const snug_node *node, snug_demand demand)
@@ -35,7 +36,7 @@ static snug_rejection check(const void *state, const snug_node *node)
     const int64_t offered = snug_amounts_get(machine->allocatable, ask->resource);
     if (offered < ask->count && !snug_node_uses_dra(node))
         return (snug_rejection){ SNUG_GPUS_ABSENT, .need = ask->count, .have = offered };
-    if (ask->demand == 0 || ask->count < 2)
+    if (snug_gpu_ask_demand(ask) == 0)
         return SNUG_NO_REJECTION;
 
     const snug_machine_gpus *gpus = &machine->gpus;
@@ -43,6 +44,9 @@ static snug_rejection check(const void *state, const snug_node *node)
         return vouch(ask, gpus->dra_topology,
                      snug_gpu_first(gpus->dra_topology ? gpus->dra_topology->count : 0),
                      (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus, .have = UNDER_DRA });
+    if ((ask->demand & SNUG_DEMAND_NIC) && !snug_topology_has_nics(gpus->topology) &&
+        gpus->source != SNUG_SOURCE_SLICED && gpus->problem == NULL)
+        return (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus, .have = NO_NICS };
     if (gpus->topology == NULL || gpus->resource != ask->resource)
         return (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus };
     if (can_meet(cycle, node, ask->demand))
@@ -63,6 +67,8 @@ static snug_precheck precheck(const void *state, const snug_columns *columns, si
                               uint64_t among)
 {
     const snug_gpu_ask *ask = &((const snug_cycle *)state)->incoming->pod.gpu;
+    if (ask->demand & SNUG_DEMAND_NIC)
+        return (snug_precheck){ 0 };
     const uint64_t amd = columns->amd.words[word];
     among &= columns->exact.words[word] & (snug_is_amd(ask->resource) ? amd : ~amd);
     return (snug_precheck){ among & snug_columns_with_set(columns, word, ask->demand, ask->count) };
@@ -108,6 +114,8 @@ static void describe_unknown(const snug_machine_gpus *gpus, snug_rejection why,
                                 ? "GPUs under DRA, which may pick some that miss the link demand"
                                 : "GPUs under DRA with unknown links (annotate the node "
                                   "with " SNUG_ANNOTATION_TOPOLOGY ")");
+    else if (why.have == NO_NICS)
+        snug_text_puts(out, SNUG_NO_NICS_KNOWN);
     else if (why.have == SOME_WITHHELD)
         snug_text_puts(out, "GPUs that are failed or in MIG mode, and snug cannot tell which (run "
                             "snug-agent there)");
@@ -136,11 +144,15 @@ static void describe(const snug_cycle *cycle, const snug_node *node, snug_reject
     } else if (why.reason == SNUG_LINKS_UNKNOWN) {
         describe_unknown(wording == SNUG_WORDING_GROUPED ? why.subject : gpus, why, wording, out);
     } else if (wording == SNUG_WORDING_GROUPED) {
-        snug_text_printf(out, "node(s) had no %" PRId64 " GPUs that meet ", why.need);
+        if (why.need == 1)
+            snug_text_puts(out, "node(s) had no GPU that meets ");
+        else
+            snug_text_printf(out, "node(s) had no %" PRId64 " GPUs that meet ", why.need);
         snug_demand_format(out, ask->demand);
         snug_text_puts(out, " (use other machines or relax " SNUG_ANNOTATION_REQUIRE ")");
     } else {
-        snug_text_printf(out, "needs %" PRId64 " GPUs that meet ", why.need);
+        snug_text_printf(out, "needs %" PRId64 " %s ", why.need,
+                         why.need == 1 ? "GPU that meets" : "GPUs that meet");
         snug_demand_format(out, ask->demand);
         snug_text_printf(
             out, ", the node's largest such set has %u",

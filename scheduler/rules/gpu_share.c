@@ -23,6 +23,12 @@ static snug_rejection check_offer(const void *state, const snug_node *node)
     const int64_t offered = slot != 0 ? machine->allocatable.items[slot].value : 0;
     if (offered < ask->percent)
         return (snug_rejection){ SNUG_GPUS_ABSENT, .need = ask->percent, .have = offered };
+    const snug_topology *topology = machine->gpus.topology;
+    if ((ask->demand & SNUG_DEMAND_NIC) &&
+        snug_gpu_eligible(topology, snug_node_working_gpus(node), ask->demand) == 0)
+        return (snug_rejection){ snug_topology_has_nics(topology) ? SNUG_LINKS_ABSENT
+                                                                  : SNUG_LINKS_UNKNOWN,
+                                 .need = 1 };
     return SNUG_NO_REJECTION;
 }
 
@@ -38,7 +44,11 @@ static const char *why_no_shares(const snug_machine_gpus *gpus)
 static void describe_offer(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node,
                            snug_rejection why, snug_wording wording, snug_text *out)
 {
-    if (wording == SNUG_WORDING_GROUPED && why.have == 0)
+    if (why.reason != SNUG_GPUS_ABSENT)
+        snug_text_printf(out, "%s %s", wording == SNUG_WORDING_GROUPED ? "node(s) had" : "has",
+                         why.reason == SNUG_LINKS_ABSENT ? "no GPU with a NIC at PXB or better"
+                                                         : SNUG_NO_NICS_KNOWN);
+    else if (wording == SNUG_WORDING_GROUPED && why.have == 0)
         snug_text_puts(out, "node(s) had no " SNUG_RESOURCE_PERCENT);
     else if (wording == SNUG_WORDING_GROUPED)
         snug_text_printf(out, "node(s) had less than %" PRId64 " " SNUG_RESOURCE_PERCENT " in all",
@@ -59,7 +69,7 @@ static snug_rejection check_room(const void *state, const snug_node *node)
     const size_t slot = node->machine->gpus.share_slot;
     if (slot == 0)
         return SNUG_NO_REJECTION;
-    const unsigned room = snug_share_room(node);
+    const unsigned room = snug_share_room(node, ask->demand);
     if (room >= ask->percent)
         return SNUG_NO_REJECTION;
     const bool counted_free = snug_node_room(node, slot) >= ask->percent;
@@ -76,14 +86,15 @@ static int64_t relief(const void *state, snug_rejection why SNUG_UNUSED,
     return snug_amounts_get(assignment->pod->request, ask->resource);
 }
 
-static void describe_room(const snug_cycle *cycle SNUG_UNUSED, const snug_node *node SNUG_UNUSED,
+static void describe_room(const snug_cycle *cycle, const snug_node *node SNUG_UNUSED,
                           snug_rejection why, snug_wording wording, snug_text *out)
 {
+    const char *gpu = snug_gpu_ask_demand(&cycle->incoming->pod.gpu) ? "GPU beside a NIC" : "GPU";
     if (wording == SNUG_WORDING_GROUPED) {
-        snug_text_printf(out, "node(s) had no GPU with %" PRId64 " percent free", why.need);
+        snug_text_printf(out, "node(s) had no %s with %" PRId64 " percent free", gpu, why.need);
         return;
     }
-    snug_text_printf(out, "needs %" PRId64 " percent of one GPU, and ", why.need);
+    snug_text_printf(out, "needs %" PRId64 " percent of one %s, and ", why.need, gpu);
     if (why.have == 0)
         snug_text_puts(out, "none has any free");
     else

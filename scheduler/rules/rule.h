@@ -111,3 +111,8 @@ snug_result snug_sieve(const snug_cycle *cycle, const snug_active_rule *rules, s
 
 /* Leaves in `nodes`, which may be any of the view's, those that pass a rule about machines. */
 snug_result snug_sieve_machines(snug_cycle *cycle, const snug_rule *rule, snug_bitset *nodes);
+
+/* What a node "has" that is refused for a demand of a NIC, when its printout shows none. */
+#define SNUG_NO_NICS_KNOWN                                                                        \
+    "no RDMA NIC that snug knows of (run snug-agent there, or annotate the node with a printout " \
+    "that shows its NICs)"

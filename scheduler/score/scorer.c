@@ -11,6 +11,7 @@ struct merits {
     unsigned exposure; /* see penalties.h */
     int64_t grade;     /* tiers below the best; for a pod without GPUs, 1 on a node with some */
     bool discouraged;  /* by a PreferNoSchedule taint */
+    unsigned nic;      /* how far the GPUs are from one, for a pod that prefers it near */
     bool blind;        /* snug cannot see the GPUs, so seeing no loss means nothing */
     uint32_t loss;
     int64_t stranded; /* by rule of thumb, which is all there is until some pods are usual */
@@ -21,11 +22,12 @@ struct merits {
 
 enum {
     GRADE_BITS = 2,
-    STRANDED_BITS = 8,
-    LEFT_BITS = 16,
+    NIC_BITS = 2,
+    STRANDED_BITS = 7,
+    LEFT_BITS = 15,
     SLACK_BITS = 8,
     BELOW_LOSS = STRANDED_BITS + LEFT_BITS + SLACK_BITS + 1,
-    BELOW_GRADE = 2 + SNUG_LOSS_BITS + BELOW_LOSS,
+    BELOW_GRADE = 2 + NIC_BITS + SNUG_LOSS_BITS + BELOW_LOSS,
     MOST_LOSS = (1 << SNUG_LOSS_BITS) - 1,
     NO_LINK = UINT8_MAX, /* the slack of a GPU by itself */
 };
@@ -43,6 +45,7 @@ static inline uint64_t rank_of(struct merits merits)
 {
     uint64_t rank = then_by(merits.exposure, GRADE_BITS, merits.grade);
     rank = then_by(rank, 1, merits.discouraged);
+    rank = then_by(rank, NIC_BITS, merits.nic);
     rank = then_by(rank, 1, merits.blind);
     rank = then_by(rank, SNUG_LOSS_BITS, merits.loss);
     rank = then_by(rank, STRANDED_BITS, merits.stranded);
@@ -164,12 +167,13 @@ snug_gpu_choice snug_choose_whole(const snug_cycle *cycle, const snug_node *met)
     const snug_machine_gpus *gpus = &met->machine->gpus;
     if (gpus->resource == ask->resource && ask->count <= snug_gpu_count(gpus->all))
         return snug_handout(cycle->memo, met, ask, snug_node_free_gpus(met));
-    return (snug_gpu_choice){ .tier = ask->count == 1 ? SNUG_TIER_NVLINK : SNUG_TIER_ANY };
+    return (snug_gpu_choice){ .tier = ask->count == 1 ? SNUG_TIER_NVLINK : SNUG_TIER_ANY,
+                              .nic = ask->wants_nic ? SNUG_NIC_FAR : 0 };
 }
 
 static snug_gpu_mask share_options(const snug_scorer *scorer, const snug_node *node)
 {
-    return snug_handout_share_options(scorer->cycle->memo, node,
+    return snug_handout_share_options(scorer->cycle->memo, node, &scorer->pod->gpu,
                                       snug_share_places(node, scorer->pod->gpu.percent));
 }
 
@@ -178,6 +182,7 @@ static struct merits merits_of_gpus(const snug_pod *pod, const snug_node *node,
                                     const snug_usable *usable, snug_gpu_choice choice)
 {
     struct merits merits = best_case(pod, usable);
+    merits.nic = choice.nic;
     if (pod->gpu.percent != 0) {
         const unsigned taken = snug_node_percent_taken(node, snug_gpu_lowest(choice.gpus));
         /* Nobody can have the GPU whole any more. */
@@ -211,8 +216,10 @@ static snug_placement place_on(const snug_scorer *scorer, const snug_node *node,
     return (snug_placement){ node, choice, rank_of(merits) };
 }
 
-static snug_gpu_choice alone(unsigned gpu)
+static snug_gpu_choice alone(const snug_gpu_ask *ask, const snug_node *node, unsigned gpu)
 {
+    if (ask->wants_nic)
+        return snug_gpu_rate_for(node->machine->gpus.topology, snug_gpu_bit(gpu), SNUG_PREFER_NIC);
     return (snug_gpu_choice){ snug_gpu_bit(gpu), SNUG_TIER_NVLINK };
 }
 
@@ -226,10 +233,10 @@ snug_placement snug_scorer_place(const snug_scorer *scorer, const snug_node *met
                                 : (snug_placement){ met };
     if (ask->percent == 0)
         return place_on(scorer, met, usable, snug_choose_whole(scorer->cycle, met));
-    snug_placement best = { met, alone(SNUG_MAX_GPUS), NO_PLACE };
+    snug_placement best = { met, { .tier = SNUG_TIER_NVLINK }, NO_PLACE };
     const snug_gpu_mask options = share_options(scorer, met);
     SNUG_EACH_GPU (gpu, options) {
-        const snug_placement each = place_on(scorer, met, usable, alone(gpu));
+        const snug_placement each = place_on(scorer, met, usable, alone(ask, met, gpu));
         best = each.rank < best.rank ? each : best;
     }
     return best;
@@ -276,7 +283,7 @@ uint64_t snug_floor_of_gpus(const snug_scorer *scorer, const snug_node *met,
     uint64_t least = NO_PLACE;
     const snug_gpu_mask options = share_options(scorer, met);
     SNUG_EACH_GPU (gpu, options) {
-        const uint64_t each = rank_of(merits_of_gpus(pod, met, usable, alone(gpu)));
+        const uint64_t each = rank_of(merits_of_gpus(pod, met, usable, alone(&pod->gpu, met, gpu)));
         least = each < least ? each : least;
     }
     return least;

@@ -173,7 +173,7 @@ static void record(struct run *run)
 
 static void count_links(snug_outcome *outcome, const snug_gpu_ask *ask, snug_placement placement)
 {
-    if (ask->count < 2 || ask->demand == 0)
+    if (ask->count == 0 || snug_gpu_ask_demand(ask) == 0)
         return;
     outcome->link_demands++;
     outcome->link_demands_met +=

@@ -36,7 +36,7 @@ static const snug_flag settings[] = {
       "take the links from this printout rather than from the driver", .placeholder = "FILE" },
     { "nvml", SNUG_FLAG_LIST, AT(nvml), "where to look for NVML, in order",
       .placeholder = "LIBRARY", .initial = "libnvidia-ml.so.1", .count_offset = AT(nvml_count) },
-    { "sysfs", SNUG_FLAG_TEXT, AT(sysfs), "where to read each GPU's NUMA node",
+    { "sysfs", SNUG_FLAG_TEXT, AT(sysfs), "where to find RDMA NICs, and each GPU's NUMA node",
       .placeholder = "DIR", .initial = "/sys" },
     { "kubelet-root", SNUG_FLAG_TEXT, AT(kubelet_root),
       "the folder that holds pod-resources/ and device-plugins/", .placeholder = "DIR",

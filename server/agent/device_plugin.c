@@ -100,7 +100,8 @@ static snug_result prefer_share(const snug_inventory *inventory, snug_gpu_pods p
                                 const V1beta1__ContainerPreference *container, snug_arena *arena,
                                 V1beta1__DeviceIds *answer)
 {
-    snug_share_ask ask = { .size = container->size > 0 ? (unsigned)container->size : 0 };
+    snug_share_ask ask = { .size = container->size > 0 ? (unsigned)container->size : 0,
+                           .beside_nic = inventory->topology.beside_nic };
     snug_percents_add(&ask.offered, inventory, container->available, container->n_available);
     snug_percents_add(&ask.reused, inventory, container->must_include, container->n_must_include);
     const snug_preference preference = snug_prefer_share(pods, &ask);

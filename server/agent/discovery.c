@@ -1,7 +1,7 @@
 #include "server/agent/discovery.h"
 
 #include "scheduler/codec/charset.h"
-#include "server/agent/inventory.h"
+#include "server/agent/sysfs.h"
 #include "server/kube/plugin.h"
 #include "server/system/clock.h"
 #include "server/system/file.h"
@@ -33,6 +33,21 @@ static snug_result read_tool(const snug_discovery *discovery, char **arguments,
     return SNUG_OK;
 }
 
+/* From lines such as "0, 00000000:3B:00.0". An old nvidia-smi, or a lost GPU, leaves some out. */
+static snug_result read_addresses(const snug_discovery *discovery, snug_inventory *inventory)
+{
+    char *query[] = { "nvidia-smi", "--query-gpu=index,pci.bus_id", "--format=csv,noheader", NULL };
+    SNUG_SCOPED(snug_text_release) snug_text table = { 0 };
+    const snug_result result = run(discovery, query, &table, &(snug_error){ 0 });
+    SNUG_ENSURE(result != SNUG_ERR_NO_MEMORY, result);
+    for (snug_lines lines = { .rest = snug_text_bytes(&table) }; snug_lines_next(&lines);) {
+        const int gpu = snug_word_number(snug_lines_word(&lines), "", ",");
+        if (gpu >= 0 && gpu < (int)inventory->topology.count)
+            snug_device_set_address(&inventory->devices[gpu], snug_lines_word(&lines));
+    }
+    return SNUG_OK;
+}
+
 static snug_result read_nvidia_smi(const snug_discovery *discovery, snug_inventory *inventory,
                                    snug_error *error)
 {
@@ -47,7 +62,7 @@ static snug_result read_nvidia_smi(const snug_discovery *discovery, snug_invento
     snug_inventory_take_listing(inventory, snug_text_bytes(&listing).data);
     const snug_gpu_mask identified = snug_inventory_identified(inventory);
     inventory->failed = identified ? snug_gpu_first(inventory->topology.count) & ~identified : 0;
-    return SNUG_OK;
+    return read_addresses(discovery, inventory);
 }
 
 static bool worked(snug_discovery *discovery, const char *source, snug_result result,
@@ -114,7 +129,9 @@ snug_result snug_discover(snug_discovery *discovery, snug_inventory *inventory, 
     const snug_result result = path ? read_file(path, inventory, error) : SNUG_OK;
     if (result != SNUG_OK)
         snug_error_in_file(error, path);
-    return result;
+    if (result != SNUG_OK || inventory->topology.count == 0)
+        return result;
+    return snug_inventory_complete(inventory, discovery->config->sysfs, error);
 }
 
 void snug_discovery_release(snug_discovery *discovery)
@@ -143,6 +160,7 @@ static void adopt(snug_agent *agent, const snug_inventory *found)
     SNUG_SCOPED(snug_text_release) snug_text failed = { 0 };
     snug_gpu_mask_format(&failed, found->failed);
     SNUG_LOG(INFO, "found GPUs", { "count", .number = found->topology.count },
+             { "besideNic", .number = snug_gpu_count(found->topology.beside_nic) },
              { "source", found->source }, { "failed", snug_text_bytes(&failed).data });
 }
 

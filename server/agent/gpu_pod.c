@@ -27,7 +27,8 @@ snug_result snug_gpu_pod_of(const Snug__K8s__Pod *message, snug_gpu_pod *pod)
     pod->percent = compiled.gpu.percent;
     pod->step_count = compiled.gpu.steps.count;
     memcpy(pod->steps, compiled.gpu.steps.items, pod->step_count * sizeof *pod->steps);
-    pod->demand = pod->count > 1 ? compiled.gpu.demand : 0;
+    pod->demand = snug_gpu_ask_demand(&compiled.gpu);
+    pod->preference = compiled.gpu.wants_nic ? SNUG_PREFER_NIC : 0;
     pod->created = meta->creationtimestamp ? meta->creationtimestamp->seconds : 0;
     pod->started = compiled.started != INT64_MAX;
     const char *gpus = snug_meta_annotation(meta, SNUG_ANNOTATION_GPUS);

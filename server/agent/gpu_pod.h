@@ -12,8 +12,9 @@ typedef struct snug_gpu_pod {
     unsigned percent; /* of a share, whose steps are in percent too; else 0 */
     snug_gpu_step steps[SNUG_MOST_STEPS];
     size_t step_count;
-    snug_demand demand;   /* 0 for a single GPU */
-    snug_gpu_mask stated; /* by its annotation, if that is plausible */
+    snug_demand demand;     /* without links for a single GPU */
+    snug_demand preference; /* SNUG_PREFER_NIC or 0 */
+    snug_gpu_mask stated;   /* by its annotation, if that is plausible */
     int64_t created;
     bool started; /* its status shows that the kubelet has admitted it */
 

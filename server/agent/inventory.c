@@ -2,9 +2,8 @@
 
 #include <stdio.h>
 
-#include "scheduler/gpu/lines.h"
-
-#define UUID_OPENS " (UUID: "
+#include "scheduler/gpu/listing.h"
+#include "server/agent/sysfs.h"
 
 void snug_inventory_clear(snug_inventory *inventory, const char *source)
 {
@@ -25,42 +24,59 @@ snug_result snug_inventory_take_printout(snug_inventory *inventory, snug_bytes p
     return snug_topology_parse(snug_bytes_of(inventory->printout), &inventory->topology, error);
 }
 
-/* "GPU 0: NVIDIA A100 (UUID: GPU-5d5b...)", and below it "MIG 1g.5gb Device 0: (UUID: MIG-...)". */
-static void take_line(snug_inventory *inventory, snug_lines line, snug_gpu_mask *above)
-{
-    const snug_bytes first = snug_lines_word(&line);
-    const int gpu = snug_word_number(snug_lines_word(&line), "", ":");
-    const char *name = line.line.data, *end = name + line.line.length;
-    const char *opening = memmem(name, line.line.length, UUID_OPENS, strlen(UUID_OPENS));
-    const char *closing = opening ? memchr(opening, ')', (size_t)(end - opening)) : NULL;
-    if (closing == NULL)
-        return;
-    inventory->mig |= snug_word_is(first, "MIG") ? *above : 0;
-    if (!snug_word_is(first, "GPU") || gpu < 0 || gpu >= (int)inventory->topology.count)
-        return;
-    *above = snug_gpu_bit((unsigned)gpu);
-    snug_device *device = &inventory->devices[gpu];
-    const char *uuid = opening + strlen(UUID_OPENS);
-    name += name < opening && *name == ' ';
-    snprintf(device->name, sizeof device->name, "%.*s", (int)(opening - name), name);
-    snprintf(device->uuid, sizeof device->uuid, "%.*s", (int)(closing - uuid), uuid);
-}
-
 void snug_inventory_take_listing(snug_inventory *inventory, const char *listing)
 {
-    snug_gpu_mask above = 0;
-    for (snug_lines lines = { .rest = snug_bytes_of(listing) }; snug_lines_next(&lines);)
-        take_line(inventory, lines, &above);
+    snug_listed_gpu listed[SNUG_MAX_GPUS];
+    snug_gpu_listing_parse(snug_bytes_of(listing), listed);
+    for (unsigned gpu = 0; gpu < inventory->topology.count; gpu++) {
+        const snug_bytes name = listed[gpu].name, uuid = listed[gpu].uuid;
+        if (uuid.length == 0)
+            continue;
+        snug_device *device = &inventory->devices[gpu];
+        snprintf(device->name, sizeof device->name, "%.*s", (int)name.length, name.data);
+        snprintf(device->uuid, sizeof device->uuid, "%.*s", (int)uuid.length, uuid.data);
+        snug_device_set_address(device, listed[gpu].pci_address);
+        inventory->mig |= listed[gpu].has_mig_devices ? snug_gpu_bit(gpu) : 0;
+    }
+}
+
+/* Of two lines for one GPU the later counts, so a file that lists another machine does no harm. */
+static void list_gpus(snug_text *out, const snug_inventory *inventory)
+{
+    snug_listed_gpu listed[SNUG_MAX_GPUS];
+    snug_gpu_listing_parse(snug_bytes_of(inventory->printout), listed);
+    const char *gap = "\n";
+    SNUG_EACH_GPU (gpu, snug_inventory_identified(inventory)) {
+        const snug_device *device = &inventory->devices[gpu];
+        if (snug_word_is(listed[gpu].uuid, device->uuid) &&
+            snug_word_is(listed[gpu].pci_address, device->pci_address))
+            continue;
+        snug_text_puts(out, gap);
+        snug_gpu_listing_format(out, gpu, device->name, device->uuid, device->pci_address);
+        gap = "";
+    }
+}
+
+snug_result snug_inventory_complete(snug_inventory *inventory, const char *sysfs, snug_error *error)
+{
+    SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
+    snug_text_puts(&text, inventory->printout);
+    snug_text_puts(&text, snug_ends_with(inventory->printout, "\n") ? "" : "\n");
+    if (!snug_topology_has_nics(&inventory->topology)) {
+        snug_nics nics;
+        snug_sysfs_nics(sysfs, inventory, &nics);
+        for (size_t i = 0; i < nics.count; i++)
+            snug_nic_format(&text, &nics.items[i], &inventory->topology);
+    }
+    list_gpus(&text, inventory);
+    SNUG_TRY(snug_text_result(&text));
+    return snug_inventory_take_printout(inventory, snug_text_bytes(&text), error);
 }
 
 void snug_inventory_format(snug_text *out, const snug_inventory *inventory)
 {
     snug_text_puts(out, inventory->printout);
-    snug_text_puts(out, snug_ends_with(inventory->printout, "\n") ? "\n" : "\n\n");
-    const bool is_listed = strstr(inventory->printout, UUID_OPENS) != NULL;
-    SNUG_EACH_GPU (gpu, is_listed ? 0 : snug_inventory_identified(inventory))
-        snug_text_printf(out, "GPU %u: %s" UUID_OPENS "%s)\n", gpu, inventory->devices[gpu].name,
-                         inventory->devices[gpu].uuid);
+    snug_text_puts(out, snug_inventory_identified(inventory) != 0 ? "" : "\n");
     snug_text_printf(out, "Read from %s.", inventory->source);
     if (inventory->mig != 0)
         snug_text_puts(out, " MIG is on.");

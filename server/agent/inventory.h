@@ -6,8 +6,9 @@
 typedef struct snug_device {
     char uuid[96]; /* "" when unknown */
     char name[96];
-    int numa_node; /* negative when unknown */
-    int minor;     /* the number in the name of its device node; likewise */
+    char pci_address[32]; /* as the kernel spells it; likewise */
+    int numa_node;        /* negative when unknown */
+    int minor;            /* the number in the name of its device node; likewise */
 } snug_device;
 
 /* Plain data. With no GPUs in its topology, there has been no reading. */
@@ -27,10 +28,14 @@ void snug_inventory_clear(snug_inventory *inventory, const char *source);
 snug_result snug_inventory_take_printout(snug_inventory *inventory, snug_bytes printout,
                                          snug_error *error);
 
-/* Takes names and UUIDs from lines as `nvidia-smi -L` prints them, and skips any others. */
+/* Takes names, UUIDs and addresses from a listing: see scheduler/gpu/listing.h. */
 void snug_inventory_take_listing(snug_inventory *inventory, const char *listing);
 
-/* The printout and then such a listing, which together are a file for --topology. */
+/* Adds to the printout what it lacks: the NICs that sysfs shows, and such a listing. */
+snug_result snug_inventory_complete(snug_inventory *inventory, const char *sysfs,
+                                    snug_error *error);
+
+/* The printout, which is a file for --topology, and a line on where it came from. */
 void snug_inventory_format(snug_text *out, const snug_inventory *inventory);
 
 /* The GPUs whose UUIDs are known. */

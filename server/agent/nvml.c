@@ -1,13 +1,11 @@
 /* Reads the GPUs through NVIDIA's management library, which only the machine's driver brings. */
 #include "server/agent/inventory.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
 #include <stddef.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "server/system/file.h"
+#include "server/agent/sysfs.h"
 
 /* The few of NVML's declarations that the agent needs, so that it builds without a driver. */
 
@@ -121,25 +119,6 @@ struct reading {
     uint8_t switched[SNUG_MAX_GPUS];              /* and from each to NVSwitches */
 };
 
-/* NVML's 00000000:3B:00.0 is the kernel's 0000:3b:00.0. */
-static int read_numa_node(const char *sysfs, const snug_nvml_pci *pci)
-{
-    char id[sizeof pci->bus_id] = "";
-    for (size_t i = 0; i + 1 < sizeof id; i++)
-        id[i] = (char)tolower((unsigned char)pci->bus_id[i]);
-    const char *name = id;
-    while (*name == '0' && strcspn(name, ":") > 4)
-        name++;
-    SNUG_SCOPED(snug_text_release) snug_text path = { 0 };
-    SNUG_SCOPED(snug_text_release) snug_text content = { 0 };
-    snug_text_printf(&path, "%s/bus/pci/devices/%s/numa_node", sysfs, name);
-    snug_error unused;
-    if (path.failed || snug_file_read(path.data, &content, &unused) != SNUG_OK ||
-        !isdigit((unsigned char)snug_text_bytes(&content).data[0]))
-        return -1;
-    return (int)strtol(content.data, NULL, 10);
-}
-
 static bool has_failed(const snug_nvml *nvml, snug_nvml_gpu gpu)
 {
     unsigned correctable, uncorrectable, pending, failed = 0;
@@ -163,7 +142,10 @@ static void read_device(struct reading *reading, unsigned index, const char *sys
         inventory->failed |= snug_gpu_bit(index);
         return;
     }
-    device.numa_node = read_numa_node(sysfs, &reading->pci[index]);
+    const char *bus_id = reading->pci[index].bus_id;
+    snug_device_set_address(
+        &device, (snug_bytes){ bus_id, strnlen(bus_id, sizeof reading->pci[index].bus_id) });
+    device.numa_node = snug_sysfs_numa_node(sysfs, device.pci_address);
     unsigned minor;
     device.minor =
         nvml->minor != NULL && nvml->minor(gpu, &minor) == SNUG_NVML_SUCCESS ? (int)minor : -1;

@@ -3,7 +3,6 @@
 #include "scheduler/gpu/subsets.h"
 
 enum {
-    EVERY_DEMAND = SNUG_DEMAND_NVLINK | SNUG_DEMAND_PCIE_SWITCH | SNUG_DEMAND_NUMA,
     MOST_SETS_TRIED = 20000, /* more than 16 GPUs have of any one size */
 };
 
@@ -122,9 +121,8 @@ static snug_gpu_mask best_around(const snug_topology *topology, snug_gpu_mask he
             break;
         if (!snug_gpu_meets(topology, held | added.current, demand))
             continue;
-        const snug_gpu_choice next = snug_gpu_rate(topology, held | added.current);
-        if (best.gpus == 0 || next.tier > best.tier ||
-            (next.tier == best.tier && next.weakest > best.weakest))
+        const snug_gpu_choice next = snug_gpu_rate_for(topology, held | added.current, demand);
+        if (best.gpus == 0 || snug_links_compare(next, best) < 0)
             best = next;
     }
     return best.gpus;
@@ -188,10 +186,11 @@ static snug_gpu_mask fresh_set(const struct request *request, const struct reque
         { unpromised, 0 },
         { undemanded, 0 },
     };
+    const snug_demand preference = requester->pod ? requester->pod->preference : 0;
     snug_gpu_mask set = 0;
     for (size_t i = 0; i < SNUG_COUNT(tries) && set == 0; i++)
-        set =
-            best_around(request->topology, requester->held, tries[i].pool, count, tries[i].demand);
+        set = best_around(request->topology, requester->held, tries[i].pool, count,
+                          tries[i].demand | preference);
     return set;
 }
 
@@ -214,7 +213,7 @@ static snug_gpu_mask pool_for(const struct request *request, const struct reques
         return whole;
     /* Of an unknown pod's demand nothing is known, so a set that meets every demand comes first. */
     const struct requester container = { requester->pod, .held = request->ask.reused,
-                                         .doubt = EVERY_DEMAND };
+                                         .doubt = SNUG_LINK_DEMANDS };
     const snug_demand demand = requester->pod ? requester->pod->demand : SNUG_DEMAND_NVLINK;
     const snug_gpu_mask own = fresh_set(request, &container, request->ask.size, demand);
     return own ? own : request->open;
@@ -354,12 +353,16 @@ snug_preference snug_prefer_share(snug_gpu_pods pods, const snug_share_ask *ask)
     const snug_gpu_mask open = ask->offered.gpus & ~held_whole(pods);
     const snug_percents spare = unpromised(pods, pod, ask->offered);
     const unsigned whole_pod = pod ? pod->percent : ask->size;
+    const snug_demand wishes = pod ? pod->demand | pod->preference : 0;
+    const snug_gpu_mask near = wishes != 0 ? open & ask->beside_nic : 0;
     const struct {
         const unsigned *room;
         snug_gpu_mask among;
         unsigned need;
     } tries[] = {
         { ask->offered.on, pod ? share_promised_to(pods, pod) & open : 0, ask->size },
+        { spare.on, near, whole_pod },
+        { ask->offered.on, wishes & SNUG_DEMAND_NIC ? near : 0, whole_pod },
         { spare.on, open, whole_pod },
         { ask->offered.on, open, whole_pod },
         { ask->offered.on, open, ask->size },

@@ -33,6 +33,7 @@ typedef struct snug_share_ask {
     snug_percents offered; /* with the reused ones */
     snug_percents reused;  /* left by the pod's finished init containers */
     unsigned size;
+    snug_gpu_mask beside_nic;
 } snug_share_ask;
 
 /* For a share: one GPU; or none, if no GPU has so much on offer. */

@@ -56,7 +56,8 @@ static snug_result prepare_query(struct attempt *attempt, const snug_cluster *cl
         (record->assignment != NULL && record->assignment->state != SNUG_ASSIGNMENT_NOMINATED))
         return SNUG_OK;
     SNUG_TRY(snug_pod_ref_of(record->pod, &attempt->arena, &attempt->pod));
-    attempt->for_links = record->pod->gpu.demand != 0 && record->pod->gpu.count > 1;
+    attempt->for_links =
+        record->pod->gpu.percent == 0 && snug_gpu_ask_demand(&record->pod->gpu) != 0;
     return snug_pod_query_prepare_stored(query, cluster, record->pending);
 }
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness.agent import print_gpus
 from harness.cli import snug
-from harness.driver import CPU_END, HIDDEN, SWITCH_END, listing
+from harness.driver import CPU_END, HIDDEN, SWITCH_END, listing, pci_address, port, switch_of
 from harness.machines import BRIDGED_PAIRS_8, CUBE_MESH_8, MACHINES, NVSWITCH_8
 from harness.support import snug_program
 
@@ -34,7 +34,7 @@ def test_nvml_gives_the_links_that_nvidia_smi_would_print(driver, machine):
     driver.install(machine)
     output = found(driver)
     assert as_snug_reads(output) == as_snug_reads(machine.printout())
-    assert output.endswith(listing(machine) + "Read from NVML.\n")
+    assert output.endswith(listing(machine, addresses=True) + "Read from NVML.\n")
     assert driver.events() == ["started", "stopped", "unloaded"]
 
 
@@ -59,6 +59,50 @@ def test_it_falls_back_to_nvidia_smi(driver):
     printout = BRIDGED_PAIRS_8.printout()
     driver.add_tool("nvidia-smi", {"topo -m": printout, "-L": listing(BRIDGED_PAIRS_8)})
     assert found(driver) == f"{printout}\n{listing(BRIDGED_PAIRS_8)}Read from nvidia-smi.\n"
+
+
+def nics_in(output):
+    return {nic["name"]: " ".join(nic["links"]) for nic in as_snug_reads(output)["nics"]}
+
+
+def test_nics_are_found_in_sysfs(driver):
+    driver.install(NVSWITCH_8)
+    driver.add_nic("mlx5_10", f"{switch_of(6)}/{port(9)}/0000:c1:00.0", 1)
+    driver.add_nic("mlx5_2", f"{switch_of(4)}/{port(9)}/0000:b0:00.0/{port(1)}/0000:b2:00.0", 1)
+    driver.add_nic("rdmap16s27", "pci0000:00/0000:00:1b.0", 0)
+    driver.add_nic("vm", "pci0000:00/0000:00:1c.0", 1)
+    driver.add_nic("uncabled", f"{switch_of(0)}/{port(9)}/0000:c2:00.0", 0, "1: DOWN")
+    (driver.add_nic("vf", f"{switch_of(0)}/{port(9)}/0000:c2:00.2", 0) / "physfn").touch()
+    driver.add_nic("rxe0", "virtual/net/eth0", 0)
+    output = found(driver)
+    assert list(nics_in(output).items()) == [
+        ("mlx5_2", "SYS SYS SYS SYS PXB PXB NODE NODE"),
+        ("mlx5_10", "SYS SYS SYS SYS NODE NODE PIX PIX"),
+        ("rdmap16s27", "PHB PHB NODE NODE SYS SYS SYS SYS"),
+        ("vm", "SYS SYS SYS SYS NODE NODE NODE NODE"),
+    ]
+    assert as_snug_reads(output)["besideNic"] == [4, 5, 6, 7]
+
+
+def test_nics_that_nvidia_smi_leaves_out_are_added(driver):
+    driver.install(NVSWITCH_8)
+    driver.uninstall()
+    driver.add_nic("efa_0", f"{switch_of(2)}/{port(9)}/0000:c1:00.0", 0)
+    tool = {
+        "topo -m": NVSWITCH_8.printout(),
+        "-L": listing(NVSWITCH_8),
+        "--query-gpu=index,pci.bus_id --format=csv,noheader": "".join(
+            f"{gpu}, 0000{pci_address(gpu).upper()}\n" for gpu in range(8)
+        ),
+    }
+    driver.add_tool("nvidia-smi", tool)
+    output = found(driver)
+    assert nics_in(output) == {"efa_0": "NODE NODE PIX PIX SYS SYS SYS SYS"}
+    assert listing(NVSWITCH_8, addresses=True) in output
+
+    own = "mlx5_0" + " SYS" * 8 + "\n"
+    driver.add_tool("nvidia-smi", tool | {"topo -m": NVSWITCH_8.printout() + own})
+    assert list(nics_in(found(driver))) == ["mlx5_0"]
 
 
 def test_it_falls_back_to_rocm_smi(driver):
@@ -91,7 +135,7 @@ def test_what_it_prints_is_a_topology_file(driver, tmp_path, encoding):
     driver.uninstall()
     output = found(driver, "--topology", path)
     assert as_snug_reads(output) == as_snug_reads(CUBE_MESH_8.printout())
-    assert output.count(listing(CUBE_MESH_8)) == 1
+    assert output.count(listing(CUBE_MESH_8, addresses=True)) == 1
 
 
 def test_a_file_overrules_the_drivers_links_but_not_its_health(driver, tmp_path):
@@ -100,7 +144,7 @@ def test_a_file_overrules_the_drivers_links_but_not_its_health(driver, tmp_path)
     path.write_text(BRIDGED_PAIRS_8.printout())
     output = found(driver, "--topology", path)
     assert as_snug_reads(output) == as_snug_reads(BRIDGED_PAIRS_8.printout())
-    assert output.endswith(f"{listing(CUBE_MESH_8)}Read from {path}. Failed: 2\n")
+    assert output.endswith(f"{listing(CUBE_MESH_8, addresses=True)}Read from {path}. Failed: 2\n")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ snug_result snug_columns_reserve(snug_columns *columns, size_t capacity)
                                   &columns->aligned };
     for (size_t i = 0; i < SNUG_COUNT(sets); i++)
         SNUG_TRY(snug_heap_grow(&sets[i]->words, old_words, words, sizeof(uint64_t)));
-    for (snug_demand demand = 0; demand < SNUG_DEMANDS; demand++)
+    for (snug_demand demand = 0; demand <= SNUG_LINK_DEMANDS; demand++)
         SNUG_TRY(snug_heap_grow(&columns->largest_set[demand], old_words, words, 64));
     for (size_t slot = 0; slot < SNUG_FIXED_SLOTS; slot++)
         SNUG_TRY(snug_heap_grow(&columns->room[slot], old_words, words, 64 * sizeof(snug_rough)));
@@ -182,7 +182,7 @@ static void measure_sets(snug_columns *columns, const snug_node *node)
     const snug_topology *topology = node->machine->gpus.topology;
     const bool is_counted = columns->gpu_kind[node->id] != 0 && !snug_node_uses_dra(node);
     const int64_t room = is_counted ? snug_node_gpu_room(node) : SNUG_ANY_SIZE;
-    for (snug_demand demand = 0; demand < SNUG_DEMANDS; demand++) {
+    for (snug_demand demand = 0; demand <= SNUG_LINK_DEMANDS; demand++) {
         int64_t size = room < SNUG_ANY_SIZE ? room : SNUG_ANY_SIZE;
         if (is_counted && demand != 0 && size > 1) {
             const int64_t linked =
@@ -224,7 +224,7 @@ uint64_t snug_columns_with_set(const snug_columns *columns, size_t word, snug_de
                                int64_t size)
 {
     const uint8_t least = size < SNUG_ANY_SIZE ? (uint8_t)size : SNUG_ANY_SIZE;
-    const uint8_t *largest = columns->largest_set[demand] + 64 * word;
+    const uint8_t *largest = columns->largest_set[demand & SNUG_LINK_DEMANDS] + 64 * word;
     uint8_t has_set[64];
     for (size_t bit = 0; bit < 64; bit++)
         has_set[bit] = largest[bit] >= least;
@@ -250,7 +250,7 @@ void snug_columns_release(snug_columns *columns)
     free(columns->aligned.words);
     free(columns->stateless.words);
     free(columns->exact.words);
-    for (snug_demand demand = 0; demand < SNUG_DEMANDS; demand++)
+    for (snug_demand demand = 0; demand <= SNUG_LINK_DEMANDS; demand++)
         free(columns->largest_set[demand]);
     free(columns->machine_type);
     free(columns->gpu_kind);

@@ -32,9 +32,9 @@ typedef struct snug_columns {
     /* Equal where GPUs are alike and in use alike. 0 where the assignments themselves matter. */
     uint32_t *gpu_state;
     snug_bitset stateless; /* the nodes for which that is 0 */
-    /* By demand: no pod gets more whole GPUs than this. It is as long as the bitsets' words. */
-    uint8_t *largest_set[SNUG_DEMANDS];
-    snug_bitset exact;                  /* the nodes on which a pod can also get as many */
+    /* By link demand: no pod gets more whole GPUs. It is as long as the bitsets' words. */
+    uint8_t *largest_set[SNUG_LINK_DEMANDS + 1];
+    snug_bitset exact;                  /* where a pod that demands no NIC can get as many */
     snug_rough *room[SNUG_FIXED_SLOTS]; /* as long as the bitsets' words too */
     uint8_t strongest_link;             /* that any machine has had */
     snug_dictionary machine_types, gpu_kinds, gpu_states;

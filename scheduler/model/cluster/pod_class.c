@@ -63,15 +63,22 @@ static uint64_t hash_tolerations(const Snug__K8s__PodSpec *spec)
     return sum;
 }
 
+/* The mix counts what demands leave of whole GPUs only. */
+static snug_demand demand_of(const snug_gpu_ask *ask)
+{
+    return ask->percent == 0 ? snug_gpu_ask_demand(ask) : 0;
+}
+
 uint64_t snug_pod_class_fingerprint(const Snug__K8s__PodSpec *spec, const snug_gpu_ask *ask)
 {
     uint64_t selector = 0;
     for (size_t i = 0; i < spec->n_nodeselector; i++)
         selector +=
             chain_text(chain_text(0, spec->nodeselector[i]->key), spec->nodeselector[i]->value);
-    const uint64_t parts[] = { (uint64_t)ask->count,          ask->percent,
-                               snug_gpu_ask_demand(ask),      selector,
-                               hash_affinity(spec->affinity), hash_tolerations(spec) };
+    const uint64_t parts[] = {
+        (uint64_t)ask->count,          ask->percent,          demand_of(ask), selector,
+        hash_affinity(spec->affinity), hash_tolerations(spec)
+    };
     uint64_t hash = chain_text(0, ask->resource->text);
     for (size_t i = 0; i < SNUG_COUNT(parts); i++)
         hash = chain(hash, parts[i]);
@@ -107,9 +114,8 @@ snug_pod_class *snug_pod_class_new(snug_table *symbols, const Snug__K8s__PodSpec
     if (class == NULL)
         return NULL;
     class->fingerprint = snug_pod_class_fingerprint(spec, ask);
-    class->ask = (snug_gpu_ask){ .count = ask->count,
-                                 .percent = ask->percent,
-                                 .demand = snug_gpu_ask_demand(ask) };
+    class->ask =
+        (snug_gpu_ask){ .count = ask->count, .percent = ask->percent, .demand = demand_of(ask) };
     class->lane = SNUG_NO_LANE;
     if (snug_intern(&storage->scope, ask->resource->text, &class->ask.resource) != SNUG_OK ||
         compile_terms(&storage->scope, spec, &class->terms) != SNUG_OK)
@@ -123,7 +129,7 @@ snug_pod_class snug_pod_class_of(const snug_incoming_pod *incoming)
     const snug_gpu_ask *ask = &incoming->pod.gpu;
     return (snug_pod_class){
         .fingerprint = snug_pod_class_fingerprint(snug_pod_spec(incoming->message), ask),
-        .ask = { ask->resource, ask->count, ask->percent, .demand = snug_gpu_ask_demand(ask) },
+        .ask = { ask->resource, ask->count, ask->percent, .demand = demand_of(ask) },
         .terms = *incoming,
         .lane = SNUG_NO_LANE,
     };

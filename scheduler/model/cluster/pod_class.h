@@ -11,7 +11,7 @@ enum {
 typedef struct snug_pod_class {
     snug_entry entry;
     uint64_t fingerprint;
-    snug_gpu_ask ask;        /* without steps, and with a demand only for several GPUs */
+    snug_gpu_ask ask;        /* without steps, and with a demand only if whole GPUs could miss it */
     snug_incoming_pod terms; /* only its selector, affinity and tolerations mean anything */
     snug_storage *storage;
 

@@ -33,14 +33,15 @@ static struct use least_of(struct use a, struct use b)
                          a.pods < b.pods ? a.pods : b.pods };
 }
 
-/* The sizes of the groups of two or more free GPUs within which the demand can be met. */
+/* The sizes of the groups of free GPUs within which the demand can be met. */
 static size_t find_islands(const snug_topology *topology, snug_gpu_mask free, snug_demand demand,
                            unsigned sizes[SNUG_MAX_GPUS])
 {
     size_t count = 0;
-    for (free &= snug_gpu_first(topology ? topology->count : 0); (free & (free - 1)) != 0;) {
+    free = snug_gpu_eligible(topology, free, demand);
+    for (free &= snug_gpu_first(topology ? topology->count : 0); free != 0;) {
         const snug_gpu_mask island = snug_gpu_domain(topology, free, snug_gpu_lowest(free), demand);
-        if ((island & (island - 1)) != 0)
+        if ((island & (island - 1)) != 0 || (demand & SNUG_DEMAND_NIC))
             sizes[count++] = snug_gpu_count(island);
         free &= ~island;
     }

@@ -1,5 +1,7 @@
 #include "scheduler/model/k8s/amounts.h"
 
+#include <strings.h>
+
 #include "scheduler/model/k8s/names.h"
 
 snug_result snug_amounts_init(snug_scope *scope, snug_amounts *amounts)
@@ -78,4 +80,39 @@ const snug_amount *snug_amounts_gpus(snug_amounts amounts)
 const snug_amount *snug_amounts_percent(snug_amounts amounts)
 {
     return find_named(amounts, SNUG_RESOURCE_PERCENT);
+}
+
+static bool is_rdma_word(const char *word, size_t length)
+{
+    static const char *const starts[] = { "rdma",     "erdma", "roce", "infiniband",
+                                          "mellanox", "mlnx",  "mlx" };
+    static const char *const wholes[] = { "efa", "ib", "hca", "hostdev" };
+    for (size_t i = 0; i < SNUG_COUNT(starts); i++)
+        if (strncasecmp(word, starts[i], strlen(starts[i])) == 0)
+            return true;
+    for (size_t i = 0; i < SNUG_COUNT(wholes); i++)
+        if (length == strlen(wholes[i]) && strncasecmp(word, wholes[i], length) == 0)
+            return true;
+    return false;
+}
+
+/* Administrators name these resources themselves, so they are known by their words. */
+bool snug_is_rdma_resource(const char *name)
+{
+    for (size_t length; *name != '\0'; name += length + (name[length] != '\0')) {
+        length = strcspn(name, "./_-");
+        if (is_rdma_word(name, length))
+            return true;
+    }
+    return false;
+}
+
+bool snug_amounts_have_rdma(snug_amounts amounts)
+{
+    for (size_t slot = SNUG_FIXED_SLOTS; slot < amounts.count; slot++) {
+        const char *name = amounts.items[slot].resource->text;
+        if (!snug_equal(name, SNUG_RESOURCE_NVIDIA) && snug_is_rdma_resource(name))
+            return true;
+    }
+    return false;
 }

@@ -68,3 +68,7 @@ static inline int64_t snug_amounts_get(snug_amounts amounts, snug_symbol resourc
     const size_t slot = snug_amounts_slot(amounts, resource);
     return slot < amounts.count ? amounts.items[slot].value : 0;
 }
+
+/* Such as rdma/hca_shared_devices_a, vpc.amazonaws.com/efa or nvidia.com/mlnxnics. */
+bool snug_is_rdma_resource(const char *name);
+bool snug_amounts_have_rdma(snug_amounts amounts);

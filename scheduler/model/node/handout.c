@@ -102,21 +102,36 @@ static snug_gpu_choice choose(snug_gpu_memo *memo, const snug_node *node, const 
 static snug_gpu_choice choose_for_all(snug_gpu_memo *memo, const snug_node *node,
                                       const snug_gpu_ask *ask, snug_gpu_mask free)
 {
-    snug_demand demand = ask->demand;
+    snug_demand demand = snug_gpu_ask_criteria(ask);
     for (size_t i = 0; i < node->assignments.count; i++)
         if (could_be_mistaken(ask, node->assignments.items[i]))
             demand |= snug_gpu_ask_demand(&node->assignments.items[i]->pod->gpu);
     return choose(memo, node, ask, free, demand);
 }
 
-snug_gpu_mask snug_handout_share_options(snug_gpu_memo *memo, const snug_node *node,
-                                         snug_gpu_mask with_room)
+static snug_gpu_mask nearest_to_nics(const snug_topology *topology, snug_gpu_mask gpus)
 {
+    snug_gpu_mask at[SNUG_NIC_FAR + 1] = { 0 };
+    SNUG_EACH_GPU (gpu, gpus)
+        at[snug_gpu_rate_for(topology, snug_gpu_bit(gpu), SNUG_PREFER_NIC).nic] |=
+            snug_gpu_bit(gpu);
+    for (size_t distance = 0; distance < SNUG_COUNT(at); distance++)
+        if (at[distance] != 0)
+            return at[distance];
+    return 0;
+}
+
+snug_gpu_mask snug_handout_share_options(snug_gpu_memo *memo, const snug_node *node,
+                                         const snug_gpu_ask *ask, snug_gpu_mask with_room)
+{
+    const snug_topology *topology = node->machine->gpus.topology;
+    with_room = snug_gpu_eligible(topology, with_room, ask->demand);
+    if (ask->wants_nic)
+        with_room = nearest_to_nics(topology, with_room);
     const snug_gpu_mask free = with_room & ~node->shared;
     if (free == 0)
         return with_room;
-    return (with_room & node->shared) |
-           snug_gpu_choose(memo, node->machine->gpus.topology, free, 1, 0).gpus;
+    return (with_room & node->shared) | snug_gpu_choose(memo, topology, free, 1, 0).gpus;
 }
 
 snug_gpu_choice snug_handout(snug_gpu_memo *memo, const snug_node *node, const snug_gpu_ask *ask,
@@ -126,12 +141,13 @@ snug_gpu_choice snug_handout(snug_gpu_memo *memo, const snug_node *node, const s
     if (ask->count > snug_gpu_count(free))
         return choice;
     if (ask->percent != 0)
-        return (snug_gpu_choice){
-            snug_share_fullest(node, snug_handout_share_options(memo, node, free)), SNUG_TIER_NVLINK
-        };
+        return snug_gpu_rate_for(
+            node->machine->gpus.topology,
+            snug_share_fullest(node, snug_handout_share_options(memo, node, ask, free)),
+            snug_gpu_ask_criteria(ask));
     if (snug_node_is(node, SNUG_AGENT_ENFORCE))
         choice = choose_for_all(memo, node, ask, free);
-    return choice.gpus ? choice : choose(memo, node, ask, free, ask->demand);
+    return choice.gpus ? choice : choose(memo, node, ask, free, snug_gpu_ask_criteria(ask));
 }
 
 /* Whether each is admitted, and content, whichever of the two the kubelet takes first. */
@@ -156,14 +172,19 @@ static const snug_assignment *rival_for_numa(const snug_node *node, const snug_g
     return NULL;
 }
 
-/* Equal shares can swap GPUs without harm, unless a later container has to follow the first. */
+/*
+ * Equal shares can swap GPUs without harm, unless a later container has to follow the first, or
+ * only one of them demands a NIC.
+ */
 static const snug_assignment *rival_of_share(const snug_node *node, const snug_gpu_ask *ask)
 {
     for (size_t i = 0; i < node->assignments.count; i++) {
         const snug_assignment *assignment = node->assignments.items[i];
         const snug_gpu_ask *other = &assignment->pod->gpu;
-        if (other->percent != 0 && (ask->steps.count > 1 || other->steps.count > 1) &&
-            snug_awaits_admission(assignment) && share_a_step(ask->steps, other->steps))
+        const bool swap_harms = ask->steps.count > 1 || other->steps.count > 1 ||
+                                snug_gpu_ask_demand(ask) != snug_gpu_ask_demand(other);
+        if (other->percent != 0 && swap_harms && snug_awaits_admission(assignment) &&
+            share_a_step(ask->steps, other->steps))
             return assignment;
     }
     return NULL;

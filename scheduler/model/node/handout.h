@@ -10,9 +10,12 @@
 snug_gpu_choice snug_handout(snug_gpu_memo *memo, const snug_node *node, const snug_gpu_ask *ask,
                              snug_gpu_mask free);
 
-/* Of the GPUs with room for a share: the shared ones, and the free one a whole pod would get. */
+/*
+ * Of the GPUs that have room for a share and are as near to a NIC as it asks: the shared ones, and
+ * the free one that a whole pod would get.
+ */
 snug_gpu_mask snug_handout_share_options(snug_gpu_memo *memo, const snug_node *node,
-                                         snug_gpu_mask with_room);
+                                         const snug_gpu_ask *ask, snug_gpu_mask with_room);
 
 /* Whether the node's Topology Manager, if it has one, admits the pod to the GPUs that are free. */
 bool snug_handout_is_admitted(const snug_node *node, const snug_gpu_ask *ask);

@@ -136,9 +136,10 @@ snug_gpu_mask snug_share_places(const snug_node *node, unsigned percent)
     return snug_share_holders(node, open_to_shares(node), percent);
 }
 
-unsigned snug_share_room(const snug_node *node)
+unsigned snug_share_room(const snug_node *node, snug_demand demand)
 {
-    const snug_gpu_mask open = open_to_shares(node);
+    const snug_gpu_mask open =
+        snug_gpu_eligible(node->machine->gpus.topology, open_to_shares(node), demand);
     unsigned least = open & ~node->taken ? 0 : SNUG_WHOLE_GPU;
     SNUG_EACH_GPU (gpu, open & node->shared)
         least = node->percent[gpu] < least ? node->percent[gpu] : least;

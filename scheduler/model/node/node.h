@@ -134,8 +134,8 @@ snug_gpu_mask snug_share_fullest(const snug_node *node, snug_gpu_mask among);
 /* Every GPU that a new share of this size may go on. */
 snug_gpu_mask snug_share_places(const snug_node *node, unsigned percent);
 
-/* The largest share that the node could take; 0 where it offers none. */
-unsigned snug_share_room(const snug_node *node);
+/* The largest share with this demand that the node could take; 0 where it offers none. */
+unsigned snug_share_room(const snug_node *node, snug_demand demand);
 
 /* The percent left on the working GPUs that are already shared, in all. */
 unsigned snug_share_remainder(const snug_node *node);

@@ -70,6 +70,7 @@ static snug_result compile_gpu_ask(snug_scope *scope, const Snug__K8s__Pod *mess
         SNUG_TRY(snug_gpu_steps_compile(snug_pod_spec(message), pod->gpu.resource->text,
                                         snug_gpu_ask_amount(&pod->gpu), scope->arena,
                                         &pod->gpu.steps));
+    pod->gpu.wants_nic = snug_amounts_have_rdma(pod->request);
     const char *demand = snug_meta_annotation(meta, SNUG_ANNOTATION_REQUIRE);
     snug_error fault;
     if (demand != NULL && snug_demand_parse(demand, &pod->gpu.demand, &fault) != SNUG_OK)

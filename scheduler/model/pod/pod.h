@@ -21,6 +21,7 @@ typedef struct snug_gpu_ask {
     snug_symbol resource; /* NULL for a pod without GPUs; for a share, the percent resource */
     int64_t count;        /* of GPUs; 1 for a share */
     uint8_t percent;      /* the share, from 1 to 100; 0 for whole GPUs */
+    bool wants_nic;       /* it also asks for an RDMA resource */
     snug_gpu_steps steps;
     snug_demand demand;
     const char *bad_demand; /* why its annotation cannot be read, or NULL */
@@ -39,10 +40,16 @@ static inline unsigned snug_gpu_ask_percent(const snug_gpu_ask *ask)
     return ask->percent != 0 ? ask->percent : SNUG_WHOLE_GPU;
 }
 
-/* One GPU meets any demand. */
+/* The part of its demand that could be missed: one GPU meets any demand for links. */
 static inline snug_demand snug_gpu_ask_demand(const snug_gpu_ask *ask)
 {
-    return ask->count > 1 ? ask->demand : 0;
+    return ask->count > 1 ? ask->demand : ask->demand & SNUG_DEMAND_NIC;
+}
+
+/* What its GPUs are chosen by. */
+static inline snug_demand snug_gpu_ask_criteria(const snug_gpu_ask *ask)
+{
+    return ask->demand | (ask->wants_nic ? SNUG_PREFER_NIC : 0);
 }
 
 enum {

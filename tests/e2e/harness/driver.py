@@ -31,13 +31,27 @@ def index_of(device: str) -> int:
     return int(device.rsplit("-", 1)[1], 16)
 
 
-def listing(machine: Machine) -> str:
-    """As `nvidia-smi -L` prints it."""
-    return "".join(f"GPU {i}: Stand-in GPU (UUID: {uuid(i)})\n" for i in range(machine.gpus))
+def pci_address(gpu: int) -> str:
+    return f"0000:{_bus(gpu):02x}:00.0"
+
+
+def listing(machine: Machine, *, addresses: bool = False) -> str:
+    """As `nvidia-smi -L` prints it, or with addresses as the agent does."""
+    ends = [f" (PCI: {pci_address(i)})" if addresses else "" for i in range(machine.gpus)]
+    return "".join(f"GPU {i}: Stand-in GPU (UUID: {uuid(i)}){end}\n" for i, end in enumerate(ends))
 
 
 def _bus(gpu: int) -> int:
     return 0x1A + 0x0B * gpu
+
+
+def switch_of(gpu: int) -> str:
+    """Its path in sysfs. Two GPUs share a PCIe switch, and each switch has its host bridge."""
+    return f"pci0000:{gpu // 2:x}0/0000:{gpu // 2:x}0:01.0/0000:{gpu // 2:x}1:00.0"
+
+
+def port(number: int) -> str:
+    return f"0000:02:{number:02x}.0"
 
 
 def device_node(gpu: int) -> str:
@@ -113,9 +127,7 @@ class Driver:
         lines = [f"fabric {fabric}"]
         for gpu in gpus:
             lines.append(f"gpu {uuid(gpu)} {_bus(gpu)} {(states or {}).get(gpu, 'ok')}")
-            device = self.sysfs / "bus" / "pci" / "devices" / f"0000:{_bus(gpu):02x}:00.0"
-            device.mkdir(parents=True, exist_ok=True)
-            (device / "numa_node").write_text(f"{machine.numa[gpu]}\n")
+            self.add_device(f"{switch_of(gpu)}/{port(gpu)}/{pci_address(gpu)}", machine.numa[gpu])
         for (i, a), (j, b) in itertools.permutations(enumerate(gpus), 2):
             lines.append(f"level {i} {j} {_LEVELS[_pcie(machine, a, b)]}")
             lines += [f"link {i} {_bus(b)} {GPU_END}"] * _direct_links(machine, a, b)
@@ -125,6 +137,25 @@ class Driver:
         draft = self._description.with_suffix(".new")
         draft.write_text("\n".join(lines) + "\n")
         draft.replace(self._description)
+
+    def add_device(self, path: str, numa: int) -> Path:
+        device = self.sysfs / "devices" / path
+        device.mkdir(parents=True, exist_ok=True)
+        (device / "numa_node").write_text(f"{numa}\n")
+        link = self.sysfs / "bus" / "pci" / "devices" / device.name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if not link.is_symlink():
+            link.symlink_to(device)
+        return device
+
+    def add_nic(self, name: str, path: str, numa: int, state: str = "4: ACTIVE") -> Path:
+        """An RDMA device at this path below sysfs's devices/. Gives its folder."""
+        device = self.add_device(path, numa)
+        nic = self.sysfs / "class" / "infiniband" / name
+        (nic / "ports" / "1").mkdir(parents=True)
+        (nic / "ports" / "1" / "state").write_text(f"{state}\n")
+        (nic / "device").symlink_to(device)
+        return device
 
     def hang(self) -> Path:
         """The next reading blocks until the returned pipe is opened for writing."""

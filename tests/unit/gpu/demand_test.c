@@ -40,7 +40,7 @@ Test(gpu_demand, names_a_misspelt_word_and_the_valid_ones)
         snug_error error = { 0 };
         cr_expect_eq(snug_demand_parse(rows[i].text, &demand, &error), SNUG_ERR_INVALID);
         cr_expect(strstr(error.message, rows[i].quoted), "%s", error.message);
-        cr_expect(strstr(error.message, "nvlink, pcie-switch or numa"), "%s", error.message);
+        cr_expect(strstr(error.message, "nvlink, pcie-switch, numa or nic"), "%s", error.message);
     }
 }
 
@@ -52,6 +52,6 @@ Test(gpu_demand, shortens_a_long_word_between_characters)
     snug_demand demand;
     snug_error error = { 0 };
     cr_assert_eq(snug_demand_parse(text.data, &demand, &error), SNUG_ERR_INVALID);
-    cr_expect(snug_ends_with(error.message, "or numa"));
+    cr_expect(snug_ends_with(error.message, "or nic"));
     cr_expect_eq(snug_utf8_prefix(error.message, strlen(error.message)), strlen(error.message));
 }

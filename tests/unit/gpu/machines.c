@@ -27,6 +27,14 @@ snug_topology machine_from_rows(const char *const *rows, const char *numa_nodes)
     return topology;
 }
 
+void machine_add_nics(snug_topology *topology, const char *links)
+{
+    memset(topology->twins, 0, sizeof topology->twins);
+    for (unsigned gpu = 0; gpu < topology->count; gpu++)
+        topology->nic_link[gpu] = (uint8_t)(links[gpu] - '0');
+    snug_topology_finish(topology);
+}
+
 snug_topology machine_at_random(test_random *random, unsigned count)
 {
     /* GPUs of one kind are linked alike. */

@@ -32,8 +32,9 @@ static void replace_all(snug_text *out, const char *text, const char *old, const
 Test(gpu_printout, reads_links_and_numa_nodes)
 {
     const snug_topology got = machine_from_printout(clean);
-    const snug_topology want =
+    snug_topology want =
         machine_from_rows((const char *[]){ ".l21", "l.41", "24.1", "111." }, "0001");
+    machine_add_nics(&want, "5331");
     cr_expect_arr_eq(&got, &want, sizeof want);
     cr_expect_eq(snug_topology_island(&got, 0xf, 1), 0x3);
     cr_expect_eq(snug_topology_island(&got, 0xe, 1), 0x2);

@@ -1,4 +1,4 @@
-/* Compares the search with brute force that reads only a topology's links and NUMA nodes. */
+/* Compares the search with brute force that reads only a topology's links, NICs and NUMA nodes. */
 #include <criterion/criterion.h>
 
 #include "scheduler/gpu/choice.h"
@@ -6,7 +6,7 @@
 
 enum {
     SAME_NUMA_NODE = 0, /* in place of a weakest allowed link */
-    MERITS = 7,
+    MERITS = 10,
 };
 
 typedef struct gpu_list {
@@ -56,6 +56,9 @@ static grouping group(const snug_topology *machine, const gpu_list *list, unsign
 static bool meets(const snug_topology *machine, snug_gpu_mask gpus, snug_demand demand)
 {
     const gpu_list list = list_of(gpus);
+    for (unsigned i = 0; i < list.size; i++)
+        if ((demand & SNUG_DEMAND_NIC) && machine->nic_link[list.gpu[i]] < SNUG_LINK_PXB)
+            return false;
     return !((demand & SNUG_DEMAND_NVLINK) && group(machine, &list, SNUG_LINK_NV1).groups > 1) &&
            !((demand & SNUG_DEMAND_PCIE_SWITCH) &&
              group(machine, &list, SNUG_LINK_PXB).groups > 1) &&
@@ -81,17 +84,30 @@ typedef struct judged {
     int merits[MERITS];
 } judged;
 
-static judged judge(const snug_topology *machine, snug_gpu_mask free, snug_gpu_mask gpus)
+static judged judge(const snug_topology *machine, snug_gpu_mask free, snug_gpu_mask gpus,
+                    bool prefers_nic)
 {
     const gpu_list taken = list_of(gpus), left = list_of(free & ~gpus);
     int weakest, weakest_left;
     const int sum = total(machine, &taken, &weakest);
-    return (judged){ gpus,
-                     { weakest, sum, -group(machine, &taken, SAME_NUMA_NODE).groups,
-                       group(machine, &left, SNUG_LINK_NV1).squares,
-                       group(machine, &left, SNUG_LINK_PXB).squares,
-                       group(machine, &left, SAME_NUMA_NODE).squares,
-                       total(machine, &left, &weakest_left) } };
+    int tier = 0, farthest = SNUG_LINK_PXB, nearness = 0;
+    for (unsigned i = 0; prefers_nic && i < taken.size; i++) {
+        const int link = machine->nic_link[taken.gpu[i]];
+        farthest = link < farthest ? link : farthest;
+        nearness += link < SNUG_LINK_PXB ? link : SNUG_LINK_PXB;
+    }
+    if (prefers_nic)
+        tier = meets(machine, gpus, SNUG_DEMAND_NVLINK) ? 3
+               : meets(machine, gpus, SNUG_DEMAND_PCIE_SWITCH)
+                   ? 2
+                   : meets(machine, gpus, SNUG_DEMAND_NUMA);
+    return (judged){
+        gpus,
+        { tier, farthest, nearness, weakest, sum, -group(machine, &taken, SAME_NUMA_NODE).groups,
+          group(machine, &left, SNUG_LINK_NV1).squares,
+          group(machine, &left, SNUG_LINK_PXB).squares,
+          group(machine, &left, SAME_NUMA_NODE).squares, total(machine, &left, &weakest_left) }
+    };
 }
 
 static bool beats(const judged *a, const judged *b)
@@ -113,7 +129,7 @@ static void compare_every_size(const snug_topology *machine, snug_gpu_mask free,
             cr_assert_fail("round %d: snug_gpu_meets is wrong", round);
         if (!allowed)
             continue;
-        const judged set = judge(machine, free, gpus);
+        const judged set = judge(machine, free, gpus, demand & SNUG_PREFER_NIC);
         judged *rival = &best[snug_gpu_count(gpus)];
         if (rival->gpus == 0 || beats(&set, rival))
             *rival = set;
@@ -137,6 +153,28 @@ Test(gpu_search, agrees_with_brute_force)
     }
 }
 
+static snug_topology machine_with_nics(test_random *random, unsigned count)
+{
+    snug_topology machine = machine_at_random(random, count);
+    const unsigned lowest = random_between(random, SNUG_LINK_SYS, SNUG_LINK_PHB);
+    char links[SNUG_MAX_GPUS];
+    for (unsigned gpu = 0; gpu < count; gpu++)
+        links[gpu] = (char)('0' + random_between(random, lowest, SNUG_LINK_PIX));
+    machine_add_nics(&machine, links);
+    return machine;
+}
+
+Test(gpu_search, agrees_with_brute_force_about_nics)
+{
+    test_random random = { 7 };
+    for (int round = 0; round < 2000; round++) {
+        const snug_topology machine = machine_with_nics(&random, random_between(&random, 1, 9));
+        const snug_gpu_mask busy = random_bits(&random);
+        const snug_gpu_mask free = snug_gpu_first(machine.count) & (~busy | random_bits(&random));
+        compare_every_size(&machine, free, random_below(&random, 2 * SNUG_PREFER_NIC), round);
+    }
+}
+
 Test(gpu_search, is_still_exact_at_16_gpus)
 {
     test_random random = { 5 };
@@ -151,10 +189,12 @@ Test(gpu_search, above_16_gpus_finds_a_set_whenever_there_is_one)
 {
     test_random random = { 6 };
     for (int round = 0; round < 150; round++) {
-        const snug_topology machine = machine_at_random(&random, random_between(&random, 17, 64));
+        const snug_topology machine = machine_with_nics(&random, random_between(&random, 17, 64));
         const snug_gpu_mask free = snug_gpu_first(machine.count);
-        const snug_demand demand = random_below(&random, 8);
+        const snug_demand demand = random_below(&random, 2 * SNUG_PREFER_NIC);
         const unsigned largest = snug_gpu_largest(&machine, free, demand);
+        if (largest == 0)
+            continue;
         const unsigned count = round % 5 ? random_between(&random, 1, largest) : largest;
         const snug_gpu_mask gpus = snug_gpu_choose(NULL, &machine, free, count, demand).gpus;
         cr_assert(snug_gpu_count(gpus) == count && !(gpus & ~free) && meets(&machine, gpus, demand),
