@@ -17,7 +17,8 @@ snugd:
   replicas: 2
   # Keys of snugd's configuration file, but for those that the chart sets itself. For the extender,
   # the defaults are gpuRulesOnly: true, shortlist: 1 and evict: true. With evict, snugd evicts pods
-  # of lower priority where enough GPUs are free but not linked. With false, it loses that right too.
+  # of lower priority where enough GPUs are free but not linked, and in both modes for resource
+  # claims. With false, it loses that right too.
   config: {}
   # Objects that the API server does not have: a Catalog, or an eksctl ClusterConfig, say.
   manifests: []
@@ -43,8 +44,9 @@ scheduler:
     repository: registry.k8s.io/kube-scheduler
     tag: "" # default: the cluster's version
     digest: ""
-  # A pod that asks for none of these never waits on snugd.
-  managedResources: [nvidia.com/gpu, amd.com/gpu, snug.scheduler/gpu-percent]
+  # If any are listed, a pod that asks for none of them never waits on snugd. With the extender,
+  # that includes pods with resource claims, so leave it empty where GPUs come through DRA.
+  managedResources: []
   timeout: 5s # of a call to snugd; a frozen replica holds scheduling up for this long
   qps: 100 # to the API server, with bursts of twice as many
   verbosity: 0

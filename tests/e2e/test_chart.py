@@ -234,11 +234,18 @@ def test_a_changed_setting_replaces_the_pods_that_read_it():
 def test_it_agrees_with_the_plain_files_in_deploy(everything):
     assert [config(everything, "snugd")] == shipped("snugd.yaml")
 
-    (plain,), charted = shipped("scheduler-config.yaml"), config(everything, "snug-scheduler")
+    (plain,), charted = shipped("dra-scheduler-config.yaml"), config(everything, "snug-scheduler")
     assert charted["percentageOfNodesToScore"] == plain["percentageOfNodesToScore"]
     assert charted["profiles"][0]["pluginConfig"] == plain["profiles"][0]["pluginConfig"]
     (extender,) = plain["extenders"]
     del extender["urlPrefix"], extender["httpTimeout"]
+    assert extender.items() <= charted["extenders"][0].items()
+    assert "managedResources" not in charted["extenders"][0]
+
+    (extender,) = shipped("scheduler-config.yaml")[0]["extenders"]
+    del extender["urlPrefix"], extender["httpTimeout"]
+    names = [resource["name"] for resource in extender["managedResources"]]
+    charted = config(render(nested(scheduler__managedResources=names)), "snug-scheduler")
     assert extender.items() <= charted["extenders"][0].items()
 
     (plain,) = shipped("plugin-config.yaml")
@@ -301,7 +308,7 @@ def test_only_an_agent_that_serves_the_gpus_may_preempt(mode, preempts):
 
 @pytest.mark.parametrize(
     ("paths", "evicts"),
-    [({}, True), ({"snugd__config__evict": False}, False), ({"scheduler__mode": "plugin"}, False)],
+    [({}, True), ({"snugd__config__evict": False}, False), ({"scheduler__mode": "plugin"}, True)],
 )
 def test_snugd_may_evict_only_where_it_does(paths, evicts):
     objects = render(nested(**paths))
@@ -347,7 +354,6 @@ def test_each_setting_of_snugd_is_a_value_or_the_charts_own():
         ({"agent": {"mode": "discover", "kubeletConfig": "/a"}}, "kubeletConfig does nothing"),
         ({"admission__port": 8888}, "other ports"),
         ({"snugd__config": {"evict": False, "evictRate": 5}}, "evictRate does nothing"),
-        ({"scheduler__mode": "plugin", "snugd__config__evict": True}, "evict does nothing"),
         ({"scheduler__mode": "plugin", "scheduler__image__tag": "v1"}, "image does nothing"),
         ({"tls__caBundle": PEM}, "caBundle does nothing"),
         ({"tls__days": 9, "tls__existingSecrets": SECRETS, "tls__caBundle": PEM}, "days does"),

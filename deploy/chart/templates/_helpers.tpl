@@ -39,9 +39,9 @@ namespace: {{ include "snug.namespace" . | quote }}
 {{ include "snug.name" (list . "snugd") }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
-{{/* Not empty if snugd evicts pods itself. The plugin preempts through its own scheduler. */}}
+{{/* Not empty if snugd evicts pods itself. Beside the plugin, it does so only for resource claims. */}}
 {{- define "snug.evicts" -}}
-{{- if dig "evict" (eq .Values.scheduler.mode "extender") .Values.snugd.config }}true{{ end }}
+{{- if dig "evict" true .Values.snugd.config }}true{{ end }}
 {{- end }}
 
 {{/* Takes (list IMAGE DEFAULT_TAG). */}}

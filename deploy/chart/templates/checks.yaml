@@ -14,8 +14,6 @@
     (and $isPlugin (or $v.scheduler.image.tag $v.scheduler.image.digest))
   "scheduler.mode plugin needs Kubernetes 1.34 or later"
     (and $isPlugin (semverCompare "<1.34.0-0" .Capabilities.KubeVersion.Version))
-  "snugd.config.evict does nothing with scheduler.mode plugin, which always preempts for links"
-    (and $isPlugin $v.snugd.config.evict)
   "snugd.config.gpuRulesOnly does nothing with scheduler.mode plugin"
     (and $isPlugin (hasKey $v.snugd.config "gpuRulesOnly"))
   "snugd.config.evictRate does nothing without snugd.config.evict"

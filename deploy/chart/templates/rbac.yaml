@@ -5,6 +5,9 @@
   # To clear a nomination that waits for a pod which is stuck in Terminating.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
+  # To replace the devices of a pod that is being bound. The last is checked from Kubernetes 1.36.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [patch]}
   {{- if include "snug.evicts" . }}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   {{- end }}

@@ -5,7 +5,7 @@ certFile: /etc/snug/tls/tls.crt
 keyFile: /etc/snug/tls/tls.key
 {{- end }}
 
-{{- /* deploy/scheduler-config.yaml and deploy/plugin-config.yaml give the reasons for these settings. */}}
+{{- /* The files deploy/*-config.yaml give the reasons for these settings. */}}
 {{- define "snug.schedulerConfig" -}}
 {{- $own := .Values.scheduler -}}
 apiVersion: kubescheduler.config.k8s.io/v1
@@ -33,10 +33,12 @@ extenders:
     nodeCacheCapable: true
     httpTimeout: {{ $own.timeout }}
     ignorable: false
+    {{- with $own.managedResources }}
     managedResources:
-      {{- range $own.managedResources }}
+      {{- range . }}
       - name: {{ quote . }}
       {{- end }}
+    {{- end }}
 {{- else }}
 profiles:
   - schedulerName: {{ .Values.schedulerName | quote }}
@@ -53,7 +55,9 @@ profiles:
           address: {{ include "snug.host" . }}:50051
           tls: {{- include "snug.schedulerTls" . | nindent 12 }}
           timeout: {{ $own.timeout }}
-          managedResources: {{ toJson $own.managedResources }}
+          {{- with $own.managedResources }}
+          managedResources: {{ toJson . }}
+          {{- end }}
           {{- if hasKey .Values.snugd.config "shortlist" }}
           shortlist: {{ .Values.snugd.config.shortlist }}
           {{- end }}

@@ -1,7 +1,7 @@
 {{- $snugd := list . "snugd" }}
 {{- $own := .Values.snugd }}
 
-{{- $config := eq .Values.scheduler.mode "extender" | ternary (dict "gpuRulesOnly" true "shortlist" 1 "evict" true) dict }}
+{{- $config := eq .Values.scheduler.mode "extender" | ternary (dict "gpuRulesOnly" true "shortlist" 1 "evict" true) (dict "evict" true) }}
 {{- range $key, $value := $own.config }}{{ $_ := set $config $key $value }}{{ end }}
 {{- $files := dict "snugd.yaml" (toYaml $config) }}
 {{- with $own.manifests }}
