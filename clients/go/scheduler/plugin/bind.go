@@ -24,18 +24,29 @@ func (p *Plugin) Reserve(ctx context.Context, state fwk.CycleState, _ *corev1.Po
 	if current == nil {
 		return nil
 	}
+	response, err := p.reserve(ctx, current.pod, node)
+	if err == nil && response.Gang != "" {
+		state.Write(memberKey, &member{current.pod, node, response.Gang, response.WaitsForGang})
+	}
+	return fwk.AsStatus(err)
+}
+
+func (p *Plugin) reserve(ctx context.Context, pod *corev1.Pod, node string) (*snugv1.ReserveResponse, error) {
 	request := &snugv1.ReserveRequest{Node: node, Seconds: reservationSeconds}
-	response, err := ask(ctx, p.snugd, p.args.Timeout.Duration, p.snugd.client.Reserve, current.pod, request)
+	response, err := ask(ctx, p.snugd, p.args.Timeout.Duration, p.snugd.client.Reserve, pod, request)
 	if err == nil && response.Error != "" {
 		err = fmt.Errorf("snugd did not reserve: %s", response.Error)
 	}
-	return fwk.AsStatus(err)
+	return response, err
 }
 
 // Unreserve lets the GPUs go. Should it fail, the pod's next PreFilter does so.
 func (p *Plugin) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) {
 	if cycleOf(state) == nil {
 		return
+	}
+	if reserved := memberOf(state); reserved != nil {
+		p.gangs.leavePermit(reserved)
 	}
 	unreserve := func(ctx context.Context, pod *corev1.Pod, node string) (any, error) {
 		return nil, p.snugd.client.Unreserve(ctx, pod, node)
@@ -50,7 +61,8 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod
 	if cycleOf(state) == nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	// The loop does not wait for a bind, and snugd may have to wait for the API server.
+	// The loop does not wait for a bind, and snugd may have to wait for the API server, or for
+	// the binds of the pod's gang.
 	timeout := max(snug.DefaultTimeout, p.args.Timeout.Duration)
 	request := &snugv1.BindRequest{Node: node, ForScheduler: true}
 	response, err := ask(ctx, p.snugd, timeout, p.snugd.client.Bind, pod, request)

@@ -52,7 +52,8 @@ func (v verdicts) against(node string) *snugv1.Rejection {
 }
 
 // PreFilter asks snugd about the whole cluster. It gets a shortlist, to which it narrows the cycle,
-// or else the verdict of the GPU rules on every node, for Filter to enforce.
+// or else the verdict of the GPU rules on every node, for Filter to enforce. A gang's member gets
+// the one node that is planned for it, or the reason why its gang waits.
 //
 // If snugd cannot answer, the status is an error. The scheduler retries those by itself, and an
 // autoscaler does not take them for a lack of nodes.
@@ -68,8 +69,11 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 	if err != nil {
 		return nil, fwk.AsStatus(err)
 	}
-	current := &cycle{pod, verdictsOf(response)}
+	current := &cycle{pod, response.Gang, verdictsOf(response)}
 	state.Write(cycleKey, current)
+	if response.GangWaits != "" {
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, response.GangWaits)
+	}
 	if !current.shortlisted {
 		return nil, nil
 	}

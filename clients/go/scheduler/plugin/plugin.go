@@ -26,6 +26,7 @@ type Plugin struct {
 	handle  framework.Handle
 	snugd   *snugd
 	history history
+	gangs   *gangs
 	// stock lends its dry run and its way of ending a victim. It chooses nothing.
 	stock *defaultpreemption.DefaultPreemption
 }
@@ -37,6 +38,7 @@ var _ interface {
 	framework.PreScorePlugin
 	framework.ScorePlugin
 	framework.ReservePlugin
+	framework.PermitPlugin
 	framework.BindPlugin
 	framework.EnqueueExtensions
 } = (*Plugin)(nil)
@@ -56,7 +58,7 @@ func New(ctx context.Context, object runtime.Object, handle framework.Handle) (f
 	if err != nil {
 		return nil, err
 	}
-	return &Plugin{args: args, handle: handle, snugd: daemon, history: newHistory(), stock: stock}, nil
+	return &Plugin{args: args, handle: handle, snugd: daemon, history: newHistory(), gangs: newGangs(), stock: stock}, nil
 }
 
 // Name implements framework.Plugin.
@@ -115,7 +117,8 @@ func checkProfile(plugins *config.Plugins) error {
 
 // cycle is what one attempt to schedule a managed pod has learnt from snugd. It never changes.
 type cycle struct {
-	pod *corev1.Pod // as it was before the scheduler gave it a node
+	pod  *corev1.Pod // as it was before the scheduler gave it a node
+	gang string      // its key, or empty for a lone pod
 	verdicts
 }
 

@@ -132,3 +132,17 @@ func TestFailuresCountUntilAnAttemptSucceeds(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEarlierAttemptDoesNotEndAMembersWait(t *testing.T) {
+	gangs, pod := newGangs(), podWith("p", 1, nil)
+	earlier, later := &member{pod: pod, gang: "g"}, &member{pod: pod, gang: "g"}
+	if !gangs.enterPermit(earlier) || !gangs.leavePermit(earlier) || gangs.enterPermit(later) {
+		t.Error("the gang must get one poller, which outlasts the first attempt")
+	}
+	if gangs.leavePermit(earlier) || gangs.endPolling("g") {
+		t.Error("the later attempt must still wait")
+	}
+	if !gangs.leavePermit(later) || !gangs.endPolling("g") || !gangs.enterPermit(later) {
+		t.Error("once nobody waits, the next member needs a new poller")
+	}
+}

@@ -28,6 +28,9 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 	if current == nil {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
+	if current.gang != "" {
+		return nil, p.postFilterMember(ctx, current)
+	}
 	if current.shortlisted {
 		p.history.keep(pod, memo{shortlistFailed: true})
 		p.retryAfter(ctx, pod, 0)
