@@ -99,6 +99,11 @@ spec:
                   - {key: nvidia.com/gpu.present, operator: In, values: ["true"]}
                   - *wanted
                   - *linux
+              # NVIDIA's DRA driver
+              - matchExpressions:
+                  - {key: nvidia.com/dra-kubelet-plugin, operator: In, values: ["true"]}
+                  - *wanted
+                  - *linux
               # Node Feature Discovery, by PCI vendor or by class and vendor
               - matchExpressions:
                   - {key: feature.node.kubernetes.io/pci-10de.present, operator: In, values: ["true"]}

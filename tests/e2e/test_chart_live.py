@@ -229,6 +229,7 @@ def test_pod_security_and_what_each_account_may_not_do(release, cluster):
 
 NVIDIA_LABELS = {
     "operator": {"nvidia.com/gpu.present": "true"},
+    "dra": {"nvidia.com/dra-kubelet-plugin": "true"},
     "nfd-vendor": {"feature.node.kubernetes.io/pci-10de.present": "true"},
     "nfd-vga": {"feature.node.kubernetes.io/pci-0300_10de.present": "true"},
     "nfd-3d": {"feature.node.kubernetes.io/pci-0302_10de.present": "true"},

@@ -39,6 +39,8 @@ nodeAffinity:
 {{- define "snug.nvidiaLabels" -}}
 # GPU Operator, and EKS's NVIDIA images
 - {key: nvidia.com/gpu.present, operator: In, values: ["true"]}
+# NVIDIA's DRA driver
+- {key: nvidia.com/dra-kubelet-plugin, operator: In, values: ["true"]}
 # Node Feature Discovery, by PCI vendor or by class and vendor
 - {key: feature.node.kubernetes.io/pci-10de.present, operator: In, values: ["true"]}
 - {key: feature.node.kubernetes.io/pci-0300_10de.present, operator: In, values: ["true"]}

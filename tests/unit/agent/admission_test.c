@@ -61,10 +61,11 @@ static void bind_burst(struct world *world)
         const struct shape *shape = random_chance(&world->random, 60)
                                         ? common
                                         : &shapes[random_below(&world->random, SNUG_COUNT(shapes))];
+        const snug_demand links = shape->count > 1 ? 1U << random_below(&world->random, 4) >> 1 : 0;
         const snug_gpu_ask ask = {
             .count = shape->count,
             .steps = { shape->steps, shape->steps[1].size ? 2 : 1 },
-            .demand = shape->count > 1 ? 1U << random_below(&world->random, 4) >> 1 : 0,
+            .demand = links | (random_chance(&world->random, 20) ? SNUG_DEMAND_NIC : 0),
         };
         const snug_gpu_mask gpus = snug_handout(NULL, &node, &ask, snug_node_free_gpus(&node)).gpus;
         if (gpus == 0 || snug_handout_rival(NULL, &node, &ask) != NULL)
@@ -145,6 +146,7 @@ Test(agent_admission, meets_every_demand_in_any_order)
         struct world world = { { seed } };
         const listing when = seed % LISTINGS;
         world.topology = machine_at_random(&world.random, random_between(&world.random, 4, 10));
+        machine_add_nics(&world.topology, &"5514455124551"[seed % 3]);
         bind_burst(&world);
         size_t order[MOST_PODS] = { 0 };
         for (size_t i = 0; i < world.count; i++) {

@@ -47,9 +47,12 @@ static void add_nodes(struct scene *scene, unsigned cpus)
             snug_text_printf(&scene->yaml, " %s", links[a][b]);
         }
     }
+    snug_text_puts(&scene->yaml, "\\nmlx5_0");
+    for (unsigned gpu = 0; gpu < GPUS; gpu++)
+        snug_text_printf(&scene->yaml, " %s", PICK(&scene->random, "SYS", "NODE", "PXB", "PIX"));
     snug_text_printf(&scene->yaml,
                      "\"}}, status: {allocatable: {pods: 300, cpu: %u, nvidia.com/gpu: 8, "
-                     "snug.scheduler/gpu-percent: 800}}}\n",
+                     "rdma/a: 9, snug.scheduler/gpu-percent: 800}}}\n",
                      cpus);
     snug_text_puts(&scene->yaml, YAML_NODE("b", "labels: {host: b, zone: x}", "", "cpu: 100"));
 }
@@ -140,7 +143,8 @@ static void make_cluster(struct scene *scene, unsigned pods_here)
 
 static void make_preemptor(struct scene *scene, unsigned most_cpus)
 {
-    static const char *const demands[] = { "", "nvlink", "nvlink", "pcie-switch" };
+    static const char *const demands[] = { "",    "nvlink",    "nvlink", "pcie-switch",
+                                           "nic", "nic,nvlink" };
     test_random *random = &scene->random;
     snug_text *yaml = &scene->yaml;
     snug_text_printf(yaml, "{kind: Pod, metadata: {name: urgent, labels: {app: a%u}, ",
@@ -159,12 +163,13 @@ static void make_preemptor(struct scene *scene, unsigned most_cpus)
                   "DoNotSchedule, labelSelector: {matchLabels: {app: a0}}}], ");
     const unsigned port = random_chance(random, 20) ? 80 : 0,
                    cpus = random_below(random, most_cpus);
+    const bool rdma = random_chance(random, 30);
     const bool share = scene->shares && random_chance(random, 60);
     snug_text_printf(
         yaml,
         "containers: [{name: c, ports: [{containerPort: 80, hostPort: %u}], resources: {limits: "
-        "{cpu: %u, %s: %u}}}]}}",
-        port, cpus, share ? "snug.scheduler/gpu-percent" : "nvidia.com/gpu",
+        "{cpu: %u, rdma/a: %d, %s: %u}}}]}}",
+        port, cpus, rdma, share ? "snug.scheduler/gpu-percent" : "nvidia.com/gpu",
         share ? random_between(random, 30, 100) : random_below(random, scene->shares ? 3 : 6));
 }
 

@@ -17,7 +17,7 @@ enum {
 #define PAIRS                                                                                      \
     "snug.scheduler/topology: \"\\tGPU0\\tGPU1\\tGPU2\\tGPU3\\nGPU0\\tX\\tNV1\\t"                  \
     "SYS\\tSYS\\nGPU1\\tNV1\\tX\\tSYS\\tSYS\\nGPU2\\tSYS\\tSYS\\tX\\tNV1\\nGPU3\\tSYS\\tSYS\\tNV1" \
-    "\\tX\\n\""
+    "\\tX\\nmlx5_0 SYS PIX PXB PXB\\n\""
 
 #define OBSERVED                                                                               \
     ", snug.scheduler/agent: '{\"mode\": \"observe\", \"expires\": \"2999-01-01T00:00:00Z\", " \
@@ -105,7 +105,8 @@ static const snug_incoming_pod *random_probe(test_random *random, fixture *world
                      random_below(random, PODS));
     snug_text_printf(&out, "labels: {app: a%u}, ", random_below(random, 8));
     snug_text_printf(&out, "annotations: {%s}}, spec: {",
-                     PICK(random, "", "snug.scheduler/require: nvlink"));
+                     PICK(random, "", "", "snug.scheduler/require: nvlink",
+                          "snug.scheduler/require: nic", "snug.scheduler/require: 'nvlink,nic'"));
     write_containers(random, &out);
     snug_text_puts(&out, PICK(random, "", "", "nodeSelector: {zone: a}, ",
                               "tolerations: [{operator: Exists}], "));

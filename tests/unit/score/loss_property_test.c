@@ -17,31 +17,44 @@ enum {
     STEPS = 300,
 };
 
+#define WITH_NIC(links)                                                                       \
+    "annotations: {snug.scheduler/topology: \"GPU0 GPU1 GPU2 GPU3 GPU4 GPU5 GPU6 GPU7\\n"     \
+    "GPU0 X NV4 SYS SYS SYS SYS SYS SYS\\nGPU1 NV4 X SYS SYS SYS SYS SYS SYS\\n"              \
+    "GPU2 SYS SYS X NV4 SYS SYS SYS SYS\\nGPU3 SYS SYS NV4 X SYS SYS SYS SYS\\n"              \
+    "GPU4 SYS SYS SYS SYS X NV4 SYS SYS\\nGPU5 SYS SYS SYS SYS NV4 X SYS SYS\\n"              \
+    "GPU6 SYS SYS SYS SYS SYS SYS X NV4\\nGPU7 SYS SYS SYS SYS SYS SYS NV4 X\\nmlx5_0 " links \
+    "\"}"
+
 static char *random_node(fixture *world, test_random *random, unsigned number)
 {
     const char *type = PICK(random, "p4d.24xlarge", "p3.16xlarge", "p3.16xlarge", "other");
     const char *pool = PICK(random, "a", "b", "c");
+    const char *nics = PICK(random, "", "", WITH_NIC("PIX PIX NODE NODE SYS SYS SYS SYS"),
+                            WITH_NIC("SYS SYS SYS SYS PHB PXB PXB PXB"));
     const char *spec = PICK(random, "", "", "", "taints: [{key: team, effect: NoSchedule}]",
                             "taints: [{key: shy, effect: PreferNoSchedule}]");
     const char *gpus = PICK(random, "nvidia.com/gpu: 8, snug.scheduler/gpu-percent: 800",
                             "nvidia.com/gpu: 8, snug.scheduler/gpu-percent: 800",
                             "nvidia.com/gpu: 8", "nvidia.com/gpu: 7", "amd.com/gpu: 4", "");
-    return snug_arena_printf(&world->arena,
-                             YAML_NODE("n%u",
-                                       "labels: {node.kubernetes.io/instance-type: %s, pool: %s}",
-                                       "%s", "cpu: %u, memory: 256Gi, %s"),
-                             number, type, pool, spec, 16 * random_between(random, 1, 4), gpus);
+    return snug_arena_printf(
+        &world->arena,
+        YAML_NODE("n%u", "labels: {node.kubernetes.io/instance-type: %s, pool: %s}, %s", "%s",
+                  "rdma/a: 99, cpu: %u, memory: 256Gi, %s"),
+        number, type, pool, nics, spec, 16 * random_between(random, 1, 4), gpus);
 }
 
 static char *random_pod(fixture *world, test_random *random, unsigned number)
 {
     const char *demand = PICK(random, "", "annotations: {snug.scheduler/require: nvlink}",
                               "annotations: {snug.scheduler/require: numa}",
-                              "annotations: {snug.scheduler/require: 'nvlink,numa'}");
+                              "annotations: {snug.scheduler/require: 'nvlink,numa'}",
+                              "annotations: {snug.scheduler/require: nic}");
     const char *gpus =
         PICK(random, "", "nvidia.com/gpu: 1", "nvidia.com/gpu: 2", "nvidia.com/gpu: 3",
-             "nvidia.com/gpu: 4", "amd.com/gpu: 1", "snug.scheduler/gpu-percent: 15",
-             "snug.scheduler/gpu-percent: 40", "snug.scheduler/gpu-percent: 100");
+             "nvidia.com/gpu: 4", "nvidia.com/gpu: 2, rdma/a: 1",
+             "snug.scheduler/gpu-percent: 15, rdma/a: 1", "amd.com/gpu: 1",
+             "snug.scheduler/gpu-percent: 15", "snug.scheduler/gpu-percent: 40",
+             "snug.scheduler/gpu-percent: 100");
     const char *terms =
         PICK(random, "", "", "nodeSelector: {pool: a},", "nodeSelector: {pool: b},",
              "nodeSelector: {pool: c},", "tolerations: [{key: team, operator: Exists}],");
