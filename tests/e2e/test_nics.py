@@ -50,11 +50,13 @@ def test_explain_preempts_beside_the_nic_and_audit_sees_a_miss(tmp_path):
         holder("beside", "gpu", [6, 7]),
         missed,
     )
-    critical = {"priorityClassName": "system-cluster-critical"}
-    urgent = yaml.safe_dump(pod("urgent", 2, "nvlink,nic", spec=critical)).encode()
-    said = snug("explain", "-f", "-", "--cluster", cluster, stdin=urgent).out
-    assert "default/beside" in said
-    assert "from nvlink,nic to nvlink" in said
+
+    def explain(**spec):
+        asking = yaml.safe_dump(pod("asking", 2, "nvlink,nic", spec=spec)).encode()
+        return snug("explain", "-f", "-", "--cluster", cluster, stdin=asking).out
+
+    assert "default/beside" in explain(priorityClassName="system-cluster-critical")
+    assert "from nvlink,nic to nvlink" in explain()
     (poor,) = snug("audit", "--cluster", cluster, "-o", "json").json()["links"]["poor"]
     assert (poor["pod"], poor["missesDemand"]) == ("default/missed", True)
 
