@@ -58,7 +58,7 @@ func (v verdicts) against(node string) *snugv1.Rejection {
 // If snugd cannot answer, the status is an error. The scheduler retries those by itself, and an
 // autoscaler does not take them for a lack of nodes.
 func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*framework.PreFilterResult, *fwk.Status) {
-	if !p.manages(pod) {
+	if !p.manages(pod) && !p.claimsGpus(pod) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	request := &snugv1.FilterRequest{ForScheduler: true, Limit: p.args.Shortlist, OmitRejected: true}

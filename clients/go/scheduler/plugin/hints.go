@@ -58,7 +58,7 @@ func (p *Plugin) nodeMayHelp(_ *corev1.Pod, before, after *corev1.Node) bool {
 // A waiting pod's annotations change when its demand is edited, and when snugd wakes it.
 func (p *Plugin) podMayHelp(waiting, before, after *corev1.Pod) bool {
 	if after == nil {
-		return before == nil || p.manages(before)
+		return before == nil || p.manages(before) || len(before.Spec.ResourceClaims) > 0
 	}
 	return after.UID == waiting.UID && !sameSnugAnnotations(before.Annotations, after.Annotations)
 }
