@@ -50,16 +50,21 @@ snug_result snug_kube_bind_pod(snug_kube *kube, snug_pod_ref pod, const snug_bin
                                snug_arena *arena, snug_kube_reply *reply)
 {
     *reply = (snug_kube_reply){ 0 };
-    Snug__K8s__StringEntry annotation = SNUG__K8S__STRING_ENTRY__INIT, *annotations = &annotation;
-    annotation.key = (char *)binding->annotation;
-    annotation.value = (char *)binding->value;
+    Snug__K8s__StringEntry entries[SNUG_BINDING_ANNOTATIONS];
+    Snug__K8s__StringEntry *annotations[SNUG_BINDING_ANNOTATIONS];
     Snug__K8s__ObjectMeta metadata = SNUG__K8S__OBJECT_META__INIT;
     metadata.name = (char *)pod.name;
     metadata.namespace_ = (char *)pod.namespace_name;
     metadata.uid = (char *)pod.uid;
     metadata.resourceversion = (char *)binding->resource_version;
-    metadata.annotations = &annotations;
-    metadata.n_annotations = binding->annotation != NULL;
+    metadata.annotations = annotations;
+    for (size_t i = 0; i < SNUG_BINDING_ANNOTATIONS; i++) {
+        snug__k8s__string_entry__init(&entries[i]);
+        entries[i].key = (char *)binding->annotations[i].key;
+        entries[i].value = (char *)binding->annotations[i].value;
+        if (entries[i].value != NULL)
+            annotations[metadata.n_annotations++] = &entries[i];
+    }
     Snug__K8s__BindingTarget target = SNUG__K8S__BINDING_TARGET__INIT;
     target.kind = "Node";
     target.name = (char *)binding->node;

@@ -11,10 +11,17 @@ typedef struct snug_pod_ref {
 snug_result snug_kube_get_pod(snug_kube *kube, snug_pod_ref pod, snug_arena *arena,
                               snug_kube_reply *reply);
 
+enum {
+    SNUG_BINDING_ANNOTATIONS = 3
+};
+
 typedef struct snug_binding {
     const char *node;
-    const char *resource_version;   /* a precondition, unless it is empty */
-    const char *annotation, *value; /* written in the same step, unless the key is NULL */
+    const char *resource_version; /* a precondition, unless it is empty */
+    /* Written in the same step, but for those without a value. */
+    struct snug_annotation {
+        const char *key, *value;
+    } annotations[SNUG_BINDING_ANNOTATIONS];
 } snug_binding;
 
 snug_result snug_kube_bind_pod(snug_kube *kube, snug_pod_ref pod, const snug_binding *binding,

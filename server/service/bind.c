@@ -225,8 +225,9 @@ static step send_binding(struct bind *bind)
     const char *not_leading = snug_confirm_term(bind->service, bind->term);
     if (not_leading != NULL)
         return give_up(bind, not_leading);
-    const snug_binding binding = { bind->node, snug_meta(&bind->pod->base)->resourceversion,
-                                   bind->gpus ? SNUG_ANNOTATION_GPUS : NULL, gpus.data };
+    const snug_binding binding = { bind->node,
+                                   snug_meta(&bind->pod->base)->resourceversion,
+                                   { { SNUG_ANNOTATION_GPUS, bind->gpus ? gpus.data : NULL } } };
     snug_kube_reply reply = { 0 };
     const snug_result sent =
         snug_kube_bind_pod(bind->service->kube, bind->ref, &binding, bind->arena, &reply);

@@ -1,5 +1,26 @@
 #include "server/service/eviction.h"
 
+#include "server/system/clock.h"
+
+bool snug_may_begin_eviction(snug_service *service)
+{
+    SNUG_TRACKED_LOCK(service, pods);
+    const int64_t now = snug_monotonic_ms();
+    const double per_minute = service->evict_rate;
+    const double earned = per_minute * (double)(now - pods->allowance_at) / 60000;
+    pods->allowance = pods->allowance_at == 0 || pods->allowance + earned > per_minute
+                          ? per_minute
+                          : pods->allowance + earned;
+    pods->allowance_at = now;
+    return pods->allowance >= 1;
+}
+
+void snug_count_eviction_attempt(snug_service *service)
+{
+    SNUG_TRACKED_LOCK(service, pods);
+    pods->allowance--;
+}
+
 static snug_result prepare(snug_fit *fit, snug_preempt_policy policy, snug_preemptor **preemptor)
 {
     policy.by_eviction = true;

@@ -1,8 +1,24 @@
-/* What an eviction attempt would do. This only reads the cluster. */
+/* Whether an eviction attempt may begin, and what it would do. This only reads the cluster. */
 #pragma once
 
 #include "scheduler/preempt/options.h"
 #include "server/service/service.h"
+
+enum {
+    SNUG_EVICTION_COOL_DOWN_MS = 60000, /* for a pod or gang whose attempt has failed */
+    /* kube-scheduler's backoff is ten seconds at most, so a pod that will come has come by then. */
+    SNUG_EVICTION_IDLE_MS = 45000,
+};
+
+/* Within --evict-rate. A whole gang counts as one attempt. */
+bool snug_may_begin_eviction(snug_service *service);
+void snug_count_eviction_attempt(snug_service *service);
+
+/* By a budget or a policy, so that trying again would not help. */
+static inline bool snug_eviction_is_refused(const snug_kube_reply *reply)
+{
+    return reply->status == 403 || reply->status == 429 || reply->status == 400;
+}
 
 /*
  * The attempts that could meet the request, best first. One evicts only the holders of the GPUs

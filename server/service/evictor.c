@@ -14,11 +14,8 @@
 #include "server/system/log.h"
 
 enum {
-    COOL_DOWN_MS = 60000,  /* for a pod whose attempt has failed */
     HOLD_SHOWS_MS = 10000, /* by then the watch has brought a hold that was written */
     STEP_EVERY_MS = 500,
-    /* kube-scheduler's backoff is ten seconds at most, so a pod that will come has come by then. */
-    IDLE_LIMIT_MS = 45000,
     RETRY_REQUEST_MS = 3000, /* that cannot be met now */
 };
 
@@ -116,7 +113,7 @@ static void note_failure(const struct attempt *attempt, snug_room_event event)
     if (pod == NULL || pod->request.value.node_count == 0 || attempt->state == SNUG_HOLD_STUCK)
         return;
     pod->request.value.has_failed = true;
-    pod->request.not_before = snug_monotonic_ms() + COOL_DOWN_MS;
+    pod->request.not_before = snug_monotonic_ms() + SNUG_EVICTION_COOL_DOWN_MS;
 }
 
 /* Once for each time that kube-scheduler refuses the pod. */
@@ -254,7 +251,7 @@ static snug_result evict_all(struct attempt *attempt, bool dry_run, struct step 
         snug_kube_reply reply;
         SNUG_TRY(
             snug_kube_evict_pod(attempt->service->kube, victim, eviction, &attempt->arena, &reply));
-        if (reply.status == 403 || reply.status == 429 || reply.status == 400) {
+        if (snug_eviction_is_refused(&reply)) {
             const char *why;
             SNUG_KEEP(why, snug_arena_printf(&attempt->arena, "%s/%s could not be evicted: %s",
                                              victim.namespace_name, victim.name, reply.problem));
@@ -347,7 +344,8 @@ static bool is_overdue(snug_service *service, const char *uid, bool *is_closing)
 {
     SNUG_TRACKED_LOCK(service, pods);
     const snug_tracked_pod *pod = snug_tracked_find(pods, uid);
-    const bool overdue = pod != NULL && snug_monotonic_ms() - pod->progress_at > IDLE_LIMIT_MS;
+    const bool overdue =
+        pod != NULL && snug_monotonic_ms() - pod->progress_at > SNUG_EVICTION_IDLE_MS;
     *is_closing = pod != NULL && pod->state == SNUG_ROOM_GIVEN_UP && !overdue;
     return overdue;
 }
@@ -379,17 +377,6 @@ static bool has_request_due(const snug_tracked_pod *pod, int64_t now)
 {
     return pod->state <= SNUG_ROOM_PREEMPTING && pod->request.value.node_count > 0 &&
            now >= pod->request.not_before;
-}
-
-static bool has_allowance(snug_evictor *evictor, int64_t now)
-{
-    const double per_minute = evictor->service->evict_rate;
-    const double earned = per_minute * (double)(now - evictor->allowance_at) / 60000;
-    evictor->allowance = evictor->allowance_at == 0 || evictor->allowance + earned > per_minute
-                             ? per_minute
-                             : evictor->allowance + earned;
-    evictor->allowance_at = now;
-    return evictor->allowance >= 1;
 }
 
 /* Of the highest priority, the first. */
@@ -426,7 +413,7 @@ static snug_result begin_one(snug_evictor *evictor, snug_arena *arena)
 {
     snug_service *service = evictor->service;
     const int64_t now = snug_monotonic_ms();
-    if (!has_allowance(evictor, now))
+    if (!snug_may_begin_eviction(service))
         return SNUG_OK;
     snug_pod_keys uids;
     SNUG_TRY(snug_tracked_select(&service->tracked, awaits_watch, arena, &uids));
@@ -439,7 +426,7 @@ static snug_result begin_one(snug_evictor *evictor, snug_arena *arena)
     bool begun;
     const snug_result result = begin_attempt(service, uid, &begun);
     if (begun)
-        evictor->allowance--;
+        snug_count_eviction_attempt(service);
     else
         postpone(service, uid, snug_monotonic_ms() - now + SNUG_EVICTOR_TICK_MS);
     return result;

@@ -39,6 +39,35 @@ static const struct {
     [SNUG_COUNTER_ADMISSION_NAMED] = { "snug_admissions_total", "{result=\"named\"}" },
     [SNUG_COUNTER_ADMISSION_OTHER_SCHEDULER] = { "snug_admissions_total",
                                                  "{result=\"other_scheduler\"}" },
+    [SNUG_COUNTER_GANG_CLOSE] = { "snug_gang_starts_total", "{spread=\"fewest\"}",
+                                  "Gangs started, by whether an empty cluster would have let them "
+                                  "span fewer domains." },
+    [SNUG_COUNTER_GANG_SPREAD] = { "snug_gang_starts_total", "{spread=\"wider\"}" },
+    [SNUG_COUNTER_GANG_PLAN_REFUSED] = { "snug_gang_plans_failed_total",
+                                         "{reason=\"node_refused\"}",
+                                         "Plans of gangs that were given up." },
+    [SNUG_COUNTER_GANG_PLAN_TIMED_OUT] = { "snug_gang_plans_failed_total",
+                                           "{reason=\"timed_out\"}" },
+    [SNUG_COUNTER_GANG_PLAN_OUTDATED] = { "snug_gang_plans_failed_total", "{reason=\"outdated\"}" },
+    [SNUG_COUNTER_GANG_PLAN_BIND_FAILED] = { "snug_gang_plans_failed_total",
+                                             "{reason=\"bind_failed\"}" },
+    [SNUG_COUNTER_GANG_ROLLBACK] = { "snug_gang_rollbacks_total", "",
+                                     "Partly bound gangs whose members were evicted." },
+};
+
+static const char *const gang_waits[SNUG_WAIT_COUNT] = {
+    [SNUG_WAIT_INCOMPLETE] = "incomplete", [SNUG_WAIT_MALFORMED] = "malformed",
+    [SNUG_WAIT_NO_ROOM] = "no_room",       [SNUG_WAIT_PREEMPTING] = "preempting",
+    [SNUG_WAIT_PAUSED] = "paused",         [SNUG_WAIT_STARTING] = "starting",
+};
+
+static const struct {
+    size_t most;
+    const char *label;
+} gang_sizes[SNUG_GANG_SIZE_CLASSES] = {
+    { 8, "pods=\"up_to_8\"" },
+    { 64, "pods=\"up_to_64\"" },
+    { SIZE_MAX, "pods=\"more\"" },
 };
 
 static const char *const verb_labels[SNUG_VERB_COUNT] = {
@@ -49,6 +78,23 @@ static const char *const verb_labels[SNUG_VERB_COUNT] = {
     [SNUG_VERB_NODES] = "verb=\"nodes\"",     [SNUG_VERB_EXPANDER] = "verb=\"expander\"",
     [SNUG_VERB_MUTATE] = "verb=\"mutate\"",   [SNUG_VERB_VALIDATE] = "verb=\"validate\"",
 };
+
+void snug_metrics_init(snug_metrics *metrics)
+{
+    for (size_t i = 0; i < SNUG_GANG_SIZE_CLASSES; i++)
+        metrics->gangs.waits[i].is_for_waits = true;
+}
+
+void snug_metrics_count_gang_start(snug_metrics *metrics, size_t pods, int64_t waited_seconds,
+                                   bool is_spread)
+{
+    size_t size = 0;
+    while (pods > gang_sizes[size].most)
+        size++;
+    snug_metrics_count(metrics, is_spread ? SNUG_COUNTER_GANG_SPREAD : SNUG_COUNTER_GANG_CLOSE);
+    snug_histogram_observe(&metrics->gangs.waits[size],
+                           waited_seconds > 0 ? waited_seconds * 1000000000 : 0);
+}
 
 void snug_metrics_count_rejection(snug_metrics *metrics, uint64_t reasons)
 {
@@ -110,6 +156,23 @@ static void format_survey(snug_survey_metrics *survey, snug_text *out)
                          (double)atomic_load(&survey->stranded[cause]) / SNUG_WHOLE_GPU);
 }
 
+static void format_gangs(const snug_gang_metrics *metrics, snug_text *out)
+{
+    begin_family(out, "snug_gangs_waiting", "gauge", "Gangs with members that are not bound.");
+    for (size_t i = 0; i < SNUG_WAIT_COUNT; i++)
+        snug_text_printf(out, "snug_gangs_waiting{reason=\"%s\"} %" PRIuLEAST64 "\n", gang_waits[i],
+                         atomic_load(&metrics->waiting[i]));
+    gauge(out, "snug_gang_partial_seconds", "The longest that any gang has been partly bound.",
+          (double)atomic_load(&metrics->partial_seconds));
+    gauge(out, "snug_binds_parked", "Binds that wait for those of their gang's other members.",
+          (double)atomic_load(&metrics->parked));
+    begin_family(out, "snug_gang_wait_seconds", "histogram",
+                 "Time from the creation of a gang's first member to its first Binding.");
+    for (size_t i = 0; i < SNUG_GANG_SIZE_CLASSES; i++)
+        snug_histogram_format(out, &metrics->waits[i], "snug_gang_wait_seconds",
+                              gang_sizes[i].label);
+}
+
 static void format_cache_ages(const snug_metrics *metrics, snug_text *out)
 {
     begin_family(out, "snug_cache_age_seconds", "gauge",
@@ -163,6 +226,7 @@ void snug_metrics_format(snug_service *service, int64_t certificate_expiry, snug
         snug_text_printf(out, "%s%s %" PRIuLEAST64 "\n", counters[i].name, counters[i].labels,
                          atomic_load(&service->metrics.counters[i]));
     }
+    format_gangs(&service->metrics.gangs, out);
     format_cache_ages(&service->metrics, out);
     format_rejections(&service->metrics, out);
     format_calls(&service->metrics, out);

@@ -26,6 +26,13 @@ typedef enum snug_counter {
     SNUG_COUNTER_ADMISSION_BOUND,
     SNUG_COUNTER_ADMISSION_NAMED,
     SNUG_COUNTER_ADMISSION_OTHER_SCHEDULER,
+    SNUG_COUNTER_GANG_CLOSE,
+    SNUG_COUNTER_GANG_SPREAD,
+    SNUG_COUNTER_GANG_PLAN_REFUSED,
+    SNUG_COUNTER_GANG_PLAN_TIMED_OUT,
+    SNUG_COUNTER_GANG_PLAN_OUTDATED,
+    SNUG_COUNTER_GANG_PLAN_BIND_FAILED,
+    SNUG_COUNTER_GANG_ROLLBACK,
     SNUG_COUNTER_COUNT,
 } snug_counter;
 
@@ -53,6 +60,26 @@ typedef struct snug_survey_metrics {
     atomic_uint_least64_t stranded[SNUG_STRANDING_CAUSES]; /* in percent of one GPU */
 } snug_survey_metrics;
 
+typedef enum snug_gang_wait {
+    SNUG_WAIT_INCOMPLETE,
+    SNUG_WAIT_MALFORMED,
+    SNUG_WAIT_NO_ROOM,
+    SNUG_WAIT_PREEMPTING,
+    SNUG_WAIT_PAUSED,
+    SNUG_WAIT_STARTING,
+    SNUG_WAIT_COUNT,
+} snug_gang_wait;
+
+enum {
+    SNUG_GANG_SIZE_CLASSES = 3
+};
+
+typedef struct snug_gang_metrics {
+    atomic_uint_least64_t waiting[SNUG_WAIT_COUNT];
+    atomic_uint_least64_t partial_seconds, parked;
+    snug_histogram waits[SNUG_GANG_SIZE_CLASSES];
+} snug_gang_metrics;
+
 typedef struct snug_metrics {
     atomic_uint_least64_t counters[SNUG_COUNTER_COUNT];
     atomic_uint_least64_t rejections[SNUG_REASON_COUNT];
@@ -60,7 +87,10 @@ typedef struct snug_metrics {
     /* When, in monotonic milliseconds, each kind was last known to be current; 0 if untold. */
     atomic_int_least64_t current_at[SNUG_KIND_COUNT];
     snug_survey_metrics survey;
+    snug_gang_metrics gangs;
 } snug_metrics;
+
+void snug_metrics_init(snug_metrics *metrics);
 
 static inline void snug_metrics_count(snug_metrics *metrics, snug_counter counter)
 {
@@ -69,6 +99,9 @@ static inline void snug_metrics_count(snug_metrics *metrics, snug_counter counte
 
 /* `reasons` has the bit of each reason that some node gave to a pod that no node took. */
 void snug_metrics_count_rejection(snug_metrics *metrics, uint64_t reasons);
+
+void snug_metrics_count_gang_start(snug_metrics *metrics, size_t pods, int64_t waited_seconds,
+                                   bool is_spread);
 
 struct snug_service;
 

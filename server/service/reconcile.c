@@ -3,6 +3,7 @@
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/k8s/names.h"
 #include "server/system/clock.h"
+#include "server/system/log.h"
 #include "server/system/nonce.h"
 
 /* For a pod that would outgrow what etcd stores, the API server passes etcd's words on in a 500. */
@@ -55,6 +56,17 @@ snug_pod_lookup snug_fence(snug_service *service, snug_pod_ref pod, snug_arena *
         sent = snug_kube_label_pod(service->kube, pod, SNUG_ANNOTATION_FENCE, nonce.text, arena,
                                    &reply);
     return read_reply(sent, &reply, pod, arena);
+}
+
+bool snug_wake_pod(snug_service *service, snug_pod_ref pod, snug_arena *arena)
+{
+    const snug_pod_lookup lookup = snug_fence(service, pod, arena);
+    if (lookup.state != SNUG_POD_UNKNOWN)
+        snug_metrics_count(&service->metrics, SNUG_COUNTER_WAKE);
+    else
+        SNUG_LOG(WARNING, "pod not woken", { "namespace", pod.namespace_name }, { "pod", pod.name },
+                 { "error", lookup.problem });
+    return lookup.state != SNUG_POD_UNKNOWN;
 }
 
 void snug_reconcile(snug_service *service, const char *uid, snug_pod_lookup lookup)
@@ -155,7 +167,7 @@ void snug_reconcile_due_assignments(snug_service *service)
         if (!is_due(assignment, now))
             continue;
         snug_record *record = snug_ledger_find(cluster, assignment->pod->key);
-        if (assignment->state == SNUG_ASSIGNMENT_RESERVED)
+        if (assignment->state <= SNUG_ASSIGNMENT_RESERVED)
             snug_ledger_release(cluster, record);
         else
             start_check(service, cluster, record, now);

@@ -35,6 +35,9 @@ snug_pod_lookup snug_look_up(snug_service *service, snug_pod_ref pod, snug_arena
 /* Writing to a pending pod also makes kube-scheduler try it again. */
 snug_pod_lookup snug_fence(snug_service *service, snug_pod_ref pod, snug_arena *arena);
 
+/* A fence for that purpose alone, which is counted, or else logged. */
+bool snug_wake_pod(snug_service *service, snug_pod_ref pod, snug_arena *arena);
+
 /*
  * Corrects the ledger's entry for a pod that was looked up. An assignment in BINDING must be the
  * caller's: it is freed if the pod is pending, and comes due again if nothing is known.
@@ -44,7 +47,8 @@ void snug_reconcile(snug_service *service, const char *uid, snug_pod_lookup look
 /* Copies the pod's names into the arena. */
 snug_result snug_pod_ref_of(const snug_pod *pod, snug_arena *arena, snug_pod_ref *ref);
 
-/* Frees expired reservations, and has workers reconcile binds that nothing has confirmed. */
+/* Frees expired reservations and kept room, and has workers reconcile binds that nothing has
+ * confirmed. */
 void snug_reconcile_due_assignments(snug_service *service);
 
 /* For a leader that has stepped down: it would never hear of their pods' next filters. */

@@ -42,6 +42,7 @@ snug_result snug_service_init(snug_service *service, snug_error *error)
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&service->shared->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
+    snug_metrics_init(&service->metrics);
     snug_snapshots_init(&service->snapshots);
     pthread_mutex_init(&service->pod_warnings.lock, NULL);
     pthread_mutex_init(&service->tracked.lock, NULL);

@@ -25,7 +25,9 @@ typedef struct snug_service {
     unsigned startup_timeout; /* seconds */
     snug_preempt_policy preempt_policy;
     unsigned evict_rate; /* eviction attempts a minute; 0 without --evict */
-    snug_kube *kube;     /* NULL when files are the whole cluster */
+    unsigned gang_timeout, gang_repair_timeout, gang_leader_timeout; /* seconds */
+    unsigned most_parked_binds;                                      /* each takes a connection */
+    snug_kube *kube; /* NULL when files are the whole cluster */
 
     struct snug_shared_cluster *shared; /* reached only by SNUG_READ_LOCK and SNUG_WRITE_LOCK */
     snug_snapshots snapshots;
@@ -33,6 +35,7 @@ typedef struct snug_service {
     snug_election *election;          /* NULL for a snugd that has no replicas */
     atomic_uint_least64_t taken_over; /* the last term whose takeover is complete */
     snug_tracked_pods tracked;
+    struct snug_tracked_gangs *gangs;
     atomic_uint wakes_in_flight;
     snug_pod_warnings pod_warnings;
     snug_workers *api_workers; /* for whatever waits on the API server */

@@ -40,9 +40,9 @@ static snug_result update(snug_service *service, snug_snapshot *snapshot,
     return SNUG_ERR_UNAVAILABLE;
 }
 
-void snug_snapshots_refresh(snug_service *service, const atomic_bool *cancelled)
+void snug_snapshots_refresh(snug_service *service, snug_snapshots *snapshots,
+                            const atomic_bool *cancelled)
 {
-    snug_snapshots *snapshots = &service->snapshots;
     pthread_mutex_lock(&snapshots->lock);
     for (size_t i = 0; i < snapshots->count; i++)
         if (snapshots->readers[i] == 0 && !is_current(service, &snapshots->items[i]) &&
@@ -52,10 +52,9 @@ void snug_snapshots_refresh(snug_service *service, const atomic_bool *cancelled)
 }
 
 /* One that is current, else one that nobody reads and so can be made current. */
-static snug_result find_or_update(snug_service *service, const atomic_bool *cancelled,
-                                  size_t *index)
+static snug_result find_or_update(snug_service *service, snug_snapshots *snapshots,
+                                  const atomic_bool *cancelled, size_t *index)
 {
-    snug_snapshots *snapshots = &service->snapshots;
     for (; !atomic_load(cancelled); pthread_cond_wait(&snapshots->given_back, &snapshots->lock)) {
         for (*index = 0; *index < snapshots->count; ++*index)
             if (is_current(service, &snapshots->items[*index]))
@@ -72,13 +71,12 @@ static snug_result find_or_update(snug_service *service, const atomic_bool *canc
     return SNUG_ERR_UNAVAILABLE;
 }
 
-snug_result snug_snapshot_take(snug_service *service, const atomic_bool *cancelled,
-                               snug_taken_snapshot *taken)
+snug_result snug_snapshot_take(snug_service *service, snug_snapshots *snapshots,
+                               const atomic_bool *cancelled, snug_taken_snapshot *taken)
 {
-    snug_snapshots *snapshots = &service->snapshots;
     size_t index;
     pthread_mutex_lock(&snapshots->lock);
-    const snug_result result = find_or_update(service, cancelled, &index);
+    const snug_result result = find_or_update(service, snapshots, cancelled, &index);
     if (result == SNUG_OK) {
         snapshots->readers[index]++;
         *taken = (snug_taken_snapshot){ snapshots->items[index].cluster, snapshots, index };

@@ -26,7 +26,8 @@ void snug_snapshots_init(snug_snapshots *snapshots);
 void snug_snapshots_release(snug_snapshots *snapshots, snug_cluster *cluster);
 
 /* Updates those that nobody reads, which frees what has left the cluster. Call it often. */
-void snug_snapshots_refresh(struct snug_service *service, const atomic_bool *cancelled);
+void snug_snapshots_refresh(struct snug_service *service, snug_snapshots *snapshots,
+                            const atomic_bool *cancelled);
 
 /* One search's use of a snapshot. */
 typedef struct snug_taken_snapshot {
@@ -35,15 +36,15 @@ typedef struct snug_taken_snapshot {
     size_t index;
 } snug_taken_snapshot;
 
-snug_result snug_snapshot_take(struct snug_service *service, const atomic_bool *cancelled,
-                               snug_taken_snapshot *taken);
+snug_result snug_snapshot_take(struct snug_service *service, snug_snapshots *snapshots,
+                               const atomic_bool *cancelled, snug_taken_snapshot *taken);
 void snug_snapshot_give_back(snug_taken_snapshot *taken);
 
 /*
  * Declares `name`: the cluster with every change so far, which stays as it is to the end of the
  * scope. It may wait, and it returns a failure. The cluster's lock must not be held.
  */
-#define SNUG_SNAPSHOT(service, cancelled, name)                              \
-    SNUG_SCOPED(snug_snapshot_give_back) snug_taken_snapshot taken_ = { 0 }; \
-    SNUG_TRY(snug_snapshot_take(service, cancelled, &taken_));               \
+#define SNUG_SNAPSHOT(service, cancelled, name)                                       \
+    SNUG_SCOPED(snug_snapshot_give_back) snug_taken_snapshot taken_ = { 0 };          \
+    SNUG_TRY(snug_snapshot_take(service, &(service)->snapshots, cancelled, &taken_)); \
     const snug_cluster *const name = &taken_.cluster

@@ -100,6 +100,8 @@ typedef struct snug_tracked_pods {
     size_t packed_bytes;
     snug_tracked_pod *preemptor; /* the one that is PREEMPTING, or NULL */
     int64_t preempted_at;        /* when a scheduler was last given victims; 0 for never */
+    double allowance;            /* how many eviction attempts, of pods and of gangs, may begin */
+    int64_t allowance_at;
 } snug_tracked_pods;
 
 /*

@@ -26,8 +26,6 @@ enum {
 /* Start it as { service }. */
 typedef struct snug_evictor {
     snug_service *service;
-    double allowance; /* how many eviction attempts may begin now */
-    int64_t allowance_at;
 } snug_evictor;
 
 /* Begins, advances and ends eviction attempts. Without --evict none begins, and holds run out. */

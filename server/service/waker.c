@@ -3,7 +3,6 @@
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
 #include "server/system/clock.h"
-#include "server/system/log.h"
 
 enum {
     /*
@@ -112,14 +111,8 @@ static bool should_wake(struct wake *wake, const char *key)
 static void send_wake(void *argument)
 {
     struct wake *wake = argument;
-    const snug_pod_lookup lookup = snug_fence(wake->service, wake->pod, &wake->arena);
-    if (lookup.state != SNUG_POD_UNKNOWN) {
-        snug_metrics_count(&wake->service->metrics, SNUG_COUNTER_WAKE);
-    } else {
-        SNUG_LOG(WARNING, "pod not woken", { "namespace", wake->pod.namespace_name },
-                 { "pod", wake->pod.name }, { "error", lookup.problem });
+    if (!snug_wake_pod(wake->service, wake->pod, &wake->arena))
         put_back(wake, wake->pod.uid, true);
-    }
     atomic_fetch_sub(&wake->service->wakes_in_flight, 1);
     release(wake);
     free(wake);

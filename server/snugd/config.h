@@ -22,6 +22,7 @@ typedef struct snug_config {
     bool gpu_rules_only;
     bool evict, strict_budgets, preempt_other_schedulers;
     unsigned evict_rate;
+    unsigned gang_timeout, gang_repair_timeout, gang_leader_timeout;
     unsigned startup_timeout;
     bool insecure_bind;
     bool leader_elect;

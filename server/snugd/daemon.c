@@ -113,7 +113,7 @@ static void run_surveyor(void *argument)
     snug_daemon *daemon = argument;
     snug_surveyor surveyor = { &daemon->service, &daemon->stopping };
     for (; !atomic_load(&daemon->stopping); usleep(TICK_US)) {
-        snug_snapshots_refresh(&daemon->service, &daemon->stopping);
+        snug_snapshots_refresh(&daemon->service, &daemon->service.snapshots, &daemon->stopping);
         snug_surveyor_tick(&surveyor);
     }
 }
@@ -173,6 +173,10 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     service->startup_timeout = config->startup_timeout;
     service->bind_delay_ms = config->bind_delay_ms;
     service->evict_rate = config->evict ? config->evict_rate : 0;
+    service->gang_timeout = config->gang_timeout;
+    service->gang_repair_timeout = config->gang_repair_timeout;
+    service->gang_leader_timeout = config->gang_leader_timeout;
+    service->most_parked_binds = config->max_connections / 2;
     if (snug_config_has_api_server(config)) {
         const snug_kube_options options = { config->kubeconfig, config->context };
         SNUG_TRY(snug_kube_open(&options, &service->kube, error));

@@ -54,6 +54,9 @@ static snug_result check_port_settings(const snug_config *config, snug_error *er
                  LEAST_REQUEST_MEMORY_MIB);
     SNUG_REQUIRE(config->bind_delay_ms <= LONGEST_BIND_DELAY_MS, error, "--bind-delay-ms",
                  "found %u, expected %d or less", config->bind_delay_ms, LONGEST_BIND_DELAY_MS);
+    SNUG_REQUIRE(config->gang_timeout > 0, error, "--gang-timeout", "expected 1s or more");
+    SNUG_REQUIRE(config->gang_repair_timeout > 0, error, "--gang-repair-timeout",
+                 "expected 1s or more");
     SNUG_REQUIRE(config->max_connections > 0, error, "--max-connections",
                  "found 0, expected 1 or more");
     SNUG_REQUIRE(config->client_timeout > 0 && config->client_timeout <= LONGEST_CLIENT_TIMEOUT,

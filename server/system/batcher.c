@@ -1,16 +1,10 @@
 #include "server/system/batcher.h"
 
-#include <time.h>
-
 #include "server/system/clock.h"
 
 void snug_batcher_init(snug_batcher *batcher)
 {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&batcher->released, &attributes);
-    pthread_condattr_destroy(&attributes);
+    snug_condition_init(&batcher->released);
     pthread_mutex_init(&batcher->lock, NULL);
 }
 
@@ -38,8 +32,7 @@ static void time_batch(snug_batcher *batcher)
         if (snug_monotonic_ms() >= due)
             release_batch(batcher);
         else
-            pthread_cond_timedwait(&batcher->released, &batcher->lock,
-                                   &(struct timespec){ due / 1000, due % 1000 * 1000000 });
+            snug_wait_until(&batcher->released, &batcher->lock, due);
     }
 }
 

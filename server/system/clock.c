@@ -45,6 +45,21 @@ void snug_sleep_ms(int64_t ms)
         nanosleep(&(struct timespec){ ms / 1000, ms % 1000 * 1000000 }, NULL);
 }
 
+void snug_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+bool snug_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ms)
+{
+    const struct timespec until = { ms / 1000, ms % 1000 * 1000000 };
+    return pthread_cond_timedwait(condition, lock, &until) == 0;
+}
+
 void snug_json_now(snug_text *out, int decimals)
 {
     struct timespec now;

@@ -1,6 +1,8 @@
 /* Time, which the engine is told and never reads. */
 #pragma once
 
+#include <pthread.h>
+
 #include "scheduler/base/text.h"
 
 /* Milliseconds on a clock that never steps, for timeouts. */
@@ -16,6 +18,12 @@ int64_t snug_thread_cpu_ns(void);
 int64_t snug_wall_seconds(void);
 
 void snug_sleep_ms(int64_t ms);
+
+/* A condition for snug_wait_until. */
+void snug_condition_init(pthread_cond_t *condition);
+
+/* Waits for a signal. False once the monotonic clock has reached `ms`. */
+bool snug_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ms);
 
 /* Stands in for the system's clocks, other than the processor's. */
 typedef struct snug_clock {

@@ -8,10 +8,15 @@ static const int64_t bounds_us[SNUG_HISTOGRAM_BOUNDS] = {
     100000, 250000, 500000, 1000000, 2500000, 5000000, 10000000, 30000000,
 };
 
+static int64_t bound_us(const snug_histogram *histogram, size_t bucket)
+{
+    return bounds_us[bucket] * (histogram->is_for_waits ? 1000 : 1);
+}
+
 void snug_histogram_observe(snug_histogram *histogram, int64_t ns)
 {
     size_t bucket = 0;
-    while (bucket < SNUG_HISTOGRAM_BOUNDS && ns > 1000 * bounds_us[bucket])
+    while (bucket < SNUG_HISTOGRAM_BOUNDS && ns > 1000 * bound_us(histogram, bucket))
         bucket++;
     atomic_fetch_add_explicit(&histogram->buckets[bucket], 1, memory_order_relaxed);
     atomic_fetch_add_explicit(&histogram->sum_ns, (uint64_t)ns, memory_order_relaxed);
@@ -26,7 +31,7 @@ void snug_histogram_format(snug_text *out, const snug_histogram *histogram, cons
         count += atomic_load_explicit(&histogram->buckets[bucket], memory_order_relaxed);
         snug_text_printf(out, "%s_bucket{%s,le=\"", name, label);
         if (bucket < SNUG_HISTOGRAM_BOUNDS)
-            snug_text_printf(out, "%g", (double)bounds_us[bucket] / 1e6);
+            snug_text_printf(out, "%g", (double)bound_us(histogram, bucket) / 1e6);
         else
             snug_text_puts(out, "+Inf");
         snug_text_printf(out, "\"} %" PRIu64 "\n", count);

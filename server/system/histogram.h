@@ -13,6 +13,7 @@ enum {
 typedef struct snug_histogram {
     atomic_uint_least64_t buckets[SNUG_HISTOGRAM_BOUNDS + 1];
     atomic_uint_least64_t sum_ns;
+    bool is_for_waits; /* its bounds are a thousand times as long, up to eight hours */
 } snug_histogram;
 
 /* How one kind of call has fared. */

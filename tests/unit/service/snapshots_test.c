@@ -18,7 +18,7 @@ Test(snapshots, searches_share_one_until_the_cluster_changes)
     for (size_t i = 0; i < SNUG_COUNT(taken); i++) {
         if (i == 2)
             change(&service);
-        cr_assert_eq(snug_snapshot_take(&service, &never, &taken[i]), SNUG_OK);
+        cr_assert_eq(snug_snapshot_take(&service, &service.snapshots, &never, &taken[i]), SNUG_OK);
     }
     for (size_t i = 0; i < SNUG_COUNT(taken); i++) {
         cr_expect_eq(taken[i].index, i / 2);
@@ -27,7 +27,7 @@ Test(snapshots, searches_share_one_until_the_cluster_changes)
     }
 
     change(&service);
-    snug_snapshots_refresh(&service, &never);
+    snug_snapshots_refresh(&service, &service.snapshots, &never);
     for (size_t i = 0; i < SNUG_SNAPSHOTS; i++)
         cr_expect_eq(service.snapshots.items[i].cluster.listing[SNUG_KIND_NODE], 2);
     snug_service_release(&service);
