@@ -3,6 +3,7 @@
 #include "scheduler/base/text.h"
 #include "scheduler/codec/spelling.h"
 #include "scheduler/model/k8s/names.h"
+#include "scheduler/model/pod/gang_kinds.h"
 #include "scheduler/model/pod/pod.h"
 
 static snug_result add(snug_ignored *ignored, snug_arena *arena, const char *map, const char *key,
@@ -16,28 +17,47 @@ static snug_result add(snug_ignored *ignored, snug_arena *arena, const char *map
     return SNUG_OK;
 }
 
-/* The chart's admission.yaml has a pattern for the keys that are worth sending to snugd. */
-static bool means_require(const char *key)
+const char *const snug_users_annotations[] = { SNUG_ANNOTATION_REQUIRE,      SNUG_ANNOTATION_GANG,
+                                               SNUG_ANNOTATION_GANG_SIZE,    SNUG_ANNOTATION_WITHIN,
+                                               SNUG_ANNOTATION_SEGMENT_SIZE, NULL };
+
+/*
+ * The users' annotation that the key is or narrowly misses, or NULL. The chart's admission.yaml has
+ * a pattern for the keys that are worth sending to snugd.
+ */
+static const char *annotation_meant(const char *key)
 {
-    static const char *const require = SNUG_ANNOTATION_REQUIRE;
-    return snug_closest_word(key, &require, 1) != NULL ||
-           (snug_starts_with(key, "snug") && strstr(key, "/require") != NULL);
+    /* Every key of every new pod comes here, and comparing spellings is slow. */
+    if ((strcasestr(key, "snug") == NULL && strcasestr(key, "sched") == NULL) ||
+        snug_starts_with(key, SNUG_KAI))
+        return NULL;
+    const char *meant =
+        snug_closest_word(key, snug_users_annotations, SNUG_COUNT(snug_users_annotations) - 1);
+    if (meant != NULL || !snug_starts_with(key, "snug"))
+        return meant;
+    for (const char *const *known = snug_users_annotations; *known != NULL; known++)
+        if (strstr(key, strchr(*known, '/')) != NULL)
+            meant = *known;
+    return meant;
 }
 
-/* NULL for an annotation that has a use, or is somebody else's. */
-static const char *why_unread(const char *key)
+/* Leaves NULL for an annotation that has a use, or is somebody else's. */
+static snug_result why_unread(const char *key, snug_arena *arena, const char **why)
 {
-    static const char *const known[] = { SNUG_ANNOTATION_REQUIRE, SNUG_ANNOTATION_GPUS,
-                                         SNUG_ANNOTATION_HOLD, SNUG_ANNOTATION_FENCE,
-                                         SNUG_ANNOTATION_CHECKSUM };
-    for (size_t i = 0; i < SNUG_COUNT(known); i++)
-        if (snug_equal(key, known[i]))
-            return NULL;
+    static const char *const written_by_snug[] = {
+        SNUG_ANNOTATION_GPUS,     SNUG_ANNOTATION_HOLD,      SNUG_ANNOTATION_FENCE,
+        SNUG_ANNOTATION_CHECKSUM, SNUG_ANNOTATION_GANG_PLAN, SNUG_ANNOTATION_GANG_COMMIT
+    };
+    if (snug_is_among((char *const *)written_by_snug, SNUG_COUNT(written_by_snug), key))
+        return SNUG_OK;
+    const char *meant = annotation_meant(key);
     if (snug_equal(key, SNUG_RESOURCE_PERCENT))
-        return "has no effect as an annotation; it belongs in a container's resources.limits";
-    if (snug_starts_with(key, "snug.scheduler/") || means_require(key))
-        return "snug does not read this annotation; did you mean " SNUG_ANNOTATION_REQUIRE "?";
-    return NULL;
+        *why = "has no effect as an annotation; it belongs in a container's resources.limits";
+    else if (meant ? !snug_equal(meant, key) : snug_starts_with(key, "snug.scheduler/"))
+        SNUG_KEEP(*why,
+                  snug_arena_printf(arena, "snug does not read this annotation; did you mean %s?",
+                                    meant ? meant : SNUG_ANNOTATION_REQUIRE));
+    return SNUG_OK;
 }
 
 snug_result snug_find_ignored_keys(const Snug__K8s__Pod *pod, snug_arena *arena,
@@ -45,18 +65,61 @@ snug_result snug_find_ignored_keys(const Snug__K8s__Pod *pod, snug_arena *arena,
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&pod->base);
     for (size_t i = 0; i < meta->n_annotations; i++) {
-        const char *why = why_unread(meta->annotations[i]->key);
+        const char *why = NULL;
+        SNUG_TRY(why_unread(meta->annotations[i]->key, arena, &why));
         if (why != NULL)
             SNUG_TRY(add(ignored, arena, "annotations", meta->annotations[i]->key, why));
     }
-    /* Beside the annotation, a label is there to be selected by. */
-    if (snug_meta_annotation(meta, SNUG_ANNOTATION_REQUIRE) != NULL)
-        return SNUG_OK;
-    for (size_t i = 0; i < meta->n_labels; i++)
-        if (means_require(meta->labels[i]->key))
+    for (size_t i = 0; i < meta->n_labels; i++) {
+        const char *meant = annotation_meant(meta->labels[i]->key);
+        /* Beside the annotation, a label is there to be selected by. */
+        if (meant != NULL && snug_meta_annotation(meta, meant) == NULL)
             SNUG_TRY(add(ignored, arena, "labels", meta->labels[i]->key,
                          "has no effect as a label; did you mean an annotation?"));
+    }
     return SNUG_OK;
+}
+
+static snug_result why_unrouted(const char *named, const char *scheduler, snug_arena *arena,
+                                const char **why)
+{
+    SNUG_KEEP(*why, snug_arena_printf(arena,
+                                      "has no effect under %s; set schedulerName: %s, or name "
+                                      "none in a namespace labelled " SNUG_LABEL_ROUTE "=enabled",
+                                      named, scheduler));
+    return SNUG_OK;
+}
+
+snug_result snug_find_gang_mistakes(const Snug__K8s__Pod *message, const char *scheduler,
+                                    snug_arena *arena, snug_ignored *ignored)
+{
+    const Snug__K8s__ObjectMeta *meta = snug_meta(&message->base);
+    const snug_table no_symbols = { 0 };
+    snug_scope scope = snug_scope_borrowing(&no_symbols, arena);
+    snug_pod pod;
+    snug_error unused = { 0 };
+    const snug_result result = snug_pod_compile(&scope, message, &pod, &unused);
+    if (result != SNUG_OK)
+        return result == SNUG_ERR_NO_MEMORY ? result : SNUG_OK;
+    const snug_gang_mark *mark = pod.gang;
+    const char *key, *why;
+    if (mark != NULL && mark->malformed != NULL && !mark->opts_out) {
+        const size_t length = strcspn(mark->malformed, " ");
+        SNUG_KEEP(key, snug_arena_copy(arena, mark->malformed, length));
+        SNUG_KEEP(why, snug_arena_printf(arena, "%s; the pod will stay pending",
+                                         mark->malformed + length + 1));
+        return add(ignored, arena, "annotations", key, why);
+    }
+    if (mark == NULL && snug_meta_annotation(meta, SNUG_ANNOTATION_GANG_SIZE) == NULL &&
+        snug_meta_annotation(meta, SNUG_ANNOTATION_WITHIN) != NULL)
+        return add(ignored, arena, "annotations", SNUG_ANNOTATION_WITHIN,
+                   "has no effect, because the pod is in no gang; add " SNUG_ANNOTATION_GANG_SIZE);
+    if (mark == NULL || mark->opts_out || !(mark->size_is_own || mark->rule_is_own) ||
+        pod.gpu.resource == NULL || scheduler == NULL || snug_equal(pod.scheduler->text, scheduler))
+        return SNUG_OK;
+    SNUG_TRY(why_unrouted(pod.scheduler->text, scheduler, arena, &why));
+    return add(ignored, arena, "annotations",
+               mark->size_is_own ? SNUG_ANNOTATION_GANG_SIZE : SNUG_ANNOTATION_WITHIN, why);
 }
 
 /* DRA claims, or several MIG slices or renamed time slices. */
@@ -90,11 +153,7 @@ static snug_result why_unheard(const Snug__K8s__Pod *message, const snug_pod *po
     else if (has_node && !was_scheduled(message))
         *why = "has no effect, because nodeName bypasses the scheduler; use a nodeSelector";
     else if (scheduler != NULL && !snug_equal(pod->scheduler->text, scheduler))
-        SNUG_KEEP(*why,
-                  snug_arena_printf(arena,
-                                    "has no effect under %s; set schedulerName: %s, or name "
-                                    "none in a namespace labelled " SNUG_LABEL_ROUTE "=enabled",
-                                    pod->scheduler->text, scheduler));
+        SNUG_TRY(why_unrouted(pod->scheduler->text, scheduler, arena, why));
     else if (has_node)
         SNUG_KEEP(*why, snug_arena_printf(arena,
                                           "had no effect, because %s bound the pod without snug; "

@@ -16,6 +16,9 @@ typedef struct snug_ignored {
     size_t count;
 } snug_ignored;
 
+/* The annotations that a pod's author may write, and then NULL. */
+extern const char *const snug_users_annotations[];
+
 /* Adds the annotations and labels that are meant for snug and that it does not read. */
 snug_result snug_find_ignored_keys(const Snug__K8s__Pod *pod, snug_arena *arena,
                                    snug_ignored *ignored);
@@ -27,6 +30,10 @@ snug_result snug_find_ignored_keys(const Snug__K8s__Pod *pod, snug_arena *arena,
  */
 snug_result snug_find_ignored_demand(const Snug__K8s__Pod *pod, const char *scheduler,
                                      snug_arena *arena, snug_ignored *ignored);
+
+/* Adds a mark of its gang that cannot be read, or that has no effect. `scheduler` is as above. */
+snug_result snug_find_gang_mistakes(const Snug__K8s__Pod *pod, const char *scheduler,
+                                    snug_arena *arena, snug_ignored *ignored);
 
 /* One line that is safe to show, or NULL when memory runs out. */
 const char *snug_ignored_message(const snug_ignored *ignored, size_t index, snug_arena *arena);

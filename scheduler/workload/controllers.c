@@ -69,6 +69,8 @@ static void expand(const snug_reading *reading, const char *pattern, snug_text *
             snug_text_puts(out, reading->meta->name);
         else if (snug_starts_with(pattern, "{role}"))
             snug_text_puts(out, reading->role);
+        else if (snug_starts_with(pattern, "{pods_each}"))
+            snug_text_printf(out, "%zu", reading->pods_each);
         else if (snug_starts_with(pattern, "{number}"))
             snug_text_printf(out, "%zu", reading->template.numbering.first);
         length = strcspn(pattern, "}");
@@ -97,11 +99,11 @@ static snug_result add_labels(snug_reading *reading, const snug_added_label *lab
     return SNUG_OK;
 }
 
-/* Gives the pod the kind's owner, by which the ranking knows its fellow replicas. */
+/* Gives the pod the kind's owner, by which the ranking knows its replicas, and a gang its pods. */
 static snug_result add_owner(snug_reading *reading)
 {
     const snug_workload_kind *kind = reading->kind;
-    if (kind->owner.kind == NULL || (kind->gang != SNUG_GANG_NONE && reading->pods_each > 1))
+    if (kind->owner.kind == NULL || (kind->gang_labels[0].key != NULL && reading->pods_each > 1))
         return SNUG_OK;
     SNUG_SCOPED(snug_text_release) snug_text name = { 0 };
     expand(reading, kind->owner.name, &name);
@@ -184,6 +186,9 @@ static snug_result add_exclusive_placement(snug_reading *reading, snug_error *er
         return snug_notes_add(&template->unchecked, reading->arena,
                               "%s: each group needs a %s to itself", exclusive->annotation,
                               topology_key);
+    Snug__K8s__ObjectMeta *meta = template->pod->metadata;
+    SNUG_TRY(snug_set_string(reading->arena, &meta->annotations, &meta->n_annotations,
+                             exclusive->annotation, topology_key));
     SNUG_TRY(add_terms(reading, topology_key));
     return snug_notes_add(&template->assumptions, reading->arena,
                           "%s gives each group a %s to itself: judged as pod affinity and "
@@ -195,6 +200,9 @@ snug_result snug_add_as_controller(snug_reading *reading, snug_error *error)
 {
     SNUG_TRY(add_labels(reading, reading->kind->labels, SNUG_COUNT(reading->kind->labels)));
     SNUG_TRY(add_labels(reading, reading->part->labels, SNUG_COUNT(reading->part->labels)));
+    if (reading->pods_each > 1)
+        SNUG_TRY(add_labels(reading, reading->kind->gang_labels,
+                            SNUG_COUNT(reading->kind->gang_labels)));
     SNUG_TRY(add_owner(reading));
     return add_exclusive_placement(reading, error); /* it needs the labels */
 }

@@ -15,7 +15,10 @@ typedef struct snug_count {
     int64_t less;  /* how many of them belong to another part */
 } snug_count;
 
-/* A label that the controller adds. Its value may hold {name}, {role} and, last, {number}. */
+/*
+ * A label that the controller adds. Its value may hold {name}, {role}, {pods_each} and, last,
+ * {number}. Those that make a gang are read as a live pod's are, by model/pod/gang_kinds.c.
+ */
 typedef struct snug_added_label {
     const char *key, *value;
 } snug_added_label;
@@ -59,6 +62,7 @@ typedef struct snug_workload_kind {
     const char *group; /* "" is the core group */
     snug_part parts[4];
     snug_added_label labels[5];
+    snug_added_label gang_labels[4]; /* only where `pods_each` is more than 1 */
     /* Of its pods, where that spreads them by default. The name is written as a label's value. */
     struct {
         const char *kind, *name;
@@ -73,7 +77,7 @@ typedef struct snug_workload_kind {
 } snug_workload_kind;
 
 snug_part_reader snug_finish_stateful_set, snug_finish_daemon_set, snug_finish_nim_service,
-    snug_finish_inference_service;
+    snug_finish_inference_service, snug_finish_train_job;
 
 /* Each kind in turn, and then NULL. */
 const snug_workload_kind *snug_workload_kind_at(size_t index);

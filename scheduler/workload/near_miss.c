@@ -200,6 +200,7 @@ static snug_result check_annotations(const snug_reading *reading)
 {
     snug_ignored ignored = { 0 };
     SNUG_TRY(snug_find_ignored_keys(reading->template.pod, reading->arena, &ignored));
+    SNUG_TRY(snug_find_gang_mistakes(reading->template.pod, NULL, reading->arena, &ignored));
     for (size_t i = 0; i < ignored.count; i++) {
         snug_error where = { 0 };
         snug_error_within(&where, "%s", ignored.items[i].path);
@@ -209,15 +210,20 @@ static snug_result check_annotations(const snug_reading *reading)
     return SNUG_OK;
 }
 
-static snug_result check_demand_reaches_pods(const snug_reading *reading)
+static snug_result check_annotations_reach_pods(const snug_reading *reading)
 {
-    const char *path = "metadata.annotations[" SNUG_ANNOTATION_REQUIRE "]";
-    if (snug_meta_annotation(reading->meta, SNUG_ANNOTATION_REQUIRE) == NULL ||
-        snug_meta_annotation(reading->template.pod->metadata, SNUG_ANNOTATION_REQUIRE) != NULL)
-        return SNUG_OK;
-    return snug_warn(reading, path,
-                     "does not reach the %s's pods; it belongs in %s.metadata.annotations",
-                     reading->kind->name, reading->template_path);
+    for (const char *const *key = snug_users_annotations; *key != NULL; key++) {
+        if (snug_meta_annotation(reading->meta, *key) == NULL ||
+            snug_meta_annotation(reading->template.pod->metadata, *key) != NULL)
+            continue;
+        const char *path;
+        SNUG_KEEP(path, snug_arena_printf(reading->arena, "metadata.annotations[%s]", *key));
+        SNUG_TRY(snug_warn(
+            reading, path, "does not reach the %s's pods; it belongs in %s%smetadata.annotations",
+            reading->kind->name, reading->kind->inlined ? "" : reading->template_path,
+            reading->kind->inlined ? "their template's " : "."));
+    }
+    return SNUG_OK;
 }
 
 snug_result snug_warn_of_near_misses(snug_reading *reading)
@@ -230,5 +236,5 @@ snug_result snug_warn_of_near_misses(snug_reading *reading)
     SNUG_TRY(check_memory_units(reading));
     SNUG_TRY(check_sidecars(reading));
     SNUG_TRY(check_annotations(reading));
-    return check_demand_reaches_pods(reading);
+    return check_annotations_reach_pods(reading);
 }

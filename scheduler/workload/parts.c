@@ -199,8 +199,8 @@ static snug_result read_part(snug_reading *reading, snug_error *error)
     SNUG_TRY(check_own_selector(reading, error));
     if (reading->kind->finish != NULL)
         SNUG_TRY(reading->kind->finish(reading, error));
-    SNUG_TRY(snug_warn_of_near_misses(reading));
     SNUG_TRY(snug_add_as_controller(reading, error));
+    SNUG_TRY(snug_warn_of_near_misses(reading)); /* those of gangs need the controller's marks */
     SNUG_TRY(note_suspension(reading));
     template->replicas = reading->replicas * reading->pods_each;
     template->numbering.run = reading->pods_each > 0 ? reading->pods_each : 1;

@@ -3,7 +3,9 @@
 #include "scheduler/admission/admit.h"
 #include "scheduler/admission/edit.h"
 #include "scheduler/base/table.h"
+#include "scheduler/codec/decode.h"
 #include "scheduler/input/object.h"
+#include "scheduler/model/cluster/gang_source.h"
 #include "scheduler/workload/reading.h"
 
 /* A document lasts only for its visit, and later errors need its lines. */
@@ -132,6 +134,25 @@ static snug_result read_workload(snug_reading *reading, snug_error *error)
     return result;
 }
 
+/* The workload's gangs take their size from it as if it were applied, and had not run yet. */
+static snug_result ship_as_gang_source(snug_reading *reading, snug_error *error)
+{
+    Snug__K8s__ObjectMeta meta = *reading->meta;
+    meta.uid = "";
+    const snug_kind kind =
+        snug_kind_named(snug_doc_text(reading->document, "apiVersion"), reading->kind->name);
+    if (!snug_kind_is_gang_source(kind))
+        return SNUG_OK;
+    snug_doc spec = *snug_doc_find(reading->document, "spec");
+    spec.next = NULL;
+    const snug_doc only_spec = { .type = SNUG_DOC_MAP, .first = &spec, .count = 1 };
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    Snug__K8s__Object *object;
+    SNUG_TRY(snug_decode(&only_spec, snug_kinds[kind].descriptor, NULL, &scratch, &object, error));
+    object->metadata = &meta;
+    return snug_cluster_put(&reading->workloads->shipped, kind, &object->base, error);
+}
+
 static snug_result add_workload(snug_reading *reading, snug_error *error)
 {
     if (is_finished_pod(reading)) {
@@ -146,7 +167,8 @@ static snug_result add_workload(snug_reading *reading, snug_error *error)
     SNUG_KEEP(reading->file, snug_arena_strdup(reading->arena, reading->file));
     SNUG_TRY(read_metadata(reading, error));
     SNUG_TRY(drop_earlier(reading));
-    return read_workload(reading, error);
+    SNUG_TRY(read_workload(reading, error));
+    return ship_as_gang_source(reading, error);
 }
 
 static snug_result add_shipped(snug_reading *reading, snug_kind kind, snug_error *error)

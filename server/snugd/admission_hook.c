@@ -61,6 +61,7 @@ static snug_result find_ignored(const snug_admission_hook *hook, const snug_doc 
     SNUG_TRY(snug_decode(object, &snug__k8s__pod__descriptor, NULL, arena, &pod, &unused));
     if (!is_routed)
         SNUG_TRY(snug_find_ignored_demand(pod, hook->scheduler, arena, ignored));
+    SNUG_TRY(snug_find_gang_mistakes(pod, is_routed ? NULL : hook->scheduler, arena, ignored));
     return snug_find_ignored_keys(pod, arena, ignored);
 }
 

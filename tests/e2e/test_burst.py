@@ -29,7 +29,21 @@ LEAST_RIGHTS = [
         "verbs": READ,
     },
     {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"], "verbs": READ},
-    {"apiGroups": ["scheduling.k8s.io"], "resources": ["priorityclasses"], "verbs": READ},
+    {
+        "apiGroups": ["scheduling.k8s.io"],
+        "resources": ["priorityclasses", "podgroups", "workloads"],
+        "verbs": READ,
+    },
+    {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": READ},
+    {"apiGroups": ["jobset.x-k8s.io"], "resources": ["jobsets"], "verbs": READ},
+    {"apiGroups": ["leaderworkerset.x-k8s.io"], "resources": ["leaderworkersets"], "verbs": READ},
+    {"apiGroups": ["kubeflow.org"], "resources": ["pytorchjobs", "mpijobs"], "verbs": READ},
+    {"apiGroups": ["ray.io"], "resources": ["rayclusters"], "verbs": READ},
+    {
+        "apiGroups": ["scheduling.x-k8s.io", "scheduling.volcano.sh", "scheduling.run.ai"],
+        "resources": ["podgroups"],
+        "verbs": READ,
+    },
     {"apiGroups": ["node.k8s.io"], "resources": ["runtimeclasses"], "verbs": READ},
     {
         "apiGroups": ["resource.k8s.io"],

@@ -59,11 +59,17 @@ rules:
   verbs: {{ . }}
 - {apiGroups: [apps], resources: [daemonsets], verbs: {{ . }}}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ . }}}
-- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: {{ . }}}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses, podgroups, workloads], verbs: {{ . }}}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: {{ . }}}
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses, devicetaintrules, resourceslices, resourceclaims, resourceclaimtemplates]
   verbs: {{ . }}
+- {apiGroups: [batch], resources: [jobs], verbs: {{ . }}}
+- {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: {{ . }}}
+- {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: {{ . }}}
+- {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: {{ . }}}
+- {apiGroups: [ray.io], resources: [rayclusters], verbs: {{ . }}}
+- {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.run.ai], resources: [podgroups], verbs: {{ . }}}
 - {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims], verbs: {{ . }}}
 - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: {{ . }}}
 {{- end }}

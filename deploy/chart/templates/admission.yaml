@@ -57,5 +57,5 @@ webhooks:
       - name: mentions-snug
         expression: >-
           [object.metadata.?annotations.orValue({}), object.metadata.?labels.orValue({})]
-          .exists(keys, keys.exists(key, key.matches('(?i)^snug|schedul.*/r|/require$')))
+          .exists(keys, keys.exists(key, key.matches('(?i)^snug|schedul.*/r|/(require|gang|gang-size|within)$')))
 {{- end }}

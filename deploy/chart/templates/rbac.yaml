@@ -85,7 +85,8 @@ rules:
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
   - {apiGroups: [apps.nvidia.com], resources: [nimservices], verbs: [list]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs], verbs: [list]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: [list]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [list]}
   - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list]}
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list]}
   - {apiGroups: [serving.kserve.io], resources: [inferenceservices], verbs: [list]}

@@ -1,5 +1,6 @@
 #include "scheduler/model/cluster/cluster.h"
 
+#include "scheduler/model/cluster/gang_source.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/cluster/objects.h"
@@ -8,6 +9,8 @@
 bool snug_cluster_keep(snug_cluster *cluster, snug_kind kind, const ProtobufCMessage *object)
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(object);
+    if (snug_gang_source_is_idle(kind, object))
+        return snug_objects_find(cluster, kind, snug_namespace_of(meta), meta->name) == NULL;
     if (snug_is_empty(meta->resourceversion))
         return false;
     if (kind == SNUG_KIND_NODE)

@@ -67,8 +67,9 @@ snug_result snug_cluster_remove(snug_cluster *cluster, snug_kind kind,
 void snug_cluster_set_time(snug_cluster *cluster, int64_t now);
 
 /*
- * If a list brings a pod or node in the version that is stored, counts it as put. This changes
- * nothing that a request reads, so the one thread that lists a kind needs only a read lock.
+ * If a list brings a pod or node in the version that is stored, counts it as put, and likewise a
+ * Job that is not worth storing. This changes nothing that a request reads, so the one thread that
+ * lists a kind needs only a read lock.
  */
 bool snug_cluster_keep(snug_cluster *cluster, snug_kind kind, const ProtobufCMessage *object);
 

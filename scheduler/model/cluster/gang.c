@@ -1,104 +1,152 @@
 #include "scheduler/model/cluster/gang.h"
 
+#include "scheduler/model/cluster/gang_forming.h"
 #include "scheduler/model/cluster/gang_index.h"
 
-static snug_result add(snug_scope *scope, snug_gang *gang, const snug_pod *pod,
-                       const Snug__K8s__Pod *message, const snug_assignment *assignment)
+static snug_member member_of(const snug_pod *pod, const Snug__K8s__Pod *message,
+                             const snug_assignment *assignment)
 {
-    if (pod->terminating) {
-        if (assignment != NULL)
-            SNUG_PUSH(scope->arena, gang->terminating, gang->terminating_count, assignment);
-        return SNUG_OK;
-    }
     snug_member member = { pod, message, assignment, SNUG_MEMBER_PENDING };
-    if (assignment != NULL && assignment->state != SNUG_ASSIGNMENT_NOMINATED)
-        member.state = assignment->state == SNUG_ASSIGNMENT_RESERVED ? SNUG_MEMBER_RESERVED
-                                                                     : SNUG_MEMBER_BOUND;
-    else if (snug_pod_spec(message)->n_schedulinggates > 0)
+    if (assignment != NULL && assignment->state == SNUG_ASSIGNMENT_RESERVED)
+        member.state = SNUG_MEMBER_RESERVED;
+    else if (assignment != NULL && assignment->state != SNUG_ASSIGNMENT_NOMINATED)
+        member.state = SNUG_MEMBER_BOUND;
+    else if (message != NULL && snug_pod_spec(message)->n_schedulinggates > 0)
         member.state = SNUG_MEMBER_GATED;
-    else if (pod->gang != NULL && pod->gpu.resource == NULL && !pod->uses_dra)
-        member.state = SNUG_MEMBER_UNMANAGED;
-    SNUG_PUSH(scope->arena, gang->members, gang->count, member);
+    return member;
+}
+
+/* A caller's copy of a pending pod may be newer than the ledger's, which knows better of others. */
+static snug_member given_member(const snug_cluster *cluster, const snug_pod *pod,
+                                const Snug__K8s__Pod *message)
+{
+    const snug_record *record = snug_ledger_find(cluster, pod->key);
+    if (record == NULL)
+        return member_of(pod, message, NULL);
+    const snug_member stored = member_of(record->pod, record->message, record->assignment);
+    const bool is_of_same_group = (pod->gang ? pod->gang->group : NULL) ==
+                                  (record->pod->gang ? record->pod->gang->group : NULL);
+    if (is_of_same_group &&
+        (message == NULL || stored.state == SNUG_MEMBER_BOUND || record->pod->terminating))
+        return stored;
+    return member_of(pod, message, record->assignment);
+}
+
+/* Adds the ledger's pods of the group, but for those whose keys are in `given`, which may be NULL.
+ */
+static snug_result add_records(snug_gang_group *group, snug_symbol name, const snug_table *given)
+{
+    for (const snug_record *record = snug_gang_index_first(group->view->cluster, name);
+         record != NULL; record = record->next_in_gang)
+        if (given == NULL || snug_table_find(given, record->key, strlen(record->key)) == NULL)
+            SNUG_TRY(snug_gang_group_add(
+                group, member_of(record->pod, record->message, record->assignment)));
     return SNUG_OK;
 }
 
-static int by_index(const void *first, const void *second)
+static snug_result add_key(snug_table *keys, const char *key)
 {
-    const snug_pod *a = ((const snug_member *)first)->pod, *b = ((const snug_member *)second)->pod;
-    if (a->gang->index != b->gang->index)
-        return a->gang->index < b->gang->index ? -1 : 1;
-    return strcmp(a->name, b->name);
-}
-
-static snug_result form(const snug_view *view, snug_scope *scope, const snug_pod *pod,
-                        const snug_incoming_pod *const *pods, size_t count, snug_gang *gang)
-{
-    const snug_gang_mark *mark = pod->gang;
-    *gang = (snug_gang){ .name = pod->name, .key = pod->key, .size = 1, .priority = pod->priority };
-    for (size_t i = 0; i < count; i++) {
-        const snug_pod *given = &pods[i]->pod;
-        const snug_record *record = snug_ledger_find(view->cluster, given->key);
-        if (mark == NULL || (record == NULL && given->gang && given->gang->group == mark->group))
-            SNUG_TRY(add(scope, gang, given, pods[i]->message, record ? record->assignment : NULL));
-    }
-    if (mark != NULL) {
-        for (const snug_record *record = snug_gang_index_first(view->cluster, mark->group); record;
-             record = record->next_in_gang)
-            SNUG_TRY(add(scope, gang, record->pod, record->message, record->assignment));
-        gang->name = mark->name->text;
-        gang->key = mark->group->text;
-        gang->size = mark->size;
-        gang->rule = mark->rule;
-        if (gang->count > 1)
-            qsort(gang->members, gang->count, sizeof *gang->members, by_index);
-    }
-    for (size_t i = 0; i < gang->count; i++) {
-        snug_member *member = &gang->members[i];
-        member->rank = (uint32_t)i;
-        member->is_surplus = i >= gang->size;
-        gang->counts[member->state] += !member->is_surplus;
-        if (member->pod->priority < gang->priority)
-            gang->priority = member->pod->priority;
-        if (i == 0 || member->pod->renewed < gang->created)
-            gang->created = member->pod->renewed;
-    }
-    gang->has_started = gang->counts[SNUG_MEMBER_BOUND] > 0;
-    if (mark != NULL && mark->malformed != NULL) {
-        gang->status = SNUG_GANG_MALFORMED;
-        gang->problem = mark->malformed;
-    } else if (mark != NULL && !gang->has_started &&
-               gang->count - gang->counts[SNUG_MEMBER_GATED] < gang->size) {
-        gang->status = SNUG_GANG_INCOMPLETE;
-        SNUG_KEEP(gang->problem,
-                  snug_arena_printf(scope->arena, "%zu of %u pods exist",
-                                    gang->count - gang->counts[SNUG_MEMBER_GATED], gang->size));
-    }
-    return SNUG_OK;
+    snug_entry *entry;
+    SNUG_NEW(keys->arena, entry, 1);
+    return snug_table_add(keys, entry, key, strlen(key));
 }
 
 snug_result snug_gang_of(const snug_view *view, snug_scope *scope, const snug_pod *pod,
                          const Snug__K8s__Pod *message, snug_gang *gang)
 {
-    snug_incoming_pod *given;
-    SNUG_NEW(scope->arena, given, 1);
-    *given = (snug_incoming_pod){ *pod, message };
-    return form(view, scope, pod, &(const snug_incoming_pod *){ given }, 1, gang);
+    const snug_member member = given_member(view->cluster, pod, message);
+    if (pod->gang == NULL)
+        return snug_gang_form_alone(scope->arena, member, gang);
+    snug_gang_group group = snug_gang_group_open(view, scope, pod);
+    SNUG_TRY(snug_gang_group_add(&group, member));
+    if (!snug_gang_group_leaves_alone(&group, member.pod->gang)) {
+        snug_table given = { .arena = scope->arena };
+        SNUG_TRY(add_key(&given, pod->key));
+        SNUG_TRY(add_records(&group, pod->gang->group, &given));
+    }
+    return snug_gang_form(&group, &group.candidates[0], gang);
+}
+
+/*
+ * Forms the gangs of the first so many candidates. Those that wait for GPUs go first, since it is
+ * their scheduler that asks snug.
+ */
+static snug_result form_all(snug_gang_group *group, size_t count, bool with_lone, snug_gangs *gangs)
+{
+    for (size_t step = 0; step < 2 * count; step++) {
+        snug_candidate *candidate = &group->candidates[step % count];
+        const snug_pod *pod = candidate->member.pod;
+        const bool waits = candidate->member.state != SNUG_MEMBER_BOUND &&
+                           (pod->gpu.resource != NULL || pod->uses_dra);
+        if (candidate->is_taken || pod->terminating || (step < count && !waits))
+            continue;
+        snug_gang gang;
+        SNUG_TRY(snug_gang_form(group, candidate, &gang));
+        if (with_lone || !snug_gang_is_lone(&gang))
+            SNUG_PUSH(group->scope->arena, gangs->items, gangs->count, gang);
+    }
+    return SNUG_OK;
+}
+
+/* The given pods of one group. */
+struct given_group {
+    snug_entry entry;
+    snug_symbol name;
+    snug_gang_group group;
+    bool has_stored_pod, is_formed;
+};
+
+static snug_result add_given(const snug_view *view, snug_scope *scope, snug_table *groups,
+                             const snug_incoming_pod *incoming)
+{
+    const snug_pod *pod = &incoming->pod;
+    struct given_group *given = snug_table_find(groups, &pod->gang->group, sizeof(snug_symbol));
+    if (given == NULL) {
+        SNUG_NEW(scope->arena, given, 1);
+        given->name = pod->gang->group;
+        given->group = snug_gang_group_open(view, scope, pod);
+        SNUG_TRY(snug_table_add(groups, &given->entry, &given->name, sizeof(snug_symbol)));
+    }
+    given->has_stored_pod |= snug_ledger_find(view->cluster, pod->key) != NULL;
+    return snug_gang_group_add(&given->group, given_member(view->cluster, pod, incoming->message));
+}
+
+/* A manifest that brings a whole gang is a new one, beside any that the cluster has of its name. */
+static bool stands_apart(const struct given_group *given)
+{
+    const snug_gang_group *group = &given->group;
+    return !given->has_stored_pod && group->candidates[0].member.pod->gang->size <= group->count &&
+           !snug_pod_is_stored(group->candidates[0].member.message);
 }
 
 snug_result snug_gangs_of(const snug_view *view, snug_scope *scope,
                           const snug_incoming_pod *const *pods, size_t count, snug_gangs *gangs)
 {
     *gangs = (snug_gangs){ 0 };
+    snug_table groups = { .arena = scope->arena }, keys = { .arena = scope->arena };
     for (size_t i = 0; i < count; i++) {
-        const snug_gang_mark *mark = pods[i]->pod.gang;
-        size_t at = 0;
-        while (mark != NULL && at < gangs->count && gangs->items[at].key != mark->group->text)
-            at++;
-        if (mark != NULL && at < gangs->count)
+        if (pods[i]->pod.gang == NULL)
             continue;
-        snug_gang gang;
-        SNUG_TRY(form(view, scope, &pods[i]->pod, pods + i, mark ? count - i : 1, &gang));
-        SNUG_PUSH(scope->arena, gangs->items, gangs->count, gang);
+        SNUG_TRY(add_key(&keys, pods[i]->pod.key));
+        SNUG_TRY(add_given(view, scope, &groups, pods[i]));
+    }
+    for (size_t i = 0; i < count; i++) {
+        const snug_pod *pod = &pods[i]->pod;
+        if (pod->gang == NULL) {
+            snug_gang gang;
+            SNUG_TRY(snug_gang_of(view, scope, pod, pods[i]->message, &gang));
+            SNUG_PUSH(scope->arena, gangs->items, gangs->count, gang);
+            continue;
+        }
+        struct given_group *given =
+            snug_table_find(&groups, &pod->gang->group, sizeof(snug_symbol));
+        if (given->is_formed)
+            continue;
+        given->is_formed = true;
+        const size_t given_count = given->group.count;
+        if (!stands_apart(given))
+            SNUG_TRY(add_records(&given->group, given->name, &keys));
+        SNUG_TRY(form_all(&given->group, given_count, true, gangs));
     }
     return SNUG_OK;
 }
@@ -107,9 +155,9 @@ snug_result snug_gangs_list(const snug_view *view, snug_scope *scope, snug_gangs
 {
     *gangs = (snug_gangs){ 0 };
     SNUG_EACH_ENTRY (const snug_gang_records, records, &view->cluster->gangs) {
-        snug_gang gang;
-        SNUG_TRY(form(view, scope, records->first->pod, NULL, 0, &gang));
-        SNUG_PUSH(scope->arena, gangs->items, gangs->count, gang);
+        snug_gang_group group = snug_gang_group_open(view, scope, records->first->pod);
+        SNUG_TRY(add_records(&group, records->group, NULL));
+        SNUG_TRY(form_all(&group, group.count, false, gangs));
     }
     return SNUG_OK;
 }

@@ -42,7 +42,7 @@ typedef struct snug_gang {
     int64_t changes_at;  /* when time alone will change its status, in Unix seconds; or 0 */
     uint32_t size;       /* how many members must start together */
     snug_domain_rule rule;
-    int32_t priority; /* the lowest of the members that it needs, so that none lends its own */
+    int32_t priority; /* the lowest of the members that snug places, so none lends its own */
     int64_t created;  /* when its oldest member was, in Unix seconds; 0 when unknown */
     /* Its leader is bound before the others exist, so a leader bound alone is no fault. */
     bool leader_first;

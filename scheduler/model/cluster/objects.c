@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "scheduler/codec/wire.h"
+#include "scheduler/model/cluster/gang_source.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/cluster/snapshot.h"
 
@@ -91,8 +92,13 @@ snug_result snug_objects_put(snug_cluster *cluster, snug_kind kind, const Protob
     snug_object *stored;
     SNUG_NEW(&storage->arena, stored, 1);
     *stored = (snug_object){ .storage = storage, .listing = cluster->listing[kind] };
-    SNUG_TRY(snug_message_copy(object, &storage->arena, &stored->message));
-    SNUG_TRY(snug_labels_compile(&storage->scope, meta->labels, meta->n_labels, &stored->labels));
+    if (snug_kind_is_gang_source(kind)) {
+        SNUG_TRY(snug_gang_source_compile(kind, object, &storage->arena, &stored->gang_source));
+    } else {
+        SNUG_TRY(snug_message_copy(object, &storage->arena, &stored->message));
+        SNUG_TRY(
+            snug_labels_compile(&storage->scope, meta->labels, meta->n_labels, &stored->labels));
+    }
 
     snug_object *old = find(cluster, kind, snug_namespace_of(meta), meta->name);
     object_key key;

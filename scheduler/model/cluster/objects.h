@@ -9,7 +9,8 @@
 /* An entry of cluster->tables[kind]. */
 typedef struct snug_object {
     snug_entry entry;
-    const void *message; /* of the kind's descriptor */
+    const void *message; /* of the kind's descriptor; NULL where the next stands for it */
+    const struct snug_gang_source *gang_source;
     snug_labels labels;
     snug_storage *storage;
     uint32_t listing;

@@ -1,11 +1,19 @@
 #include "scheduler/model/k8s/kind.h"
 
+#include "snug/jobs/pod_groups.pb-c.h"
+#include "snug/jobs/workloads.pb-c.h"
 #include "snug/k8s/cluster.pb-c.h"
 #include "snug/k8s/daemon_set.pb-c.h"
 #include "snug/k8s/node.pb-c.h"
 #include "snug/k8s/profile.pb-c.h"
 #include "snug/k8s/resource.pb-c.h"
 #include "snug/pools/karpenter.pb-c.h"
+
+#define GANG_SOURCE(name, path, message)                                               \
+    {                                                                                  \
+        name, "/apis/" path, &snug__jobs__##message##__descriptor, .namespaced = true, \
+                                                                   .optional = true    \
+    }
 
 const snug_kind_info snug_kinds[SNUG_KIND_COUNT] = {
     [SNUG_KIND_NODE] = { "Node", "/api/v1/nodes", &snug__k8s__node__descriptor },
@@ -50,6 +58,27 @@ const snug_kind_info snug_kinds[SNUG_KIND_COUNT] = {
                                    .namespaced = true, .optional = true },
     [SNUG_KIND_RESOURCE_SLICE] = { "ResourceSlice", "/apis/resource.k8s.io/v1/resourceslices",
                                    &snug__k8s__resource_slice__descriptor, .optional = true },
+    [SNUG_KIND_JOB] = GANG_SOURCE("Job", "batch/v1/jobs", job),
+    [SNUG_KIND_JOB_SET] = GANG_SOURCE("JobSet", "jobset.x-k8s.io/v1alpha2/jobsets", job_set),
+    [SNUG_KIND_LEADER_WORKER_SET] = GANG_SOURCE(
+        "LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1/leaderworkersets", leader_worker_set),
+    [SNUG_KIND_PYTORCH_JOB] =
+        GANG_SOURCE("PyTorchJob", "kubeflow.org/v1/pytorchjobs", kubeflow_job),
+    [SNUG_KIND_MPI_JOB] = GANG_SOURCE("MPIJob", "kubeflow.org/v2beta1/mpijobs", kubeflow_job),
+    [SNUG_KIND_MPI_JOB_V1] = GANG_SOURCE("MPIJob", "kubeflow.org/v1/mpijobs", kubeflow_job),
+    [SNUG_KIND_RAY_CLUSTER] = GANG_SOURCE("RayCluster", "ray.io/v1/rayclusters", ray_cluster),
+    [SNUG_KIND_COSCHEDULING_GROUP] =
+        GANG_SOURCE("PodGroup", "scheduling.x-k8s.io/v1alpha1/podgroups", pod_group),
+    [SNUG_KIND_VOLCANO_GROUP] =
+        GANG_SOURCE("PodGroup", "scheduling.volcano.sh/v1beta1/podgroups", pod_group),
+    [SNUG_KIND_KAI_GROUP] =
+        GANG_SOURCE("PodGroup", "scheduling.run.ai/v2alpha2/podgroups", pod_group),
+    [SNUG_KIND_POD_GROUP] =
+        GANG_SOURCE("PodGroup", "scheduling.k8s.io/v1beta1/podgroups", beta_pod_group),
+    [SNUG_KIND_POD_GROUP_ALPHA] =
+        GANG_SOURCE("PodGroup", "scheduling.k8s.io/v1alpha2/podgroups", alpha_pod_group),
+    [SNUG_KIND_WORKLOAD] =
+        GANG_SOURCE("Workload", "scheduling.k8s.io/v1alpha1/workloads", workload),
     [SNUG_KIND_ACCELERATOR_PROFILE] = { "AcceleratorProfile",
                                         "/apis/dashboard.opendatahub.io/v1/acceleratorprofiles",
                                         &snug__k8s__profile__descriptor, .namespaced = true,

@@ -9,6 +9,8 @@
 #define SNUG_ANNOTATION_WITHIN "snug.scheduler/within"
 #define SNUG_ANNOTATION_SEGMENT_SIZE "snug.scheduler/segment-size"
 #define SNUG_ANNOTATION_GPUS "snug.scheduler/gpus"
+#define SNUG_ANNOTATION_GANG_PLAN "snug.scheduler/gang-plan"
+#define SNUG_ANNOTATION_GANG_COMMIT "snug.scheduler/gang-commit"
 #define SNUG_ANNOTATION_HOLD "snug.scheduler/hold"
 #define SNUG_ANNOTATION_FENCE "snug.scheduler/fence"
 #define SNUG_ANNOTATION_CHECKSUM "snug.scheduler/checksum" /* on the chart's own pods */

@@ -90,11 +90,7 @@ static snug_result compile_standing(snug_scope *scope, const Snug__K8s__Pod *mes
     const char *scheduler = snug_pod_spec(message)->schedulername;
     SNUG_TRY(snug_intern(scope, snug_is_empty(scheduler) ? "default-scheduler" : scheduler,
                          &pod->scheduler));
-    SNUG_TRY(snug_gang_mark_compile(scope, message, &pod->gang));
-    SNUG_TRY(snug_job_compile(scope, meta, &pod->job));
-    if (pod->job == NULL && pod->gang != NULL)
-        pod->job = pod->gang->name;
-    return SNUG_OK;
+    return snug_gang_mark_compile(scope, message, &pod->gang, &pod->job);
 }
 
 static const char *name_of(const Snug__K8s__ObjectMeta *meta)

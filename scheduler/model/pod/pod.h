@@ -94,10 +94,6 @@ snug_result snug_request_compile(snug_scope *scope, const Snug__K8s__Pod *pod,
 snug_result snug_gpu_steps_compile(const Snug__K8s__PodSpec *spec, const char *resource,
                                    int64_t total, snug_arena *arena, snug_gpu_steps *steps);
 
-/* job.c: a name such as "JobSet ml/train", by the marks that its controller leaves; or NULL. */
-snug_result snug_job_compile(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
-                             snug_symbol *gang);
-
 /* Of any vendor and in any form: time slices and MIG devices too, which `gpu` leaves out. */
 bool snug_pod_uses_gpus(const snug_pod *pod);
 

@@ -17,6 +17,7 @@ static snug_ignored ignored_in(fixture *world, const char *yaml, const char *sch
     snug_ignored ignored = { 0 };
     fixture_ok(snug_find_ignored_demand(pod, scheduler, &world->arena, &ignored), NULL);
     fixture_ok(snug_find_ignored_keys(pod, &world->arena, &ignored), NULL);
+    fixture_ok(snug_find_gang_mistakes(pod, scheduler, &world->arena, &ignored), NULL);
     return ignored;
 }
 
@@ -88,6 +89,31 @@ Test(ignored, a_demand_that_does_not_reach_snug)
     };
     check(rows, SNUG_COUNT(rows));
 }
+
+/* clang-format off */
+#define MARKED(annotations) YAML_POD("p", "annotations: {" annotations "}", TWO)
+#define GANG "snug.scheduler/gang: g, snug.scheduler/gang-size: '4', "
+
+Test(ignored, marks_of_a_gang)
+{
+    const struct row rows[] = {
+        { "sound", MARKED(GANG "snug.scheduler/within: a/b, snug.scheduler/segment-size: '2'"), "default-scheduler" },
+        { "KAI's", MARKED("kai.scheduler/segment-size: '2'") },
+        { "opted out", MARKED("snug.scheduler/gang-size: '1', snug.scheduler/within: rack"), "snug" },
+        { "a spelling", MARKED("snug.scheduler/gangsize: '4'"), NULL, "did you mean snug.scheduler/gang-size?" },
+        { "a domain", MARKED("snug.io/gang-size: '4'"), NULL, "did you mean snug.scheduler/gang-size?" },
+        { "a label", YAML_POD("p", "labels: {snug.scheduler/gang: g}", TWO), NULL, "as a label" },
+        { "too large", MARKED("snug.scheduler/gang: g, snug.scheduler/gang-size: '4097'"), NULL,
+          "metadata.annotations[snug.scheduler/gang-size]: is \"4097\", expected a whole number from 1 to 4096; the pod will stay pending" },
+        { "no name", MARKED("snug.scheduler/gang-size: '4'"), NULL, "expected snug.scheduler/gang beside it" },
+        { "a value for a key", MARKED(GANG "snug.scheduler/within: rack=a"), NULL, "expected the key of a node label" },
+        { "segments of nothing", MARKED(GANG "snug.scheduler/segment-size: '2'"), NULL, "expected snug.scheduler/within beside it" },
+        { "no gang", MARKED("snug.scheduler/within: rack"), NULL, "the pod is in no gang" },
+        { "not routed", MARKED(GANG), "snug", "has no effect under default-scheduler" },
+    };
+    check(rows, SNUG_COUNT(rows));
+}
+/* clang-format on */
 
 Test(ignored, many_mistakes_give_a_bounded_list)
 {

@@ -31,7 +31,7 @@ Test(stray, tells_mistakes_from_fields_that_snug_skips)
         { "outside affinity", "spec: {nodeAffinity: {}}",
           "1 spec.nodeAffinity, -, the pod's affinity;" },
         { "outside the spec", "nodeSelector: {}", "1 nodeSelector, -, the pod's spec;" },
-        { "newer Kubernetes", "spec: {workloadRef: {}}", "1 spec.workloadRef, -, -;" },
+        { "newer Kubernetes", "spec: {newField: {}}", "1 spec.newField, -, -;" },
     };
     for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
         SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };

@@ -146,7 +146,7 @@ Test(workload, builds_the_pods_that_controllers_would)
         { "a NIM's sidecar", NIM("sidecarContainers: [{name: log}]"), "{name:log}" },
         { "a model's resources", KSERVE("predictor: {sklearn: {resources: {limits: {cpu: 2}}}}"), "requests:{cpu:2}" },
         { "a runtime is unchecked", KSERVE("predictor: {model: {}}"), "the ServingRuntime" },
-        { "a newer field", POD("", MAIN "workloadRef: {name: a}"), "spec.workloadRef: not a field of Kubernetes 1.34" },
+        { "a newer field", POD("", MAIN "newField: {name: a}"), "spec.newField: not a field of Kubernetes 1.34" },
     };
     check(rows, SNUG_COUNT(rows), show_last_pod, false);
 }
