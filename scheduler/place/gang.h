@@ -18,11 +18,12 @@ typedef struct snug_placed_member {
 } snug_placed_member;
 
 typedef struct snug_gang_request {
-    const snug_pod_to_place *members; /* in any order */
+    snug_pod_to_place *members; /* in any order */
     size_t member_count;
     const snug_placed_member *placed;
     size_t placed_count;
-    const snug_bitset *nodes; /* the only ones to use; NULL for all */
+    const snug_bitset *nodes;   /* the only ones to use; NULL for all */
+    const snug_bitset *avoided; /* as in snug_cycle, but never at the price of a domain more */
     /* These three are node labels, or NULL. */
     const char *within;         /* all members go to one of its domains */
     const char *segment_within; /* so do those with the same rank / segment_size */

@@ -14,8 +14,8 @@ static snug_result set_up(snug_problem *problem)
     problem->scope = snug_scope_borrowing(&problem->cluster->symbols, arena);
     problem->view = snug_workloads_view(&problem->workloads, problem->cluster, arena);
     problem->view.work = &problem->work;
-    problem->label_keys = problem->domain_keys = problem->known_types = problem->known_loads =
-        (snug_table){ .arena = arena };
+    problem->term_keys = snug_term_keys_in(&problem->scope);
+    problem->known_types = problem->known_loads = (snug_table){ .arena = arena };
     SNUG_NEW(arena, problem->memo, 1);
     SNUG_TRY(snug_intern(&problem->scope, "kubernetes.io/hostname", &problem->hostname_key));
     return snug_intern(&problem->scope, "topology.kubernetes.io/zone", &problem->zone_key);

@@ -1,6 +1,7 @@
 /* A request, compiled: its pods by type, the DaemonSets, and every node that could be launched. */
 #pragma once
 
+#include "scheduler/place/alike.h"
 #include "scheduler/place/transaction.h"
 #include "scheduler/plan/plan.h"
 #include "scheduler/pool/launch.h"
@@ -128,11 +129,10 @@ typedef struct snug_problem {
     snug_symbol *resources; /* all that any pod type requests */
     size_t resource_count;
     size_t level_count;
-    snug_bitset *short_of;  /* like an attempt's, for the hosts that exist as they stand */
-    bool links_matter;      /* some pod type has a demand */
-    bool shares_matter;     /* some pod type or DaemonSet asks for a share */
-    snug_table label_keys;  /* of pod labels that some term reads */
-    snug_table domain_keys; /* the topology keys of those terms */
+    snug_bitset *short_of; /* like an attempt's, for the hosts that exist as they stand */
+    bool links_matter;     /* some pod type has a demand */
+    bool shares_matter;    /* some pod type or DaemonSet asks for a share */
+    snug_term_keys term_keys;
     snug_table known_types; /* by what makes them alike */
     snug_table known_loads; /* see load.h */
     uint64_t work;

@@ -64,6 +64,11 @@ unsigned snug_rank_grade(uint64_t rank)
     return (unsigned)(rank >> BELOW_GRADE);
 }
 
+unsigned snug_rank_suitability(uint64_t rank)
+{
+    return (unsigned)(rank >> (BELOW_LOSS + SNUG_LOSS_BITS));
+}
+
 uint32_t snug_rank_loss(uint64_t rank)
 {
     return (uint32_t)(rank >> BELOW_LOSS) & MOST_LOSS;

@@ -41,5 +41,8 @@ uint64_t snug_rank_penalty(unsigned exposure, bool lacks_image);
 unsigned snug_rank_grade(uint64_t rank);
 uint32_t snug_rank_loss(uint64_t rank);
 
+/* All the merits that come before packing: the links, a taint that discourages, and the like. */
+unsigned snug_rank_suitability(uint64_t rank);
+
 /* The whole GPUs that the pod would get, which no other node and no usual pod bears on. */
 snug_gpu_choice snug_choose_whole(const snug_cycle *cycle, const snug_node *met);
