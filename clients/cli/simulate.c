@@ -3,6 +3,7 @@
 
 #include "clients/cli/progress.h"
 #include "clients/cli/simulate_input.h"
+#include "clients/cli/simulate_jobs.h"
 #include "clients/cli/simulate_text.h"
 #include "scheduler/codec/wire.h"
 #include "scheduler/simulate/replay.h"
@@ -12,53 +13,28 @@ enum {
     MOST_RUNS = 1000,
 };
 
-struct options {
-    snug_scenario_options scenario;
-    const char **policies;
-    size_t policy_count;
-    const char *load;
-    unsigned runs, seed;
-};
-
 struct comparison {
     snug_cli *cli;
-    const struct options *options;
+    const snug_simulate_options *options;
     bool wanted[SNUG_POLICY_COUNT];
     size_t runs_done, runs_in_all;
     snug_replay replay;
     snug_progress progress;
 };
 
-static snug_result read_policies(struct comparison *comparison, snug_error *error)
-{
-    const struct options *options = comparison->options;
-    for (size_t i = 0; i < options->policy_count; i++) {
-        const snug_flag one = { "policy", SNUG_FLAG_CHOICE, .choices = snug_packing_policy_names };
-        snug_packing_policy policy;
-        SNUG_TRY_AT(
-            snug_flag_set(&one, options->policies[i], &comparison->cli->arena, &policy, error),
-            error, "--policy");
-        comparison->wanted[policy] = true;
-    }
-    for (snug_packing_policy policy = 0; policy < SNUG_POLICY_COUNT; policy++) {
-        comparison->wanted[policy] |= options->policy_count == 0;
-        comparison->runs_in_all += comparison->wanted[policy] ? options->runs : 0;
-    }
-    return SNUG_OK;
-}
-
 static snug_result read_options(struct comparison *comparison, snug_error *error)
 {
-    const struct options *options = comparison->options;
-    SNUG_REQUIRE(options->runs >= 1 && options->runs <= MOST_RUNS, error, "--runs",
-                 "found %u, expected 1 to %d", options->runs, MOST_RUNS);
-    int64_t load = options->scenario.pod_trace ? PUBLISHED_LOAD : 0;
+    const snug_simulate_options *options = comparison->options;
+    int64_t load = options->pod_trace ? PUBLISHED_LOAD : 0;
     SNUG_REQUIRE(options->load == NULL || (snug_parse_integer(options->load, &load) && load >= 0 &&
                                            load <= SNUG_MOST_LOAD),
                  error, "--load", "found %s, expected a number from 0 to %d", options->load,
                  SNUG_MOST_LOAD);
     comparison->replay.load = (unsigned)load;
-    return read_policies(comparison, error);
+    SNUG_TRY(snug_read_policies(comparison->cli, snug_packing_policy_names, comparison->wanted,
+                                &comparison->runs_in_all, error));
+    comparison->runs_in_all *= options->runs;
+    return SNUG_OK;
 }
 
 static void show_progress(void *context, const snug_replay_step *arrival)
@@ -129,9 +105,9 @@ static snug_result run_policies(struct comparison *comparison, Snug__Cli__Simula
     return result;
 }
 
-static snug_result run(snug_cli *cli, snug_error *error)
+static snug_result simulate_pods(snug_cli *cli, snug_error *error)
 {
-    struct comparison comparison = { cli, (const struct options *)cli->options };
+    struct comparison comparison = { cli, (const snug_simulate_options *)cli->options };
     SNUG_TRY(read_options(&comparison, error));
     SNUG_SCOPED(snug_scenario_close) snug_scenario scenario = { 0 };
     SNUG_TRY(snug_scenario_read(&scenario, cli, error));
@@ -156,22 +132,39 @@ static snug_result run(snug_cli *cli, snug_error *error)
                                                       : snug_print_simulation(cli, &simulation);
 }
 
+static snug_result run(snug_cli *cli, snug_error *error)
+{
+    const snug_simulate_options *options = (const snug_simulate_options *)cli->options;
+    SNUG_REQUIRE(options->runs >= 1 && options->runs <= MOST_RUNS, error, "--runs",
+                 "found %u, expected 1 to %d", options->runs, MOST_RUNS);
+    return options->job_trace ? snug_simulate_jobs(cli, error) : simulate_pods(cli, error);
+}
+
 static const snug_flag flags[] = {
-    { "policy", SNUG_FLAG_LIST, offsetof(struct options, policies),
-      "snug, fgd, bestfit or spread (default all four)", .placeholder = "NAME",
-      .count_offset = offsetof(struct options, policy_count) },
-    { "nodes", SNUG_FLAG_TEXT, offsetof(snug_scenario_options, node_trace),
+    { "policy", SNUG_FLAG_LIST, offsetof(snug_simulate_options, policies),
+      "snug, bestfit, spread, and fgd or, for --jobs, rackfit (default all four)",
+      .placeholder = "NAME", .count_offset = offsetof(snug_simulate_options, policy_count) },
+    { "nodes", SNUG_FLAG_TEXT, offsetof(snug_simulate_options, node_trace),
       "read the cluster from this table of nodes", .placeholder = "CSV" },
-    { "pods", SNUG_FLAG_TEXT, offsetof(snug_scenario_options, pod_trace),
+    { "pods", SNUG_FLAG_TEXT, offsetof(snug_simulate_options, pod_trace),
       "read the pods from this table, in place of -f", .placeholder = "CSV" },
-    { "load", SNUG_FLAG_TEXT, offsetof(struct options, load),
+    { "jobs", SNUG_FLAG_TEXT, offsetof(snug_simulate_options, job_trace),
+      "replay this table of jobs over time, in place of -f", .placeholder = "CSV" },
+    { "trace-cluster", SNUG_FLAG_TEXT, offsetof(snug_simulate_options, trace_cluster),
+      "take only the jobs with this value in the column cluster", .placeholder = "NAME" },
+    { "racks", SNUG_FLAG_TEXT, offsetof(snug_simulate_options, racks),
+      "make up a cluster of so many racks, each of 18 nodes with 4 GPUs", .placeholder = "N" },
+    { "within", SNUG_FLAG_TEXT, offsetof(snug_simulate_options, within),
+      "the node label that tells racks apart (default " SNUG_TRACE_RACK_LABEL ")",
+      .placeholder = "LABEL" },
+    { "load", SNUG_FLAG_TEXT, offsetof(snug_simulate_options, load),
       "draw pods at random until they ask for this percentage of the GPUs; 0 takes them as "
       "listed (default 130 for --pods, 0 for -f)",
       .placeholder = "PERCENT" },
-    { "runs", SNUG_FLAG_NUMBER, offsetof(struct options, runs),
+    { "runs", SNUG_FLAG_NUMBER, offsetof(snug_simulate_options, runs),
       "give the means of so many runs, each with the next seed", .placeholder = "N",
       .initial = "1" },
-    { "seed", SNUG_FLAG_NUMBER, offsetof(struct options, seed), "of the first run",
+    { "seed", SNUG_FLAG_NUMBER, offsetof(snug_simulate_options, seed), "of the first run",
       .placeholder = "N", .initial = "42" },
     SNUG_WORKLOAD_FLAGS,
     SNUG_OWN_CLUSTER_FLAGS,
@@ -186,12 +179,17 @@ const snug_command snug_command_simulate = {
                "Those that are on the cluster already stay. The policy snug is the ranking that\n"
                "snugd runs, and spread is kube-scheduler's default. It changes nothing.\n"
                "\n"
+               "With --jobs, jobs come and go over time, each within one rack, and it compares\n"
+               "how long they wait.\n"
+               "\n"
                "Exit status: 0, even when pods are refused, or 2 on an error.",
     .examples = "# How much of this cluster would each policy fill with such workloads?\n"
                 "simulate -f workloads/ --load 110 --runs 10\n"
                 "# Alibaba's public trace\n"
-                "simulate --nodes openb_node_list_gpu_node.csv --pods openb_pod_list_default.csv\n",
+                "simulate --nodes openb_node_list_gpu_node.csv --pods openb_pod_list_default.csv\n"
+                "# How long would these training jobs wait on three NVL72 racks?\n"
+                "simulate --jobs jobs.csv --racks 3\n",
     .flags = { flags, SNUG_COUNT(flags) },
-    .options_size = sizeof(struct options),
+    .options_size = sizeof(snug_simulate_options),
     .run = run,
 };

@@ -10,15 +10,27 @@ static snug_result in_file(const char *path, snug_result result, snug_error *err
     return result;
 }
 
+static snug_result add_racks(snug_cluster *cluster, const char *text, snug_error *error)
+{
+    int64_t racks;
+    SNUG_REQUIRE(snug_parse_integer(text, &racks) && racks >= 1 && racks <= SNUG_MOST_RACKS, error,
+                 "--racks", "found %s, expected a number from 1 to %d", text, SNUG_MOST_RACKS);
+    return snug_trace_add_racks((unsigned)racks, cluster, error);
+}
+
 static snug_result read_nodes(snug_scenario *scenario, snug_cli *cli, const char *path,
-                              snug_error *error)
+                              const char *racks, snug_error *error)
 {
     const snug_cli_options *options = cli->options;
-    if (path == NULL)
+    if (path == NULL && racks == NULL)
         return snug_backend_open(&scenario->backend, cli, error);
+    SNUG_REQUIRE(!path || !racks, error, "--racks", "it is the whole cluster; leave out --nodes");
     SNUG_REQUIRE(options->cluster_count == 0 && !options->kubeconfig && !options->context, error,
-                 "--nodes",
+                 path ? "--nodes" : "--racks",
                  "it is the whole cluster; leave out --cluster, --kubeconfig and --context");
+    scenario->backend.cluster.now = cli->now;
+    if (path == NULL)
+        return add_racks(&scenario->backend.cluster, racks, error);
     SNUG_SCOPED(snug_text_release) snug_text content = { 0 };
     SNUG_TRY(snug_file_read(path, &content, error));
     return in_file(
@@ -34,6 +46,17 @@ static snug_result read_pod_trace(snug_scenario *scenario, snug_cli *cli, const 
     return in_file(path,
                    snug_trace_read_pods(snug_text_bytes(&content), &cli->arena, &scenario->pods,
                                         &scenario->backend.warnings, error),
+                   error);
+}
+
+static snug_result read_job_trace(snug_scenario *scenario, snug_cli *cli,
+                                  const snug_simulate_options *options, snug_error *error)
+{
+    SNUG_SCOPED(snug_text_release) snug_text content = { 0 };
+    SNUG_TRY(snug_file_read(options->job_trace, &content, error));
+    return in_file(options->job_trace,
+                   snug_trace_read_jobs(snug_text_bytes(&content), options->trace_cluster,
+                                        &cli->arena, &scenario->jobs, error),
                    error);
 }
 
@@ -75,15 +98,29 @@ static snug_result read_workloads(snug_scenario *scenario, snug_cli *cli,
     return SNUG_OK;
 }
 
+static snug_result check_sources(const snug_simulate_options *options, snug_error *error)
+{
+    const bool has_jobs = options->job_trace != NULL;
+    if (has_jobs + (options->pod_trace != NULL) + (options->subjects.file_count > 0) != 1)
+        return SNUG_FAIL(error, SNUG_ERR_INVALID,
+                         "give the pods either as workloads, with -f, or as a trace, with --pods "
+                         "or --jobs");
+    SNUG_REQUIRE(has_jobs || !options->trace_cluster, error, "--trace-cluster", "it needs --jobs");
+    SNUG_REQUIRE(has_jobs || !options->within, error, "--within", "it needs --jobs");
+    SNUG_REQUIRE(!has_jobs || !options->load, error, "--load",
+                 "jobs come when their trace says; leave it out, and change the cluster's size");
+    return SNUG_OK;
+}
+
 snug_result snug_scenario_read(snug_scenario *scenario, snug_cli *cli, snug_error *error)
 {
-    const snug_scenario_options *options = (const snug_scenario_options *)cli->options;
+    const snug_simulate_options *options = (const snug_simulate_options *)cli->options;
     const snug_subject_options *subjects = &options->subjects;
-    if ((options->pod_trace != NULL) == (subjects->file_count > 0))
-        return SNUG_FAIL(error, SNUG_ERR_INVALID,
-                         "give the pods either as workloads, with -f, or as a trace, with --pods");
+    SNUG_TRY(check_sources(options, error));
     scenario->backend.needs_profiles = subjects->accelerator_profile != NULL;
-    SNUG_TRY(read_nodes(scenario, cli, options->node_trace, error));
+    SNUG_TRY(read_nodes(scenario, cli, options->node_trace, options->racks, error));
+    if (options->job_trace != NULL)
+        return read_job_trace(scenario, cli, options, error);
     return options->pod_trace ? read_pod_trace(scenario, cli, options->pod_trace, error)
                               : read_workloads(scenario, cli, subjects, error);
 }
@@ -92,4 +129,23 @@ void snug_scenario_close(snug_scenario *scenario)
 {
     snug_workloads_release(&scenario->workloads);
     snug_backend_close(&scenario->backend);
+}
+
+snug_result snug_read_policies(snug_cli *cli, const char *const *names, bool *wanted, size_t *count,
+                               snug_error *error)
+{
+    const snug_simulate_options *options = (const snug_simulate_options *)cli->options;
+    for (size_t i = 0; i < options->policy_count; i++) {
+        const snug_flag one = { "policy", SNUG_FLAG_CHOICE, .choices = names };
+        unsigned policy;
+        SNUG_TRY_AT(snug_flag_set(&one, options->policies[i], &cli->arena, &policy, error), error,
+                    "--policy");
+        wanted[policy] = true;
+    }
+    *count = 0;
+    for (size_t policy = 0; names[policy] != NULL; policy++) {
+        wanted[policy] |= options->policy_count == 0;
+        *count += wanted[policy];
+    }
+    return SNUG_OK;
 }

@@ -3,9 +3,11 @@
 #include <math.h>
 
 #include "clients/cli/phrase.h"
+#include "scheduler/simulate/timeline.h"
 
 enum {
-    FULL_LOAD = 100
+    FULL_LOAD = 100,
+    SECONDS_AN_HOUR = 3600,
 };
 
 static snug_phrase rounded(double mean)
@@ -66,6 +68,45 @@ snug_result snug_print_simulation(snug_cli *cli, const Snug__Cli__Simulation *si
     SNUG_NEW(&cli->arena, rows, 1 + simulation->n_policies);
     for (size_t i = 0; i < simulation->n_policies; i++)
         SNUG_TRY(fill_row(simulation->policies[i], &cli->arena, &rows[0], &rows[1 + i]));
+    snug_page_paragraph(&cli->page);
+    snug_page_table(&cli->page, 0, rows, 1 + simulation->n_policies);
+    snug_cli_print_warnings(cli, simulation->warnings, simulation->n_warnings);
+    return SNUG_OK;
+}
+
+static snug_result add_wait(snug_row *row, size_t jobs, double seconds, snug_arena *arena)
+{
+    return add_cell(row, jobs ? snug_arena_printf(arena, "%.2f", seconds / SECONDS_AN_HOUR) : "-",
+                    SNUG_PLAIN);
+}
+
+snug_result snug_print_job_simulation(snug_cli *cli, const Snug__Cli__JobSimulation *simulation)
+{
+    const size_t large = simulation->large_jobs, other = simulation->other_jobs;
+    snug_page_put(
+        &cli->page, SNUG_PLAIN,
+        "%s ran on %s with %s in %s. Waits are in hours, for the %s of more than %d GPUs "
+        "and for the others.",
+        snug_counted(large + other, "job").text, snug_counted(simulation->nodes, "node").text,
+        snug_counted(simulation->gpus, "GPU").text, snug_counted(simulation->racks, "rack").text,
+        snug_counted(large, "large job").text, SNUG_LARGE_JOB_GPUS);
+    if (simulation->runs > 1)
+        snug_page_put(&cli->page, SNUG_PLAIN, " Figures are means of %s.",
+                      snug_counted(simulation->runs, "run").text);
+    snug_row *rows;
+    SNUG_NEW(&cli->arena, rows, 1 + simulation->n_policies);
+    static const char *const headings[] = { "POLICY", "LARGE: MEAN", "LONGEST", "OTHERS: MEAN",
+                                            "LONGEST" };
+    for (size_t i = 0; i < SNUG_COUNT(headings); i++)
+        SNUG_TRY(add_cell(&rows[0], headings[i], SNUG_FAINT));
+    for (size_t i = 0; i < simulation->n_policies; i++) {
+        const Snug__Cli__Waits *waits = simulation->policies[i];
+        SNUG_TRY(add_cell(&rows[1 + i], waits->policy, SNUG_STRONG));
+        SNUG_TRY(add_wait(&rows[1 + i], large, waits->large_mean, &cli->arena));
+        SNUG_TRY(add_wait(&rows[1 + i], large, waits->large_longest, &cli->arena));
+        SNUG_TRY(add_wait(&rows[1 + i], other, waits->other_mean, &cli->arena));
+        SNUG_TRY(add_wait(&rows[1 + i], other, waits->other_longest, &cli->arena));
+    }
     snug_page_paragraph(&cli->page);
     snug_page_table(&cli->page, 0, rows, 1 + simulation->n_policies);
     snug_cli_print_warnings(cli, simulation->warnings, simulation->n_warnings);

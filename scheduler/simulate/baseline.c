@@ -39,8 +39,7 @@ static int64_t free_percent(const struct free_room *room)
     return percent;
 }
 
-/* The lowest free GPUs, for a pod that wants whole ones. */
-static snug_gpu_mask lowest_gpus(const snug_node *node, const snug_gpu_ask *ask)
+snug_gpu_mask snug_lowest_gpus(const snug_node *node, const snug_gpu_ask *ask)
 {
     if (!snug_machine_places(node->machine, ask))
         return 0;
@@ -64,7 +63,7 @@ snug_baseline_score snug_score_best_fit(snug_largest largest, const snug_node *n
     return (snug_baseline_score){
         (int)(TOP_SCORE * (1 - cpu / 2 - gpu / 2)),
         pod->gpu.percent != 0 ? snug_share_fullest(node, snug_share_places(node, pod->gpu.percent))
-                              : lowest_gpus(node, &pod->gpu)
+                              : snug_lowest_gpus(node, &pod->gpu)
     };
 }
 
@@ -87,7 +86,7 @@ snug_baseline_score snug_score_spread(const snug_node *node, const snug_pod *pod
     return (snug_baseline_score){ sum / 2,
                                   pod->gpu.percent != 0
                                       ? emptiest(node, snug_share_places(node, pod->gpu.percent))
-                                      : lowest_gpus(node, &pod->gpu) };
+                                      : snug_lowest_gpus(node, &pod->gpu) };
 }
 
 /* Pods with the same cpu, GPUs and choice of nodes. */
@@ -279,7 +278,7 @@ snug_baseline_score snug_fgd_score(snug_fgd *fgd, size_t index, const snug_node 
         *memo = judge(fgd, node, pod);
     return (snug_baseline_score){ memo->score, pod->gpu.percent != 0
                                                    ? snug_gpu_bit(memo->gpu)
-                                                   : lowest_gpus(node, &pod->gpu) };
+                                                   : snug_lowest_gpus(node, &pod->gpu) };
 }
 
 void snug_fgd_forget(snug_fgd *fgd, uint32_t node)

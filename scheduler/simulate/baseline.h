@@ -12,6 +12,9 @@ typedef struct snug_baseline_score {
     snug_gpu_mask gpus; /* none on a node that only counts them */
 } snug_baseline_score;
 
+/* The lowest free GPUs, for a pod that wants whole ones. */
+snug_gpu_mask snug_lowest_gpus(const snug_node *node, const snug_gpu_ask *ask);
+
 /* The most that any one node has, which is what BestFit measures against. */
 typedef struct snug_largest {
     int64_t cpu, percent;

@@ -1,10 +1,12 @@
 #include "scheduler/simulate/trace.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/encode.h"
+#include "scheduler/codec/wire.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/k8s/names.h"
 #include "scheduler/simulate/csv.h"
@@ -15,9 +17,12 @@
 enum {
     MILLI_A_GPU = 1000,
     MILLI_A_PERCENT = MILLI_A_GPU / SNUG_WHOLE_GPU,
+    NODES_A_RACK = 18,
+    MOST_JOB_GPUS = 1000 * 1000,
+    MOST_SECONDS = INT32_MAX,
 };
 
-/* Both tables begin with these. */
+/* The tables of nodes and of pods begin with these. */
 enum {
     NAME,
     CPU,
@@ -28,12 +33,15 @@ enum {
 
 enum {
     MODEL = COMMON_COLUMNS,
-    INSTANCE_TYPE
+    INSTANCE_TYPE,
+    RACK
 };
 
 static const snug_csv_column node_columns[] = {
-    [NAME] = { "sn" },  [CPU] = { "cpu_milli" },     [MEMORY] = { "memory_mib" },
-    [GPUS] = { "gpu" }, [MODEL] = { "model", true }, [INSTANCE_TYPE] = { "instance_type", true },
+    [NAME] = { "sn" },           [CPU] = { "cpu_milli" },
+    [MEMORY] = { "memory_mib" }, [GPUS] = { "gpu" },
+    [MODEL] = { "model", true }, [INSTANCE_TYPE] = { "instance_type", true },
+    [RACK] = { "rack", true },
 };
 
 enum {
@@ -98,6 +106,10 @@ static snug_result add_node(void *cluster, const snug_csv_row *row, snug_error *
     snug_json_string(&json, row->cells[MODEL]);
     snug_text_puts(&json, ",\"node.kubernetes.io/instance-type\":");
     snug_json_string(&json, row->cells[INSTANCE_TYPE]);
+    if (!snug_is_empty(row->cells[RACK])) {
+        snug_text_puts(&json, ",\"" SNUG_TRACE_RACK_LABEL "\":");
+        snug_json_string(&json, row->cells[RACK]);
+    }
     snug_text_puts(&json, "}},\"status\":{\"allocatable\":{\"pods\":\"1001\",");
     SNUG_TRY(put_cpu_and_memory(&json, row, error));
     int64_t gpus;
@@ -115,6 +127,16 @@ static snug_result add_node(void *cluster, const snug_csv_row *row, snug_error *
 snug_result snug_trace_read_nodes(snug_bytes content, snug_cluster *cluster, snug_error *error)
 {
     return snug_csv_each(content, node_columns, SNUG_COUNT(node_columns), add_node, cluster, error);
+}
+
+snug_result snug_trace_add_racks(unsigned racks, snug_cluster *cluster, snug_error *error)
+{
+    SNUG_SCOPED(snug_text_release) snug_text table = { 0 };
+    snug_text_puts(&table, "sn,cpu_milli,memory_mib,gpu,rack\n");
+    for (unsigned node = 0; node < racks * NODES_A_RACK; node++)
+        snug_text_printf(&table, "node-%u,144000,983040,4,rack-%u\n", node, node % racks);
+    SNUG_TRY(snug_text_result(&table));
+    return snug_trace_read_nodes(snug_text_bytes(&table), cluster, error);
 }
 
 struct pod_reader {
@@ -211,4 +233,87 @@ snug_result snug_trace_read_pods(snug_bytes content, snug_arena *arena, snug_pod
     return snug_notes_add(warnings, arena,
                           "gpu_milli was rounded up to whole percents for %zu pod%s",
                           reader.rounded, reader.rounded == 1 ? "" : "s");
+}
+
+enum {
+    SUBMITTED,
+    DURATION,
+    JOB_GPUS,
+    CLUSTER
+};
+
+static const snug_csv_column job_columns[] = {
+    [SUBMITTED] = { "submission_time" },
+    [DURATION] = { "duration" },
+    [JOB_GPUS] = { "num_gpu" },
+    [CLUSTER] = { "cluster", true },
+};
+
+struct job_reader {
+    const char *only_cluster;
+    snug_arena *arena;
+    snug_job_trace *jobs;
+};
+
+static snug_result add_job(void *context, const snug_csv_row *row, snug_error *error)
+{
+    const struct job_reader *reader = context;
+    if (reader->only_cluster != NULL && !snug_equal(row->cells[CLUSTER], reader->only_cluster))
+        return SNUG_OK;
+    snug_traced_job job = { .row = reader->jobs->count };
+    SNUG_TRY(snug_csv_number(row, SUBMITTED, MOST_SECONDS, &job.submitted, error));
+    SNUG_TRY(snug_csv_number(row, DURATION, MOST_SECONDS, &job.duration, error));
+    SNUG_TRY(snug_csv_number(row, JOB_GPUS, MOST_JOB_GPUS, &job.gpus, error));
+    SNUG_REQUIRE(job.gpus > 0, error, "num_gpu", "found 0, expected a job with GPUs");
+    SNUG_PUSH(reader->arena, reader->jobs->items, reader->jobs->count, job);
+    return SNUG_OK;
+}
+
+static int oldest_first(const void *first, const void *second)
+{
+    const snug_traced_job *a = first, *b = second;
+    if (a->submitted != b->submitted)
+        return a->submitted < b->submitted ? -1 : 1;
+    return (a->row > b->row) - (a->row < b->row);
+}
+
+snug_result snug_trace_read_jobs(snug_bytes content, const char *only_cluster, snug_arena *arena,
+                                 snug_job_trace *jobs, snug_error *error)
+{
+    *jobs = (snug_job_trace){ 0 };
+    struct job_reader reader = { only_cluster, arena, jobs };
+    SNUG_TRY(snug_csv_each(content, job_columns, SNUG_COUNT(job_columns), add_job, &reader, error));
+    SNUG_REQUIRE(jobs->count > 0, error, "cluster", "no row has %s in this column", only_cluster);
+    qsort(jobs->items, jobs->count, sizeof *jobs->items, oldest_first);
+    return SNUG_OK;
+}
+
+snug_result snug_trace_job_pod(const snug_traced_job *job, snug_job_shape shape, size_t rank,
+                               snug_arena *arena, const Snug__K8s__Pod **pod, snug_error *error)
+{
+    SNUG_SCOPED(snug_text_release) snug_text json = { 0 };
+    snug_text_printf(&json,
+                     "{\"metadata\":{\"name\":\"simulated-%zu-%zu\",\"uid\":\"simulated-%zu-%zu\"",
+                     job->row, rank, job->row, rank);
+    if (shape.pods > 1) {
+        snug_text_printf(&json,
+                         ",\"annotations\":{\"" SNUG_ANNOTATION_GANG "\":\"simulated-%zu\","
+                         "\"" SNUG_ANNOTATION_GANG_SIZE "\":\"%zu\",\"" SNUG_ANNOTATION_WITHIN
+                         "\":",
+                         job->row, shape.pods);
+        snug_json_string(&json, shape.within);
+        snug_text_puts(&json, "}");
+    }
+    snug_text_printf(&json,
+                     "},\"spec\":{\"tolerations\":[{\"key\":\"%s\",\"operator\":\"Exists\"}],"
+                     "\"containers\":[{\"name\":\"main\",\"resources\":{"
+                     "\"limits\":{\"%s\":\"%" PRId64 "\"},"
+                     "\"requests\":{\"%s\":\"%" PRId64 "\"}}}]}}",
+                     shape.resource, shape.resource, shape.gpus_each, shape.resource,
+                     shape.gpus_each);
+    SNUG_TRY(decode(&json, &snug__k8s__pod__descriptor, arena, pod, error));
+    Snug__K8s__ObjectMeta *meta = (*pod)->metadata;
+    SNUG_KEEP(meta->creationtimestamp, snug_message_new(&snug__k8s__time__descriptor, arena));
+    meta->creationtimestamp->seconds = shape.created;
+    return SNUG_OK;
 }
