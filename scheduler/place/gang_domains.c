@@ -216,18 +216,12 @@ static void keep_cheapest_whole(const struct chooser *chooser, struct choices *c
 static snug_result choices_of(const struct chooser *chooser, const snug_network_domain *domain,
                               bool must_hold_all, struct choices *choices);
 
-#define EACH_CHILD(child, network, domain)                \
-    for (const snug_network_domain *child = (domain) + 1; \
-         (child) < (network)->domains + (domain)->end;    \
-         (child) = (network)->domains + (child)->end)
-
-/* Whether it holds all in one domain inside it, or must. */
+/* The cheapest way to hold everything in one of the domains directly inside. */
 static snug_result choose_one_child(const struct chooser *chooser,
                                     const snug_network_domain *domain, struct choices *choices)
 {
     SNUG_TRY(begin_choices(chooser, 1, choices));
-    EACH_CHILD(child, chooser->search->network, domain)
-    {
+    SNUG_EACH_SUBDOMAIN (child, chooser->search->network, domain) {
         if (room_in(chooser, child) < chooser->request.pods)
             continue;
         struct choices inside;
@@ -254,8 +248,7 @@ static snug_result choices_inside(const struct chooser *chooser, const snug_netw
         }
     }
     SNUG_TRY(begin_choices(chooser, size_of(chooser, room_in(chooser, domain)) + 1, choices));
-    EACH_CHILD(child, network, domain)
-    {
+    SNUG_EACH_SUBDOMAIN (child, network, domain) {
         if (room_in(chooser, child) == 0)
             continue;
         struct choices inside;

@@ -219,18 +219,10 @@ static snug_result count_when_empty(snug_gang_search *search, int64_t **held)
     const snug_view *view = &search->transaction->view;
     snug_member_type *type = search->types[0];
     snug_bitset nodes;
-    snug_rejections rejections;
-    snug_fit *fit;
     SNUG_NEW(&search->arena, *held, view->node_count);
-    SNUG_TRY(snug_bitset_copy(&nodes, &search->arena, &search->nodes));
-    SNUG_TRY(snug_rejections_init(&rejections, &search->arena, view->node_count));
-    SNUG_TRY(snug_gang_search_fit(search, type, type->pods[0], &fit));
-    SNUG_TRY(snug_fit_narrow(fit, &nodes, &rejections));
-    SNUG_EACH_BIT (id, &search->nodes) {
-        const snug_reason reason = snug_rejection_of(&rejections, id).reason;
-        if (reason == SNUG_FITS || snug_reason_yields_to_eviction(reason))
-            (*held)[id] = held_when_empty(view->nodes[id], &type->pods[0]->pod, type->count);
-    }
+    SNUG_TRY(snug_nodes_within_reach(search, type, &search->arena, &nodes));
+    SNUG_EACH_BIT (id, &nodes)
+        (*held)[id] = held_when_empty(view->nodes[id], &type->pods[0]->pod, type->count);
     return SNUG_OK;
 }
 

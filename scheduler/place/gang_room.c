@@ -4,7 +4,6 @@
 enum {
     /* A node's room is counted this far even for a smaller gang, so that the tightest shows. */
     LEAST_COUNTED = 16,
-    EFFORT_OF_TRYING = 32,
 };
 
 /* The type's rules, less those that placing more members can satisfy. */
@@ -65,7 +64,7 @@ static snug_result count_by_placing(snug_gang_search *search, snug_member_type *
         if (room->pods < most)
             SNUG_TRY(snug_transaction_place(transaction, rules.cycle.incoming, placement));
     }
-    SNUG_TRY(snug_gang_search_spend(search, 1 + (size_t)EFFORT_OF_TRYING * room->pods));
+    SNUG_TRY(snug_gang_search_spend(search, 1 + (size_t)SNUG_EFFORT_OF_A_CHANGE * room->pods));
     return snug_transaction_roll_back(transaction, mark);
 }
 
@@ -154,6 +153,25 @@ snug_result snug_count_room(snug_gang_search *search, snug_member_type *type, ui
         SNUG_TRY(count_by_placing(search, type, node, most, &room));
     *pods = room.pods;
     return SNUG_OK;
+}
+
+snug_result snug_nodes_within_reach(snug_gang_search *search, snug_member_type *type,
+                                    snug_arena *arena, snug_bitset *nodes)
+{
+    snug_scope scope = snug_scope_within(search->transaction->scope, arena);
+    snug_fit rules;
+    snug_rejections rejections;
+    SNUG_TRY(snug_bitset_copy(nodes, arena, &search->nodes));
+    SNUG_TRY(snug_rejections_init(&rejections, arena, nodes->size));
+    SNUG_TRY(lasting_rules(search, type, 0, &scope, &rules));
+    SNUG_TRY(snug_fit_narrow(&rules, nodes, &rejections));
+    SNUG_EACH_BIT (id, &search->nodes) {
+        if (!is_allowed(search, type, (uint32_t)id))
+            snug_bitset_remove(nodes, id);
+        else if (snug_reason_yields_to_eviction(snug_rejection_of(&rejections, id).reason))
+            snug_bitset_add(nodes, id);
+    }
+    return snug_gang_search_spend(search, nodes->size);
 }
 
 void snug_rooms_set(const snug_network *network, const snug_rooms *rooms, uint32_t node,

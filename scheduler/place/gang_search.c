@@ -7,12 +7,6 @@
 #include "scheduler/place/alike.h"
 #include "scheduler/rules/domains.h"
 
-enum {
-    EFFORT = 50 * 1000 * 1000, /* a few seconds */
-    BACKTRACKING = 50 * 1000,
-    EFFORT_OF_PLACING = 32,
-};
-
 static snug_result release_own_assignments(snug_transaction *transaction,
                                            const snug_gang_request *request)
 {
@@ -296,8 +290,8 @@ snug_result snug_gang_search_begin(snug_gang_search *search, snug_transaction *t
                                   request,
                                   result,
                                   .counted.arena = &search->arena,
-                                  .effort_left = EFFORT,
-                                  .backtracking_left = BACKTRACKING };
+                                  .effort_left = SNUG_GANG_EFFORT,
+                                  .backtracking_left = SNUG_GANG_BACKTRACKING };
     SNUG_TRY(release_own_assignments(transaction, request));
     SNUG_TRY(sort_into_types(search));
     SNUG_TRY(give_ranks(search));
@@ -352,7 +346,7 @@ snug_result snug_gang_search_put(snug_gang_search *search, const snug_ranked_mem
     search->taken[search->taken_count++] = node;
     count_member(search, node, +1);
     *fits = true;
-    return snug_gang_search_spend(search, EFFORT_OF_PLACING);
+    return snug_gang_search_spend(search, SNUG_EFFORT_OF_A_CHANGE);
 }
 
 snug_result snug_gang_search_roll_back(snug_gang_search *search, snug_gang_checkpoint mark)

@@ -3,6 +3,13 @@
 
 #include "scheduler/place/gang.h"
 
+/* A unit of effort is about one check of one node. */
+enum {
+    SNUG_GANG_EFFORT = 60 * 1000 * 1000, /* a few seconds */
+    SNUG_EFFORT_OF_A_CHANGE = 32,
+    SNUG_GANG_BACKTRACKING = 50 * 1000, /* nodes tried */
+};
+
 /* Members that no rule can tell apart. */
 typedef struct snug_member_type {
     snug_entry entry;
@@ -63,7 +70,7 @@ snug_result snug_gang_search_begin(snug_gang_search *search, snug_transaction *t
                                    const snug_gang_request *request, snug_gang_result *result);
 void snug_gang_search_release(snug_gang_search *search);
 
-/* A unit is about one check of one node. It fails once the search has been cancelled. */
+/* It fails once the search has been cancelled. */
 snug_result snug_gang_search_spend(snug_gang_search *search, size_t effort);
 
 /* The rules for this pod of the type, as things now stand. */
@@ -128,6 +135,10 @@ snug_result snug_count_rooms(snug_gang_search *search, snug_member_type *type,
 /* The same for one node. */
 snug_result snug_count_room(snug_gang_search *search, snug_member_type *type, uint32_t node,
                             uint32_t *pods);
+
+/* The nodes that the type fits, or that only other pods keep it from. */
+snug_result snug_nodes_within_reach(snug_gang_search *search, snug_member_type *type,
+                                    snug_arena *arena, snug_bitset *nodes);
 
 /* Changes one node's count, and those of its domains. */
 void snug_rooms_set(const snug_network *network, const snug_rooms *rooms, uint32_t node,

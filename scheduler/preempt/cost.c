@@ -123,6 +123,15 @@ int snug_cost_compare(snug_cost a, snug_cost b)
     return 0;
 }
 
+int snug_importance_compare(const snug_pod *a, const snug_pod *b)
+{
+    if (a->priority != b->priority)
+        return a->priority > b->priority ? -1 : 1;
+    if (a->started != b->started)
+        return a->started < b->started ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
 static snug_result use_budget(snug_disruption *disruption, snug_budget *budget, snug_arena *arena)
 {
     size_t at = 0;

@@ -40,6 +40,10 @@ typedef struct snug_cost {
 /* Below zero if `a` is the cheaper. */
 int snug_cost_compare(snug_cost a, snug_cost b);
 
+/* Below zero if kube-scheduler would spare `a` first: the higher priority, then the longer running.
+ */
+int snug_importance_compare(const snug_pod *a, const snug_pod *b);
+
 typedef struct snug_budget_use {
     snug_budget *budget;
     int64_t pods;

@@ -26,16 +26,11 @@ int snug_option_compare(const snug_option *a, const snug_option *b)
     return order ? order : snug_links_compare(a->choice, b->choice);
 }
 
-/* kube-scheduler's order: the higher priority, then the longer running. */
 static int by_importance(const void *first, const void *second)
 {
     const snug_pod *a = ((const snug_potential_victim *)first)->target.assignment->pod;
     const snug_pod *b = ((const snug_potential_victim *)second)->target.assignment->pod;
-    if (a->priority != b->priority)
-        return a->priority > b->priority ? -1 : 1;
-    if (a->started != b->started)
-        return a->started < b->started ? -1 : 1;
-    return strcmp(a->name, b->name);
+    return snug_importance_compare(a, b);
 }
 
 static bool is_proposed(snug_proposal proposal, const snug_assignment *assignment)

@@ -75,12 +75,12 @@ static snug_immunity immunity_of(const snug_preemptor *preemptor, snug_target *t
 {
     const snug_pod *own = &preemptor->fit->cycle.incoming->pod, *pod = target->assignment->pod;
     const snug_preempt_policy policy = preemptor->policy;
+    if (pod->job != NULL && pod->job == own->job && !target->assignment->stuck)
+        return SNUG_IMMUNE_OWN_GANG;
     if (policy.any_pod)
         return SNUG_NOT_IMMUNE;
     if (target->assignment->stuck)
         return SNUG_IMMUNE_STUCK;
-    if (pod->job != NULL && pod->job == own->job)
-        return SNUG_IMMUNE_OWN_GANG;
     const bool may_hold_gpus = snug_pod_uses_gpus(pod) || pod->uses_dra;
     if (pod->scheduler != own->scheduler && may_hold_gpus && !policy.other_schedulers)
         return SNUG_IMMUNE_OTHER_SCHEDULER;

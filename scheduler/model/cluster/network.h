@@ -55,6 +55,12 @@ int snug_network_level(const snug_network *network, const char *key);
 /* The node's domain at that level, or NULL if it lacks the label. */
 const snug_network_domain *snug_network_find(const snug_network *network, uint32_t node, int level);
 
+/* Visits the domains directly inside one. */
+#define SNUG_EACH_SUBDOMAIN(child, network, domain)                                                \
+    for (const snug_network_domain *child = (domain) + 1; /* NOLINT(bugprone-macro-parentheses) */ \
+         (child) < (network)->domains + (domain)->end;                                             \
+         (child) = (network)->domains + (child)->end)
+
 /* The values of its path, such as "us-east-1a/rack-3". */
 void snug_network_format(snug_text *out, const snug_network *network,
                          const snug_network_domain *domain);
