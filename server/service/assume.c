@@ -5,6 +5,7 @@
 #include "scheduler/model/node/assignment.h"
 #include "scheduler/place/allocator.h"
 #include "server/service/extender.h"
+#include "server/service/gangs.h"
 #include "server/system/clock.h"
 
 enum {
@@ -12,6 +13,24 @@ enum {
     MOST_SECONDS = 900,
     LOST_NOMINATION_MS = 12000, /* kube-scheduler backs off for ten seconds at most */
 };
+
+static bool is_reserved(const snug_record *record)
+{
+    return record != NULL && record->assignment != NULL &&
+           record->assignment->state == SNUG_ASSIGNMENT_RESERVED;
+}
+
+/*
+ * Two pods that must not await admission together may both be reserved, if a gang has them. The
+ * first to be bound then makes the other wait.
+ */
+static bool may_go_first(const snug_cluster *cluster, snug_booking booking, snug_rejection why)
+{
+    if (why.reason != SNUG_ADMISSION_PENDING)
+        return false;
+    const snug_record *rival = snug_ledger_find(cluster, why.other->key);
+    return booking.state == SNUG_ASSIGNMENT_RESERVED || is_reserved(rival);
+}
 
 snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
                             snug_booking booking, snug_arena *arena, snug_assumed *assumed,
@@ -28,7 +47,7 @@ snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug
     snug_rejection why = snug_pod_query_on_unknown_node(&query);
     if (id != SNUG_NO_NODE)
         SNUG_TRY(snug_fit_check(query.fit, query.view.nodes[id], &why));
-    if (why.reason != SNUG_FITS) {
+    if (why.reason != SNUG_FITS && !(policy.for_member && may_go_first(cluster, booking, why))) {
         SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
         snug_text_printf(&text, "node %s: ", name);
         SNUG_KEEP(assumed->rejection,
@@ -85,12 +104,6 @@ static snug_result check_request(const snug_service *service,
     return SNUG_OK;
 }
 
-static bool is_reserved(const snug_record *record)
-{
-    return record != NULL && record->assignment != NULL &&
-           record->assignment->state == SNUG_ASSIGNMENT_RESERVED;
-}
-
 /* A bind has come first, and only its outcome may change the assignment. */
 static snug_result defer_to_bind(const snug_cluster *cluster, const snug_assignment *assignment,
                                  const char *wanted, snug_arena *arena, snug_assumed *assumed)
@@ -133,6 +146,10 @@ snug_result snug_reserve(snug_service *service, snug_call_policy policy,
     SNUG_TRY(check_request(service, request, error));
     const int64_t seconds = request->seconds ? request->seconds : DEFAULT_SECONDS;
     SNUG_WRITE_LOCK(service, cluster);
+    if (snug_starts_gangs(policy))
+        SNUG_TRY(snug_reserve_member(service, cluster, request, arena, response));
+    if (!snug_is_empty(response->gang))
+        return SNUG_OK;
     snug_assumed assumed;
     SNUG_TRY(snug_move_reservation(cluster, policy, request->pod, request->node, seconds * 1000,
                                    arena, &assumed, error));
@@ -152,6 +169,9 @@ snug_result snug_unreserve(snug_service *service, const Snug__V1__UnreserveReque
                  "found nothing, expected the node's name");
     SNUG_WRITE_LOCK(service, cluster);
     snug_record *record = snug_ledger_find(cluster, request->pod_uid);
+    if (record != NULL && record->pod->gang != NULL &&
+        snug_unreserve_member(service, request->pod_uid))
+        return SNUG_OK;
     if (is_reserved(record) &&
         snug_equal(snug_node_table_name(cluster, record->assignment->node), request->node))
         snug_ledger_release(cluster, record);

@@ -6,6 +6,7 @@
 #include "scheduler/model/k8s/names.h"
 #include "server/service/assume.h"
 #include "server/service/extender.h"
+#include "server/service/gangs.h"
 #include "server/service/reconcile.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
@@ -17,15 +18,20 @@ enum {
     MOST_ANNOTATION_BYTES = 256 * 1024, /* the API server's limit, on keys and values together */
 };
 
+#define NO_ROOM_FOR(key) \
+    "the pod's annotations leave no room for " key " within the API server's limit of 256 KiB"
+#define OVERLOADED "too many binds are waiting for the API server"
 #define TIMED_OUT "timed out waiting for the API server"
 
 typedef enum step {
     STEP_ASSUME,
-    STEP_WAIT,  /* another bind of this pod is under way */
-    STEP_FETCH, /* snugd has never seen the pod */
+    STEP_WAIT,       /* another bind of this pod is under way */
+    STEP_FETCH,      /* snugd has never seen the pod */
+    STEP_CHECK_PLAN, /* it is to be the first of its gang */
     STEP_SEND,
     STEP_FENCE, /* an earlier Binding's outcome is unknown */
     STEP_DONE,
+    STEP_PARKED, /* with its gang, which will resume it on another thread: touch it no more */
 } step;
 
 struct bind {
@@ -43,6 +49,8 @@ struct bind {
     step next;
     unsigned bindings_sent;
     const char *problem; /* with the last of them */
+
+    snug_member_bind member;
 
     snug_gpu_mask gpus;
     const char *error; /* NULL once bound */
@@ -114,6 +122,24 @@ static step pick_gpus(struct bind *bind, snug_cluster *cluster, snug_record *rec
     return bind->refused ? fail(bind, assumed.rejection) : fail_with(bind, result, &error);
 }
 
+/* A gang's member goes on only with the others. */
+static step ask_gang(struct bind *bind, snug_cluster *cluster, snug_record *record)
+{
+    snug_bind_admission admission = SNUG_BIND_GOES_ON;
+    bind->next = STEP_ASSUME;
+    if (record != NULL && snug_starts_gangs(bind->policy) &&
+        snug_admit_bind(bind->service, cluster, record, bind->node, bind->arena, &bind->member,
+                        &admission) != SNUG_OK)
+        return fail(bind, NULL);
+    if (admission == SNUG_BIND_PARKED)
+        return STEP_PARKED;
+    if (admission == SNUG_BIND_IS_FIRST)
+        return STEP_CHECK_PLAN;
+    bind->refused = admission == SNUG_BIND_REFUSED;
+    bind->policy.for_member = bind->member.is_member;
+    return bind->refused ? fail(bind, bind->member.refusal) : pick_gpus(bind, cluster, record);
+}
+
 /* With `owner`, a BINDING assignment is this bind's own, from an attempt that came to nothing. */
 static step assume(struct bind *bind, bool owner)
 {
@@ -133,7 +159,7 @@ static step assume(struct bind *bind, bool owner)
         return STEP_FENCE;
     }
     if (bind->pod != NULL || record != NULL)
-        return pick_gpus(bind, cluster, record);
+        return owner ? pick_gpus(bind, cluster, record) : ask_gang(bind, cluster, record);
     if (bind->service->kube != NULL)
         return STEP_FETCH;
     return fail(bind, "snugd knows no such pod: filter it first, or put it in a --cluster file");
@@ -203,13 +229,18 @@ static step confirm(struct bind *bind)
 }
 
 /* A Binding is not held to the limit, but every later write is: the kubelet's, and a fence. */
-static bool has_room_for_gpus(const Snug__K8s__Pod *pod, size_t value_length)
+static bool has_room_for(const Snug__K8s__Pod *pod, const snug_binding *binding)
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&pod->base);
-    size_t bytes = strlen(SNUG_ANNOTATION_GPUS) + value_length;
+    size_t bytes = 0;
     for (size_t i = 0; i < meta->n_annotations; i++)
-        if (!snug_equal(meta->annotations[i]->key, SNUG_ANNOTATION_GPUS))
-            bytes += strlen(meta->annotations[i]->key) + strlen(meta->annotations[i]->value);
+        bytes += strlen(meta->annotations[i]->key) + strlen(meta->annotations[i]->value);
+    for (size_t i = 0; i < SNUG_BINDING_ANNOTATIONS; i++) {
+        const struct snug_annotation added = binding->annotations[i];
+        const char *old = snug_meta_annotation(meta, added.key);
+        if (added.value != NULL)
+            bytes += strlen(added.value) + (old ? -strlen(old) : strlen(added.key));
+    }
     return bytes <= MOST_ANNOTATION_BYTES;
 }
 
@@ -219,15 +250,17 @@ static step send_binding(struct bind *bind)
     snug_gpu_mask_format(&gpus, bind->gpus);
     if (gpus.failed)
         return give_up(bind, NULL);
-    if (bind->gpus != 0 && !has_room_for_gpus(bind->pod, gpus.length))
-        return give_up(bind, "the pod's annotations leave no room for " SNUG_ANNOTATION_GPUS
-                             " within the API server's limit of 256 KiB");
+    const snug_binding binding = { bind->node,
+                                   snug_meta(&bind->pod->base)->resourceversion,
+                                   { { SNUG_ANNOTATION_GPUS, bind->gpus ? gpus.data : NULL },
+                                     { SNUG_ANNOTATION_GANG_COMMIT, bind->member.commit },
+                                     { SNUG_ANNOTATION_GANG_PLAN, bind->member.plan } } };
+    if (!has_room_for(bind->pod, &binding))
+        return give_up(bind, bind->member.plan ? NO_ROOM_FOR(SNUG_ANNOTATION_GANG_PLAN)
+                                               : NO_ROOM_FOR(SNUG_ANNOTATION_GPUS));
     const char *not_leading = snug_confirm_term(bind->service, bind->term);
     if (not_leading != NULL)
         return give_up(bind, not_leading);
-    const snug_binding binding = { bind->node,
-                                   snug_meta(&bind->pod->base)->resourceversion,
-                                   { { SNUG_ANNOTATION_GPUS, bind->gpus ? gpus.data : NULL } } };
     snug_kube_reply reply = { 0 };
     const snug_result sent =
         snug_kube_bind_pod(bind->service->kube, bind->ref, &binding, bind->arena, &reply);
@@ -253,6 +286,9 @@ static step take_step(struct bind *bind)
         return send_binding(bind);
     if (bind->next == STEP_FETCH)
         return fetch(bind);
+    if (bind->next == STEP_CHECK_PLAN &&
+        snug_check_gang_plan(bind->service, bind->ref.uid) != SNUG_OK)
+        return fail(bind, NULL);
     if (bind->next == STEP_WAIT)
         snug_sleep_ms(TURN_POLL_MS);
     return assume(bind, false);
@@ -283,16 +319,37 @@ static void answer(const struct bind *bind)
     bind->done(bind->context, &response);
 }
 
+static void finish(const struct bind *bind)
+{
+    if (bind->member.is_member)
+        snug_member_bind_ended(bind->service, bind->ref.uid, &bind->member, bind->error == NULL);
+    answer(bind);
+}
+
 static void walk(void *argument)
 {
     struct bind *bind = argument;
-    const bool is_batched = bind->policy.client != SNUG_CLIENT_OTHER && bind->next == STEP_SEND;
-    if (is_batched)
-        snug_batcher_join(&bind->service->bindings);
-    while (bind->next != STEP_DONE)
-        bind->next = take_step(bind);
-    if (is_batched)
-        snug_batcher_leave(&bind->service->bindings);
+    snug_batcher *batcher = NULL;
+    for (step next = bind->next; next != STEP_DONE; bind->next = next) {
+        if (next == STEP_SEND && batcher == NULL && bind->policy.client != SNUG_CLIENT_OTHER)
+            snug_batcher_join(batcher = &bind->service->bindings);
+        next = take_step(bind);
+        if (next == STEP_PARKED) /* which no bind is once it has come to SEND */
+            return;
+    }
+    if (batcher != NULL)
+        snug_batcher_leave(batcher);
+    finish(bind);
+}
+
+/* It has taken nothing yet, so there is nothing to undo if it cannot go on. */
+static void resume(void *argument)
+{
+    struct bind *bind = argument;
+    bind->deadline = snug_monotonic_ms() + PATIENCE_MS;
+    if (snug_workers_submit(bind->service->api_workers, walk, bind) == SNUG_OK)
+        return;
+    fail(bind, OVERLOADED);
     answer(bind);
 }
 
@@ -325,16 +382,20 @@ snug_result snug_bind(snug_service *service, snug_call_policy policy,
                            .ref = { namespace_name, request->pod_name, request->pod_uid },
                            .node = request->node,
                            .term = snug_leading_term(service),
-                           .deadline = snug_monotonic_ms() + PATIENCE_MS };
+                           .deadline = snug_monotonic_ms() + PATIENCE_MS,
+                           .member = { resume, bind } };
     SNUG_TRY(recall_filtered_pod(bind));
 
     /* Here rather than on a worker, so that the very next filter sees these GPUs as taken. */
-    bind->next = assume(bind, false);
-    if (bind->next != STEP_DONE) {
+    const step next = assume(bind, false);
+    if (next == STEP_PARKED)
+        return SNUG_OK;
+    bind->next = next;
+    if (next != STEP_DONE) {
         if (snug_workers_submit(service->api_workers, walk, bind) == SNUG_OK)
             return SNUG_OK;
-        bind->next = give_up(bind, "too many binds are waiting for the API server");
+        bind->next = give_up(bind, OVERLOADED);
     }
-    answer(bind);
+    finish(bind);
     return SNUG_OK;
 }

@@ -8,6 +8,7 @@
 #include "scheduler/preempt/options.h"
 #include "server/service/eviction.h"
 #include "server/service/extender.h"
+#include "server/service/gangs.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
 #include "server/system/clock.h"
@@ -43,6 +44,12 @@ static void release(struct attempt *attempt)
     snug_arena_release(&attempt->arena);
 }
 
+/* Room is made for a whole gang or not at all, so its members' holds are not for this file. */
+static bool is_member(snug_service *service, const snug_pod *pod)
+{
+    return pod->gang != NULL && snug_is_tracked_member(service, pod->key);
+}
+
 /* Leaves the query without a fit unless the pod is pending and has no more than a nomination. */
 static snug_result prepare_query(struct attempt *attempt, const snug_cluster *cluster,
                                  const char *uid, snug_pod_query *query)
@@ -50,6 +57,7 @@ static snug_result prepare_query(struct attempt *attempt, const snug_cluster *cl
     *query = (snug_pod_query){ &attempt->arena };
     const snug_record *record = snug_ledger_find(cluster, uid);
     if (record == NULL || record->pending == NULL || record->pod->terminating ||
+        is_member(attempt->service, record->pod) ||
         (record->assignment != NULL && record->assignment->state != SNUG_ASSIGNMENT_NOMINATED))
         return SNUG_OK;
     SNUG_TRY(snug_pod_ref_of(record->pod, &attempt->arena, &attempt->pod));
@@ -322,7 +330,8 @@ static snug_result find_holds(snug_service *service)
 {
     SNUG_READ_LOCK(service, cluster);
     for (size_t i = 0; i < cluster->tentative.count; i++) {
-        if (!snug_is_hold(cluster->tentative.items[i]))
+        if (!snug_is_hold(cluster->tentative.items[i]) ||
+            is_member(service, cluster->tentative.items[i]->pod))
             continue;
         SNUG_TRACKED_LOCK(service, pods);
         snug_tracked_pod *pod;

@@ -4,6 +4,7 @@
 #include "scheduler/score/ranking.h"
 #include "server/service/assume.h"
 #include "server/service/extender.h"
+#include "server/service/gangs.h"
 
 /* A bind follows its filter within milliseconds, unless kube-scheduler has given the pod up. */
 enum {
@@ -17,6 +18,8 @@ struct filtering {
     Snug__V1__FilterResponse *response;
     snug_rejections rejections;
     uint64_t reasons; /* a bit for each that a rejection gives */
+
+    snug_member_answer member;
 
     /* What was read under the lock, for acting on without it. */
     const char *to_reserve; /* a node's name, or NULL */
@@ -276,6 +279,43 @@ static snug_result track_outcome(const struct filtering *filtering)
     return filtering->query.asked.whole_cluster ? SNUG_OK : keep_for_waking(filtering, pod);
 }
 
+/* No eviction would help one member by itself. */
+static snug_result reject_all(struct filtering *filtering)
+{
+    const snug_pod_query *query = &filtering->query;
+    Snug__V1__FilterResponse *response = filtering->response;
+    Snug__V1__Rejection like = SNUG__V1__REJECTION__INIT, *rejections;
+    like.reason = "GangWaits";
+    SNUG_KEEP(response->gang_waits, snug_printable(query->arena, filtering->member.waits));
+    SNUG_KEEP(like.message, snug_arena_printf(query->arena, "node(s) were not tried, since %s",
+                                              response->gang_waits));
+    SNUG_NEW(query->arena, rejections, query->asked.count);
+    SNUG_NEW(query->arena, response->rejected, query->asked.count);
+    for (size_t i = 0; i < query->asked.count; i++) {
+        rejections[i] = like;
+        rejections[i].node = query->asked.names[i];
+        response->rejected[response->n_rejected++] = &rejections[i];
+    }
+    return SNUG_OK;
+}
+
+/* Its planned node or none, with or without a shortlist. */
+static snug_result answer_member(struct filtering *filtering)
+{
+    const snug_pod_query *query = &filtering->query;
+    Snug__V1__FilterResponse *response = filtering->response;
+    response->gang = (char *)filtering->member.gang;
+    if (filtering->member.node == NULL)
+        return reject_all(filtering);
+    char *node = (char *)filtering->member.node;
+    for (size_t i = 0; query->asked.objects != NULL && i < query->asked.count; i++)
+        if (snug_equal(query->asked.names[i], node))
+            node = query->asked.names[i]; /* a whole node is found again by this pointer */
+    SNUG_PUSH(query->arena, response->node_names, response->n_node_names, node);
+    response->shortlisted = true;
+    return SNUG_OK;
+}
+
 static snug_result judge(struct filtering *filtering, snug_asked_nodes asked, snug_error *error)
 {
     snug_pod_query *query = &filtering->query;
@@ -293,6 +333,12 @@ static snug_result judge(struct filtering *filtering, snug_asked_nodes asked, sn
     filtering->response->unchecked = cycle->unchecked.items;
     filtering->response->n_unchecked = cycle->unchecked.count;
 
+    if (snug_may_be_member(filtering->policy, query))
+        SNUG_TRY(snug_filter_member(filtering->service, query, !filtering->member.is_deciding,
+                                    &filtering->member));
+    if (filtering->member.gang != NULL)
+        return filtering->member.is_deciding ? SNUG_OK : answer_member(filtering);
+    query->fit->cycle.avoided = snug_nodes_left_to_gangs(filtering->service);
     const size_t shortlist = shortlist_size(filtering);
     SNUG_TRY(filtering->policy.client == SNUG_CLIENT_PLUGIN ? answer_plugin(filtering, shortlist)
                                                             : list_verdicts(filtering, shortlist));
@@ -338,6 +384,10 @@ snug_result snug_filter(snug_service *service, snug_call_policy policy,
     SNUG_TRY(snug_pod_query_read(&filtering.query, request->pod, request->manifest, error));
     asked.unnamed = policy.omit_rejected || policy.client == SNUG_CLIENT_PLUGIN;
     SNUG_TRY(judge(&filtering, asked, error));
+    if (filtering.member.is_deciding) {
+        snug_await_gang(service, filtering.member.gang);
+        SNUG_TRY(judge(&filtering, asked, error));
+    }
     const bool passed = response->n_node_names > 0;
     snug_metrics_count(&service->metrics,
                        passed ? SNUG_COUNTER_FILTER_PASSED : SNUG_COUNTER_FILTER_REFUSED);
@@ -345,7 +395,7 @@ snug_result snug_filter(snug_service *service, snug_call_policy policy,
         snug_metrics_count_rejection(&service->metrics, filtering.reasons);
 
     /* Beside an API server, a pod that it has not stored is only a question. */
-    if (policy.effects == SNUG_EFFECTS_NONE ||
+    if (policy.effects == SNUG_EFFECTS_NONE || filtering.member.gang != NULL ||
         (service->kube != NULL && !snug_pod_is_stored(filtering.query.pod)))
         return SNUG_OK;
     if (!filtering.is_recorded)
@@ -362,6 +412,7 @@ snug_result snug_prioritize(snug_service *service, snug_call_policy policy,
     SNUG_TRY(snug_pod_query_read(&query, request->pod, request->manifest, error));
     SNUG_READ_LOCK(service, cluster);
     SNUG_TRY(snug_pod_query_prepare(&query, cluster, asked, error));
+    query.fit->cycle.avoided = snug_nodes_left_to_gangs(service);
     SNUG_TRY(snug_fit_narrow(query.fit, &query.nodes, NULL));
     uint8_t *by_id;
     SNUG_NEW(arena, by_id, query.nodes.size);

@@ -2,6 +2,7 @@
 
 #include "scheduler/model/cluster/node_table.h"
 #include "server/service/assume.h"
+#include "server/service/gangs.h"
 #include "server/service/reconcile.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
@@ -44,6 +45,14 @@ static snug_result put(snug_service *service, snug_cluster *cluster, snug_kind k
     return SNUG_OK;
 }
 
+static snug_result take_out(snug_service *service, snug_cluster *cluster, snug_kind kind,
+                            const ProtobufCMessage *object)
+{
+    if (kind == SNUG_KIND_POD)
+        SNUG_TRY(snug_keep_room_of_lost_member(service, cluster, (const Snug__K8s__Pod *)object));
+    return snug_cluster_remove(cluster, kind, object);
+}
+
 /* A relist brings nearly everything unchanged, and for that no filter need wait. */
 static size_t count_kept(snug_service *service, snug_kind kind, const snug_watch_event *events,
                          size_t count)
@@ -65,7 +74,7 @@ snug_result snug_mirror_apply(snug_service *service, snug_kind kind, const snug_
         return SNUG_OK;
     SNUG_WRITE_LOCK(service, cluster);
     for (size_t i = kept; i < count; i++)
-        SNUG_TRY(events[i].deleted ? snug_cluster_remove(cluster, kind, events[i].object)
+        SNUG_TRY(events[i].deleted ? take_out(service, cluster, kind, events[i].object)
                                    : put(service, cluster, kind, events[i].object));
     return SNUG_OK;
 }

@@ -6,6 +6,7 @@
 #include "server/service/events.h"
 #include "server/service/eviction.h"
 #include "server/service/extender.h"
+#include "server/service/gangs.h"
 #include "server/service/reconcile.h"
 #include "server/system/clock.h"
 
@@ -253,6 +254,11 @@ static snug_result judge(struct preempting *preempting, const snug_cluster *clus
     snug_pod_query *query = &preempting->query;
     SNUG_TRY(snug_pod_query_prepare(query, cluster, asked, error));
     SNUG_TRY(snug_pod_ref_of(&query->incoming.pod, query->arena, &preempting->pod));
+    snug_member_answer member = { 0 };
+    if (snug_may_be_member(preempting->policy, query))
+        SNUG_TRY(snug_preempt_for_member(preempting->service, query, &member));
+    if (member.gang != NULL)
+        return SNUG_OK; /* snugd makes room for the whole gang, or for none of it */
     snug_notes notes = { 0 };
     SNUG_TRY(answer(preempting, &notes));
     preempting->response->notes = notes.items;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "server/service/gangs.h"
 #include "server/system/clock.h"
 
 /* Enough calls in flight to keep up with kube-scheduler when the API server is slow. */
@@ -50,6 +51,7 @@ snug_result snug_service_init(snug_service *service, snug_error *error)
     service->bindings = (snug_batcher){ service->bind_delay_ms, .batch_size = API_WORKERS / 2,
                                         .most_active = API_WORKERS * 7 / 8 };
     snug_batcher_init(&service->bindings);
+    SNUG_TRY(snug_gangs_open(service));
     if (service->kube == NULL)
         return SNUG_OK;
     return snug_workers_start("api", API_WORKERS, API_QUEUE, &service->api_workers, error);
@@ -60,6 +62,7 @@ void snug_service_release(snug_service *service)
     if (service->shared == NULL)
         return;
     snug_workers_stop(service->api_workers);
+    snug_gangs_close(service);
     snug_batcher_release(&service->bindings);
     snug_tracked_pods_release(&service->tracked);
     snug_pod_warnings_release(&service->pod_warnings);

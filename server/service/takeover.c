@@ -1,4 +1,6 @@
 #include "scheduler/model/node/assignment.h"
+#include "server/service/gang_commit.h"
+#include "server/service/gangs.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
 #include "server/system/clock.h"
@@ -55,10 +57,32 @@ static snug_result add_victims(struct takeover *takeover, const snug_cluster *cl
                                const snug_assignment *hold)
 {
     const snug_assignments *assignments = &cluster->nodes[hold->node]->assignments;
-    for (size_t i = 0; i < assignments->count; i++)
-        if ((assignments->items[i]->gpus & hold->stated) != 0 &&
-            !assignments->items[i]->pod->terminating)
-            SNUG_TRY(add(takeover, assignments->items[i]->pod));
+    for (size_t i = 0; i < assignments->count; i++) {
+        const snug_assignment *other = assignments->items[i];
+        /* For a gang, snugd also evicts pods that hold only cpu or memory. */
+        const bool is_for_gang =
+            hold->pod->gang != NULL && other->pod->priority < hold->pod->priority;
+        if (((other->gpus & hold->stated) != 0 || is_for_gang) && !other->pod->terminating)
+            SNUG_TRY(add(takeover, other->pod));
+    }
+    return SNUG_OK;
+}
+
+/* A predecessor may be rolling back a gang that this leader goes on to finish. */
+static snug_result add_unfinished_gangs(struct takeover *takeover, const snug_cluster *cluster)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_scope scope = snug_scope_borrowing(&cluster->symbols, &arena);
+    const snug_view view = snug_view_of(cluster, &arena);
+    snug_gangs gangs;
+    SNUG_TRY(snug_gangs_list(&view, &scope, &gangs));
+    for (const snug_gang *gang = gangs.items; gang < gangs.items + gangs.count; gang++) {
+        snug_unfinished_commit commit;
+        SNUG_TRY(snug_find_unfinished_commit(&view, gang, &commit));
+        for (size_t i = 0; commit.plan != NULL && i < gang->count; i++)
+            if (gang->members[i].state == SNUG_MEMBER_BOUND)
+                SNUG_TRY(add(takeover, gang->members[i].pod));
+    }
     return SNUG_OK;
 }
 
@@ -73,7 +97,7 @@ static snug_result find_pods(struct takeover *takeover)
         if (snug_is_hold(record->assignment))
             SNUG_TRY(add_victims(takeover, cluster, record->assignment));
     }
-    return SNUG_OK;
+    return add_unfinished_gangs(takeover, cluster);
 }
 
 static void fence(void *argument)
@@ -183,6 +207,8 @@ void snug_take_over(snug_service *service, snug_pod_watch pods, snug_term term,
     if (service->election != NULL)
         catch_up(&takeover, pods);
     fence_all_in_view(&takeover);
+    while (goes_on(&takeover) && snug_gangs_take_over(service, stopping) != SNUG_OK)
+        snug_sleep_ms(SNUG_API_RETRY_MS);
     if (goes_on(&takeover)) {
         atomic_store(&service->taken_over, term);
         snug_metrics_count(&service->metrics, SNUG_COUNTER_TAKEOVER);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "server/service/gangs.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
 #include "server/snugd/setup.h"
@@ -10,7 +11,7 @@
 enum {
     PREEMPT_WORKERS = 2,
     SLOW_QUEUE = 64,
-    UPKEEP_JOBS = 5,
+    UPKEEP_JOBS = 6,
     SYNC_POLL_US = 5000,
     TICK_US = 50000,
     WAKE_EVERY_MS = 100
@@ -97,6 +98,13 @@ static void run_evictor(void *argument)
         snug_evictor_tick(&evictor);
         snug_clear_stuck_nominations(&daemon->service, &next_nomination_check);
     }
+}
+
+static void run_gangs(void *argument)
+{
+    snug_daemon *daemon = argument;
+    for (; !atomic_load(&daemon->stopping); snug_gangs_rest(&daemon->service))
+        snug_gangs_tick(&daemon->service, &daemon->stopping);
 }
 
 static void check_allocations(void *argument)
@@ -195,6 +203,7 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
         SNUG_TRY(snug_workers_submit(daemon->upkeep, run_for_leader, daemon));
     if (service->kube != NULL && daemon->binds) {
         SNUG_TRY(snug_workers_submit(daemon->upkeep, run_evictor, daemon));
+        SNUG_TRY(snug_workers_submit(daemon->upkeep, run_gangs, daemon));
         SNUG_TRY(snug_workers_submit(daemon->upkeep, check_allocations, daemon));
     }
     SNUG_TRY(snug_workers_submit(daemon->upkeep, run_surveyor, daemon));
@@ -210,6 +219,7 @@ void snug_daemon_stop(snug_daemon *daemon)
         snug_kube_cancel(kube);
     snug_forwarder_drain(daemon->forwarder);
     snug_workers_stop(daemon->upkeep);
+    snug_gangs_stop(&daemon->service);
     snug_http_stop(daemon->http);
     snug_grpc_stop(daemon->grpc);
     snug_token_reviewer_stop(daemon->token_reviewer);

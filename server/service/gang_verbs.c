@@ -1,0 +1,516 @@
+/* What filter, preempt, reserve and bind do for a gang's member. None of it searches. */
+#include "scheduler/model/cluster/node_table.h"
+#include "server/service/assume.h"
+#include "server/service/reconcile.h"
+#include "server/service/tracked_gangs.h"
+#include "server/system/clock.h"
+#include "server/system/log.h"
+
+enum {
+    PLAN_WAIT_MS = 100,       /* for which one filter may hold the scheduler up */
+    EXCLUSION_MS = 30 * 1000, /* then a node that the scheduler objected to is tried again */
+    BIND_FAILURE_PAUSE_MS = 1000,
+    WATCH_LAG_MS = 60 * 1000, /* a pod that the watch has not brought by then is gone */
+};
+
+/*
+ * Finds the pod's record, and works out its gang only for a pod that is new. `*member` is NULL for
+ * a lone pod.
+ */
+static snug_result meet(snug_tracked_gangs *gangs, const snug_view *view, snug_scope *scope,
+                        const snug_pod *pod, const Snug__K8s__Pod *message,
+                        snug_tracked_member **member)
+{
+    *member = snug_find_member(gangs, pod->key);
+    if (*member == NULL) {
+        snug_gang model;
+        snug_tracked_gang *gang;
+        SNUG_TRY(snug_gang_of(view, scope, pod, message, &model));
+        const snug_member *own = snug_gang_member(&model, pod->key);
+        if (snug_gang_is_lone(&model) || own == NULL || own->state == SNUG_MEMBER_UNMANAGED)
+            return SNUG_OK;
+        SNUG_TRY(snug_track_gang(gangs, &model, &gang));
+        *member = snug_find_member(gangs, pod->key);
+        if (*member != NULL && snug_ledger_find(view->cluster, pod->key) == NULL)
+            (*member)->unwatched_until = snug_monotonic_ms() + WATCH_LAG_MS;
+    }
+    return SNUG_OK;
+}
+
+static bool is_anyone_absent(const snug_tracked_gang *gang)
+{
+    for (const snug_tracked_member *member = gang->members; member; member = member->next)
+        if (member->is_absent)
+            return true;
+    return false;
+}
+
+/* What any call tells: that the scheduler has the pod in hand, and which nodes it would use. */
+static snug_result note_call(snug_tracked_gangs *gangs, snug_tracked_member *member,
+                             const snug_pod_query *query)
+{
+    snug_tracked_gang *gang = member->gang;
+    bool is_news = !member->is_asked;
+    gang->is_offered_all |= query->asked.whole_cluster;
+    if (!gang->is_offered_all && !snug_gang_has_plan(gang))
+        SNUG_EACH_BIT (id, &query->nodes) {
+            is_news |= !snug_bitset_has(&gang->offered, id);
+            SNUG_TRY(snug_node_set_add(&gang->offered, id));
+        }
+    if (is_news)
+        gang->judged_at = 0;
+    const bool was_absent = member->is_absent;
+    member->is_absent = false;
+    if (was_absent && !is_anyone_absent(gang))
+        gang->paused_until = 0;
+    if (!gang->is_asked || (was_absent && gang->paused_until == 0))
+        gang->is_due = gang->is_awaited = true;
+    gang->is_asked = member->is_asked = true;
+    if (gang->is_due && !snug_gang_has_plan(gang))
+        snug_gangs_signal(gangs);
+    return SNUG_OK;
+}
+
+static snug_result refuse(snug_service *service, snug_tracked_member *member,
+                          const snug_pod_query *query, const char *why, snug_member_answer *answer)
+{
+    const snug_tracked_gang *gang = member->gang;
+    SNUG_KEEP(answer->waits, snug_arena_printf(query->arena, "%s waits: %s", gang->name, why));
+    if (gang->status == SNUG_GANG_MALFORMED && member->told != gang->problems) {
+        snug_event event = { .warning = true, "GangMalformed", answer->waits };
+        SNUG_TRY(snug_pod_ref_of(&query->incoming.pod, query->arena, &event.pod));
+        snug_post_event(service, event);
+    }
+    member->is_refused = true;
+    member->told = gang->problems;
+    return SNUG_OK;
+}
+
+static snug_result exclude(snug_tracked_member *member, size_t node)
+{
+    member->has_objected = true;
+    member->gang->excluded_until = snug_monotonic_ms() + EXCLUSION_MS;
+    return snug_node_set_add(&member->gang->excluded, node);
+}
+
+/* Every node that snug would have passed, but those that the other members may have filled. */
+static snug_result exclude_withheld(snug_tracked_member *member, snug_pod_query *query)
+{
+    snug_bitset withheld;
+    SNUG_TRY(snug_view_all(&query->view, &withheld));
+    snug_bitset_subtract(&withheld, &query->nodes);
+    for (const snug_tracked_member *other = member->gang->members; other; other = other->next)
+        if (other->step != SNUG_STEP_UNPLANNED)
+            snug_bitset_remove(&withheld, other->node);
+    SNUG_TRY(snug_fit_narrow(query->fit, &withheld, NULL));
+    SNUG_EACH_BIT (id, &withheld)
+        SNUG_TRY(exclude(member, id));
+    return SNUG_OK;
+}
+
+/*
+ * The scheduler's filters see the members that it has assumed, and not those that are only
+ * reserved. Its cache may also lag. So an objection counts only once the member has been reminded,
+ * with no other member arriving since.
+ */
+static snug_result note_objection(snug_tracked_member *member, snug_pod_query *query,
+                                  bool lists_usable_nodes)
+{
+    if (member->step >= SNUG_STEP_ASSUMED && member->step != SNUG_STEP_BOUND)
+        snug_member_move(member, SNUG_STEP_PLANNED);
+    if (member->step != SNUG_STEP_PLANNED || !member->gang->is_reminded || member->must_wake)
+        return SNUG_OK;
+    snug_member_move(member, SNUG_STEP_OBJECTED);
+    SNUG_TRY(exclude(member, member->node));
+    return lists_usable_nodes ? exclude_withheld(member, query) : SNUG_OK;
+}
+
+static const char *why_unplanned(const snug_tracked_gang *gang)
+{
+    return snug_gang_has_plan(gang) ? "other members are being bound" : gang->problem;
+}
+
+/* kube-scheduler tries a nominated node by itself first, and all nodes afterwards. */
+static bool tries_nominated_node(const snug_pod_query *query)
+{
+    return query->asked.count == 1 && !query->asked.whole_cluster &&
+           snug_equal(query->asked.names[0], snug_pod_status(query->pod)->nominatednodename);
+}
+
+static snug_result steer(snug_service *service, snug_tracked_member *member, snug_pod_query *query,
+                         snug_member_answer *answer)
+{
+    const snug_node *node =
+        member->node < query->view.node_count ? snug_view_node(&query->view, member->node) : NULL;
+    if (node == NULL || !snug_bitset_has(&query->nodes, member->node)) {
+        if (node != NULL && !tries_nominated_node(query))
+            SNUG_TRY(note_objection(member, query, true));
+        return refuse(service, member, query, "the scheduler does not offer the pod's planned node",
+                      answer);
+    }
+    if (member->step == SNUG_STEP_OBJECTED)
+        snug_member_move(member, SNUG_STEP_PLANNED);
+    member->is_refused = member->must_wake = member->is_dismissed = false;
+    SNUG_KEEP(answer->node, snug_arena_strdup(query->arena, node->machine->name->text));
+    return SNUG_OK;
+}
+
+static snug_result begin_call(snug_tracked_gangs *gangs, snug_pod_query *query,
+                              snug_tracked_member **member, snug_member_answer *answer)
+{
+    *answer = (snug_member_answer){ 0 };
+    SNUG_TRY(meet(gangs, &query->view, &query->scope, &query->incoming.pod, query->pod, member));
+    if (*member == NULL)
+        return SNUG_OK;
+    SNUG_KEEP(answer->gang, snug_arena_strdup(query->arena, (*member)->gang->key));
+    return note_call(gangs, *member, query);
+}
+
+static bool is_deciding(const snug_tracked_gangs *gangs, const snug_tracked_gang *gang)
+{
+    return gangs->has_thread && gang != NULL && gang->is_due && gang->is_awaited &&
+           gang->status == SNUG_GANG_COMPLETE && !snug_gang_has_plan(gang);
+}
+
+snug_result snug_filter_member(snug_service *service, snug_pod_query *query, bool may_defer,
+                               snug_member_answer *answer)
+{
+    SNUG_GANGS_LOCK(service, gangs);
+    snug_tracked_member *member;
+    SNUG_TRY(begin_call(gangs, query, &member, answer));
+    if (member == NULL)
+        return SNUG_OK;
+    if (member->step != SNUG_STEP_UNPLANNED)
+        return steer(service, member, query, answer);
+    answer->is_deciding = may_defer && is_deciding(gangs, member->gang);
+    return answer->is_deciding
+               ? SNUG_OK
+               : refuse(service, member, query, why_unplanned(member->gang), answer);
+}
+
+void snug_await_gang(snug_service *service, const char *key)
+{
+    SNUG_GANGS_LOCK(service, gangs);
+    const int64_t until = snug_monotonic_ms() + PLAN_WAIT_MS;
+    bool is_late = false;
+    while (!is_late && is_deciding(gangs, snug_find_gang(gangs, key)))
+        is_late = !snug_wait_until(&gangs->decided, &gangs->lock, until);
+    snug_tracked_gang *gang = snug_find_gang(gangs, key);
+    if (is_late && gang != NULL)
+        gang->is_awaited = false;
+}
+
+snug_result snug_preempt_for_member(snug_service *service, snug_pod_query *query,
+                                    snug_member_answer *answer)
+{
+    SNUG_GANGS_LOCK(service, gangs);
+    snug_tracked_member *member;
+    SNUG_TRY(begin_call(gangs, query, &member, answer));
+    if (member == NULL)
+        return SNUG_OK;
+    if (member->step != SNUG_STEP_UNPLANNED)
+        SNUG_TRY(note_objection(member, query, false));
+    return refuse(service, member, query, why_unplanned(member->gang), answer);
+}
+
+bool snug_is_tracked_member(snug_service *service, const char *uid)
+{
+    SNUG_GANGS_LOCK(service, gangs);
+    return snug_find_member(gangs, uid) != NULL;
+}
+
+/* For a pod that comes without a filter, as after a change of leader. */
+static snug_result meet_recorded(snug_tracked_gangs *gangs, const snug_cluster *cluster,
+                                 const snug_record *record, snug_tracked_member **member)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_scope scope = snug_scope_borrowing(&cluster->symbols, &arena);
+    const snug_view view = snug_view_of(cluster, &arena);
+    return meet(gangs, &view, &scope, record->pod, record->message, member);
+}
+
+static bool is_planned_on(const snug_cluster *cluster, const snug_tracked_member *member,
+                          const snug_record *record, const char *node)
+{
+    return member->step != SNUG_STEP_UNPLANNED && record != NULL && record->assignment != NULL &&
+           record->assignment->state != SNUG_ASSIGNMENT_NOMINATED &&
+           snug_equal(snug_node_table_name(cluster, record->assignment->node), node);
+}
+
+static char *describe_refusal(const snug_tracked_member *member, const char *node,
+                              snug_arena *arena)
+{
+    const snug_tracked_gang *gang = member->gang;
+    if (member->step == SNUG_STEP_UNPLANNED)
+        return snug_arena_printf(arena, "%s waits: %s", gang->name, why_unplanned(gang));
+    return snug_arena_printf(arena, "the plan for %s no longer has the pod on %s", gang->name,
+                             node);
+}
+
+static size_t count_lagging(const snug_tracked_gang *gang)
+{
+    return gang->steps[SNUG_STEP_PLANNED] + gang->steps[SNUG_STEP_OBJECTED];
+}
+
+snug_result snug_reserve_member(snug_service *service, const snug_cluster *cluster,
+                                const Snug__V1__ReserveRequest *request, snug_arena *arena,
+                                Snug__V1__ReserveResponse *response)
+{
+    const char *uid = snug_meta(&request->pod->base)->uid;
+    const snug_record *record = snug_ledger_find(cluster, uid);
+    if (record != NULL && record->pod->gang == NULL)
+        return SNUG_OK;
+    SNUG_GANGS_LOCK(service, gangs);
+    snug_tracked_member *member = snug_find_member(gangs, uid);
+    if (record != NULL)
+        SNUG_TRY(meet_recorded(gangs, cluster, record, &member));
+    if (member == NULL)
+        return SNUG_OK;
+    snug_tracked_gang *gang = member->gang;
+    SNUG_KEEP(response->gang, snug_arena_strdup(arena, gang->key));
+    if (member->is_dismissed || !is_planned_on(cluster, member, record, request->node)) {
+        SNUG_KEEP(response->error, describe_refusal(member, request->node, arena));
+        return SNUG_OK;
+    }
+    if (member->step < SNUG_STEP_ASSUMED)
+        snug_member_move(member, SNUG_STEP_ASSUMED);
+    response->waits_for_gang = gang->phase == SNUG_PHASE_RESERVED && count_lagging(gang) > 0;
+    SNUG_EACH_GPU (index, record->assignment->gpus)
+        SNUG_PUSH(arena, response->gpus, response->n_gpus, index);
+    return SNUG_OK;
+}
+
+bool snug_unreserve_member(snug_service *service, const char *uid)
+{
+    SNUG_GANGS_LOCK(service, gangs);
+    snug_tracked_member *member = snug_find_member(gangs, uid);
+    if (member == NULL)
+        return false;
+    if (member->step == SNUG_STEP_ASSUMED)
+        snug_member_move(member, SNUG_STEP_PLANNED);
+    /* To its scheduler, a pod that was rejected in Permit is unschedulable. */
+    member->is_refused = !member->is_bound;
+    member->must_wake = member->is_refused && member->step == SNUG_STEP_PLANNED;
+    member->gang->has_wakes |= member->must_wake;
+    return true;
+}
+
+static snug_result format_plan(const snug_cluster *cluster, const snug_tracked_gang *gang,
+                               snug_text *plan, size_t *count)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    const char **uids = NULL, **nodes = NULL;
+    size_t node_count = 0;
+    for (const snug_tracked_member *member = gang->members; member; member = member->next)
+        if (member->step != SNUG_STEP_UNPLANNED)
+            SNUG_PUSH(&arena, uids, *count, member->key);
+    SNUG_EACH_BIT (id, &gang->nodes)
+        if (id < cluster->node_count && cluster->nodes[id] != NULL)
+            SNUG_PUSH(&arena, nodes, node_count, snug_node_table_name(cluster, (uint32_t)id));
+    snug_plan_format(plan, uids, *count, nodes, node_count);
+    return snug_text_result(plan);
+}
+
+/* A gang that has started needs none: it is repaired, and never rolled back. */
+static snug_result open_commit(snug_service *service, const snug_cluster *cluster,
+                               snug_tracked_gang *gang, snug_arena *arena, snug_member_bind *bind)
+{
+    SNUG_SCOPED(snug_text_release) snug_text plan = { 0 };
+    size_t count = 0;
+    if (!gang->is_start)
+        return SNUG_OK;
+    SNUG_TRY(format_plan(cluster, gang, &plan, &count));
+    if (count < 2)
+        return SNUG_OK;
+    SNUG_KEEP(bind->plan, snug_text_take(&plan, arena));
+    return snug_open_commit(service, gang, bind->plan, count);
+}
+
+static void park(snug_tracked_gangs *gangs, snug_tracked_member *member, snug_member_bind *bind)
+{
+    /* The scheduler gave that one up, and has tried the pod again. */
+    if (member->parked != NULL)
+        member->parked->is_replaced = true;
+    snug_resume_bind(gangs, member);
+    member->parked = bind;
+    gangs->parked++;
+}
+
+/* Each parked bind takes a connection. Past the limit, a gang relies on its reservations alone. */
+static bool may_commit(const snug_service *service, const snug_tracked_gang *gang)
+{
+    return gang->phase == SNUG_PHASE_RESERVED &&
+           (count_lagging(gang) + gang->steps[SNUG_STEP_ASSUMED] == 0 ||
+            (service->gangs->parked >= service->most_parked_binds &&
+             gang->steps[SNUG_STEP_OBJECTED] == 0));
+}
+
+static snug_bind_admission admit(snug_service *service, snug_tracked_member *member,
+                                 bool is_as_planned, snug_member_bind *bind)
+{
+    snug_tracked_gangs *gangs = service->gangs;
+    snug_tracked_gang *gang = member->gang;
+    if (is_as_planned && (gang->phase == SNUG_PHASE_BINDING || gang->first == bind))
+        return SNUG_BIND_GOES_ON;
+    const bool may_park = gangs->is_stopped ? is_as_planned && gang->phase == SNUG_PHASE_COMMITTING
+                                            : is_as_planned || gang->phase == SNUG_PHASE_REPLANNING;
+    if (!may_park || bind->is_replaced)
+        return SNUG_BIND_REFUSED;
+    if (may_commit(service, gang)) {
+        snug_gang_apply(gangs, gang, SNUG_GANG_ARRIVED);
+        gang->first = bind;
+        return SNUG_BIND_IS_FIRST;
+    }
+    park(gangs, member, bind);
+    return SNUG_BIND_PARKED;
+}
+
+snug_result snug_admit_bind(snug_service *service, const snug_cluster *cluster,
+                            const snug_record *record, const char *node, snug_arena *arena,
+                            snug_member_bind *bind, snug_bind_admission *admission)
+{
+    *admission = SNUG_BIND_GOES_ON;
+    if (record->pod->gang == NULL)
+        return SNUG_OK;
+    SNUG_GANGS_LOCK(service, gangs);
+    snug_tracked_member *member;
+    SNUG_TRY(meet_recorded(gangs, cluster, record, &member));
+    if (member == NULL)
+        return SNUG_OK;
+    snug_tracked_gang *gang = member->gang;
+    bind->is_member = true;
+    const bool is_as_planned = is_planned_on(cluster, member, record, node);
+    if (is_as_planned && member->step < SNUG_STEP_ARRIVED) {
+        snug_member_move(member, SNUG_STEP_ARRIVED);
+        member->is_refused = member->must_wake = false;
+    }
+    *admission = admit(service, member, is_as_planned, bind);
+    if (*admission == SNUG_BIND_REFUSED) {
+        bind->is_member = false;
+        SNUG_KEEP(bind->refusal, bind->is_replaced ? "the scheduler has asked again for this pod"
+                                                   : describe_refusal(member, node, arena));
+    } else if (*admission == SNUG_BIND_GOES_ON) {
+        if (gang->first == bind && bind->plan == NULL)
+            SNUG_TRY(open_commit(service, cluster, gang, arena, bind));
+        if (gang->commit.is_open)
+            SNUG_KEEP(bind->commit, snug_arena_strdup(arena, gang->commit.id));
+    }
+    return SNUG_OK;
+}
+
+static snug_result list_planned(snug_service *service, const char *uid, snug_arena *arena,
+                                snug_pod_keys *keys)
+{
+    SNUG_GANGS_LOCK(service, gangs);
+    const snug_tracked_member *first = snug_find_member(gangs, uid);
+    for (const snug_tracked_member *member = first ? first->gang->members : NULL; member != NULL;
+         member = member->next) {
+        char *key;
+        if (member->step == SNUG_STEP_UNPLANNED)
+            continue;
+        SNUG_KEEP(key, snug_arena_strdup(arena, member->key));
+        SNUG_PUSH(arena, keys->items, keys->count, key);
+    }
+    return SNUG_OK;
+}
+
+/* A pod without GPUs never meets snugd, and may take room that the scheduler is not keeping. */
+static bool is_overbooked(const snug_node *node, const snug_pod *pod)
+{
+    const snug_amounts allocatable = node->machine->allocatable;
+    for (size_t slot = 0; slot < allocatable.count; slot++)
+        if (node->requested[slot] > allocatable.items[slot].value &&
+            snug_amounts_get(pod->request, allocatable.items[slot].resource) > 0)
+            return true;
+    return false;
+}
+
+static snug_result still_fits(const snug_cluster *cluster, const snug_record *record, bool *fits)
+{
+    const snug_node *node = cluster->nodes[record->assignment->node];
+    *fits = false;
+    if (node->machine == NULL || is_overbooked(node, record->pod))
+        return SNUG_OK;
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_pod_query query = { &arena, .gpu_rules_only = true, .for_bind = true };
+    snug_rejection why;
+    SNUG_TRY(snug_pod_query_prepare_stored(&query, cluster, record->pending));
+    SNUG_TRY(snug_fit_check(query.fit, node, &why));
+    *fits = why.reason == SNUG_FITS || why.reason == SNUG_ADMISSION_PENDING;
+    return SNUG_OK;
+}
+
+static snug_result check_member(snug_service *service, const char *first, const char *uid,
+                                bool *is_sound)
+{
+    SNUG_READ_LOCK(service, cluster);
+    const snug_record *record = snug_ledger_find(cluster, uid);
+    const bool is_reserved = record != NULL && !record->pod->terminating && record->assignment &&
+                             record->assignment->state == SNUG_ASSIGNMENT_RESERVED;
+    *is_sound = false;
+    if (is_reserved)
+        SNUG_TRY(still_fits(cluster, record, is_sound));
+    if (*is_sound)
+        return SNUG_OK;
+    SNUG_GANGS_LOCK(service, gangs);
+    snug_tracked_member *member = snug_find_member(gangs, is_reserved ? uid : first);
+    if (member == NULL || member->gang->phase != SNUG_PHASE_COMMITTING)
+        return SNUG_OK;
+    snug_set_problem(member->gang, is_reserved ? "a member no longer fits its planned node"
+                                               : "a member has gone");
+    snug_fail_plan(service, member->gang, SNUG_COUNTER_GANG_PLAN_OUTDATED);
+    return is_reserved ? exclude(member, record->assignment->node) : SNUG_OK;
+}
+
+snug_result snug_check_gang_plan(snug_service *service, const char *uid)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_pod_keys keys = { 0 };
+    SNUG_TRY(list_planned(service, uid, &arena, &keys));
+    bool is_sound = true;
+    for (size_t i = 0; i < keys.count && is_sound; i++)
+        SNUG_TRY(check_member(service, uid, keys.items[i], &is_sound));
+    return SNUG_OK;
+}
+
+static void finish(snug_service *service, snug_tracked_gang *gang)
+{
+    const size_t count = gang->steps[SNUG_STEP_BOUND];
+    if (!snug_gang_apply(service->gangs, gang, SNUG_GANG_BOUND))
+        return;
+    snug_set_problem(gang, "it has yet to be planned");
+    snug_node_set_clear(&gang->nodes);
+    SNUG_LOG(INFO, "gang bound", { "gang", gang->name }, { "pods", .number = (int64_t)count });
+}
+
+void snug_member_bind_ended(snug_service *service, const char *uid, const snug_member_bind *bind,
+                            bool is_bound)
+{
+    SNUG_GANGS_LOCK(service, gangs);
+    snug_tracked_member *member = snug_find_member(gangs, uid);
+    if (member == NULL)
+        return;
+    snug_tracked_gang *gang = member->gang;
+    if (is_bound)
+        snug_member_is_bound(service, member);
+    if (member->step == SNUG_STEP_UNPLANNED ||
+        (gang->phase != SNUG_PHASE_BINDING && gang->first != bind))
+        return;
+    if (!is_bound) {
+        /* One that has begun must go on, and has the time until its rollback to do so. */
+        if (gang->first == bind && gang->is_start)
+            snug_pause_gang(gang, BIND_FAILURE_PAUSE_MS);
+        snug_set_problem(gang, "a member could not be bound");
+        snug_fail_plan(service, gang, SNUG_COUNTER_GANG_PLAN_BIND_FAILED);
+        return;
+    }
+    snug_member_move(member, SNUG_STEP_BOUND);
+    if (gang->first == bind) {
+        if (gang->is_first_plan)
+            snug_metrics_count_gang_start(&service->metrics, gang->size,
+                                          snug_wall_seconds() - gang->created, gang->is_spread);
+        snug_gang_apply(gangs, gang, SNUG_GANG_COMMITTED);
+    }
+    if (count_lagging(gang) + gang->steps[SNUG_STEP_ASSUMED] + gang->steps[SNUG_STEP_ARRIVED] == 0)
+        finish(service, gang);
+}
