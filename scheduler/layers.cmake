@@ -2,7 +2,7 @@
 # Run as: cmake -DENGINE=<this folder> -P layers.cmake
 set(layers
     base codec cel gpu
-    model/k8s model/machine model/pod model/node model/cluster
+    model/k8s model/device model/machine model/pod model/node model/cluster
     admission catalog rules score place reply preempt
     pool input workload
     explain plan audit simulate)

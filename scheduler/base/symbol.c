@@ -34,6 +34,14 @@ void snug_scope_release(snug_scope *scope)
         drop(scope->holding, scope->held[--scope->held_count]);
 }
 
+bool snug_scope_holds(const snug_scope *scope, snug_symbol symbol)
+{
+    for (size_t i = 0; i < scope->held_count; i++)
+        if (scope->held[i] == symbol)
+            return true;
+    return false;
+}
+
 /* A listing is a symbol without text, whose key is the text of the symbol that it stands for. */
 static struct snug_symbol *find_listing(const snug_table *table, snug_symbol symbol)
 {

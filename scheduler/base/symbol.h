@@ -47,6 +47,8 @@ void snug_scope_release(snug_scope *scope);
 snug_result snug_scope_list_in(const snug_scope *scope, snug_table *table);
 void snug_scope_unlist_from(const snug_scope *scope, snug_table *table);
 
+bool snug_scope_holds(const snug_scope *scope, snug_symbol symbol);
+
 snug_result snug_intern(snug_scope *scope, const char *text, snug_symbol *symbol);
 
 /* The same for any immutable value; the copy is at (*symbol)->text. */

@@ -46,7 +46,7 @@ snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_rejection
 {
     const snug_machine *machine = snug_what_if_machine(what_if);
     remove_demand(what_if, "Remove");
-    if (machine->gpus.source == SNUG_SOURCE_SLICED || machine->gpus.dra_topology != NULL)
+    if (machine->gpus.source == SNUG_SOURCE_SLICED || machine->gpus.by_dra)
         return SNUG_OK;
     if ((what_if->incoming.pod.gpu.demand & SNUG_DEMAND_NIC) &&
         !snug_topology_has_nics(machine->gpus.topology)) {

@@ -79,11 +79,6 @@ static snug_result warn_about_placement(snug_evaluation *eval)
     const snug_node *node = eval->best.node;
     if (node == NULL || eval->incoming.pod.gpu.resource == NULL)
         return SNUG_OK;
-    if (snug_node_uses_dra(node))
-        return SNUG_WARN(eval,
-                         "%s hands out its GPUs through DRA, where snug stands aside: whether any "
-                         "is free, and how they are linked, was not judged",
-                         snug_node_name(node));
     const snug_pod *first = NULL;
     size_t count = 0;
     for (size_t i = 0; i < node->assignments.count; i++)

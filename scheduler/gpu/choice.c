@@ -66,12 +66,12 @@ static gpu_set with_gpu(const snug_topology *topology, gpu_set set, unsigned gpu
     return set;
 }
 
-static unsigned total_of_links(const snug_topology *topology, snug_gpu_mask gpus)
+static gpu_set set_of(const snug_topology *topology, snug_gpu_mask gpus)
 {
     gpu_set set = empty_set;
     SNUG_EACH_GPU (gpu, gpus)
         set = with_gpu(topology, set, gpu);
-    return set.total;
+    return set;
 }
 
 static unsigned numa_nodes_spanned(const snug_topology *topology, snug_gpu_mask gpus)
@@ -122,7 +122,7 @@ static unsigned merit(const search *state, gpu_set set, int which)
     case NUMA_GROUPS_LEFT:
         return worth_of_groups(topology->numa_peers, left);
     default:
-        return total_of_links(topology, left);
+        return set_of(topology, left).total;
     }
 }
 
@@ -363,6 +363,21 @@ int snug_links_compare(snug_gpu_choice a, snug_gpu_choice b)
     if (a.nic != b.nic)
         return a.nic < b.nic ? -1 : 1;
     return (a.weakest < b.weakest) - (a.weakest > b.weakest);
+}
+
+bool snug_gpu_is_better(const snug_topology *topology, snug_gpu_mask free, snug_demand demand,
+                        snug_gpu_mask gpus, snug_gpu_mask other)
+{
+    search state = { topology, free };
+    if ((demand & SNUG_PREFER_NIC) && snug_topology_has_nics(topology)) {
+        const snug_gpu_choice a = snug_gpu_rate_for(topology, gpus, demand);
+        const snug_gpu_choice b = snug_gpu_rate_for(topology, other, demand);
+        if (a.tier != b.tier || a.nic != b.nic)
+            return snug_links_compare(a, b) < 0;
+        state.nearest = SNUG_NIC_FAR;
+    }
+    consider(&state, set_of(topology, other));
+    return beats_best(&state, set_of(topology, gpus));
 }
 
 /* Out of line, to keep the memo's hits short. */

@@ -69,6 +69,10 @@ static inline snug_gpu_mask snug_gpu_eligible(const snug_topology *topology, snu
 snug_gpu_choice snug_gpu_choose(snug_gpu_memo *memo, const snug_topology *topology,
                                 snug_gpu_mask free, unsigned count, snug_demand demand);
 
+/* Whether snug_gpu_choose would prefer the one to the other, of two sets of one size. */
+bool snug_gpu_is_better(const snug_topology *topology, snug_gpu_mask free, snug_demand demand,
+                        snug_gpu_mask gpus, snug_gpu_mask other);
+
 /* Whether exactly these GPUs meet the demand. */
 bool snug_gpu_meets(const snug_topology *topology, snug_gpu_mask gpus, snug_demand demand);
 

@@ -1,6 +1,7 @@
 #include "scheduler/place/transaction.h"
 
 #include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/node/device_search.h"
 
 #include <utlist.h>
 
@@ -81,16 +82,42 @@ static snug_result count_if_new(snug_transaction *transaction, const snug_incomi
         view, visited_nodes ? WORKLOAD_MIX_WORK_PER_NODE * view->cluster->node_count : 0);
 }
 
+/* Completes a pod with the GPUs of its claims, and a placement with all their devices. */
+static snug_result add_devices(snug_transaction *transaction, snug_incoming_pod *incoming,
+                               snug_placement *placement)
+{
+    const snug_view *view = &transaction->view;
+    const snug_node *node = view->nodes[placement->node->id];
+    if (node->devices == NULL)
+        return SNUG_OK;
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    snug_scope scope = snug_scope_within(transaction->scope, &scratch);
+    snug_claims *claims;
+    SNUG_TRY(snug_claims_compile(view, &scope, incoming->message, &incoming->pod, SNUG_CHOOSE_ANEW,
+                                 &claims));
+    SNUG_TRY(snug_claims_tell_pod(claims, transaction->scope, &incoming->pod));
+    if (claims == NULL || placement->grants != NULL)
+        return SNUG_OK;
+    snug_node *met;
+    SNUG_TRY(snug_node_copy(node, &scratch, &met));
+    for (size_t i = 0; i < claims->count; i++)
+        snug_node_disown(met, claims->items[i].allocated);
+    return snug_devices_grant(claims, met, placement->choice.gpus, transaction->scope,
+                              &placement->grants);
+}
+
 snug_result snug_transaction_place(snug_transaction *transaction, const snug_incoming_pod *incoming,
                                    snug_placement placement)
 {
     snug_step step = { PLACE, placement.node->id };
     snug_pod *copy;
     SNUG_NEW(transaction->view.arena, copy, 1);
-    *copy = incoming->pod;
-    SNUG_TRY(count_if_new(transaction, incoming, &step.class));
+    snug_incoming_pod completed = *incoming;
+    SNUG_TRY(add_devices(transaction, &completed, &placement));
+    *copy = completed.pod;
+    SNUG_TRY(count_if_new(transaction, &completed, &step.class));
     SNUG_TRY(snug_view_add_pod(&transaction->view, copy, step.node, placement.choice.gpus,
-                               &step.assignment));
+                               placement.grants, &step.assignment));
     return record(transaction, step);
 }
 
@@ -200,9 +227,8 @@ snug_result snug_transaction_fit(snug_transaction *transaction, snug_tracked_fit
     if (tracked->prev != NULL)
         DL_DELETE(transaction->fits, tracked);
     DL_PREPEND(transaction->fits, tracked);
-    tracked->fit->cycle.incoming = tracked->incoming;
     *fit = tracked->fit;
-    return SNUG_OK;
+    return snug_fit_swap_pod(*fit, tracked->incoming);
 }
 
 static snug_result undo(snug_transaction *transaction, snug_step step)

@@ -129,6 +129,8 @@ static snug_result search_node(snug_search *search, snug_proposal proposal, snug
 {
     struct other_pods others = { 0 };
     SNUG_TRY(classify_pods(search, proposal, &others));
+    /* The claims of pods that have gone are deallocated in a moment, with no eviction. */
+    snug_node_release_devices(search->trial.node);
     if (search->count <= SNUG_EXACT_TARGETS)
         search->effort_left = SIZE_MAX;
     for (size_t i = 0; i < others.leaving.count; i++)

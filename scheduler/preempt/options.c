@@ -84,6 +84,10 @@ static struct relief find_relief(const snug_preemptor *preemptor, const snug_nod
         __builtin_prefetch(&assignments->items[i]->pod->priority);
 
     struct relief found = { .lowest_priority = priority };
+    /* Devices without a pod may be on their way to being free. */
+    found.some_leave =
+        node->devices != NULL &&
+        memcmp(&node->devices->releasing, &(snug_device_set){ 0 }, sizeof(snug_device_set)) != 0;
     const snug_trial trial = { preemptor->fit };
     for (size_t i = 0; i < assignments->count; i++) {
         const snug_assignment *assignment = assignments->items[i];

@@ -58,5 +58,7 @@ static inline bool snug_search_is_within_budgets(const snug_search *search)
 /* How much relief it takes to lift a rejection, at least. */
 static inline int64_t snug_shortfall(snug_rejection why)
 {
+    if (why.reason == SNUG_DEVICES_BUSY)
+        return snug_devices_shortfall(why);
     return snug_reason_is_shortfall(why.reason) ? why.need - why.have : 1;
 }

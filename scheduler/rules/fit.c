@@ -1,6 +1,7 @@
 #include "scheduler/rules/fit.h"
 
 #include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/node/device_search.h"
 #include "scheduler/rules/rule.h"
 
 #define RULE_ADDRESS(name) &snug_rule_##name,
@@ -19,6 +20,19 @@ static const snug_assignment *own_assignment(const snug_view *view, const snug_p
     return at < assignments->count ? assignments->items[at] : NULL;
 }
 
+snug_result snug_fit_swap_pod(snug_fit *fit, const snug_incoming_pod *incoming)
+{
+    snug_cycle *cycle = &fit->cycle;
+    cycle->incoming = incoming;
+    if (cycle->claims == NULL || incoming->pod.claims_gpus == cycle->claims->uses_gpus)
+        return SNUG_OK;
+    if (fit->completed == NULL)
+        SNUG_NEW(cycle->scope->arena, fit->completed, 1);
+    *fit->completed = *incoming;
+    cycle->incoming = fit->completed;
+    return snug_claims_tell_pod(cycle->claims, cycle->scope, &fit->completed->pod);
+}
+
 snug_result snug_fit_prepare(const snug_view *view, const snug_incoming_pod *incoming,
                              snug_scope *scope, snug_fit_options options, snug_fit **result)
 {
@@ -30,6 +44,12 @@ snug_result snug_fit_prepare(const snug_view *view, const snug_incoming_pod *inc
                                .scope = scope,
                                .memo = options.memo,
                                .own = own_assignment(view, &incoming->pod) };
+    const snug_reallocation reallocation = options.keeps_allocations ? SNUG_KEEP_ALLOCATION
+                                           : options.for_bind        ? SNUG_KEEP_ALTERNATIVES
+                                                                     : SNUG_CHOOSE_ANEW;
+    SNUG_TRY(snug_claims_compile(view, scope, incoming->message, &incoming->pod, reallocation,
+                                 &fit->cycle.claims));
+    SNUG_TRY(snug_fit_swap_pod(fit, incoming));
     for (size_t i = 0; i < SNUG_COUNT(rules); i++) {
         if (options.looks_ahead && rules[i]->is_transient)
             continue;
@@ -92,8 +112,24 @@ static bool holds_room_on(const snug_fit *fit, const snug_node *node)
     return own != NULL && own->node == node->id && own->state != SNUG_ASSIGNMENT_NOMINATED;
 }
 
+static size_t claim_count(const snug_fit *fit)
+{
+    return fit->cycle.claims ? fit->cycle.claims->count : 0;
+}
+
+static snug_result take_notes(snug_fit *fit)
+{
+    for (size_t i = 0; fit->cycle.claims != NULL && i < fit->active_count; i++)
+        if (fit->active[i].rule->note != NULL)
+            SNUG_TRY(fit->active[i].rule->note(fit->active[i].state, &fit->cycle));
+    return SNUG_OK;
+}
+
 static bool needs_trial(const snug_fit *fit, const snug_node *node)
 {
+    for (size_t i = 0; i < claim_count(fit); i++)
+        if (snug_claim_is_on(&fit->cycle.claims->items[i], node))
+            return true;
     for (size_t i = 0; i < node->nominees.count; i++)
         if (must_leave_room_for(fit, node->nominees.items[i]))
             return true;
@@ -106,6 +142,9 @@ snug_result snug_trial_begin(snug_fit *fit, const snug_node *node, snug_trial *t
     SNUG_TRY(snug_node_copy(node, fit->cycle.scope->arena, &trial->node));
     if (holds_room_on(fit, node))
         snug_node_remove(trial->node, fit->cycle.own);
+    for (size_t i = 0; i < claim_count(fit); i++)
+        if (snug_claim_is_on(&fit->cycle.claims->items[i], node))
+            snug_node_disown(trial->node, fit->cycle.claims->items[i].allocated);
     for (size_t i = 0; i < node->nominees.count; i++)
         if (must_leave_room_for(fit, node->nominees.items[i]))
             SNUG_TRY(snug_trial_restore(trial, node->nominees.items[i]));
@@ -175,11 +214,12 @@ snug_result snug_fit_check(snug_fit *fit, const snug_node *node, snug_rejection 
 {
     if (!needs_trial(fit, node)) {
         *rejection = first_rejection(fit, node);
-        return SNUG_OK;
+        return take_notes(fit);
     }
     snug_trial trial;
     SNUG_TRY(snug_trial_begin(fit, node, &trial));
     *rejection = first_rejection(fit, trial.node);
+    SNUG_TRY(take_notes(fit));
     return snug_trial_end(&trial);
 }
 
@@ -192,6 +232,12 @@ snug_result snug_fit_plain(const snug_fit *fit, const snug_bitset *nodes, snug_b
             snug_bitset_remove(plain, id);
     if (cycle->own != NULL && cycle->own->node < plain->size)
         snug_bitset_remove(plain, cycle->own->node);
+    for (size_t i = 0; i < claim_count(fit); i++) {
+        const char *node = cycle->claims->items[i].node;
+        const size_t id = node ? snug_view_id(cycle->view, node) : plain->size;
+        if (id < plain->size)
+            snug_bitset_remove(plain, id);
+    }
     return SNUG_OK;
 }
 
@@ -211,7 +257,7 @@ snug_result snug_fit_narrow(snug_fit *fit, snug_bitset *nodes, snug_rejections *
             snug_rejections_add(rejections, id, rejection);
     }
     snug_bitset_unite(nodes, &plain);
-    return SNUG_OK;
+    return take_notes(fit);
 }
 
 snug_result snug_fit_all_rejections(snug_fit *fit, const snug_node *node,

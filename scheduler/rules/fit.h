@@ -1,6 +1,7 @@
 /* All the rules, prepared for one pod. */
 #pragma once
 
+#include "scheduler/model/cluster/claims.h"
 #include "scheduler/rules/rule.h"
 
 typedef struct snug_fit_options {
@@ -8,17 +9,22 @@ typedef struct snug_fit_options {
     snug_gpu_memo *memo; /* may be NULL */
     bool looks_ahead;    /* to when every bound pod is admitted, and every agent is back */
     bool for_bind;       /* then gpu_rules_only still keeps a pod off nodes that are not for it */
+    bool keeps_allocations; /* even one that kube-scheduler has made for this unbound pod alone */
 } snug_fit_options;
 
 typedef struct snug_fit {
     snug_cycle cycle;
     snug_active_rule active[SNUG_MAX_RULES];
     size_t active_count;
+    snug_incoming_pod *completed; /* room for its pod with the GPUs of its claims, or NULL */
 } snug_fit;
 
 /* The fit lives in the scope's arena. A pod added to the view later needs snug_fit_adjust. */
 snug_result snug_fit_prepare(const snug_view *view, const snug_incoming_pod *incoming,
                              snug_scope *scope, snug_fit_options options, snug_fit **result);
+
+/* Swaps its pod for another that no rule can tell from it. */
+snug_result snug_fit_swap_pod(snug_fit *fit, const snug_incoming_pod *incoming);
 
 /* Tells the rules that a pod has come (+1) or gone (-1). */
 snug_result snug_fit_adjust(snug_fit *fit, const snug_assignment *assignment, int change);
@@ -46,8 +52,9 @@ void snug_fit_describe(const snug_fit *fit, const snug_node *node, snug_rejectio
                        snug_wording wording, snug_text *out);
 
 /*
- * A node as this pod meets it: without its own assignment, and with the nominees that it must leave
- * room for. Pods can be taken off it and put back. A fit has one trial at a time.
+ * A node as this pod meets it: without its own assignment and allocations, and with the nominees
+ * that it must leave room for. Pods can be taken off it and put back. A fit has one trial at a
+ * time.
  */
 typedef struct snug_trial {
     snug_fit *fit;

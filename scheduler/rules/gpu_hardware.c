@@ -6,8 +6,7 @@
 
 /* As `have` in a SNUG_LINKS_UNKNOWN: the links may be known, but not which GPUs the pod gets. */
 enum {
-    UNDER_DRA = 1,
-    SOME_WITHHELD,
+    SOME_WITHHELD = 1,
     NO_NICS /* or no NIC is */
 };
 
@@ -33,17 +32,20 @@ static snug_rejection check(const void *state, const snug_node *node)
     const snug_cycle *cycle = state;
     const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     const snug_machine *machine = node->machine;
-    const int64_t offered = snug_amounts_get(machine->allocatable, ask->resource);
-    if (offered < ask->count && !snug_node_uses_dra(node))
+    const bool is_served = snug_claims_serve(cycle->claims, ask->resource);
+    const int64_t offered = machine->gpus.by_dra && !is_served
+                                ? 0
+                                : snug_amounts_get(machine->allocatable, ask->resource);
+    /* The class may serve it with partitions of GPUs, which is for the rule about devices. */
+    if (offered == 0 && is_served && machine->gpus.resource == NULL && machine->devices != NULL &&
+        machine->devices->has_gpus)
+        return SNUG_NO_REJECTION;
+    if (offered < ask->count)
         return (snug_rejection){ SNUG_GPUS_ABSENT, .need = ask->count, .have = offered };
     if (snug_gpu_ask_demand(ask) == 0)
         return SNUG_NO_REJECTION;
 
     const snug_machine_gpus *gpus = &machine->gpus;
-    if (offered == 0)
-        return vouch(ask, gpus->dra_topology,
-                     snug_gpu_first(gpus->dra_topology ? gpus->dra_topology->count : 0),
-                     (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus, .have = UNDER_DRA });
     if ((ask->demand & SNUG_DEMAND_NIC) && !snug_topology_has_nics(gpus->topology) &&
         gpus->source != SNUG_SOURCE_SLICED && gpus->problem == NULL)
         return (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus, .have = NO_NICS };
@@ -56,8 +58,8 @@ static snug_rejection check(const void *state, const snug_node *node)
                            (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus,
                                              .have = SOME_WITHHELD });
     /* A profile knows NVLink alone, so it cannot say that the rest is absent. */
-    if (gpus->source == SNUG_SOURCE_PROFILE &&
-        can_meet(cycle, node, ask->demand & SNUG_DEMAND_NVLINK))
+    if (gpus->is_unjoined || (gpus->source == SNUG_SOURCE_PROFILE &&
+                              can_meet(cycle, node, ask->demand & SNUG_DEMAND_NVLINK)))
         return (snug_rejection){ SNUG_LINKS_UNKNOWN, .subject = gpus };
     return (snug_rejection){ SNUG_LINKS_ABSENT, .need = ask->count };
 }
@@ -95,6 +97,11 @@ static void describe_absent(const snug_gpu_ask *ask, const snug_machine *machine
         snug_text_printf(out, "node(s) had no %s", resource);
     } else if (wording == SNUG_WORDING_GROUPED) {
         snug_text_printf(out, "node(s) had fewer than %" PRId64 " %s in all", why.need, resource);
+    } else if (why.have == 0 && machine->gpus.by_dra && machine->gpus.resource == ask->resource) {
+        snug_text_printf(out,
+                         "needs %" PRId64 " %s, and no DeviceClass has that extendedResourceName "
+                         "for the node's GPUs, which come through DRA",
+                         why.need, resource);
     } else if (why.have == 0) {
         snug_text_printf(out, "needs %" PRId64 " %s, the node has none", why.need, resource);
         mention_other_gpus(machine, ask->resource, out);
@@ -109,11 +116,10 @@ static void describe_unknown(const snug_machine_gpus *gpus, snug_rejection why,
 {
     const bool grouped = wording == SNUG_WORDING_GROUPED;
     snug_text_puts(out, grouped ? "node(s) had " : "has ");
-    if (why.have == UNDER_DRA)
-        snug_text_puts(out, gpus->dra_topology
-                                ? "GPUs under DRA, which may pick some that miss the link demand"
-                                : "GPUs under DRA with unknown links (annotate the node "
-                                  "with " SNUG_ANNOTATION_TOPOLOGY ")");
+    if (gpus->is_unjoined && why.have != NO_NICS)
+        snug_text_puts(out,
+                       "GPUs under DRA that snug cannot find in the link matrix (run snug-agent "
+                       "there, or add `nvidia-smi -L` to " SNUG_ANNOTATION_TOPOLOGY ")");
     else if (why.have == NO_NICS)
         snug_text_puts(out, SNUG_NO_NICS_KNOWN);
     else if (why.have == SOME_WITHHELD)

@@ -11,6 +11,7 @@ struct state {
     /* Above these, the room in the fixed slots is surely enough, and may be. */
     snug_rough_room surely, maybe;
     bool needs_more;
+    const snug_claims *claims;
 };
 
 static snug_result prepare(snug_cycle *cycle, void **result)
@@ -30,6 +31,7 @@ static snug_result prepare(snug_cycle *cycle, void **result)
         state->request.items[state->request.count++] = amount;
         state->needs_more |= i >= SNUG_FIXED_SLOTS;
     }
+    state->claims = cycle->claims;
     *result = state;
     return SNUG_OK;
 }
@@ -41,7 +43,9 @@ static snug_rejection check_size(const void *state, const snug_node *node)
     for (size_t i = 0; i < request->count; i++) {
         const snug_amount need = request->items[i];
         const int64_t have = snug_amounts_get(allocatable, need.resource);
-        if (have < need.value)
+        /* What the node lacks altogether, a DeviceClass may serve. */
+        if (have < need.value &&
+            (have > 0 || !snug_claims_serve(((const struct state *)state)->claims, need.resource)))
             return (snug_rejection){ SNUG_NODE_TOO_SMALL, .subject = need.resource,
                                      .need = need.value, .have = have };
     }

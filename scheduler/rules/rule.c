@@ -36,14 +36,13 @@ snug_result snug_cycle_repelling(const snug_cycle *cycle, snug_pod_visitor visit
 
 snug_result snug_prepare_for_whole_gpus(snug_cycle *cycle, void **state)
 {
-    if (cycle->incoming->pod.gpu.resource != NULL && cycle->incoming->pod.gpu.percent == 0)
-        *state = cycle;
-    return SNUG_OK;
+    return cycle->incoming->pod.gpu.percent == 0 ? snug_prepare_for_any_gpus(cycle, state)
+                                                 : SNUG_OK;
 }
 
 snug_result snug_prepare_for_any_gpus(snug_cycle *cycle, void **state)
 {
-    if (cycle->incoming->pod.gpu.resource != NULL)
+    if (cycle->incoming->pod.gpu.resource != NULL && !cycle->incoming->pod.gpu.by_claim)
         *state = cycle;
     return SNUG_OK;
 }

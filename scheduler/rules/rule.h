@@ -3,6 +3,7 @@
 
 #include "scheduler/base/notes.h"
 #include "scheduler/gpu/choice.h"
+#include "scheduler/model/device/claim.h"
 #include "scheduler/rules/groups.h"
 #include "scheduler/rules/rejection.h"
 
@@ -17,6 +18,7 @@ typedef struct snug_cycle {
     snug_notes unchecked; /* what it asks for that snug cannot judge */
     /* Nodes to rank last, kept for a gang that has waited long. Set it once the fit is prepared. */
     const snug_bitset *avoided;
+    snug_claims *claims; /* NULL unless it asks something of DRA */
 } snug_cycle;
 
 /* As in view.h, but for the pod's own assignment. */
@@ -41,6 +43,9 @@ typedef struct snug_rule {
 
     /* Once for each node; it allocates nothing. NULL in a rule that only takes notes. */
     snug_rejection (*check)(const void *state, const snug_node *node);
+
+    /* After checks: adds to `unchecked` what they could not judge. May be NULL. */
+    snug_result (*note)(const void *state, snug_cycle *cycle);
 
     /* For the nodes `among` one word of a bitset: spares `check` what it can. May be NULL. */
     snug_precheck (*precheck)(const void *state, const snug_columns *columns, size_t word,
@@ -82,7 +87,8 @@ enum {
     SNUG_RULE_TABLE(SNUG_RULE_NUMBER, SNUG_SKIP_ROW) SNUG_MAX_RULES
 };
 
-/* `prepare` hooks for the rules that bear only on such pods. The state is the cycle. */
+/* `prepare` hooks for the rules that bear only on such pods, and not on claims. The state is the
+ * cycle. */
 snug_result snug_prepare_for_whole_gpus(snug_cycle *cycle, void **state);
 snug_result snug_prepare_for_any_gpus(snug_cycle *cycle, void **state);
 
@@ -99,6 +105,9 @@ void snug_describe_unmet_terms(snug_text *out, const snug_node_terms *terms,
 
 /* The topology key of the constraint behind a SNUG_SPREAD rejection. */
 snug_symbol snug_spread_key(snug_rejection why);
+
+/* How many devices a SNUG_DEVICES_BUSY rejection is short of, in the units of its relief. */
+int64_t snug_devices_shortfall(snug_rejection why);
 
 #define SNUG_NO_REJECTION ((snug_rejection){ SNUG_FITS })
 

@@ -42,6 +42,8 @@ typedef enum snug_reason_trait {
     REASON(SNUG_NODE_AFFINITY,     "NodeAffinity",             90,  400, 0)                        \
     RULE(volumes)                                                                                  \
     REASON(SNUG_VOLUME_AFFINITY,   "VolumeAffinity",          100, 2000, 0)                        \
+    RULE(claims)                                                                                   \
+    REASON(SNUG_CLAIM_ELSEWHERE,   "ClaimElsewhere",          105, 1000, 0)                        \
     RULE(gpu_hardware)                                                                             \
     REASON(SNUG_GPUS_ABSENT,       "GpusAbsent",              110,  240,                           \
            SNUG_TOO_SMALL | SNUG_OF_GPUS)                                                          \
@@ -62,6 +64,12 @@ typedef enum snug_reason_trait {
            SNUG_EVICTABLE | SNUG_LACKS_ROOM | SNUG_GPU_LAYOUT | SNUG_UNSEEN)                       \
     REASON(SNUG_GPUS_SHARED,       "GpusShared",              200,  100,                           \
            SNUG_EVICTABLE | SNUG_LACKS_ROOM | SNUG_OF_GPUS | SNUG_UNSEEN)                          \
+    RULE(devices)                                                                                  \
+    REASON(SNUG_DEVICES_ABSENT,    "DevicesAbsent",           112,  240, 0)                        \
+    REASON(SNUG_DEVICE_CONSTRAINT, "DeviceConstraint",        114,  250, 0)                        \
+    REASON(SNUG_GPUS_OFFERED_TWICE, "GpusOfferedTwice",       145,  200, SNUG_UNSEEN)              \
+    REASON(SNUG_DEVICES_BUSY,      "DevicesBusy",             175,  100,                           \
+           SNUG_EVICTABLE | SNUG_LACKS_ROOM)                                                       \
     RULE(numa_free)                                                                                \
     REASON(SNUG_NUMA_NOT_ALIGNED,  "NumaNotAligned",          190,  110,                           \
            SNUG_EVICTABLE | SNUG_LACKS_ROOM | SNUG_GPU_LAYOUT | SNUG_UNSEEN)                       \

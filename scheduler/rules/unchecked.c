@@ -19,9 +19,6 @@ static snug_result prepare(snug_cycle *cycle, void **state SNUG_UNUSED)
     snug_notes *notes = &cycle->unchecked;
     snug_arena *arena = cycle->scope->arena;
 
-    for (size_t i = 0; i < spec->n_resourceclaims; i++)
-        SNUG_TRY(snug_notes_add(notes, arena, "resource claim %s: DRA allocates its devices",
-                                spec->resourceclaims[i]->name));
     for (size_t i = 0; i < spec->n_tolerations; i++)
         if (!is_known_operator(spec->tolerations[i]->operator_))
             SNUG_TRY(snug_notes_add(notes, arena, "toleration operator %s: taken to tolerate %s",
@@ -30,7 +27,7 @@ static snug_result prepare(snug_cycle *cycle, void **state SNUG_UNUSED)
         if (spec->base.unknown_fields[i].tag > NEWEST_KNOWN_FIELD)
             SNUG_TRY(snug_notes_add(notes, arena, "spec field number %u, of a newer Kubernetes",
                                     spec->base.unknown_fields[i].tag));
-    if (gpu->demand != 0 && gpu->resource == NULL)
+    if (gpu->demand != 0 && gpu->resource == NULL && !cycle->incoming->pod.claims_gpus)
         SNUG_TRY(snug_notes_add(notes, arena, "%s: it applies only to whole GPUs, %s or %s",
                                 SNUG_ANNOTATION_REQUIRE, SNUG_RESOURCE_NVIDIA, SNUG_RESOURCE_AMD));
     return SNUG_OK;

@@ -129,7 +129,9 @@ static bool prune(struct pruner *pruner, size_t id, uint64_t bar)
         return true;
     const snug_scorer *scorer = pruner->scorer;
     const snug_view *view = scorer->cycle->view;
-    const uint32_t state = view->cluster->columns.gpu_state[id];
+    const snug_claims *claims = scorer->cycle->claims;
+    const uint32_t state =
+        claims && claims->tells_nodes_apart ? 0 : view->cluster->columns.gpu_state[id];
     if (state != 0 && pruner->gpu_floors[state] == 0)
         pruner->gpu_floors[state] =
             snug_floor_of_gpus(scorer, view->nodes[id], &scorer->mix.usable_table->by_node[id]);

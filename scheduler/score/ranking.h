@@ -8,6 +8,7 @@ typedef struct snug_placement {
     const snug_node *node;
     snug_gpu_choice choice; /* no GPUs for a pod without any, nor on a node that only counts them */
     uint64_t rank;          /* the lower the better */
+    const snug_grants *grants; /* all its devices under DRA; only the allocator fills them in */
 } snug_placement;
 
 typedef struct snug_ranking {

@@ -1,5 +1,6 @@
 #include "scheduler/score/scorer.h"
 
+#include "scheduler/model/node/device_search.h"
 #include "scheduler/model/node/handout.h"
 #include "scheduler/model/node/node.h"
 
@@ -170,7 +171,9 @@ snug_gpu_choice snug_choose_whole(const snug_cycle *cycle, const snug_node *met)
 {
     const snug_gpu_ask *ask = &cycle->incoming->pod.gpu;
     const snug_machine_gpus *gpus = &met->machine->gpus;
-    if (gpus->resource == ask->resource && ask->count <= snug_gpu_count(gpus->all))
+    if (cycle->claims != NULL && gpus->by_dra)
+        return snug_devices_choose(cycle->claims, met, cycle->memo);
+    if (snug_machine_places(met->machine, ask) && ask->count <= snug_gpu_count(gpus->all))
         return snug_handout(cycle->memo, met, ask, snug_node_free_gpus(met));
     return (snug_gpu_choice){ .tier = ask->count == 1 ? SNUG_TIER_NVLINK : SNUG_TIER_ANY,
                               .nic = ask->wants_nic ? SNUG_NIC_FAR : 0 };

@@ -42,7 +42,7 @@ snug_result snug_device_list(const snug_device_plugin *plugin, const snug_invent
 {
     V1beta1__ListAndWatchResponse response = V1BETA1__LIST_AND_WATCH_RESPONSE__INIT;
     SNUG_EACH_GPU (gpu, snug_inventory_identified(inventory)) {
-        const snug_device *device = &inventory->devices[gpu];
+        const snug_installed_gpu *device = &inventory->devices[gpu];
         const bool failed = inventory->failed & snug_gpu_bit(gpu);
         if (!plugin->is_for_shares) {
             SNUG_TRY(list_device((char *)device->uuid, failed, with_numa ? device->numa_node : -1,

@@ -37,7 +37,7 @@ static const char *const control_nodes[] = {
     "/dev/nvidia-modeset",
 };
 
-static struct device_node device_node_of(const snug_device *gpu)
+static struct device_node device_node_of(const snug_installed_gpu *gpu)
 {
     struct device_node node = { "" };
     if (gpu->minor >= 0)
@@ -168,8 +168,8 @@ static const snug_doc *find_node(const snug_doc *management, const char *path)
 }
 
 /* Only the device nodes that the GPU needs, whatever else the Operator's own containers get. */
-static snug_result put_device(snug_text *out, const snug_doc *management, const snug_device *gpu,
-                              snug_error *error)
+static snug_result put_device(snug_text *out, const snug_doc *management,
+                              const snug_installed_gpu *gpu, snug_error *error)
 {
     const struct device_node own = device_node_of(gpu);
     const snug_doc *node = snug_is_empty(own.path) ? NULL : find_node(management, own.path);

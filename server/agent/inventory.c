@@ -32,7 +32,7 @@ void snug_inventory_take_listing(snug_inventory *inventory, const char *listing)
         const snug_bytes name = listed[gpu].name, uuid = listed[gpu].uuid;
         if (uuid.length == 0)
             continue;
-        snug_device *device = &inventory->devices[gpu];
+        snug_installed_gpu *device = &inventory->devices[gpu];
         snprintf(device->name, sizeof device->name, "%.*s", (int)name.length, name.data);
         snprintf(device->uuid, sizeof device->uuid, "%.*s", (int)uuid.length, uuid.data);
         snug_device_set_address(device, listed[gpu].pci_address);
@@ -47,7 +47,7 @@ static void list_gpus(snug_text *out, const snug_inventory *inventory)
     snug_gpu_listing_parse(snug_bytes_of(inventory->printout), listed);
     const char *gap = "\n";
     SNUG_EACH_GPU (gpu, snug_inventory_identified(inventory)) {
-        const snug_device *device = &inventory->devices[gpu];
+        const snug_installed_gpu *device = &inventory->devices[gpu];
         if (snug_word_is(listed[gpu].uuid, device->uuid) &&
             snug_word_is(listed[gpu].pci_address, device->pci_address))
             continue;
@@ -130,7 +130,7 @@ void snug_inventory_update(snug_inventory *known, const snug_inventory *fresh)
     known->mig = mig;
 }
 
-char *snug_percent_id(const snug_device *gpu, unsigned number, snug_arena *arena)
+char *snug_percent_id(const snug_installed_gpu *gpu, unsigned number, snug_arena *arena)
 {
     return snug_arena_printf(arena, "%s#%02u", gpu->uuid, number);
 }

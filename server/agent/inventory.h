@@ -3,20 +3,20 @@
 
 #include "scheduler/gpu/best_effort.h"
 
-typedef struct snug_device {
+typedef struct snug_installed_gpu {
     char uuid[96]; /* "" when unknown */
     char name[96];
     char pci_address[32]; /* as the kernel spells it; likewise */
     int numa_node;        /* negative when unknown */
     int minor;            /* the number in the name of its device node; likewise */
-} snug_device;
+} snug_installed_gpu;
 
 /* Plain data. With no GPUs in its topology, there has been no reading. */
 typedef struct snug_inventory {
     const char *source; /* for a person; it lasts as long as the program */
     snug_topology topology;
     snug_pair_scores scores;
-    snug_device devices[SNUG_MAX_GPUS];
+    snug_installed_gpu devices[SNUG_MAX_GPUS];
     snug_gpu_mask failed;
     snug_gpu_mask mig;        /* in MIG mode */
     char printout[64 * 1024]; /* that the topology was read from, and that snugd will read */
@@ -55,7 +55,7 @@ void snug_inventory_update(snug_inventory *known, const snug_inventory *fresh);
  * To the kubelet, each percent of a GPU is a device of its own, such as "GPU-5f0c…#37".
  * NULL when memory runs out.
  */
-char *snug_percent_id(const snug_device *gpu, unsigned number, snug_arena *arena);
+char *snug_percent_id(const snug_installed_gpu *gpu, unsigned number, snug_arena *arena);
 
 /* The GPU that the device is a part of, or SNUG_MAX_GPUS. */
 unsigned snug_percent_gpu(const snug_inventory *inventory, const char *id);

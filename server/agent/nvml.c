@@ -133,7 +133,7 @@ static void read_device(struct reading *reading, unsigned index, const char *sys
                         snug_inventory *inventory)
 {
     const snug_nvml *nvml = &reading->nvml;
-    snug_device device = { 0 };
+    snug_installed_gpu device = { 0 };
     snug_nvml_gpu gpu;
     if (nvml->gpu(index, &gpu) != SNUG_NVML_SUCCESS ||
         nvml->uuid(gpu, device.uuid, sizeof device.uuid - 1) != SNUG_NVML_SUCCESS ||

@@ -19,7 +19,7 @@ enum {
     STEPS_BELOW_A_SWITCH = 2, /* its downstream port, and the device */
 };
 
-void snug_device_set_address(snug_device *gpu, snug_bytes bus_id)
+void snug_device_set_address(snug_installed_gpu *gpu, snug_bytes bus_id)
 {
     char id[sizeof gpu->pci_address] = "";
     for (size_t i = 0; i < bus_id.length && i + 1 < sizeof id; i++)

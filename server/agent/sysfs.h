@@ -5,7 +5,7 @@
 #include "server/agent/inventory.h"
 
 /* Sets the GPU's PCI address from NVIDIA's spelling: its 00000000:3B:00.0 is 0000:3b:00.0. */
-void snug_device_set_address(snug_device *gpu, snug_bytes bus_id);
+void snug_device_set_address(snug_installed_gpu *gpu, snug_bytes bus_id);
 
 /* Negative when unknown. */
 int snug_sysfs_numa_node(const char *sysfs, const char *pci_address);

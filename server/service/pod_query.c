@@ -56,8 +56,9 @@ static snug_result overlay_if_newer(snug_pod_query *query, const Snug__K8s__Node
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&message->base);
     const snug_node *known = snug_view_find(&query->view, meta->name);
+    /* A Node alone would lack the devices of its ResourceSlices. */
     if (known != NULL &&
-        (snug_is_empty(known->machine->resource_version) ||
+        (known->devices != NULL || snug_is_empty(known->machine->resource_version) ||
          !snug_version_is_later(meta->resourceversion, known->machine->resource_version)))
         return SNUG_OK;
     snug_machine *machine;
@@ -102,7 +103,7 @@ static snug_result find_asked_nodes(snug_pod_query *query, snug_error *error)
 static snug_result compile_pod(snug_pod_query *query, snug_error *error)
 {
     SNUG_TRY(snug_admit(query->view.cluster, query->pod, query->arena, error));
-    return snug_incoming_pod_compile(&query->scope, query->pod, &query->incoming, error);
+    return snug_view_compile_pod(&query->view, &query->scope, query->pod, &query->incoming, error);
 }
 
 snug_result snug_pod_query_prepare(snug_pod_query *query, const snug_cluster *cluster,

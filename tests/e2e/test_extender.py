@@ -175,18 +175,6 @@ def test_amd_gpus_are_linked_by_xgmi(serve):
     assert place(daemon, asking, "amd") == [0, 2]
 
 
-def test_snug_stands_aside_where_gpus_come_through_dra(serve):
-    devices = {
-        "apiVersion": "resource.k8s.io/v1",
-        "kind": "ResourceSlice",
-        "metadata": {"name": "dra-gpus"},
-        "spec": {"driver": "gpu.nvidia.com", "nodeName": "dra"},
-    }
-    daemon = serve(node("dra"), node("cpu"), devices)
-    assert daemon.fits(pod("p", 2), ["dra", "cpu"]) == {"dra"}
-    assert place(daemon, pod("p", 2), "dra") == []
-
-
 def test_time_slices_are_counted_and_not_linked(serve):
     sliced = {"allocatable": {GPU: "16"}, "labels": {"nvidia.com/gpu.replicas": "2"}}
     daemon = serve(node("n1", NVSWITCH_8, **sliced))

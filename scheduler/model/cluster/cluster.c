@@ -55,6 +55,8 @@ void snug_cluster_set_time(snug_cluster *cluster, int64_t now)
         snug_node *node = cluster->nodes[id];
         if (node == NULL)
             continue;
+        if (node->has_stale_devices && snug_node_table_update_devices(cluster, node) == SNUG_OK)
+            cluster->changes++;
         if (node->report != NULL && node->report->expires <= now)
             node->report = NULL;
         else if (node->next_stuck_at == 0 || node->next_stuck_at > now)

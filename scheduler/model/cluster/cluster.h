@@ -31,6 +31,7 @@ typedef struct snug_cluster {
     snug_table gangs;                  /* see gang_index.h */
     struct snug_record *records;       /* a list, the longest unreported first, for a quick sweep */
     snug_assignments tentative;        /* every assignment but those that are plainly bound */
+    size_t attached_slices;            /* the ResourceSlices of no single node */
     uint32_t listing[SNUG_KIND_COUNT]; /* how many lists have begun; stamps what they bring */
     uint64_t changes;                  /* grows whenever an answer might have changed */
     int64_t now;                       /* as it was last told, in seconds since 1970 */
@@ -56,7 +57,10 @@ static inline snug_result snug_cluster_check_cancelled(const snug_cluster *clust
 
 void snug_cluster_release(snug_cluster *cluster);
 
-/* Adds or replaces an object, and keeps nothing of the message. A failure changes nothing. */
+/*
+ * Adds or replaces an object, and keeps nothing of the message. A failure changes nothing, except
+ * that one of DRA's may be stored before its nodes and pods have caught up: put it again.
+ */
 snug_result snug_cluster_put(snug_cluster *cluster, snug_kind kind, const ProtobufCMessage *object,
                              snug_error *error);
 

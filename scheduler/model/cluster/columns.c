@@ -33,12 +33,17 @@ static void append_words(snug_text *key, uint64_t first, uint64_t second)
     snug_text_append(key, (uint64_t[]){ first, second }, 2 * sizeof first);
 }
 
+static uintptr_t layout_of(const snug_machine *machine)
+{
+    return machine->devices ? (uintptr_t)machine->devices->layout : 0;
+}
+
 static uint32_t hold_machine_type(snug_columns *columns, const snug_machine *machine)
 {
     SNUG_SCOPED(snug_text_release) snug_text key = { 0 };
     append_words(&key, (uintptr_t)machine->gpus.topology, machine->gpus.all);
     append_words(&key, machine->gpus.source, machine->runs_dra_driver);
-    append_words(&key, (uintptr_t)machine->gpus.dra_topology, 0);
+    append_words(&key, layout_of(machine), machine->gpus.by_dra);
     append_words(&key, machine->cordoned, machine->taints.count);
     for (size_t i = 0; i < machine->taints.count; i++) {
         const snug_taint *taint = &machine->taints.items[i];
@@ -136,10 +141,10 @@ static uint32_t hold_gpu_kind(snug_columns *columns, const snug_node *node)
     const uint64_t key[] = {
         (uintptr_t)gpus->resource,
         (uintptr_t)gpus->topology,
-        (uintptr_t)gpus->dra_topology,
+        layout_of(machine),
         gpus->source,
         gpus->all,
-        gpus->problem != NULL,
+        (gpus->problem != NULL) + 2U * gpus->is_unjoined,
         gpus->resource ? (uint64_t)machine->allocatable.items[gpus->slot].value : 0,
         gpus->share_slot ? (uint64_t)machine->allocatable.items[gpus->share_slot].value : 0,
         snug_node_uses_dra(node),
@@ -155,7 +160,7 @@ static uint32_t hold_gpu_state(snug_columns *columns, const snug_node *node)
         return 0;
     struct {
         uint64_t words[8];
-        uint8_t percent[SNUG_MAX_GPUS];
+        uint8_t rest[sizeof(snug_device_set) + SNUG_MAX_GPUS];
     } key = { {
         columns->gpu_kind[node->id],
         gpus->resource ? (uint64_t)snug_node_room(node, gpus->slot) : 0,
@@ -166,10 +171,12 @@ static uint32_t hold_gpu_state(snug_columns *columns, const snug_node *node)
         (uintptr_t)(node->report ? node->report->scores : NULL),
         (uintptr_t)snug_node_topology_manager(node),
     } };
-    size_t shared = 0;
+    size_t length = node->devices ? sizeof node->devices->used : 0;
+    if (node->devices != NULL)
+        memcpy(key.rest, &node->devices->used, length);
     SNUG_EACH_GPU (gpu, node->shared)
-        key.percent[shared++] = node->percent[gpu];
-    return snug_dictionary_hold(&columns->gpu_states, &key, sizeof key.words + shared);
+        key.rest[length++] = node->percent[gpu];
+    return snug_dictionary_hold(&columns->gpu_states, &key, sizeof key.words + length);
 }
 
 static void put_bit(snug_bitset *set, size_t id, bool member)
@@ -180,7 +187,8 @@ static void put_bit(snug_bitset *set, size_t id, bool member)
 static void measure_sets(snug_columns *columns, const snug_node *node)
 {
     const snug_topology *topology = node->machine->gpus.topology;
-    const bool is_counted = columns->gpu_kind[node->id] != 0 && !snug_node_uses_dra(node);
+    const bool is_counted = columns->gpu_kind[node->id] != 0 &&
+                            (node->machine->gpus.by_dra || !snug_node_uses_dra(node));
     const int64_t room = is_counted ? snug_node_gpu_room(node) : SNUG_ANY_SIZE;
     for (snug_demand demand = 0; demand <= SNUG_LINK_DEMANDS; demand++) {
         int64_t size = room < SNUG_ANY_SIZE ? room : SNUG_ANY_SIZE;
@@ -191,10 +199,10 @@ static void measure_sets(snug_columns *columns, const snug_node *node)
         }
         columns->largest_set[demand][node->id] = (uint8_t)size;
     }
-    /* NVIDIA's device plugin, or the Topology Manager, may pass a good set over. */
+    /* NVIDIA's device plugin, the Topology Manager or a DeviceClass may pass a good set over. */
     put_bit(&columns->exact, node->id,
-            room < SNUG_ANY_SIZE && !snug_node_withholds_gpus(node) &&
-                !snug_node_is(node, SNUG_AGENT_OBSERVE) &&
+            room < SNUG_ANY_SIZE && !node->machine->gpus.by_dra &&
+                !snug_node_withholds_gpus(node) && !snug_node_is(node, SNUG_AGENT_OBSERVE) &&
                 snug_node_topology_manager(node) == NULL);
 }
 

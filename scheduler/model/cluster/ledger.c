@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "scheduler/codec/wire.h"
+#include "scheduler/model/cluster/claims.h"
 #include "scheduler/model/cluster/gang_index.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/cluster/snapshot.h"
@@ -117,7 +118,8 @@ static snug_result set_assignment(snug_cluster *cluster, snug_record *record, co
                                          .node = node->id,
                                          .state = booking.state,
                                          .stated = booking.gpus,
-                                         .due = booking.due };
+                                         .due = booking.due,
+                                         .grants = booking.grants };
         if (make_assignment(cluster, node, wanted, &assignment) != SNUG_OK) {
             snug_node_table_settle(cluster, node);
             return SNUG_ERR_NO_MEMORY;
@@ -190,6 +192,26 @@ static snug_booking without_false_hold(snug_booking booking, const Snug__K8s__Po
     return is_false ? nomination(message) : booking;
 }
 
+/* The devices that snug books count in place of those that the pod's claims name meanwhile. */
+static snug_result settle_grants(snug_scope *scope, const snug_grants *allocated,
+                                 snug_booking *booking)
+{
+    const snug_grants *booked = booking->grants;
+    if (booked != NULL && !(booked->is_unchecked && allocated != NULL)) {
+        snug_grants *kept;
+        SNUG_TRY(snug_grants_copy(scope, booked, &kept));
+        kept->is_booked = true;
+        booking->grants = kept;
+    } else if (booking->state == SNUG_ASSIGNMENT_BOUND) {
+        booking->grants = allocated;
+    } else if (booking->state != SNUG_ASSIGNMENT_NOMINATED &&
+               (booked != NULL || booking->gpus == 0)) {
+        booking->grants = allocated;
+        booking->gpus = 0;
+    }
+    return SNUG_OK;
+}
+
 /* Makes the message the pod's current version, with this assignment. */
 static snug_result store(snug_cluster *cluster, const Snug__K8s__Pod *message, snug_booking booking,
                          snug_record **record, snug_error *error)
@@ -199,9 +221,16 @@ static snug_result store(snug_cluster *cluster, const Snug__K8s__Pod *message, s
     snug_pod *pod;
     SNUG_NEW(&storage->arena, pod, 1);
     SNUG_TRY(snug_pod_compile(&storage->scope, message, pod, error));
+    snug_grants *allocated = NULL;
+    bool awaits_object = false;
+    const bool has_claims = snug_pod_has_claims(message);
+    if (has_claims)
+        SNUG_TRY(
+            snug_claims_read(cluster, &storage->scope, message, pod, &allocated, &awaits_object));
+    SNUG_TRY(settle_grants(&storage->scope, allocated, &booking));
     const bool is_pending = booking.state != SNUG_ASSIGNMENT_BOUND || booking.due != 0;
     const Snug__K8s__Pod *copy = NULL;
-    if (is_pending || cluster->keeps_pods)
+    if (is_pending || has_claims || cluster->keeps_pods)
         SNUG_TRY(snug_message_copy(&message->base, &storage->arena, &copy));
 
     SNUG_TRY(open_record(cluster, pod->key, record));
@@ -215,6 +244,7 @@ static snug_result store(snug_cluster *cluster, const Snug__K8s__Pod *message, s
         return SNUG_ERR_NO_MEMORY;
     }
     snug_gang_index_move(cluster, *record, old, pod);
+    (*record)->awaits_object = awaits_object;
     (*record)->message = copy;
     (*record)->pending = is_pending ? copy : NULL;
     (*record)->class = snug_workload_mix_count(cluster, message, pod, (*record)->class, old);
@@ -251,6 +281,27 @@ static bool is_settled(const snug_cluster *cluster, const snug_assignment *assig
            cluster->nodes[assignment->node]->report == NULL;
 }
 
+static snug_booking booking_of(const snug_cluster *cluster, const snug_assignment *held)
+{
+    return (snug_booking){ snug_node_table_name(cluster, held->node), held->state, held->stated,
+                           held->due,
+                           held->grants != NULL && held->grants->is_booked ? held->grants : NULL };
+}
+
+static snug_booking next_assignment(const snug_cluster *cluster, const Snug__K8s__Pod *message,
+                                    const snug_assignment *held)
+{
+    snug_booking booking = reported_assignment(message);
+    /* A pod never becomes unbound, so a report that lacks what snug gave it is merely old. */
+    if (booking.state != SNUG_ASSIGNMENT_BOUND && held != NULL &&
+        held->state != SNUG_ASSIGNMENT_NOMINATED)
+        return booking_of(cluster, held);
+    if (is_settled(cluster, held) &&
+        snug_equal(booking.node, snug_node_table_name(cluster, held->node)))
+        booking.gpus = held->stated;
+    return booking;
+}
+
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot see that the table keeps a new record. */
 snug_result snug_ledger_observe(snug_cluster *cluster, const Snug__K8s__Pod *message,
                                 snug_error *error)
@@ -263,21 +314,24 @@ snug_result snug_ledger_observe(snug_cluster *cluster, const Snug__K8s__Pod *mes
         return SNUG_OK;
     }
     snug_record *record = snug_ledger_find(cluster, key);
-    const snug_assignment *held = record ? record->assignment : NULL;
-    snug_booking booking = reported_assignment(message);
-    /* A pod never becomes unbound, so a report that lacks what snug gave it is merely old. */
-    if (booking.state != SNUG_ASSIGNMENT_BOUND && held != NULL &&
-        held->state != SNUG_ASSIGNMENT_NOMINATED)
-        booking = (snug_booking){ snug_node_table_name(cluster, held->node), held->state,
-                                  held->stated, held->due };
-    else if (is_settled(cluster, held) &&
-             snug_equal(booking.node, snug_node_table_name(cluster, held->node)))
-        booking.gpus = held->stated;
+    const snug_booking booking =
+        next_assignment(cluster, message, record ? record->assignment : NULL);
     SNUG_TRY(store(cluster, message, booking, &record, error));
     record->version = version_of(snug_meta(&message->base));
     record->reported = true;
     note_listing(cluster, record);
     return SNUG_OK;
+}
+
+snug_result snug_ledger_refresh(snug_cluster *cluster, snug_record *record)
+{
+    if (record->message == NULL)
+        return SNUG_OK;
+    const snug_assignment *held = record->assignment;
+    const bool is_placed = held != NULL && held->state != SNUG_ASSIGNMENT_NOMINATED;
+    return store(cluster, record->message,
+                 is_placed ? booking_of(cluster, held) : reported_assignment(record->message),
+                 &record, &(snug_error){ 0 });
 }
 
 bool snug_ledger_keep(snug_cluster *cluster, const Snug__K8s__ObjectMeta *meta)

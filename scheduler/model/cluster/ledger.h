@@ -16,12 +16,14 @@ typedef struct snug_record {
     const snug_pod *pod;
     snug_assignment *assignment;   /* NULL while it holds nothing */
     const Snug__K8s__Pod *pending; /* the whole pod, until it is reported as bound */
-    const Snug__K8s__Pod *message; /* the same, and afterwards too if the cluster keeps pods */
-    struct snug_pod_class *class;  /* in which the workload mix counts it, or NULL */
+    const Snug__K8s__Pod
+        *message; /* the same, and later too with claims, or if the cluster keeps pods */
+    struct snug_pod_class *class; /* in which the workload mix counts it, or NULL */
     snug_storage *storage;
     uint32_t listing;
-    int64_t version; /* the resourceVersion last reported; 0 if that was no number */
-    bool reported;   /* false while only snug's own assignment keeps it here */
+    int64_t version;    /* the resourceVersion last reported; 0 if that was no number */
+    bool reported;      /* false while only snug's own assignment keeps it here */
+    bool awaits_object; /* its claims need one that is missing: see claims.h */
     char key[];
 } snug_record;
 
@@ -39,12 +41,16 @@ bool snug_ledger_keep(snug_cluster *cluster, const Snug__K8s__ObjectMeta *meta);
 void snug_ledger_forget(snug_cluster *cluster, const char *key);
 void snug_ledger_sweep(snug_cluster *cluster);
 
+/* Reads the pod's claims again, after one of their objects has changed. */
+snug_result snug_ledger_refresh(snug_cluster *cluster, snug_record *record);
+
 /* An assignment that is to be entered, with its node by name. */
 typedef struct snug_booking {
     const char *node;
     snug_assignment_state state;
     snug_gpu_mask gpus;
     int64_t due;
+    const snug_grants *grants; /* those of its placement, or NULL */
 } snug_booking;
 
 /* Gives the pod this assignment in place of any other. The pod need not have been reported yet. */

@@ -1,5 +1,6 @@
 #include "scheduler/model/cluster/node_table.h"
 
+#include "scheduler/model/cluster/dra_objects.h"
 #include "scheduler/model/cluster/workload_mix.h"
 #include "scheduler/model/k8s/storage.h"
 
@@ -14,6 +15,9 @@ struct named_node {
     snug_machine machine;
     char *name;
     snug_storage *storage; /* of its machine */
+    /* Its machine without devices, in the storage that `storage` shares; NULL if it has none. */
+    const snug_machine *bare;
+    snug_object *dra_objects;
     snug_machine_row row;
     uint32_t listing;
 };
@@ -126,10 +130,13 @@ void snug_node_table_settle(snug_cluster *cluster, snug_node *node)
 {
     cluster->node_versions[node->id]++;
     mark_stuck_pods(node, cluster->now);
+    if (node->devices != NULL)
+        snug_find_unassigned_devices(cluster, named(node)->dra_objects, node);
     snug_node_derive(node);
     snug_columns_update(&cluster->columns, node);
     snug_usable_table_update(&cluster->workload_mix->usable_table, node);
-    if (node->machine || node->assignments.count || node->nominees.count || node->dra_slices)
+    if (node->machine || node->assignments.count || node->nominees.count ||
+        named(node)->dra_objects)
         return;
     cluster->nodes[node->id] = NULL;
     if (node->id < cluster->first_unused_id)
@@ -168,6 +175,9 @@ static snug_result set_machine(snug_cluster *cluster, snug_node *node, const snu
     snug_sum *requested = named(node)->requested;
     if (machine->allocatable.count > USUAL_SLOTS)
         SNUG_NEW(&(*storage)->arena, requested, machine->allocatable.count);
+    snug_device_use *devices = NULL;
+    if (machine->devices != NULL)
+        SNUG_NEW(&(*storage)->arena, devices, 1);
     snug_machine_row row;
     SNUG_TRY(snug_columns_hold(&cluster->columns, machine, node->id, &(*storage)->arena, &row));
     snug_columns_replace(&cluster->columns, node->id, &named(node)->row, row);
@@ -177,11 +187,53 @@ static snug_result set_machine(snug_cluster *cluster, snug_node *node, const snu
     snug_usable_table_forget_machine(&cluster->workload_mix->usable_table, node->id);
     node->machine = &named(node)->machine;
     node->requested = requested;
+    node->devices = devices;
     const snug_agent_report *report = machine->gpus.report;
     node->report = report != NULL && report->expires > cluster->now ? report : NULL;
-    named(node)->listing = cluster->listing[SNUG_KIND_NODE];
     snug_storage_swap(&named(node)->storage, storage);
     return SNUG_OK;
+}
+
+/* As set_machine, with the devices of the node's slices. `base` is the storage of `bare`. */
+static snug_result set_with_devices(snug_cluster *cluster, snug_node *node,
+                                    const snug_machine *bare, snug_storage *base,
+                                    snug_storage **storage)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    snug_device_sources sources;
+    SNUG_TRY(snug_device_sources_of(cluster, named(node)->dra_objects, &scratch, &sources));
+    SNUG_KEEP(*storage, snug_storage_new_sharing(base, &cluster->symbols));
+    snug_machine *kept, machine = *bare;
+    SNUG_NEW(&(*storage)->arena, kept, 1);
+    *kept = machine;
+    if (sources.slice_count > 0) {
+        SNUG_TRY(snug_machine_add_devices(&(*storage)->scope, sources, &machine));
+        SNUG_TRY(share_amounts(&(*storage)->scope, &machine.allocatable));
+    }
+    SNUG_TRY(set_machine(cluster, node, &machine, storage));
+    named(node)->bare = machine.devices ? kept : NULL;
+    node->has_stale_devices = false;
+    return SNUG_OK;
+}
+
+snug_object **snug_node_table_dra_objects(snug_node *node)
+{
+    return &named(node)->dra_objects;
+}
+
+snug_result snug_node_table_update_devices(snug_cluster *cluster, snug_node *node)
+{
+    SNUG_SCOPED(snug_storage_free) snug_storage *storage = NULL;
+    snug_result result = SNUG_OK;
+    if (node->machine != NULL) {
+        snug_storage *own = named(node)->storage;
+        node->has_stale_devices = true;
+        result =
+            set_with_devices(cluster, node, named(node)->bare ? named(node)->bare : node->machine,
+                             own->shared ? own->shared : own, &storage);
+    }
+    snug_node_table_settle(cluster, node);
+    return result;
 }
 
 snug_result snug_node_table_put(snug_cluster *cluster, const Snug__K8s__Node *message,
@@ -194,7 +246,12 @@ snug_result snug_node_table_put(snug_cluster *cluster, const Snug__K8s__Node *me
     SNUG_TRY(share_amounts(&storage->scope, &machine.allocatable));
     snug_node *node;
     SNUG_TRY(snug_node_table_open(cluster, machine.name->text, &node));
-    const snug_result result = set_machine(cluster, node, &machine, &storage);
+    SNUG_SCOPED(snug_storage_free) snug_storage *old = NULL;
+    const snug_result result = named(node)->dra_objects || named(node)->bare
+                                   ? set_with_devices(cluster, node, &machine, storage, &old)
+                                   : set_machine(cluster, node, &machine, &storage);
+    if (result == SNUG_OK)
+        named(node)->listing = cluster->listing[SNUG_KIND_NODE];
     snug_node_table_settle(cluster, node);
     return result;
 }
@@ -204,7 +261,10 @@ static void drop_machine(snug_cluster *cluster, snug_node *node)
     snug_columns_replace(&cluster->columns, node->id, &named(node)->row, (snug_machine_row){ 0 });
     snug_storage_free(&named(node)->storage);
     node->machine = NULL;
+    named(node)->bare = NULL;
     node->requested = NULL;
+    node->devices = NULL;
+    node->has_stale_devices = false;
     node->report = NULL;
     snug_node_table_settle(cluster, node);
 }
@@ -231,7 +291,7 @@ static void remove_copy(snug_cluster *copy, snug_node *node)
     if (node == NULL)
         return;
     const uint32_t id = node->id;
-    node->assignments.count = node->nominees.count = node->dra_slices = 0;
+    node->assignments.count = node->nominees.count = 0;
     drop_machine(copy, node);
     copy->node_versions[id] = 0;
 }
@@ -251,11 +311,14 @@ static snug_result copy_node(snug_cluster *copy, snug_node *node, snug_node *ori
     *node = *original;
     node->machine = own.machine;
     node->requested = own.requested;
+    node->devices = own.devices;
     node->assignments = own.assignments;
     node->nominees = own.nominees;
     if (node->machine != NULL)
         memcpy(node->requested, original->requested,
                node->machine->allocatable.count * sizeof *node->requested);
+    if (node->devices != NULL)
+        *node->devices = *original->devices;
     snug_columns_update(&copy->columns, node);
     snug_usable_table_update(&copy->workload_mix->usable_table, node);
     return SNUG_OK;

@@ -17,6 +17,12 @@ const char *snug_node_table_name(const snug_cluster *cluster, uint32_t id);
 snug_result snug_node_table_put(snug_cluster *cluster, const Snug__K8s__Node *message,
                                 snug_error *error);
 
+/* The head of its list: see dra_objects.h. A snapshot's nodes have none. */
+struct snug_object **snug_node_table_dra_objects(snug_node *node);
+
+/* After a ResourceSlice in that list has changed. It settles the node. */
+snug_result snug_node_table_update_devices(snug_cluster *cluster, snug_node *node);
+
 /* See snug_cluster_keep. */
 bool snug_node_table_keep(snug_cluster *cluster, const Snug__K8s__ObjectMeta *meta);
 

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "scheduler/codec/wire.h"
+#include "scheduler/model/cluster/dra_objects.h"
 #include "scheduler/model/cluster/gang_source.h"
-#include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/cluster/snapshot.h"
 
 /* Kubernetes allows 63 bytes for a namespace and 253 for a name. */
@@ -42,27 +42,12 @@ const void *snug_objects_message(const snug_cluster *cluster, snug_kind kind,
     return object ? object->message : NULL;
 }
 
-/* The node to which the object shows that GPUs come through DRA, or NULL. */
-static const char *dra_node_of(snug_kind kind, const snug_object *object)
+static void drop(snug_cluster *cluster, snug_kind kind, snug_object *object,
+                 const snug_object *successor)
 {
-    if (kind != SNUG_KIND_RESOURCE_SLICE)
-        return NULL;
-    const Snug__K8s__ResourceSliceSpec *spec =
-        ((const Snug__K8s__ResourceSlice *)object->message)->spec;
-    const bool gpus = spec != NULL && snug_starts_with(spec->driver, "gpu.");
-    return gpus && !snug_is_empty(spec->nodename) ? spec->nodename : NULL;
-}
-
-static void drop(snug_cluster *cluster, snug_kind kind, snug_object *object)
-{
-    const char *dra_node = dra_node_of(kind, object);
-    if (dra_node != NULL) {
-        snug_node *node = snug_node_table_find(cluster, dra_node);
-        node->dra_slices--;
-        snug_node_table_settle(cluster, node);
-    }
     snug_snapshots_note_removal(cluster, kind, &object->entry);
     snug_table_remove(&cluster->tables[kind], &object->entry);
+    snug_dra_object_unlink(cluster, kind, object, successor);
     snug_storage *storage = object->storage;
     snug_storage_free(&storage);
 }
@@ -71,16 +56,11 @@ static snug_result enter(snug_cluster *cluster, snug_kind kind, snug_object *obj
 {
     const char *kept_key;
     SNUG_KEEP(kept_key, snug_arena_copy(&object->storage->arena, key.data, key.length));
-    const char *dra_node = dra_node_of(kind, object);
-    snug_node *node = NULL;
-    if (dra_node != NULL)
-        SNUG_TRY(snug_node_table_open(cluster, dra_node, &node));
+    SNUG_TRY(snug_dra_object_link(cluster, kind, object));
     const snug_result result =
         snug_table_add(&cluster->tables[kind], &object->entry, kept_key, key.length);
-    if (node != NULL) {
-        node->dra_slices += result == SNUG_OK;
-        snug_node_table_settle(cluster, node);
-    }
+    if (result != SNUG_OK)
+        snug_dra_object_unlink(cluster, kind, object, NULL);
     return result;
 }
 
@@ -105,20 +85,20 @@ snug_result snug_objects_put(snug_cluster *cluster, snug_kind kind, const Protob
     SNUG_TRY(enter(cluster, kind, stored, key_of(kind, snug_namespace_of(meta), meta->name, &key)));
     storage = NULL;
     if (old != NULL)
-        drop(cluster, kind, old);
-    return SNUG_OK;
+        drop(cluster, kind, old, stored);
+    return snug_dra_object_apply(cluster, kind, stored);
 }
 
 void snug_objects_remove(snug_cluster *cluster, snug_kind kind, const Snug__K8s__ObjectMeta *meta)
 {
     snug_object *object = find(cluster, kind, snug_namespace_of(meta), meta->name);
     if (object != NULL)
-        drop(cluster, kind, object);
+        drop(cluster, kind, object, NULL);
 }
 
 void snug_objects_sweep(snug_cluster *cluster, snug_kind kind)
 {
     SNUG_EACH_ENTRY (snug_object, object, &cluster->tables[kind])
         if (object->listing != cluster->listing[kind])
-            drop(cluster, kind, object);
+            drop(cluster, kind, object, NULL);
 }

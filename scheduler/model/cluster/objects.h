@@ -14,6 +14,8 @@ typedef struct snug_object {
     snug_labels labels;
     snug_storage *storage;
     uint32_t listing;
+    uint32_t node; /* see dra_objects.h */
+    struct snug_object *next_on_node;
 } snug_object;
 
 /* NULL when there is none. The namespace is ignored for a kind that has none. */

@@ -75,10 +75,12 @@ uint64_t snug_pod_class_fingerprint(const Snug__K8s__PodSpec *spec, const snug_g
     for (size_t i = 0; i < spec->n_nodeselector; i++)
         selector +=
             chain_text(chain_text(0, spec->nodeselector[i]->key), spec->nodeselector[i]->value);
-    const uint64_t parts[] = {
-        (uint64_t)ask->count,          ask->percent,          demand_of(ask), selector,
-        hash_affinity(spec->affinity), hash_tolerations(spec)
-    };
+    const uint64_t parts[] = { (uint64_t)ask->count,
+                               ask->percent + 256U * ask->by_claim,
+                               demand_of(ask),
+                               selector,
+                               hash_affinity(spec->affinity),
+                               hash_tolerations(spec) };
     uint64_t hash = chain_text(0, ask->resource->text);
     for (size_t i = 0; i < SNUG_COUNT(parts); i++)
         hash = chain(hash, parts[i]);
@@ -114,8 +116,10 @@ snug_pod_class *snug_pod_class_new(snug_table *symbols, const Snug__K8s__PodSpec
     if (class == NULL)
         return NULL;
     class->fingerprint = snug_pod_class_fingerprint(spec, ask);
-    class->ask =
-        (snug_gpu_ask){ .count = ask->count, .percent = ask->percent, .demand = demand_of(ask) };
+    class->ask = (snug_gpu_ask){ .count = ask->count,
+                                 .percent = ask->percent,
+                                 .by_claim = ask->by_claim,
+                                 .demand = demand_of(ask) };
     class->lane = SNUG_NO_LANE;
     if (snug_intern(&storage->scope, ask->resource->text, &class->ask.resource) != SNUG_OK ||
         compile_terms(&storage->scope, spec, &class->terms) != SNUG_OK)
@@ -129,7 +133,8 @@ snug_pod_class snug_pod_class_of(const snug_incoming_pod *incoming)
     const snug_gpu_ask *ask = &incoming->pod.gpu;
     return (snug_pod_class){
         .fingerprint = snug_pod_class_fingerprint(snug_pod_spec(incoming->message), ask),
-        .ask = { ask->resource, ask->count, ask->percent, .demand = demand_of(ask) },
+        .ask = { ask->resource, ask->count, ask->percent, .by_claim = ask->by_claim,
+                 .demand = demand_of(ask) },
         .terms = *incoming,
         .lane = SNUG_NO_LANE,
     };
@@ -160,7 +165,7 @@ bool snug_pod_class_accepts(const snug_pod_class *class, const snug_machine *mac
 {
     const bool offers = class->ask.percent != 0 ? machine->gpus.share_slot != 0
                                                 : machine->gpus.resource == class->ask.resource;
-    return offers && !machine->cordoned &&
+    return offers && (!class->ask.by_claim || machine->gpus.by_dra) && !machine->cordoned &&
            snug_taints_forbidding(machine->taints, class->terms.tolerations) == NULL &&
            snug_incoming_pod_selects(&class->terms, machine);
 }

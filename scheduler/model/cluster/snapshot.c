@@ -234,6 +234,7 @@ snug_result snug_snapshot_update(snug_snapshot *snapshot, snug_cluster *cluster,
     copy->columns.strongest_link = cluster->columns.strongest_link;
     copy->definitions.items = cluster->definitions.items;
     copy->definitions.count = cluster->definitions.count;
+    copy->attached_slices = cluster->attached_slices;
     copy->keeps_pods = cluster->keeps_pods;
     copy->now = cluster->now;
     copy->changes = cluster->changes;

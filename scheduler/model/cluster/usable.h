@@ -34,7 +34,7 @@ typedef struct snug_usable {
     int64_t cpu, memory;         /* free */
     int32_t whole;               /* free GPUs */
     int16_t remainder;           /* the percent left on shared ones */
-    bool has_gpus;               /* be they taken, or out of sight under DRA */
+    bool has_gpus;               /* be they taken, or split under DRA */
     bool is_unused;              /* no pod holds any of its GPUs */
     snug_uses uses;
 } snug_usable;

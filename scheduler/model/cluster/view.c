@@ -154,19 +154,28 @@ snug_result snug_view_put_machine(snug_view *view, const snug_machine *machine, 
     SNUG_TRY(own_assignments(&node->assignments, view->arena));
     SNUG_TRY(own_assignments(&node->nominees, view->arena));
     SNUG_NEW(view->arena, node->requested, machine->allocatable.count);
+    if (node->machine == NULL || node->machine->devices != machine->devices) {
+        node->devices = NULL;
+        if (machine->devices != NULL)
+            SNUG_NEW(view->arena, node->devices, 1);
+    }
     node->machine = machine;
     snug_node_derive(node);
     return SNUG_OK;
 }
 
 snug_result snug_view_add_pod(snug_view *view, const snug_pod *pod, uint32_t node,
-                              snug_gpu_mask gpus, const snug_assignment **assignment)
+                              snug_gpu_mask gpus, const snug_grants *grants,
+                              const snug_assignment **assignment)
 {
     snug_assignment *added;
     SNUG_NEW(view->arena, added, 1);
-    *added = (snug_assignment){
-        .pod = pod, .node = node, .state = SNUG_ASSIGNMENT_BOUND, .stated = gpus, .gpus = gpus
-    };
+    *added = (snug_assignment){ .pod = pod,
+                                .node = node,
+                                .state = SNUG_ASSIGNMENT_BOUND,
+                                .stated = gpus,
+                                .gpus = gpus,
+                                .grants = grants };
     *assignment = added;
     SNUG_TRY(own_node(view, node));
     SNUG_TRY(snug_pod_index_add(&view->added_pods, added));

@@ -6,7 +6,8 @@
 
 typedef struct snug_view {
     const snug_cluster *cluster;
-    const snug_cluster *shipped; /* namespaces and volumes supposed to be applied; may be NULL */
+    const snug_cluster
+        *shipped; /* namespaces, claims and the like, supposed to be applied; may be NULL */
     snug_arena *arena;
     uint64_t *work; /* counts what a search visits, in checks of one node; may be NULL */
     const struct snug_workload_mix *workload_mix; /* the cluster's, or a transaction's copy */
@@ -56,7 +57,8 @@ snug_result snug_view_put_machine(snug_view *view, const snug_machine *machine, 
 
 /* Supposes that the pod is bound there. Each pod added needs an address of its own. */
 snug_result snug_view_add_pod(snug_view *view, const snug_pod *pod, uint32_t node,
-                              snug_gpu_mask gpus, const snug_assignment **assignment);
+                              snug_gpu_mask gpus, const snug_grants *grants,
+                              const snug_assignment **assignment);
 
 /* Supposes that a placed or nominated pod has gone. */
 snug_result snug_view_remove_pod(snug_view *view, const snug_assignment *assignment);

@@ -88,6 +88,12 @@ bool snug_pod_is_stored(const Snug__K8s__Pod *pod)
     return !snug_is_empty(meta->uid) && !snug_is_empty(meta->resourceversion);
 }
 
+bool snug_pod_has_claims(const Snug__K8s__Pod *pod)
+{
+    return snug_pod_spec(pod)->n_resourceclaims > 0 ||
+           snug_pod_status(pod)->extendedresourceclaimstatus != NULL;
+}
+
 bool snug_pod_has_finished(const Snug__K8s__Pod *pod)
 {
     const char *phase = snug_pod_status(pod)->phase;

@@ -34,6 +34,9 @@ static inline int64_t snug_seconds(const Snug__K8s__Time *time)
 /* Whether the API server has stored the pod, and so has defaulted and validated it. */
 bool snug_pod_is_stored(const Snug__K8s__Pod *pod);
 
+/* Whether it names resource claims, or has been given one for its extended resources. */
+bool snug_pod_has_claims(const Snug__K8s__Pod *pod);
+
 /* Succeeded or Failed: it holds nothing any more. */
 bool snug_pod_has_finished(const Snug__K8s__Pod *pod);
 

@@ -19,6 +19,9 @@
 
 #define SNUG_LABEL_ZONE "topology.kubernetes.io/zone"
 
+#define SNUG_DRIVER_NVIDIA "gpu.nvidia.com" /* of DRA */
+#define SNUG_DRIVER_AMD "gpu.amd.com"
+
 #define SNUG_RESOURCE_NVIDIA "nvidia.com/gpu"
 #define SNUG_RESOURCE_AMD "amd.com/gpu"
 #define SNUG_RESOURCE_PERCENT "snug.scheduler/gpu-percent"

@@ -13,6 +13,8 @@ static void drop_user(snug_storage *storage)
 {
     if (--storage->users > 0)
         return;
+    if (storage->shared != NULL)
+        snug_storage_unshare(storage->shared, storage->scope.holding);
     snug_scope_release(&storage->scope);
     snug_arena arena = storage->arena;
     snug_arena_release(&arena);
@@ -22,8 +24,6 @@ void snug_storage_free(snug_storage **storage)
 {
     if (*storage == NULL)
         return;
-    if ((*storage)->shared != NULL)
-        snug_storage_unshare((*storage)->shared, (*storage)->scope.holding);
     drop_user(*storage);
     *storage = NULL;
 }
@@ -31,6 +31,10 @@ void snug_storage_free(snug_storage **storage)
 snug_result snug_storage_share(snug_storage *storage, snug_table *symbols)
 {
     SNUG_TRY(snug_scope_list_in(&storage->scope, symbols));
+    if (storage->shared != NULL && snug_storage_share(storage->shared, symbols) != SNUG_OK) {
+        snug_scope_unlist_from(&storage->scope, symbols);
+        return SNUG_ERR_NO_MEMORY;
+    }
     storage->users++;
     return SNUG_OK;
 }
@@ -38,6 +42,8 @@ snug_result snug_storage_share(snug_storage *storage, snug_table *symbols)
 void snug_storage_unshare(snug_storage *storage, snug_table *symbols)
 {
     snug_scope_unlist_from(&storage->scope, symbols);
+    if (storage->shared != NULL)
+        snug_storage_unshare(storage->shared, symbols);
     drop_user(storage);
 }
 

@@ -32,8 +32,8 @@ static bool is_sliced(const Snug__K8s__ObjectMeta *meta, int64_t installed)
     return installed > SNUG_MAX_GPUS || snug_is_labelled_as_sliced(meta);
 }
 
-static snug_result share_topology(snug_scope *scope, const snug_topology *topology,
-                                  snug_link_source source, snug_machine_gpus *gpus)
+snug_result snug_machine_share_topology(snug_scope *scope, const snug_topology *topology,
+                                        snug_link_source source, snug_machine_gpus *gpus)
 {
     snug_symbol shared;
     SNUG_TRY(snug_intern_bytes(scope, topology, sizeof *topology, &shared));
@@ -54,33 +54,40 @@ static snug_result read_annotation(snug_scope *scope, const char *printout, int6
         result = SNUG_FAIL(&fault, SNUG_ERR_INVALID, "it shows %u GPUs and the node has %" PRId64,
                            topology.count, installed);
     if (result == SNUG_OK)
-        return share_topology(scope, &topology, SNUG_SOURCE_ANNOTATION, gpus);
+        return snug_machine_share_topology(scope, &topology, SNUG_SOURCE_ANNOTATION, gpus);
     snug_error_text text;
     SNUG_KEEP(gpus->problem,
               snug_arena_strdup(scope->arena, snug_error_format(result, &fault, &text)));
     return SNUG_OK;
 }
 
-static snug_result find_links(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
-                              int64_t installed, snug_machine_gpus *gpus)
+static const char *instance_type_of(const snug_machine *machine)
 {
-    if (is_sliced(meta, installed)) {
-        gpus->source = SNUG_SOURCE_SLICED;
-        return SNUG_OK;
+    const char *type = "";
+    for (size_t i = 0; i < machine->labels.count; i++) {
+        const snug_label label = machine->labels.items[i];
+        if (snug_equal(label.key->text, "node.kubernetes.io/instance-type"))
+            return label.value->text;
+        if (snug_equal(label.key->text, "beta.kubernetes.io/instance-type"))
+            type = label.value->text;
     }
-    gpus->all = snug_gpu_first((unsigned)installed);
-    const char *printout = snug_meta_annotation(meta, SNUG_ANNOTATION_TOPOLOGY);
-    /* No profile covers for a bad annotation: it may be there because the profile is wrong. */
-    if (!snug_is_empty(printout))
-        return read_annotation(scope, printout, installed, gpus);
+    return type;
+}
 
-    const char *type = snug_meta_label(meta, "node.kubernetes.io/instance-type");
-    if (type == NULL)
-        type = label_or_empty(meta, "beta.kubernetes.io/instance-type");
+snug_result snug_machine_find_links(snug_scope *scope, const snug_machine *machine,
+                                    int64_t installed, snug_machine_gpus *gpus)
+{
+    gpus->all = snug_gpu_first((unsigned)installed);
+    /* No profile covers for a bad annotation: it may be there because the profile is wrong. */
+    if (machine->printout != NULL)
+        return read_annotation(scope, machine->printout->text, installed, gpus);
+    /* ResourceSlices do not list a GPU that is split. */
+    const unsigned count = gpus->by_dra ? 0 : (unsigned)installed;
     snug_topology topology;
-    if (!snug_topology_of_instance_type(type, (unsigned)installed, &topology))
+    if (!snug_topology_of_instance_type(instance_type_of(machine), count, &topology) ||
+        topology.count < installed)
         return SNUG_OK;
-    return share_topology(scope, &topology, SNUG_SOURCE_PROFILE, gpus);
+    return snug_machine_share_topology(scope, &topology, SNUG_SOURCE_PROFILE, gpus);
 }
 
 /* Its indices mean nothing without the matrix that the agent wrote beside it. */
@@ -113,9 +120,6 @@ static snug_result compile_gpus(snug_scope *scope, const Snug__K8s__ObjectMeta *
         const snug_amount *failed = snug_amounts_gpus(machine->capacity);
         if (failed != NULL && is_sliced(meta, failed->value))
             machine->gpus.source = SNUG_SOURCE_SLICED;
-        snug_machine_gpus unoffered = { 0 };
-        SNUG_TRY(find_links(scope, meta, 0, &unoffered));
-        machine->gpus.dra_topology = unoffered.topology;
         return SNUG_OK;
     }
     machine->gpus.resource = offered->resource;
@@ -123,8 +127,11 @@ static snug_result compile_gpus(snug_scope *scope, const Snug__K8s__ObjectMeta *
 
     /* Capacity counts failed GPUs too, and they keep their indices. */
     const int64_t installed = snug_amounts_get(machine->capacity, offered->resource);
-    SNUG_TRY(find_links(scope, meta, installed > offered->value ? installed : offered->value,
-                        &machine->gpus));
+    const int64_t count = installed > offered->value ? installed : offered->value;
+    if (is_sliced(meta, count))
+        machine->gpus.source = SNUG_SOURCE_SLICED;
+    else
+        SNUG_TRY(snug_machine_find_links(scope, machine, count, &machine->gpus));
     const snug_amount *shares = snug_amounts_percent(machine->allocatable);
     if (shares != NULL && machine->gpus.all != 0)
         machine->gpus.share_slot = snug_amounts_slot(machine->allocatable, shares->resource);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scheduler/gpu/topology.h"
+#include "scheduler/model/device/device.h"
 #include "scheduler/model/k8s/amounts.h"
 #include "scheduler/model/k8s/labels.h"
 #include "scheduler/model/k8s/taint.h"
@@ -16,14 +17,16 @@ typedef enum snug_link_source {
 } snug_link_source;
 
 typedef struct snug_machine_gpus {
-    snug_symbol resource;              /* NULL when none is allocatable */
-    size_t slot;                       /* of that resource in `allocatable` */
-    size_t share_slot;                 /* of the percent resource; 0 where no share can go */
-    snug_gpu_mask all;                 /* can be more than are allocatable; empty when sliced */
-    const snug_topology *topology;     /* NULL when the links are unknown */
-    const snug_topology *dra_topology; /* the same where no GPU is allocatable, as under DRA */
+    snug_symbol resource;          /* NULL when none is allocatable */
+    size_t slot;                   /* of that resource in `allocatable` */
+    size_t share_slot;             /* of the percent resource; 0 where no share can go */
+    snug_gpu_mask all;             /* can be more than are allocatable; empty when sliced */
+    const snug_topology *topology; /* NULL when the links are unknown */
     snug_link_source source;
-    const char *problem;             /* why the annotation was not used, or NULL */
+    bool by_dra;      /* they come from ResourceSlices; `allocatable` then counts the whole ones */
+    bool is_unjoined; /* nothing says which of those is which, so `topology` holds of any */
+    bool is_offered_twice; /* by a device plugin, which keeps them, and by ResourceSlices */
+    const char *problem;   /* why the annotation was not used, or NULL */
     const snug_agent_report *report; /* of its agent, however old, or NULL; see snug_node */
     const char *report_problem;      /* why that was not used, or NULL */
 } snug_machine_gpus;
@@ -48,6 +51,7 @@ typedef struct snug_machine {
     snug_symbol printout;    /* its topology annotation, or NULL */
     snug_node_images images; /* none for a node without GPUs */
     snug_machine_life life;
+    const snug_devices *devices; /* NULL without ResourceSlices */
 } snug_machine;
 
 /* Whether a resource, which may be NULL, is AMD's GPU. */
@@ -59,3 +63,14 @@ bool snug_is_labelled_as_sliced(const Snug__K8s__ObjectMeta *meta);
 /* Keeps nothing of the message. A bad topology annotation is no error: the links are unknown. */
 snug_result snug_machine_compile(snug_scope *scope, const Snug__K8s__Node *message,
                                  snug_machine *machine, snug_error *error);
+
+/* dra.c: gives a machine, as it was compiled, the devices of its ResourceSlices. */
+snug_result snug_machine_add_devices(snug_scope *scope, snug_device_sources sources,
+                                     snug_machine *machine);
+
+/* For dra.c: the links that its annotation or its instance type gives, of so many GPUs or more. */
+snug_result snug_machine_find_links(snug_scope *scope, const snug_machine *machine,
+                                    int64_t installed, snug_machine_gpus *gpus);
+
+snug_result snug_machine_share_topology(snug_scope *scope, const snug_topology *topology,
+                                        snug_link_source source, snug_machine_gpus *gpus);

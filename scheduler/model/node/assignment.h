@@ -1,6 +1,7 @@
 /* An entry of the ledger: the room, and the GPUs, that one pod has on one node. */
 #pragma once
 
+#include "scheduler/model/device/grant.h"
 #include "scheduler/model/pod/pod.h"
 
 /* In order of strength: where two assignments name one GPU, the later state keeps it. */
@@ -22,6 +23,7 @@ typedef struct snug_assignment {
     bool assumed;         /* `stated` was absent or impossible, so `gpus` is a guess */
     bool stuck;           /* its pod should have finished terminating by now */
     int64_t due; /* when, on its keeper's clock, it expires or needs checking; 0 for never */
+    const snug_grants *grants;    /* its devices under DRA; NULL where only its GPUs are known */
     struct snug_pod_links *links; /* its places in the pod index */
 } snug_assignment;
 

@@ -1,12 +1,21 @@
 /*
- * Which GPUs each pod on a node holds, or waits for. The agent's word comes first, then the pod's
- * annotation, and for a pod with neither a guess that stands for as long as it can.
+ * Which GPUs each pod on a node holds, or waits for. The word of its claims or of the agent comes
+ * first, then the pod's annotation, and for a pod with neither a guess that stands for as long as
+ * it can.
  */
 #include "scheduler/model/node/handout.h"
 
+/* Whether DRA has named its devices, so that nothing is left to work out. */
+static bool is_granted(const snug_node *node, const snug_assignment *assignment)
+{
+    return node->machine->gpus.by_dra && assignment->grants != NULL &&
+           assignment->grants->count > 0;
+}
+
 static bool holds_indices(const snug_node *node, const snug_assignment *assignment)
 {
-    return snug_machine_places(node->machine, &assignment->pod->gpu);
+    return snug_machine_places(node->machine, &assignment->pod->gpu) &&
+           !is_granted(node, assignment);
 }
 
 /* Failed ones too: a pod keeps a GPU that fails under it. */
@@ -120,6 +129,7 @@ static void assign_stated(snug_node *node, snug_assignment_state state)
 static void assign_gpus(snug_node *node)
 {
     node->taken = node->shared = 0;
+    snug_node_take_granted(node);
     for (size_t i = 0; i < node->assignments.count; i++)
         assign_seen(node, node->assignments.items[i]);
     assign_stated(node, SNUG_ASSIGNMENT_BOUND);
@@ -127,7 +137,14 @@ static void assign_gpus(snug_node *node)
     assign_stated(node, SNUG_ASSIGNMENT_RESERVED);
     for (size_t i = 0; i < node->assignments.count; i++) {
         snug_assignment *assignment = node->assignments.items[i];
-        if (!holds_indices(node, assignment)) {
+        if (is_granted(node, assignment)) {
+            assignment->gpus = snug_grants_mark(assignment->grants, node->machine->devices,
+                                                &node->devices->used, true);
+            assignment->assumed = assignment->grants->is_unchecked;
+            assignment->enforced = assignment->gpus != 0 && !assignment->assumed &&
+                                   snug_gpu_meets(node->machine->gpus.topology, assignment->gpus,
+                                                  assignment->pod->gpu.demand);
+        } else if (!holds_indices(node, assignment)) {
             assignment->gpus = 0;
             assignment->assumed = false;
         } else if (assignment->assumed) {
@@ -240,5 +257,6 @@ void snug_node_derive(snug_node *node)
     }
     node->agent_is_gone = has_lost_agent(node);
     assign_gpus(node);
+    snug_node_count_devices(node);
     snug_node_derive_nominees(node);
 }

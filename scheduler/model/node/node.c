@@ -50,6 +50,10 @@ snug_result snug_node_copy(const snug_node *node, snug_arena *arena, snug_node *
     SNUG_TRY(copy_assignments(&(*copy)->nominees, 0, arena));
     if (node->machine == NULL)
         return SNUG_OK;
+    if (node->devices != NULL) {
+        SNUG_NEW(arena, (*copy)->devices, 1);
+        *(*copy)->devices = *node->devices;
+    }
     const size_t slots = node->machine->allocatable.count;
     SNUG_NEW(arena, (*copy)->requested, slots);
     memcpy((*copy)->requested, node->requested, slots * sizeof *node->requested);
@@ -61,20 +65,26 @@ snug_result snug_node_add(snug_node *copy, snug_assignment *assignment, snug_are
     SNUG_TRY(snug_assignments_add(&copy->assignments, assignment, arena));
     snug_node_count_request(copy, assignment->pod, +1);
     snug_node_take_gpus(copy, &assignment->pod->gpu, assignment->gpus);
+    snug_node_count_devices(copy);
     return SNUG_OK;
+}
+
+void snug_node_recount_gpus(snug_node *node)
+{
+    node->taken = node->shared = 0;
+    for (size_t i = 0; i < node->assignments.count; i++)
+        snug_node_take_gpus(node, &node->assignments.items[i]->pod->gpu,
+                            node->assignments.items[i]->gpus);
+    snug_node_count_devices(node);
 }
 
 void snug_node_remove(snug_node *copy, const snug_assignment *assignment)
 {
     snug_assignments_remove(&copy->assignments, assignment->pod);
     snug_node_count_request(copy, assignment->pod, -1);
-    if (assignment->pod->gpu.resource == NULL)
-        return;
     /* Not a plain subtraction: a nominee and its victim hold the same GPUs. */
-    copy->taken = copy->shared = 0;
-    for (size_t i = 0; i < copy->assignments.count; i++)
-        snug_node_take_gpus(copy, &copy->assignments.items[i]->pod->gpu,
-                            copy->assignments.items[i]->gpus);
+    if (assignment->pod->gpu.resource != NULL || copy->devices != NULL)
+        snug_node_recount_gpus(copy);
 }
 
 int64_t snug_node_gpu_room(const snug_node *node)
@@ -93,8 +103,10 @@ int64_t snug_node_gpu_room(const snug_node *node)
 
 bool snug_node_uses_dra(const snug_node *node)
 {
-    return node->machine->gpus.resource == NULL &&
-           (node->dra_slices > 0 || node->machine->runs_dra_driver);
+    const snug_machine *machine = node->machine;
+    if (machine->gpus.resource != NULL)
+        return machine->gpus.by_dra;
+    return machine->runs_dra_driver || (machine->devices != NULL && machine->devices->has_gpus);
 }
 
 snug_gpu_mask snug_share_holders(const snug_node *node, snug_gpu_mask among, unsigned percent)

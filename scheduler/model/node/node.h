@@ -7,6 +7,13 @@
 /* The id of a node that is in no cluster and no view. */
 #define SNUG_NO_NODE UINT32_MAX
 
+/* Of a node with ResourceSlices. */
+typedef struct snug_device_use {
+    snug_device_set used;
+    snug_device_set unassigned; /* those that claims have, and no assignment accounts for */
+    snug_device_set releasing;  /* those of them whose pods have gone */
+} snug_device_use;
+
 typedef struct snug_node {
     const snug_machine *machine;     /* NULL while pods name a node that has not been seen */
     snug_sum *requested;             /* slot for slot with machine->allocatable */
@@ -14,11 +21,12 @@ typedef struct snug_node {
     snug_gpu_mask taken;             /* whole or in part */
     snug_gpu_mask shared;            /* those of `taken` that only shares hold */
     uint32_t id;                     /* dense, and reused after a node has gone */
-    uint32_t dra_slices;
-    uint32_t reservations; /* among its assignments */
-    bool agent_is_gone;    /* the pod that wrote its report is unready, terminating or gone */
-    uint64_t known_since;  /* the cluster's count of changes when its machine appeared */
-    int64_t next_stuck_at; /* the earliest `stuck_at` of the pods that are leaving, or 0 */
+    uint32_t reservations;           /* among its assignments */
+    bool agent_is_gone;       /* the pod that wrote its report is unready, terminating or gone */
+    bool has_stale_devices;   /* memory ran out when its ResourceSlices last changed */
+    snug_device_use *devices; /* NULL unless its machine has any */
+    uint64_t known_since;     /* the cluster's count of changes when its machine appeared */
+    int64_t next_stuck_at;    /* the earliest `stuck_at` of the pods that are leaving, or 0 */
     snug_assignments assignments;
     snug_assignments nominees;      /* not in `requested` or `taken` */
     uint8_t percent[SNUG_MAX_GPUS]; /* booked of each GPU in `shared` */
@@ -27,7 +35,8 @@ typedef struct snug_node {
 /* Whether a pod with this ask gets particular GPUs there, and is not merely counted. */
 static inline bool snug_machine_places(const snug_machine *machine, const snug_gpu_ask *ask)
 {
-    return machine->gpus.all != 0 && (ask->resource == machine->gpus.resource || ask->percent != 0);
+    return machine->gpus.all != 0 && (!ask->by_claim || machine->gpus.by_dra) &&
+           (ask->resource == machine->gpus.resource || ask->percent != 0);
 }
 
 static inline snug_assignments *snug_node_list_for(snug_node *node,
@@ -52,6 +61,17 @@ snug_result snug_node_copy(const snug_node *node, snug_arena *arena, snug_node *
 /* These keep a copy's totals right and leave every assignment's GPUs as they are. */
 snug_result snug_node_add(snug_node *copy, snug_assignment *assignment, snug_arena *arena);
 void snug_node_remove(snug_node *copy, const snug_assignment *assignment);
+
+/* Works out `taken`, `shared` and the devices in use from the assignments' GPUs and grants. */
+void snug_node_recount_gpus(snug_node *node);
+
+/* device_use.c: these add to `taken`, the first only for grants and claims. */
+void snug_node_take_granted(snug_node *node);
+void snug_node_count_devices(snug_node *node);
+
+/* Frees unassigned devices of a copy: those of these grants, or those that are being released. */
+void snug_node_disown(snug_node *copy, const snug_grants *grants);
+void snug_node_release_devices(snug_node *copy);
 
 /* What is left of the resource in a slot of its allocatable; never below zero. */
 static inline int64_t snug_node_room(const snug_node *node, size_t slot)
@@ -112,7 +132,7 @@ static inline bool snug_node_withholds_gpus(const snug_node *node)
                                          snug_gpu_count(snug_node_working_gpus(node));
 }
 
-/* Whether its GPUs come through dynamic resource allocation, which snug leaves alone. */
+/* Whether its GPUs come through DRA, be they whole, split or yet to be listed. */
 bool snug_node_uses_dra(const snug_node *node);
 
 /* Shares: several pods on one GPU, each with a percent of it on the books. */

@@ -156,7 +156,7 @@ static snug_result find_daemon_set(snug_scope *scope, const Snug__K8s__ObjectMet
 static snug_result find_replica_set(snug_scope *scope, const Snug__K8s__ObjectMeta *meta,
                                     snug_pod *pod)
 {
-    if (pod->gpu.resource == NULL || pod->job != NULL)
+    if ((pod->gpu.resource == NULL && !pod->uses_dra) || pod->job != NULL)
         return SNUG_OK;
     for (size_t i = 0; i < meta->n_ownerreferences; i++) {
         const Snug__K8s__OwnerReference *owner = meta->ownerreferences[i];
@@ -202,7 +202,7 @@ bool snug_pod_uses_gpus(const snug_pod *pod)
         if (strstr(name, "/gpu") != NULL || strstr(name, "/mig-") != NULL)
             return true;
     }
-    return false;
+    return pod->claims_gpus;
 }
 
 bool snug_pod_listens_on(const snug_pod *pod, const snug_host_port *port)

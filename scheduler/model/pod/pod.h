@@ -22,6 +22,7 @@ typedef struct snug_gpu_ask {
     int64_t count;        /* of GPUs; 1 for a share */
     uint8_t percent;      /* the share, from 1 to 100; 0 for whole GPUs */
     bool wants_nic;       /* it also asks for an RDMA resource */
+    bool by_claim; /* through DRA: then `count` is the least that its claims seem to ask for */
     snug_gpu_steps steps;
     snug_demand demand;
     const char *bad_demand; /* why its annotation cannot be read, or NULL */
@@ -76,7 +77,8 @@ typedef struct snug_pod {
     int32_t priority;
     bool terminating;
     bool do_not_disrupt; /* by Karpenter's annotation */
-    bool uses_dra;
+    bool uses_dra;       /* it names resource claims */
+    bool claims_gpus;    /* in any form; see model/cluster/claims.h */
     bool ready;
     int64_t renewed;  /* when it was made, or last began anew, in Unix seconds; 0 when unknown */
     int64_t stuck_at; /* when a terminating pod will have outstayed its grace, in Unix seconds */

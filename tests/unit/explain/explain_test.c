@@ -24,8 +24,6 @@ Test(explain, warns_of_what_could_mislead)
           "node a has a bad snug.scheduler/topology annotation" },
         { "assumed GPUs", LINKED YAML_POD("x", "", YAML_ASKS(GPUS(1)) "nodeName: a"), PAIR(""),
           "which GPUs are free on a is assumed: default/x" },
-        { "DRA", YAML_NODE("a", "labels: {nvidia.com/dra-kubelet-plugin: 'true'}", "", ""),
-          YAML_POD("p", "", YAML_ASKS(GPUS(2))), "through DRA" },
         { "a GPU taint", YAML_NODE("a", "", "taints: [" TAINT("nvidia.com/gpu", "") "]", GPUS(4)),
           PAIR(""), "--extended-resource-toleration or --accelerator-profile" },
         { "another taint", YAML_NODE("a", "", "taints: [" TAINT("team", "") "]", GPUS(4)),

@@ -128,8 +128,9 @@ static void put_object(struct trial *trial)
                    number, number, below(trial, 2))
             : TEXT(trial,
                    "{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: n%u}, "
-                   "spec: {driver: gpu.nvidia.com, nodeName: %s}}",
-                   number, any_node(trial)));
+                   "spec: {driver: gpu.nvidia.com, nodeName: %s, devices: [{name: a%u}, {name: "
+                   "b}]}}",
+                   number, any_node(trial), number));
 }
 
 /* Only its name is read, so a pod stands for an object of any kind. */

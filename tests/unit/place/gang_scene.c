@@ -94,7 +94,7 @@ static void judge_afresh(gang_scene *scene)
             cr_assert(incoming->pod.gpu.percent != 0 || (placement.choice.gpus & node->taken) == 0);
             const snug_assignment *assignment;
             fixture_ok(snug_view_add_pod(&world->view, &incoming->pod, node->id,
-                                         placement.choice.gpus, &assignment),
+                                         placement.choice.gpus, placement.grants, &assignment),
                        NULL);
             is_added[i] = true;
             added++;

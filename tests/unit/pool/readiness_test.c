@@ -47,8 +47,9 @@ Test(readiness, at_noon)
         { "no GPU is due", NODE("08:00", "", "", HAS("")), SNUG_NODE_READY, SNUG_STAGE_DONE, "",
           "" },
         { "DRA",
-          NODE("08:00", A100, "", HAS("")) "--- {kind: ResourceSlice, metadata: {name: s}, spec: "
-                                           "{driver: gpu.nvidia.com, nodeName: n1}}\n",
+          NODE("08:00", A100, "",
+               HAS("")) "--- {kind: ResourceSlice, metadata: {name: s}, spec: "
+                        "{driver: gpu.nvidia.com, nodeName: n1, devices: [{name: a}]}}\n",
           SNUG_NODE_READY, SNUG_STAGE_DONE, "", "" },
         { "at the timeout", NODE("11:45", A100, "", HAS("")), SNUG_NODE_STARTING,
           SNUG_STAGE_DEVICE_PLUGIN, "no device plugin",

@@ -39,7 +39,7 @@ static void put_pod_on(fixture *world, const char *pod, uint32_t node)
 {
     const snug_assignment *assignment;
     const snug_pod *compiled = &fixture_incoming(world, pod)->pod;
-    fixture_ok(snug_view_add_pod(&world->view, compiled, node, 0, &assignment), NULL);
+    fixture_ok(snug_view_add_pod(&world->view, compiled, node, 0, NULL, &assignment), NULL);
 }
 
 Test(added_nodes, count_for_spread_only_while_they_take_part)

@@ -102,7 +102,7 @@ static void toggle(struct scene *scene, fixture *world, snug_fit *fit, unsigned 
     if (scene->present[index])
         fixture_ok(snug_view_add_pod(&world->view,
                                      &fixture_incoming(world, scene->pods[index])->pod,
-                                     scene->node_of[index], 0, assignment),
+                                     scene->node_of[index], 0, NULL, assignment),
                    NULL);
     else
         fixture_ok(snug_view_remove_pod(&world->view, *assignment), NULL);

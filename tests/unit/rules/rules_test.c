@@ -96,27 +96,8 @@ Test(rules, resources)
                 "GPU0 X NV4 SYS SYS\\nGPU1 NV4 X SYS SYS\\nGPU2 SYS SYS X NV4\\nGPU3 SYS SYS NV4 X\\n\"}, "
 #define SWITCHES "annotations: {snug.scheduler/topology: \"\\tGPU0 GPU1 GPU2\\n" \
                  "GPU0 X NV4 NV4\\nGPU1 NV4 X NV4\\nGPU2 NV4 NV4 X\\n\"}, "
-#define DRA(type) "labels: {nvidia.com/dra-kubelet-plugin: 'true', node.kubernetes.io/instance-type: " type "}"
 
-Test(rules, a_dra_node_meets_a_demand_only_if_any_of_its_gpus_would)
-{
-    const struct row rows[] = {
-        { "no demand", PROBE("", YAML_ASKS("nvidia.com/gpu: 2")), "blind:Fits bridges:Fits switches:Fits p5:Fits mesh:Fits" },
-        { "one GPU", PROBE(REQUIRE("nvlink"), YAML_ASKS("nvidia.com/gpu: 1")), "blind:Fits bridges:Fits switches:Fits p5:Fits mesh:Fits" },
-        { "a pair", PROBE(REQUIRE("nvlink"), YAML_ASKS("nvidia.com/gpu: 2")),
-          "blind:LinksUnknown bridges:LinksUnknown switches:Fits p5:Fits mesh:LinksUnknown" },
-        { "all eight", PROBE(REQUIRE("nvlink"), YAML_ASKS("nvidia.com/gpu: 8")),
-          "blind:LinksUnknown bridges:LinksUnknown switches:LinksUnknown p5:Fits mesh:Fits" },
-        { "what no profile knows", PROBE(REQUIRE("numa"), YAML_ASKS("nvidia.com/gpu: 2")),
-          "blind:LinksUnknown bridges:LinksUnknown switches:LinksUnknown p5:LinksUnknown mesh:LinksUnknown" },
-    };
-    check(YAML_NODE("blind", DRA("other"), "", "") YAML_NODE("bridges", BRIDGES DRA("other"), "", "")
-          YAML_NODE("switches", SWITCHES DRA("other"), "", "") YAML_NODE("p5", DRA("p5.48xlarge"), "", "")
-          YAML_NODE("mesh", DRA("p3.16xlarge"), "", ""),
-          rows, SNUG_COUNT(rows));
-}
-
-Test(rules, so_does_a_node_that_offers_only_some_of_its_gpus)
+Test(rules, a_node_that_offers_only_some_gpus_meets_a_demand_only_if_any_would)
 {
     const struct row rows[] = {
         { "no demand", PROBE("", YAML_ASKS("nvidia.com/gpu: 2")), "all:Fits bridges:Fits switches:Fits" },

@@ -77,10 +77,6 @@ Test(ranking, follows_the_order_of_merits)
           YAML_NODE("shy", "", "taints: [{key: k, effect: PreferNoSchedule}]", SIZE(1))
               PLAIN("open", 8),
           ASKING(GPUS(1)), "open:10 shy:0" },
-        { "GPUs in sight before those of DRA",
-          YAML_NODE("dra", "labels: {nvidia.com/dra-kubelet-plugin: 'true'}", "", "cpu: 64")
-              TYPED("seen", "p4d.24xlarge", 8),
-          ASKING(GPUS(1)), "seen:10 dra:0" },
         { "a pod without GPUs keeps off them",
           PLAIN("gpu", 8) YAML_NODE("small", "", "", "cpu: 4")
               YAML_NODE("large", "", "", "cpu: 64"),
