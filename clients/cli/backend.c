@@ -6,6 +6,7 @@
 #include "clients/cli/connection.h"
 #include "scheduler/codec/wire.h"
 #include "scheduler/input/loader.h"
+#include "scheduler/model/cluster/network.h"
 #include "server/kube/watch.h"
 #include "server/system/file.h"
 
@@ -126,6 +127,11 @@ snug_result snug_backend_open(snug_backend *backend, snug_cli *cli, snug_error *
     SNUG_REQUIRE(options->server == NULL || (!names_api_server && options->cluster_count == 0),
                  error, "--server",
                  "snugd has its own cluster; leave out --cluster, --kubeconfig and --context");
+    SNUG_REQUIRE(options->server == NULL || options->topology_level_count == 0, error, "--server",
+                 "snugd has its own levels; leave out --topology-levels");
+    SNUG_TRY_AT(snug_levels_parse(options->topology_levels, options->topology_level_count,
+                                  &cli->arena, &backend->cluster.topology_levels, error),
+                error, "--topology-levels");
     SNUG_TRY(snug_cli_connect(options, &backend->client, error));
     if (options->server != NULL)
         return SNUG_OK;

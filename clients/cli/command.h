@@ -15,6 +15,8 @@ typedef struct snug_cli_options {
     snug_output output;
     const char **clusters;
     size_t cluster_count;
+    const char **topology_levels;
+    size_t topology_level_count;
     const char *kubeconfig, *context, *now;
     const char *server, *server_ca, *server_name, *client_cert, *client_key, *token_file;
 } snug_cli_options;
@@ -36,6 +38,10 @@ extern const char *const snug_output_names[];
       .placeholder = "FILE" }, \
     { "context", SNUG_FLAG_TEXT, offsetof(snug_cli_options, context), \
       "the kubeconfig context to use", .placeholder = "NAME" }, \
+    { "topology-levels", SNUG_FLAG_LIST, offsetof(snug_cli_options, topology_levels), \
+      "the node labels that say how close nodes are, as snugd has them", \
+      .placeholder = "LABEL,...", \
+      .count_offset = offsetof(snug_cli_options, topology_level_count) }, \
     { "now", SNUG_FLAG_TEXT, offsetof(snug_cli_options, now), \
       "the present time, for a cluster that was saved earlier", .placeholder = "RFC3339" }
 #define SNUG_CLUSTER_FLAGS \

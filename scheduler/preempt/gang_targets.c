@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/rules/domains.h"
 
 /* It stands for the gang: its lowest priority, and the job that any member names. */
@@ -60,7 +61,7 @@ static bool keeps_from_domain(const snug_view *view, const snug_pod *pod, const 
 {
     for (size_t i = 0; i < pod->anti_affinity.count; i++) {
         const snug_pod_term *term = &pod->anti_affinity.items[i];
-        if (!snug_equal(term->topology_key->text, "kubernetes.io/hostname") &&
+        if (!snug_equal(term->topology_key->text, SNUG_LABEL_HOSTNAME) &&
             snug_term_matches(view, term, other))
             return true;
     }

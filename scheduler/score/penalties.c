@@ -56,7 +56,7 @@ static snug_result sort_by_exposure(const struct replicas *replicas, const snug_
     const snug_label_column *zones =
         snug_label_column_find(&view->cluster->columns.labels, replicas->zone_key);
     const uint32_t zone = replicas->zone ? snug_label_column_number(zones, replicas->zone) : 0;
-    for (snug_exposure exposure = 0; exposure < SNUG_EXPOSURES; exposure++)
+    for (snug_exposure exposure = 0; exposure < SNUG_AVOIDED; exposure++)
         SNUG_TRY(snug_bitset_init(&sets[exposure], cycle->scope->arena, nodes->size));
     SNUG_EACH_BIT (id, nodes) {
         const bool in_zone = snug_view_is_live(view, id)
@@ -86,6 +86,25 @@ static snug_result find_exposures(const snug_cycle *cycle, const snug_bitset *no
     return sort_by_exposure(&replicas, nodes, sets);
 }
 
+static snug_result set_aside_avoided(const snug_cycle *cycle, const snug_bitset *nodes,
+                                     snug_bitset sets[SNUG_EXPOSURES])
+{
+    snug_arena *arena = cycle->scope->arena;
+    snug_bitset *avoided = &sets[SNUG_AVOIDED];
+    SNUG_TRY(snug_bitset_init(avoided, arena, nodes->size));
+    SNUG_EACH_BIT (id, cycle->avoided)
+        if (snug_bitset_has(nodes, id))
+            snug_bitset_add(avoided, id);
+    for (snug_exposure exposure = 0; exposure < SNUG_AVOIDED; exposure++) {
+        const snug_bitset all = sets[exposure];
+        if (all.size == 0)
+            continue;
+        SNUG_TRY(snug_bitset_copy(&sets[exposure], arena, &all));
+        snug_bitset_subtract(&sets[exposure], avoided);
+    }
+    return SNUG_OK;
+}
+
 static void add_set(snug_penalties *penalties, snug_bitset nodes, uint64_t penalty)
 {
     if (snug_bitset_next(&nodes, 0) < nodes.size)
@@ -99,6 +118,8 @@ snug_result snug_penalties_find(const snug_cycle *cycle, const snug_bitset *node
     snug_bitset by_exposure[SNUG_EXPOSURES] = { 0 };
     const snug_bitset *pulled = NULL;
     SNUG_TRY(find_exposures(cycle, nodes, by_exposure));
+    if (cycle->avoided != NULL)
+        SNUG_TRY(set_aside_avoided(cycle, nodes, by_exposure));
     if (cycle->incoming->pod.gpu.resource != NULL)
         SNUG_TRY(snug_image_index_find(&cycle->view->cluster->columns.images,
                                        snug_pod_spec(cycle->incoming->message), cycle->scope,

@@ -1,6 +1,7 @@
 /*
  * The merits of a node that do not depend on its room: whether the pod's fellow replicas are all
- * there, and whether it has the pod's image. They sort the nodes into a few sets.
+ * there, whether it is kept for a gang, and whether it has the pod's image. They sort the nodes
+ * into a few sets.
  */
 #pragma once
 
@@ -11,6 +12,7 @@ typedef enum snug_exposure {
     SNUG_EXPOSED_TO_NEITHER,
     SNUG_EXPOSED_TO_ZONE,
     SNUG_EXPOSED_TO_NODE,
+    SNUG_AVOIDED, /* worse than any of those: see snug_cycle */
     SNUG_EXPOSURES
 } snug_exposure;
 

@@ -73,6 +73,12 @@ static uint64_t prune_word(const struct pruner *pruner, size_t word, uint64_t am
         pruned |= (uint64_t)((signature->floor.rank >= bar) & leaves_plenty(scorer, id, signature))
                   << bit;
     }
+    SNUG_EACH_BIT_OF (bit, scorer->minds_domains ? among & ~pruned : 0) {
+        const size_t id = 64 * word + bit;
+        const struct signature_floor *signature = &pruner->signatures[usable_table->signature[id]];
+        const uint64_t floor = signature->floor.rank + snug_domain_penalty(scorer, id);
+        pruned |= (uint64_t)((floor >= bar) & leaves_plenty(scorer, id, signature)) << bit;
+    }
     SNUG_EACH_BIT_OF (bit, among & ~pruned)
         fetch(scorer, 64 * word + bit);
     return pruned;
@@ -125,9 +131,10 @@ static bool prune(struct pruner *pruner, size_t id, uint64_t bar)
     if (bar == NO_BAR)
         return false;
     const struct floor floor = floor_of(pruner, id, bar);
-    if (floor.rank >= bar)
-        return true;
     const snug_scorer *scorer = pruner->scorer;
+    const uint64_t penalty = scorer->minds_domains ? snug_domain_penalty(scorer, id) : 0;
+    if (floor.rank + penalty >= bar)
+        return true;
     const snug_view *view = scorer->cycle->view;
     const snug_claims *claims = scorer->cycle->claims;
     const uint32_t state =
@@ -135,7 +142,7 @@ static bool prune(struct pruner *pruner, size_t id, uint64_t bar)
     if (state != 0 && pruner->gpu_floors[state] == 0)
         pruner->gpu_floors[state] =
             snug_floor_of_gpus(scorer, view->nodes[id], &scorer->mix.usable_table->by_node[id]);
-    return pruner->gpu_floors[state] + floor.loss >= bar;
+    return pruner->gpu_floors[state] + floor.loss + penalty >= bar;
 }
 
 enum {

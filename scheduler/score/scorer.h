@@ -8,6 +8,7 @@ typedef struct snug_scorer {
     const snug_cycle *cycle;
     const snug_pod *pod;
     snug_weighted_mix mix;
+    bool minds_domains; /* the pod has GPUs, and some GPU nodes are in domains */
 } snug_scorer;
 
 void snug_scorer_init(snug_scorer *scorer, const snug_cycle *cycle);
@@ -26,6 +27,9 @@ uint64_t snug_floor_of_gpus(const snug_scorer *scorer, const snug_node *met,
                             const snug_usable *usable);
 uint64_t snug_floor_of_loss(const snug_scorer *scorer, const snug_node *met,
                             const snug_usable *usable, uint64_t enough);
+
+/* What the node's domain adds to its rank, and to any of those floors. */
+uint64_t snug_domain_penalty(const snug_scorer *scorer, size_t id);
 
 /* Then the floor of its loss depends on each shared GPU, and not on the usable capacity alone. */
 bool snug_may_join_a_gpu(const snug_scorer *scorer, const snug_usable *usable);

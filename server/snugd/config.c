@@ -3,6 +3,7 @@
 #include "scheduler/codec/document.h"
 #include "scheduler/codec/scalar.h"
 #include "scheduler/codec/spelling.h"
+#include "scheduler/model/cluster/network.h"
 #include "server/system/file.h"
 #include "server/system/flags.h"
 
@@ -81,6 +82,10 @@ static const snug_flag settings[] = {
     { "gang-leader-timeout", SNUG_FLAG_DURATION, AT(gang_leader_timeout),
       "how long room is kept for workers that are made only after their leader has started",
       .placeholder = "DURATION", .initial = "10m", .key = "gangLeaderTimeout" },
+    { "topology-levels", SNUG_FLAG_LIST, AT(topology_levels),
+      "the node labels that say how close nodes are, widest first, in place of the well-known ones",
+      .placeholder = "LABEL,...", .count_offset = AT(topology_level_count),
+      .key = "topologyLevels" },
     { "strict-budgets", SNUG_FLAG_SWITCH, AT(strict_budgets),
       "preemption never exceeds a PodDisruptionBudget, even as a last resort",
       .key = "strictBudgets" },
@@ -260,7 +265,11 @@ snug_result snug_config_read(int argc, char **argv, snug_arena *arena, snug_conf
     SNUG_TRY(snug_flags_initialize(flags, arena, config, error));
     if (typed.file != NULL && !typed.wants_help && !typed.wants_version)
         SNUG_TRY(read_file(typed.file, arena, config, error));
-    return snug_flags_parse(flags, argc, argv, arena, config, NULL, error);
+    SNUG_TRY(snug_flags_parse(flags, argc, argv, arena, config, NULL, error));
+    SNUG_TRY_AT(snug_levels_parse(config->topology_levels, config->topology_level_count, arena,
+                                  &config->levels, error),
+                error, "--topology-levels");
+    return SNUG_OK;
 }
 
 void snug_config_usage(snug_text *out)

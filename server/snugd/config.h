@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scheduler/base/text.h"
+#include "scheduler/model/cluster/cluster.h"
 #include "server/system/log.h"
 
 typedef struct snug_config {
@@ -23,6 +24,9 @@ typedef struct snug_config {
     bool evict, strict_budgets, preempt_other_schedulers;
     unsigned evict_rate;
     unsigned gang_timeout, gang_repair_timeout, gang_leader_timeout;
+    const char **topology_levels;
+    size_t topology_level_count;
+    snug_level_keys levels; /* those, once they have been read */
     unsigned startup_timeout;
     bool insecure_bind;
     bool leader_elect;

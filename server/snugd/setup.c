@@ -14,6 +14,7 @@
 snug_result snug_cluster_files_load(const snug_config *config, snug_cluster *cluster,
                                     snug_error *error)
 {
+    cluster->topology_levels = config->levels;
     SNUG_SCOPED(snug_loader_release)
     snug_loader loader = { .cluster = cluster,
                            .beside_api_server = snug_config_has_api_server(config) };

@@ -44,7 +44,7 @@ const char *snug_level_noun(const char *key)
     for (size_t i = 0; i < SNUG_COUNT(known_levels); i++)
         if (snug_equal(known_levels[i].key, key))
             return known_levels[i].noun;
-    if (snug_equal(key, "kubernetes.io/hostname"))
+    if (snug_equal(key, SNUG_LABEL_HOSTNAME))
         return "node";
     return snug_ends_with(key, "rack") ? "rack" : snug_ends_with(key, "block") ? "block" : "domain";
 }
@@ -56,17 +56,11 @@ static bool is_label_key(const char *key)
     return key[0] != '\0' && key[strspn(key, allowed)] == '\0';
 }
 
-snug_result snug_levels_parse(const char *text, snug_arena *arena, snug_level_keys *levels,
-                              snug_error *error)
+static snug_result add_keys(const char *text, snug_arena *arena, char **keys, size_t *count,
+                            snug_error *error)
 {
-    *levels = (snug_level_keys){ 0 };
-    if (snug_is_empty(text))
-        return SNUG_OK;
-    char **keys;
-    SNUG_NEW(arena, keys, SNUG_MOST_LEVELS);
-    size_t count = 0;
     do {
-        if (count == SNUG_MOST_LEVELS)
+        if (*count == SNUG_MOST_LEVELS)
             return SNUG_FAIL(error, SNUG_ERR_INVALID, "more than %d levels", SNUG_MOST_LEVELS);
         text += strspn(text, " ");
         const size_t length = strcspn(text, ",");
@@ -74,13 +68,49 @@ snug_result snug_levels_parse(const char *text, snug_arena *arena, snug_level_ke
         SNUG_KEEP(key, snug_arena_copy(arena, text, length));
         if (!is_label_key(key))
             return SNUG_FAIL(error, SNUG_ERR_INVALID, "\"%s\" is not a label key", key);
-        if (snug_is_among(keys, count, key))
+        if (snug_is_among(keys, *count, key))
             return SNUG_FAIL(error, SNUG_ERR_INVALID, "%s is listed twice", key);
-        keys[count++] = key;
+        keys[(*count)++] = key;
         text += length;
     } while (*text++ == ',');
-    *levels = (snug_level_keys){ (const char *const *)keys, count };
     return SNUG_OK;
+}
+
+snug_result snug_levels_parse(const char *const *texts, size_t count, snug_arena *arena,
+                              snug_level_keys *levels, snug_error *error)
+{
+    char **keys;
+    SNUG_NEW(arena, keys, SNUG_MOST_LEVELS);
+    *levels = (snug_level_keys){ (const char *const *)keys };
+    for (size_t i = 0; i < count; i++)
+        SNUG_TRY(add_keys(texts[i], arena, keys, &levels->count, error));
+    return SNUG_OK;
+}
+
+static bool is_level(snug_level_keys setting, const char *key)
+{
+    for (size_t i = 0; i < (setting.count > 0 ? setting.count : SNUG_COUNT(known_levels)); i++) {
+        const char *level = setting.count > 0 ? setting.keys[i] : known_levels[i].key;
+        if (level[0] == key[0] && snug_equal(level, key))
+            return true;
+    }
+    return false;
+}
+
+uint64_t snug_narrowest_domain_key(snug_level_keys setting, const snug_machine *machine)
+{
+    uint64_t sum = 0;
+    bool is_below_zone = false;
+    for (size_t i = 0; i < machine->labels.count; i++) {
+        const snug_label label = machine->labels.items[i];
+        if (!is_level(setting, label.key->text) || snug_equal(label.key->text, SNUG_LABEL_HOSTNAME))
+            continue;
+        is_below_zone |= !snug_equal(label.key->text, SNUG_LABEL_ZONE) &&
+                         !snug_equal(label.key->text, "topology.kubernetes.io/region");
+        const uint64_t hash = snug_table_hash(&label, sizeof label) | UINT64_C(1) << 32;
+        sum += hash * hash;
+    }
+    return is_below_zone ? sum : 0;
 }
 
 /* The levels found so far, with each node's value. */

@@ -14,9 +14,16 @@ enum {
     SNUG_WHOLE_CLUSTER = -1, /* the level above the widest */
 };
 
-/* Reads the setting `topologyLevels`: label keys, widest first, with commas between them. */
-snug_result snug_levels_parse(const char *text, snug_arena *arena, snug_level_keys *levels,
-                              snug_error *error);
+/* Reads the setting `topologyLevels`: label keys, widest first. A text may list several, by commas.
+ */
+snug_result snug_levels_parse(const char *const *texts, size_t count, snug_arena *arena,
+                              snug_level_keys *levels, snug_error *error);
+
+/*
+ * Equal for the machines of one narrowest domain, while they last. It is 0 for one that is in none,
+ * or in a zone alone: no job wants a whole zone.
+ */
+uint64_t snug_narrowest_domain_key(snug_level_keys setting, const snug_machine *machine);
 
 /* A word for a label's domains, such as "clique" or "zone". Add "s" for several. */
 const char *snug_level_noun(const char *key);

@@ -1,6 +1,7 @@
 #include "scheduler/model/cluster/node_table.h"
 
 #include "scheduler/model/cluster/dra_objects.h"
+#include "scheduler/model/cluster/network.h"
 #include "scheduler/model/cluster/workload_mix.h"
 #include "scheduler/model/k8s/storage.h"
 
@@ -184,7 +185,8 @@ static snug_result set_machine(snug_cluster *cluster, snug_node *node, const snu
     if (node->machine == NULL)
         node->known_since = cluster->changes;
     named(node)->machine = *machine;
-    snug_usable_table_forget_machine(&cluster->workload_mix->usable_table, node->id);
+    snug_usable_table_replace_machine(&cluster->workload_mix->usable_table, node->id,
+                                      snug_narrowest_domain_key(cluster->topology_levels, machine));
     node->machine = &named(node)->machine;
     node->requested = requested;
     node->devices = devices;
@@ -259,6 +261,7 @@ snug_result snug_node_table_put(snug_cluster *cluster, const Snug__K8s__Node *me
 static void drop_machine(snug_cluster *cluster, snug_node *node)
 {
     snug_columns_replace(&cluster->columns, node->id, &named(node)->row, (snug_machine_row){ 0 });
+    snug_usable_table_replace_machine(&cluster->workload_mix->usable_table, node->id, 0);
     snug_storage_free(&named(node)->storage);
     node->machine = NULL;
     named(node)->bare = NULL;

@@ -119,6 +119,9 @@ snug_result snug_usable_table_reserve(snug_usable_table *usable_table, size_t ca
     const size_t old = usable_table->capacity;
     SNUG_TRY(snug_heap_grow(&usable_table->by_node, old, capacity, sizeof(snug_usable)));
     SNUG_TRY(snug_heap_grow(&usable_table->signature, old, capacity, sizeof(uint32_t)));
+    SNUG_TRY(snug_heap_grow(&usable_table->domain, old, capacity, sizeof(uint32_t)));
+    SNUG_TRY(snug_heap_grow(&usable_table->domain_uses, old ? old + 1 : 0, capacity + 1,
+                            sizeof(snug_domain_use)));
     usable_table->capacity = capacity;
     return SNUG_OK;
 }
@@ -127,6 +130,8 @@ void snug_usable_table_release(snug_usable_table *usable_table)
 {
     free(usable_table->by_node);
     free(usable_table->signature);
+    free(usable_table->domain);
+    free(usable_table->domain_uses);
 }
 
 static bool are_of_one_signature(const snug_usable *a, const snug_usable *b)
@@ -183,6 +188,9 @@ snug_result snug_usable_table_copy(const snug_usable_table *usable_table, snug_a
     SNUG_NEW(arena, copy->signature, usable_table->capacity);
     for (size_t id = 0; id < usable_table->capacity; id++)
         copy->by_node[id] = usable_table->by_node[id];
+    SNUG_NEW(arena, copy->domain_uses, usable_table->domains.count + 1);
+    for (size_t number = 0; number < usable_table->domains.count; number++)
+        copy->domain_uses[number] = usable_table->domain_uses[number];
     find_signatures(copy, usable_table->signature, copy->capacity);
     return SNUG_OK;
 }
@@ -194,6 +202,32 @@ void snug_supply_replace(int64_t supply[SNUG_LANES], const snug_usable *old,
         supply[lane] += use_at(&fresh->uses, lane).percent - use_at(&old->uses, lane).percent;
 }
 
+/* Counts the node's usable capacity, as it is kept, into its domain (+1) or out of it (-1). */
+static void count_in_domain(snug_usable_table *usable_table, uint32_t id, int sign)
+{
+    const snug_usable *usable = &usable_table->by_node[id];
+    if (usable_table->domain[id] == 0 || !usable->has_gpus)
+        return;
+    snug_domain_use *use = &usable_table->domain_uses[usable_table->domain[id]];
+    usable_table->nodes_in_domains += (uint32_t)sign;
+    use->nodes += (uint32_t)sign;
+    use->unused += usable->is_unused ? (uint32_t)sign : 0;
+    use->wholeness =
+        use->nodes ? (uint32_t)((uint64_t)SNUG_ALL_UNUSED * use->unused / use->nodes) : 0;
+}
+
+void snug_usable_table_replace_machine(snug_usable_table *usable_table, uint32_t id,
+                                       uint64_t domain_key)
+{
+    usable_table->by_node[id].machine = NULL;
+    count_in_domain(usable_table, id, -1);
+    snug_dictionary_drop(&usable_table->domains, usable_table->domain[id]);
+    usable_table->domain[id] =
+        domain_key ? snug_dictionary_hold(&usable_table->domains, &domain_key, sizeof domain_key)
+                   : 0;
+    count_in_domain(usable_table, id, +1);
+}
+
 void snug_usable_table_update(snug_usable_table *usable_table, const snug_node *node)
 {
     snug_usable *kept = &usable_table->by_node[node->id], fresh = { 0 };
@@ -201,7 +235,9 @@ void snug_usable_table_update(snug_usable_table *usable_table, const snug_node *
         snug_usable_of(usable_table, node, &fresh);
     snug_supply_replace(usable_table->supply, kept, &fresh);
     const bool keeps_signature = are_of_one_signature(kept, &fresh);
+    count_in_domain(usable_table, node->id, -1);
     *kept = fresh;
+    count_in_domain(usable_table, node->id, +1);
     if (!keeps_signature)
         find_signature(usable_table, node->id);
 }

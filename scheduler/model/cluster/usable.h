@@ -39,6 +39,16 @@ typedef struct snug_usable {
     snug_uses uses;
 } snug_usable;
 
+/* The GPU nodes of one narrowest domain: see network.h. */
+typedef struct snug_domain_use {
+    uint32_t nodes, unused;
+    uint32_t wholeness; /* the part that is unused, of SNUG_ALL_UNUSED */
+} snug_domain_use;
+
+enum {
+    SNUG_ALL_UNUSED = 1 << 16
+};
+
 /* Start it as { 0 }. */
 typedef struct snug_usable_table {
     snug_pod_class *lanes[SNUG_LANES];
@@ -52,6 +62,10 @@ typedef struct snug_usable_table {
      * 0. */
     uint32_t *signature;
     snug_dictionary signatures;
+    uint32_t *domain;             /* by node: its number, or 0 for none */
+    snug_domain_use *domain_uses; /* by that number; nothing is counted for 0 */
+    snug_dictionary domains;
+    uint32_t nodes_in_domains;
     size_t capacity;
 } snug_usable_table;
 
@@ -65,11 +79,12 @@ snug_result snug_usable_table_copy(const snug_usable_table *usable_table, snug_a
 /* Once no node is left. */
 void snug_usable_table_release(snug_usable_table *usable_table);
 
-/* When a node's machine is replaced, since the new one may lie where the old one did. */
-static inline void snug_usable_table_forget_machine(snug_usable_table *usable_table, uint32_t id)
-{
-    usable_table->by_node[id].machine = NULL;
-}
+/*
+ * When a node's machine is replaced, since the new one may lie where the old one did. `domain_key`
+ * is the new one's. Running out of memory only leaves the node in no domain.
+ */
+void snug_usable_table_replace_machine(snug_usable_table *usable_table, uint32_t id,
+                                       uint64_t domain_key);
 
 /* After that, or after the node's totals have changed. */
 void snug_usable_table_update(snug_usable_table *usable_table, const snug_node *node);

@@ -329,15 +329,17 @@ Test(gang_placement, the_setting_lists_label_keys)
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_level_keys levels;
     snug_error error = { 0 };
-    fixture_ok(snug_levels_parse("example.com/row, rack", &arena, &levels, &error), &error);
-    cr_assert_eq(levels.count, 2);
+    fixture_ok(snug_levels_parse((const char *[]){ "example.com/row, rack", "host" }, 2, &arena,
+                                 &levels, &error),
+               &error);
+    cr_assert_eq(levels.count, 3);
     cr_expect_str_eq(levels.keys[1], "rack");
     const char *const bad[][2] = { { "a,,b", "\"\" is not a label key" },
                                    { "a=b", "\"a=b\" is not a label key" },
                                    { "a,b,a", "a is listed twice" },
                                    { "a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q", "more than 16 levels" } };
     for (size_t i = 0; i < SNUG_COUNT(bad); i++) {
-        cr_expect_eq(snug_levels_parse(bad[i][0], &arena, &levels, &error), SNUG_ERR_INVALID);
+        cr_expect_eq(snug_levels_parse(bad[i], 1, &arena, &levels, &error), SNUG_ERR_INVALID);
         cr_expect_str_eq(error.message, bad[i][1]);
     }
 }

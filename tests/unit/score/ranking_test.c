@@ -293,3 +293,47 @@ Test(ranking, a_better_tier_scores_higher_however_many_ranks_there_are)
     cr_expect(snug_starts_with(got, "nv4:10 nv1:6 pix:3 n"), "%s", got);
     cr_expect(strstr(got + 20, ":2") && !strstr(got + 20, ":3") && snug_ends_with(got, ":0"));
 }
+
+#define IN_CLIQUE(name, clique) \
+    YAML_NODE(name, "labels: {nvidia.com/gpu.clique: " clique "}", "", SIZE(4))
+#define TWO_CLIQUES \
+    IN_CLIQUE("a1", "a") IN_CLIQUE("a2", "a") IN_CLIQUE("b1", "b") IN_CLIQUE("b2", "b")
+
+Test(ranking, fills_used_nodes_and_broken_domains_first)
+{
+    FIXTURE(world);
+    fixture_load(&world, TWO_CLIQUES USING("b1", GPUS(4)));
+    cr_expect_str_eq(ranks(&world, ASKING(GPUS(1))), "b2:10 a1:0 a2:0");
+    cr_expect_str_eq(ranks(&world, ASKING(GPUS(4))), "b2:10 a1:0 a2:0");
+    fixture_load(&world, IN_CLIQUE("a3", "a") USING("a1", GPUS(1)));
+    cr_expect_str_eq(ranks(&world, ASKING(GPUS(1))), "a1:10 b2:5 a2:0 a3:0");
+    fixture_load(&world, USING("b2", GPUS(1)));
+    cr_expect_str_eq(ranks(&world, ASKING(GPUS(1))), "b2:10 a1:5 a2:0 a3:0");
+    fixture_load(&world, IN_CLIQUE("a2", "b") IN_CLIQUE("a3", "b"));
+    cr_expect_str_eq(ranks(&world, ASKING(GPUS(1))), "a1:10 b2:5 a2:0 a3:0");
+}
+
+Test(ranking, does_not_keep_zones_whole)
+{
+    FIXTURE(world);
+    fixture_load(&world, IN_ZONE("a1", "a", "") IN_ZONE("b1", "b", "") IN_ZONE("b2", "b", "")
+                             USING("b1", GPUS(8)));
+    cr_expect_str_eq(ranks(&world, ASKING(GPUS(1))), "a1:10 b2:10");
+}
+
+Test(ranking, puts_avoided_nodes_last_and_refuses_none)
+{
+    FIXTURE(world);
+    fixture_load(&world, TWO_CLIQUES USING("a1", GPUS(3)));
+    snug_bitset nodes;
+    snug_fit *fit = narrowed(&world, ASKING(GPUS(1)), &nodes);
+    const uint64_t avoided[] = { 0, 03, 017 };
+    const uint32_t best[] = { 0, 2, 0 };
+    for (size_t i = 0; i < SNUG_COUNT(avoided); i++) {
+        snug_ranking ranking;
+        fit->cycle.avoided = &(snug_bitset){ (uint64_t[]){ avoided[i] }, 8 };
+        fixture_ok(snug_rank(fit, &nodes, 1, &ranking), NULL);
+        cr_expect_eq(ranking.items[0].node->id, best[i]);
+        cr_expect_eq(scores_of(&world, fit, &nodes)[best[i]], SNUG_TOP_SCORE);
+    }
+}
