@@ -31,6 +31,6 @@ typedef struct snug_forward_options {
     const void *context;
 } snug_forward_options;
 
-/* Unless it fails, a worker answers the call. */
+/* Unless it fails, another thread answers the call. */
 snug_result snug_forward(snug_forwarder *forwarder, snug_forward_options options, snug_call *call,
                          snug_error *error);

@@ -1,11 +1,14 @@
 #include "server/snugd/relay.h"
 
 #include <curl/curl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <utlist.h>
 
 #include "scheduler/codec/document.h"
+#include "server/system/clock.h"
+#include "server/system/workers.h"
 #include "server/transport/pem.h"
 #include "server/transport/port.h"
 
@@ -13,79 +16,41 @@ enum {
     CONNECT_TIMEOUT_MS = 2000,
     LONGEST_IDLE_SECONDS = 60, /* less than the server's, so that a request never races its close */
     POLL_MS = 50,
+    MOST_IDLE_CONNECTIONS = 32, /* a trusted one never makes way at the leader */
 };
 
-/* Keeps a connection open between calls. One thread uses it at a time. */
-struct link {
-    CURLM *multi;
-    struct link *next;
+struct transfer {
+    snug_relay_call call;
+    CURL *handle;
+    struct curl_slist *headers, *connect_to;
+    snug_text reply;
+    char detail[CURL_ERROR_SIZE];
+    struct transfer *prev, *next;
 };
 
 struct snug_relay {
     snug_relay_tls tls;
-    pthread_mutex_t lock;
-    struct link *idle;
+    CURLM *multi;
+    pthread_t thread;
+    bool has_thread;
+    struct transfer *running; /* only its thread knows these */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t has_room;
+    size_t room; /* for so many more calls */
+    struct transfer *started;
+    bool is_closing;
 };
 
-struct transfer {
-    CURL *handle;
-    struct curl_slist *headers, *connect_to;
-    char detail[CURL_ERROR_SIZE];
-};
-
-snug_result snug_relay_open(snug_relay_tls tls, snug_relay **relay, snug_error *error)
+static void discard(struct transfer **transfer)
 {
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-        return SNUG_FAIL(error, SNUG_ERR_SYSTEM, "libcurl did not start");
-    *relay = malloc(sizeof **relay);
-    if (*relay == NULL) {
-        curl_global_cleanup();
-        return SNUG_ERR_NO_MEMORY;
-    }
-    **relay = (snug_relay){ tls, PTHREAD_MUTEX_INITIALIZER };
-    return SNUG_OK;
-}
-
-void snug_relay_close(snug_relay *relay)
-{
-    if (relay == NULL)
+    if (*transfer == NULL)
         return;
-    for (struct link *link = relay->idle, *next; link != NULL; link = next) {
-        next = link->next;
-        curl_multi_cleanup(link->multi);
-        free(link);
-    }
-    free(relay);
-    curl_global_cleanup();
-}
-
-/* NULL when memory runs out. */
-static struct link *take_link(snug_relay *relay)
-{
-    pthread_mutex_lock(&relay->lock);
-    struct link *link = relay->idle;
-    if (link != NULL)
-        relay->idle = link->next;
-    pthread_mutex_unlock(&relay->lock);
-    if (link != NULL || (link = malloc(sizeof *link)) == NULL ||
-        (link->multi = curl_multi_init()) != NULL)
-        return link;
-    free(link);
-    return NULL;
-}
-
-static void return_link(snug_relay *relay, struct link *link)
-{
-    pthread_mutex_lock(&relay->lock);
-    LL_PREPEND(relay->idle, link);
-    pthread_mutex_unlock(&relay->lock);
-}
-
-static void release(struct transfer *transfer)
-{
-    curl_easy_cleanup(transfer->handle);
-    curl_slist_free_all(transfer->headers);
-    curl_slist_free_all(transfer->connect_to);
+    curl_easy_cleanup((*transfer)->handle);
+    curl_slist_free_all((*transfer)->headers);
+    curl_slist_free_all((*transfer)->connect_to);
+    snug_text_release(&(*transfer)->reply);
+    free(*transfer);
 }
 
 static size_t on_body(char *bytes, size_t size, size_t count, void *context)
@@ -148,32 +113,20 @@ static snug_result set_tls(struct transfer *transfer, const snug_relay_tls *tls,
     return set_pem(transfer, CURLOPT_SSLKEY_BLOB, tls->key, error);
 }
 
-static snug_result prepare(struct transfer *transfer, const snug_relay_tls *tls,
-                           const snug_relay_call *call, snug_text *reply, snug_error *error)
+static snug_result prepare(struct transfer *transfer, const snug_relay_tls *tls, snug_error *error)
 {
+    const snug_relay_call *call = &transfer->call;
     SNUG_KEEP(transfer->handle, curl_easy_init());
     SNUG_KEEP(transfer->headers, curl_slist_append(NULL, "Expect:"));
     SET(CURLOPT_HTTPHEADER, transfer->headers);
     SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.length);
     SET(CURLOPT_POSTFIELDS, call->body.length > 0 ? call->body.data : "");
     SET(CURLOPT_WRITEFUNCTION, on_body);
-    SET(CURLOPT_WRITEDATA, reply);
+    SET(CURLOPT_WRITEDATA, &transfer->reply);
+    SET(CURLOPT_PRIVATE, transfer);
     SET(CURLOPT_ERRORBUFFER, transfer->detail);
     SNUG_TRY(set_route(transfer, tls, call));
     return tls->certificate ? set_tls(transfer, tls, error) : SNUG_OK;
-}
-
-static CURLcode drive(CURLM *multi, const snug_relay_call *call)
-{
-    for (int count; curl_multi_perform(multi, &count) == CURLM_OK;
-         curl_multi_poll(multi, NULL, 0, POLL_MS, NULL)) {
-        const CURLMsg *message = curl_multi_info_read(multi, &count);
-        if (message != NULL && message->msg == CURLMSG_DONE)
-            return message->data.result;
-        if (!call->is_wanted(call->context))
-            return CURLE_ABORTED_BY_CALLBACK;
-    }
-    return CURLE_OUT_OF_MEMORY;
 }
 
 static snug_result result_of(long status)
@@ -209,28 +162,136 @@ static snug_result read_failure(const char *address, long status, snug_bytes bod
     return SNUG_FAIL(error, result_of(status), "%s", message);
 }
 
-snug_result snug_relay_post(snug_relay *relay, const snug_relay_call *call, snug_text *reply,
+static snug_result read_outcome(const struct transfer *transfer, CURLcode outcome,
+                                snug_error *error)
+{
+    const char *address = transfer->call.address;
+    SNUG_ENSURE(outcome != CURLE_OUT_OF_MEMORY && !transfer->reply.failed, SNUG_ERR_NO_MEMORY);
+    if (outcome == CURLE_ABORTED_BY_CALLBACK)
+        return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "%s does not answer", address);
+    if (outcome != CURLE_OK)
+        return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "%s: %s", address,
+                         transfer->detail[0] ? transfer->detail : curl_easy_strerror(outcome));
+    long status = 0;
+    curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+    return status == 200 ? SNUG_OK
+                         : read_failure(address, status, snug_text_bytes(&transfer->reply), error);
+}
+
+static void finish(snug_relay *relay, struct transfer *transfer, CURLcode outcome)
+{
+    curl_multi_remove_handle(relay->multi, transfer->handle);
+    DL_DELETE(relay->running, transfer);
+    pthread_mutex_lock(&relay->lock);
+    relay->room++;
+    pthread_cond_signal(&relay->has_room);
+    pthread_mutex_unlock(&relay->lock);
+    snug_error error = { 0 };
+    const snug_result result = read_outcome(transfer, outcome, &error);
+    transfer->call.done(transfer->call.context, result, snug_text_bytes(&transfer->reply), &error);
+    discard(&transfer);
+}
+
+/* False once the relay is closing. */
+static bool add_started(snug_relay *relay)
+{
+    pthread_mutex_lock(&relay->lock);
+    struct transfer *started = relay->started;
+    const bool is_closing = relay->is_closing;
+    relay->started = NULL;
+    pthread_mutex_unlock(&relay->lock);
+    for (struct transfer *transfer = started, *next; transfer != NULL; transfer = next) {
+        next = transfer->next;
+        DL_APPEND(relay->running, transfer);
+        if (curl_multi_add_handle(relay->multi, transfer->handle) != CURLM_OK)
+            finish(relay, transfer, CURLE_OUT_OF_MEMORY);
+    }
+    return !is_closing;
+}
+
+static void finish_answered(snug_relay *relay)
+{
+    int count;
+    curl_multi_perform(relay->multi, &count);
+    for (const CURLMsg *message; (message = curl_multi_info_read(relay->multi, &count)) != NULL;) {
+        void *transfer;
+        if (message->msg == CURLMSG_DONE &&
+            curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer) == CURLE_OK)
+            finish(relay, transfer, message->data.result);
+    }
+}
+
+static void finish_unwanted(snug_relay *relay)
+{
+    for (struct transfer *transfer = relay->running, *next; transfer != NULL; transfer = next) {
+        next = transfer->next;
+        if (!transfer->call.is_wanted(transfer->call.context))
+            finish(relay, transfer, CURLE_ABORTED_BY_CALLBACK);
+    }
+}
+
+static void *drive(void *argument)
+{
+    snug_relay *relay = argument;
+    for (int64_t next_look = 0; add_started(relay);) {
+        finish_answered(relay);
+        if (snug_monotonic_ms() >= next_look) {
+            finish_unwanted(relay);
+            next_look = snug_monotonic_ms() + POLL_MS;
+        }
+        curl_multi_poll(relay->multi, NULL, 0, relay->running ? POLL_MS : INT_MAX, NULL);
+    }
+    return NULL;
+}
+
+snug_result snug_relay_post(snug_relay *relay, snug_relay_call call, snug_error *error)
+{
+    SNUG_SCOPED(discard) struct transfer *transfer = calloc(1, sizeof *transfer);
+    SNUG_ENSURE(transfer != NULL, SNUG_ERR_NO_MEMORY);
+    transfer->call = call;
+    SNUG_TRY(prepare(transfer, &relay->tls, error));
+    pthread_mutex_lock(&relay->lock);
+    while (relay->room == 0)
+        pthread_cond_wait(&relay->has_room, &relay->lock);
+    relay->room--;
+    DL_APPEND(relay->started, transfer);
+    transfer = NULL;
+    pthread_mutex_unlock(&relay->lock);
+    curl_multi_wakeup(relay->multi);
+    return SNUG_OK;
+}
+
+snug_result snug_relay_open(snug_relay_tls tls, size_t most_calls, snug_relay **relay,
                             snug_error *error)
 {
-    SNUG_SCOPED(release) struct transfer transfer = { 0 };
-    SNUG_TRY(prepare(&transfer, &relay->tls, call, reply, error));
-    struct link *link;
-    SNUG_KEEP(link, take_link(relay));
-    CURLcode outcome = CURLE_OUT_OF_MEMORY;
-    if (curl_multi_add_handle(link->multi, transfer.handle) == CURLM_OK) {
-        outcome = drive(link->multi, call);
-        curl_multi_remove_handle(link->multi, transfer.handle);
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        return SNUG_FAIL(error, SNUG_ERR_SYSTEM, "libcurl did not start");
+    snug_relay *made = *relay = malloc(sizeof **relay);
+    if (made == NULL) {
+        curl_global_cleanup();
+        return SNUG_ERR_NO_MEMORY;
     }
-    return_link(relay, link);
+    *made = (snug_relay){ tls, curl_multi_init(), .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .has_room = PTHREAD_COND_INITIALIZER, .room = most_calls };
+    SNUG_ENSURE(made->multi != NULL, SNUG_ERR_NO_MEMORY);
+    curl_multi_setopt(made->multi, CURLMOPT_MAXCONNECTS, (long)MOST_IDLE_CONNECTIONS);
+    SNUG_TRY(snug_thread_start("relay", drive, made, &made->thread, error));
+    made->has_thread = true;
+    return SNUG_OK;
+}
 
-    SNUG_ENSURE(outcome != CURLE_OUT_OF_MEMORY && !reply->failed, SNUG_ERR_NO_MEMORY);
-    if (outcome == CURLE_ABORTED_BY_CALLBACK)
-        return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "%s does not answer", call->address);
-    if (outcome != CURLE_OK)
-        return SNUG_FAIL(error, SNUG_ERR_UNAVAILABLE, "%s: %s", call->address,
-                         transfer.detail[0] ? transfer.detail : curl_easy_strerror(outcome));
-    long status = 0;
-    curl_easy_getinfo(transfer.handle, CURLINFO_RESPONSE_CODE, &status);
-    return status == 200 ? SNUG_OK
-                         : read_failure(call->address, status, snug_text_bytes(reply), error);
+void snug_relay_close(snug_relay *relay)
+{
+    if (relay == NULL)
+        return;
+    if (relay->has_thread) {
+        pthread_mutex_lock(&relay->lock);
+        relay->is_closing = true;
+        pthread_mutex_unlock(&relay->lock);
+        curl_multi_wakeup(relay->multi);
+        pthread_join(relay->thread, NULL);
+    }
+    curl_multi_cleanup(relay->multi);
+    free(relay);
+    curl_global_cleanup();
 }
