@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -99,34 +98,6 @@ func (r *round) allStillWait(group []*snugv1.NewNode) bool {
 		}
 	}
 	return true
-}
-
-// inseparable groups the nodes that gangs tie together, in the plan's order.
-func inseparable(nodes []*snugv1.NewNode) [][]*snugv1.NewNode {
-	groups := make([][]*snugv1.NewNode, len(nodes))
-	home := make([]int, len(nodes)) // an earlier node of the same group, or the node itself
-	root := func(i int) int {
-		for home[i] != i {
-			i = home[i]
-		}
-		return i
-	}
-	first := map[string]int{}
-	for i, node := range nodes {
-		home[i] = i
-		for _, pod := range node.Placements {
-			if other, seen := first[pod.Gang]; seen {
-				a, b := root(i), root(other)
-				home[max(a, b)] = min(a, b)
-			} else if pod.Gang != "" {
-				first[pod.Gang] = i
-			}
-		}
-	}
-	for i, node := range nodes {
-		groups[root(i)] = append(groups[root(i)], node)
-	}
-	return slices.DeleteFunc(groups, func(group []*snugv1.NewNode) bool { return group == nil })
 }
 
 func podNames(group []*snugv1.NewNode) []string {

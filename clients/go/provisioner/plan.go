@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"snug.scheduler/go/api/snugv1"
 )
 
@@ -52,7 +54,8 @@ func (r *round) narrow(ctx context.Context, request *snugv1.PlanRequest) ([]*snu
 			break
 		}
 		r.takeNote(plan)
-		skipped := r.skipped(plan)
+		chargeToLeaders(plan)
+		skipped := r.skipped(plan, request.PodUids)
 		if len(skipped) == 0 {
 			if request.PricedOnly || !r.refusesUnpriced(plan.NewNodes) {
 				return plan.NewNodes, nil
@@ -97,12 +100,15 @@ func (r *round) takeNote(plan *snugv1.PlanResponse) {
 }
 
 // skipped gives the UIDs of the pods that must not cause a launch.
-func (r *round) skipped(plan *snugv1.PlanResponse) map[string]bool {
-	inVain := r.launchedInVain()
+func (r *round) skipped(plan *snugv1.PlanResponse, asked []string) map[string]bool {
+	inVain, due := r.launchedInVain(), sets.New(asked...)
 	skipped := r.intruders(plan)
 	for _, node := range plan.NewNodes {
 		for _, pod := range node.Placements {
 			switch {
+			case !due.Has(pod.Uid):
+				// It came with its gang, and has yet to be refused or to wait out the head start.
+				skipped[pod.Uid] = true
 			case !r.AllPods && len(pod.KarpenterGaps) == 0:
 				skipped[pod.Uid] = true
 				r.notices.say(slog.LevelInfo, "left to Karpenter", "pod", pod.Pod)
@@ -113,6 +119,7 @@ func (r *round) skipped(plan *snugv1.PlanResponse) map[string]bool {
 			}
 		}
 	}
+	skipWholeGangs(plan, skipped)
 	return skipped
 }
 

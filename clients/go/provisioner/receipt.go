@@ -2,6 +2,7 @@ package provisioner
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,7 +46,9 @@ func newReceipt(number uint64, node *snugv1.NewNode) Receipt {
 		receipt.Price = &node.Price.PerHour
 	}
 	for _, placement := range node.Placements {
-		receipt.Pods = append(receipt.Pods, placement.Uid)
+		if !slices.Contains(receipt.Pods, placement.Uid) {
+			receipt.Pods = append(receipt.Pods, placement.Uid)
+		}
 	}
 	return receipt
 }
