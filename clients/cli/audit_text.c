@@ -132,6 +132,49 @@ static void print_links(snug_page *page, const Snug__Audit__Links *links)
     }
 }
 
+static void print_gangs(snug_page *page, const Snug__Audit__Report *report)
+{
+    if (report->n_gangs == 0)
+        return;
+    snug_page_paragraph(page);
+    snug_page_put(page, SNUG_STRONG, "%s partly bound, or more spread than need be",
+                  snug_counted(report->n_gangs, "gang").text);
+    for (size_t i = 0; i < report->n_gangs && i < PODS_NAMED; i++) {
+        const Snug__Audit__GangFinding *finding = report->gangs[i];
+        put_note(page);
+        snug_page_put(page, SNUG_PLAIN, "%s, on %s: ", finding->gang,
+                      snug_counted(finding->gpus, "GPU").text);
+        snug_page_put(page, snug_equal(finding->reason, "Partial") ? SNUG_BAD : SNUG_PLAIN, "%s",
+                      finding->message);
+    }
+    put_rest(page, report->n_gangs, PODS_NAMED);
+}
+
+/* The pods of the gang that fare as this one does. */
+static size_t count_alike(const Snug__Audit__Report *report, const Snug__Audit__Pending *pod,
+                          size_t end)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < end && !snug_is_empty(pod->gang); i++)
+        count += snug_equal(report->pending[i]->gang, pod->gang) &&
+                 snug_is_empty(report->pending[i]->node) == snug_is_empty(pod->node);
+    return count;
+}
+
+static void print_pending_gang(snug_page *page, const Snug__Audit__Pending *pod, size_t pods)
+{
+    put_note(page);
+    snug_page_put(page, SNUG_PLAIN, "%s, with %s, ", pod->gang,
+                  snug_counted(pods, "pending pod").text);
+    if (!snug_is_empty(pod->node)) {
+        snug_page_put(page, SNUG_GOOD, "fits");
+        return;
+    }
+    snug_page_put(page, SNUG_PLAIN, "must wait: %s", pod->message);
+    if (pod->fits_repacked)
+        snug_page_put(page, SNUG_GOOD, "; it fits once repacked");
+}
+
 static void print_pending_pod(snug_page *page, const Snug__Audit__Pending *pod)
 {
     put_note(page);
@@ -155,7 +198,7 @@ static void print_pending(snug_page *page, const Snug__Audit__Report *report)
         snug_page_put(page, SNUG_STRONG, "No GPU pod is pending");
         return;
     }
-    size_t placed = 0, repacked = 0, shown = 0;
+    size_t placed = 0, repacked = 0, lines = 0, shown = 0;
     for (size_t i = 0; i < report->n_pending; i++) {
         placed += !snug_is_empty(report->pending[i]->node);
         repacked += report->pending[i]->fits_repacked != 0;
@@ -166,11 +209,17 @@ static void print_pending(snug_page *page, const Snug__Audit__Report *report)
     if (repacked > placed)
         snug_page_put(page, SNUG_STRONG, ", and %s once repacked", snug_figure(repacked).text);
     for (int refused = 0; refused < 2; refused++) {
-        for (size_t i = 0; i < report->n_pending && shown < PODS_NAMED; i++) {
-            if (snug_is_empty(report->pending[i]->node) != refused)
+        for (size_t i = 0; i < report->n_pending && lines < PODS_NAMED; i++) {
+            const Snug__Audit__Pending *pod = report->pending[i];
+            if (snug_is_empty(pod->node) != refused || count_alike(report, pod, i) > 0)
                 continue;
-            print_pending_pod(page, report->pending[i]);
-            shown++;
+            const size_t members = count_alike(report, pod, report->n_pending);
+            if (members > 0)
+                print_pending_gang(page, pod, members);
+            else
+                print_pending_pod(page, pod);
+            shown += members > 0 ? members : 1;
+            lines++;
         }
     }
     put_rest(page, report->n_pending, shown);
@@ -227,6 +276,7 @@ snug_result snug_print_audit(snug_page *page, const Snug__Audit__Report *report)
         SNUG_TRY(print_idle(page, report, &arena));
         print_links(page, report->links);
     }
+    print_gangs(page, report);
     print_pending(page, report);
     print_repacking(page, report->repacking);
     return SNUG_OK;

@@ -52,6 +52,8 @@ static snug_result run(snug_cli *cli, snug_error *error)
     SNUG_TRY(ask(cli, &request, &response, error));
     for (size_t i = 0; i < response->n_pods; i++)
         cli->unmet |= response->pods[i]->fit_count == 0 || response->pods[i]->n_holdups > 0;
+    for (size_t i = 0; i < response->n_gangs; i++)
+        cli->unmet |= !response->gangs[i]->fits;
     if (snug_cli_print_json(cli, &response->base))
         return SNUG_OK;
     if (response->n_pods > 0)
@@ -81,12 +83,13 @@ const snug_command snug_command_explain = {
     .name = "explain",
     .operands = "[pod/NAME]...",
     .summary = "Say where a pod fits, why not elsewhere, and what would make it fit",
-    .details =
-        "Judges pods as kube-scheduler and snug would, each alone against the cluster.\n"
-        "For one that fits nowhere it names the nearest miss and the smallest change.\n"
-        "With no file and no name it judges every pending pod. It changes nothing.\n"
-        "\n"
-        "Exit status: 0 when every pod fits, 1 when one does not or is held up, 2 on an error.",
+    .details = "Judges pods as kube-scheduler and snug would, each alone against the cluster.\n"
+               "For one that fits nowhere it names the nearest miss and the smallest change.\n"
+               "A gang, whose pods start together or not at all, is judged as a whole.\n"
+               "With no file and no name it judges every pending pod. It changes nothing.\n"
+               "\n"
+               "Exit status: 0 when every pod and gang fits, 1 when one does not or is held up,\n"
+               "2 on an error.",
     .examples = "# Why is this pod Pending?\n"
                 "explain pod/trainer-0 -n ml\n"
                 "# Would these workloads fit, before they are applied?\n"

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "clients/cli/gang_text.h"
 #include "clients/cli/phrase.h"
 #include "scheduler/base/table.h"
 #include "scheduler/codec/wire.h"
@@ -146,6 +147,15 @@ static void put_replicas(snug_page *page, const Snug__V1__PodVerdict *verdict)
             replicas->running > 0 ? " more" : "");
 }
 
+static void put_requests(snug_page *page, const Snug__V1__PodVerdict *verdict)
+{
+    snug_page_put(page, SNUG_FAINT, "asks for %s", verdict->n_requests ? "" : "no resources");
+    for (size_t i = 0; i < verdict->n_requests; i++)
+        snug_page_put(page, SNUG_FAINT, "%s%s", i ? ", " : "", verdict->requests[i]);
+    if (!snug_is_empty(verdict->demand))
+        snug_page_put(page, SNUG_FAINT, "; demands %s", verdict->demand);
+}
+
 static void print_subject(snug_page *page, const Snug__V1__PodVerdict *verdict)
 {
     snug_page_line(page, 2);
@@ -153,12 +163,8 @@ static void print_subject(snug_page *page, const Snug__V1__PodVerdict *verdict)
     if (verdict->replicas != NULL)
         put_replicas(page, verdict);
     const bool several = verdict->replicas != NULL && verdict->replicas->wanted != 1;
-    snug_page_put(page, SNUG_FAINT, "; %sasks for %s", several ? "each " : "",
-                  verdict->n_requests ? "" : "no resources");
-    for (size_t i = 0; i < verdict->n_requests; i++)
-        snug_page_put(page, SNUG_FAINT, "%s%s", i ? ", " : "", verdict->requests[i]);
-    if (!snug_is_empty(verdict->demand))
-        snug_page_put(page, SNUG_FAINT, "; demands %s", verdict->demand);
+    snug_page_put(page, SNUG_FAINT, "; %s", several ? "each " : "");
+    put_requests(page, verdict);
 }
 
 static void print_notes(snug_page *page, const char *label, char *const *notes, size_t count)
@@ -286,6 +292,121 @@ static void print_details(snug_page *page, struct verdict_group pods)
     print_changes(page, verdict->nearest_miss);
 }
 
+static void print_member(snug_page *page, const Snug__V1__PodVerdict *verdict,
+                         const Snug__V1__GangVerdict *gang)
+{
+    const bool several = verdict->replicas != NULL && verdict->replicas->wanted != 1;
+    snug_page_line(page, 2);
+    snug_page_put(page, SNUG_FAINT, "%s%s ", several ? "each " : "", verdict->name);
+    put_requests(page, verdict);
+    /* The last holdup of a gang that cannot start is its headline. */
+    print_notes(page, "held up", verdict->holdups,
+                verdict->n_holdups - (!gang->fits && verdict->n_holdups > 0));
+    print_notes(page, "assumed", verdict->assumptions, verdict->n_assumptions);
+    print_notes(page, "unchecked", verdict->unchecked, verdict->n_unchecked);
+}
+
+static void print_member_alone(snug_page *page, const Snug__V1__PodVerdict *verdict,
+                               uint32_t node_count)
+{
+    snug_page_paragraph(page);
+    snug_page_line(page, 2);
+    snug_page_put(page, SNUG_STRONG, "Alone, %s would fit on %s of %s", verdict->name,
+                  verdict->fit_count ? snug_figure(verdict->fit_count).text : "none",
+                  snug_counted(node_count, "node").text);
+    print_groups(page, verdict);
+    if (verdict->nearest_miss == NULL)
+        return;
+    print_nearest_miss(page, verdict);
+    print_changes(page, verdict->nearest_miss);
+}
+
+static void print_gang_preemption(snug_page *page, const Snug__V1__GangVerdict *gang)
+{
+    size_t victims = 0;
+    for (size_t i = 0; i < gang->n_preemption; i++)
+        victims += gang->preemption[i]->n_victims;
+    snug_page_paragraph(page);
+    snug_page_line(page, 2);
+    if (victims > 0)
+        snug_page_put(page, SNUG_STRONG, "Preemption would start it, by evicting %s on %s",
+                      snug_counted(victims, "pod").text,
+                      snug_counted(gang->n_preemption, "node").text);
+    else
+        snug_page_put(page, SNUG_STRONG, "It can start once terminating pods have gone");
+    for (size_t i = 0; i < gang->n_preemption && i < GROUPS_SHOWN; i++)
+        print_option(page, gang->preemption[i]);
+    if (gang->n_preemption > GROUPS_SHOWN) {
+        snug_page_line(page, 4);
+        snug_page_put(page, SNUG_FAINT, "and %s; -o json lists them all",
+                      snug_counted(gang->n_preemption - GROUPS_SHOWN, "more node").text);
+    }
+}
+
+static void print_gang(snug_page *page, const Snug__V1__ExplainResponse *response,
+                       const Snug__V1__GangVerdict *gang)
+{
+    const Snug__V1__PodVerdict *hardest = NULL;
+    size_t shown = 0;
+    snug_print_gang_headline(page, gang);
+    snug_print_gang_subject(page, gang);
+    for (size_t i = 0; i < response->n_pods; i++) {
+        const Snug__V1__PodVerdict *verdict = response->pods[i];
+        if (!snug_equal(verdict->gang, gang->name) || verdict->bound)
+            continue;
+        if (shown++ < NOTES_SHOWN || verdict->n_holdups > (size_t)!gang->fits)
+            print_member(page, verdict, gang);
+        if (hardest == NULL || verdict->fit_count < hardest->fit_count)
+            hardest = verdict;
+    }
+    snug_print_gang_domains(page, gang);
+    if (hardest != NULL && hardest->n_groups > 0 && (gang->n_room > 0 || hardest->fit_count == 0))
+        print_member_alone(page, hardest, response->node_count);
+    if (gang->n_preemption > 0)
+        print_gang_preemption(page, gang);
+    snug_print_gang_advice(page, gang);
+}
+
+/* Whether some pod's verdict is shown under it. Of a workload's gangs, only one has any. */
+static bool has_pods(const Snug__V1__ExplainResponse *response, const Snug__V1__GangVerdict *gang)
+{
+    for (size_t i = 0; i < response->n_pods; i++)
+        if (snug_equal(response->pods[i]->gang, gang->name))
+            return true;
+    return false;
+}
+
+/* Those that cannot start come first. */
+static void print_gangs(snug_page *page, const Snug__V1__ExplainResponse *response)
+{
+    size_t in_full = 0, in_brief = 0, left_out[2] = { 0 };
+    bool after_details = false;
+    for (int fits = 0; fits < 2; fits++) {
+        for (size_t i = 0; i < response->n_gangs; i++) {
+            const Snug__V1__GangVerdict *gang = response->gangs[i];
+            if ((gang->fits != 0) != fits)
+                continue;
+            const bool detailed = in_full < MOST_IN_FULL && has_pods(response, gang);
+            if (detailed || after_details)
+                snug_page_paragraph(page);
+            after_details = detailed;
+            in_full += detailed;
+            if (detailed)
+                print_gang(page, response, gang);
+            else if (in_brief++ < MOST_IN_BRIEF || (fits && gang->not_judged > 0))
+                snug_print_gang_headline(page, gang);
+            else
+                left_out[fits]++;
+        }
+    }
+    if (left_out[0] + left_out[1] == 0)
+        return;
+    snug_page_line(page, 0);
+    snug_page_put(page, SNUG_FAINT, "... and %s, of which %s cannot start; -o json lists them all",
+                  snug_counted(left_out[0] + left_out[1], "more gang").text,
+                  left_out[0] ? snug_figure(left_out[0]).text : "none");
+}
+
 /* An entry under its verdict's bytes, less the pod's name. */
 struct alike {
     snug_entry entry;
@@ -363,21 +484,26 @@ snug_result snug_print_verdicts(snug_cli *cli, const Snug__V1__ExplainResponse *
 {
     snug_page *page = &cli->page;
     snug_table groups = { .arena = &cli->arena };
-    size_t counts[OUTCOME_COUNT] = { 0 };
+    size_t counts[OUTCOME_COUNT] = { 0 }, lone = 0;
+    print_gangs(page, response);
     for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
         for (size_t i = 0; i < response->n_pods; i++) {
-            if (outcome_of(response->pods[i]) != outcome)
+            if (outcome_of(response->pods[i]) != outcome || !snug_is_empty(response->pods[i]->gang))
                 continue;
+            lone++;
             counts[outcome]++;
             SNUG_TRY(add(&groups, response->pods[i], response->node_count));
         }
     }
-    if (snug_table_count(&groups) > 1)
-        print_total(page, response->n_pods, counts[FITS_NOWHERE], counts[HELD_UP]);
+    if (snug_table_count(&groups) > 1) {
+        snug_page_paragraph(page);
+        snug_page_put(page, SNUG_STRONG, "%s", response->n_gangs > 0 ? "In no gang: " : "");
+        print_total(page, lone, counts[FITS_NOWHERE], counts[HELD_UP]);
+    }
 
     /* Among many, a list serves better than the first few in full. */
     const size_t in_full =
-        snug_table_count(&groups) <= MOST_IN_FULL ? MOST_IN_FULL : counts[FITS] < response->n_pods;
+        snug_table_count(&groups) <= MOST_IN_FULL ? MOST_IN_FULL : counts[FITS] < lone;
     size_t shown = 0, left_out = 0;
     SNUG_EACH_ENTRY (const struct alike, alike, &groups) {
         if (shown <= in_full)

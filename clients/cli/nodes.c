@@ -1,5 +1,6 @@
 /* snug nodes */
 #include "clients/cli/backend.h"
+#include "clients/cli/domains_text.h"
 #include "clients/cli/phrase.h"
 #include "scheduler/explain/explain.h"
 #include "scheduler/model/k8s/names.h"
@@ -237,6 +238,8 @@ static snug_result run(snug_cli *cli, snug_error *error)
     if (snug_cli_print_json(cli, &response->base))
         return SNUG_OK;
     SNUG_TRY(print_nodes(&cli->page, response));
+    if (request.n_node_names == 0)
+        SNUG_TRY(snug_print_domains(&cli->page, response));
     snug_cli_print_warnings(cli, response->warnings, response->n_warnings);
     return SNUG_OK;
 }
@@ -250,7 +253,9 @@ const snug_command snug_command_nodes = {
     .details = "Draws the GPUs of every node that has any, or of the nodes named. Brackets mark\n"
                "NVLink islands. A pod's GPUs are \"predicted\" where snug chose them, and\n"
                "\"assumed\" where the pod was bound without snug. On a node with snug-agent they\n"
-               "are \"observed\", or \"enforced\" if the agent handed them out.",
+               "are \"observed\", or \"enforced\" if the agent handed them out.\n"
+               "Then it draws the network domains, such as zones and NVLink cliques, that the\n"
+               "nodes' labels describe.",
     .examples = "# Where is a linked set still free?\n"
                 "nodes\n"
                 "# One node, as a running snugd sees it\n"

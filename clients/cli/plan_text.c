@@ -148,6 +148,7 @@ static snug_result print_launches(snug_cli *cli, const Snug__V1__PlanResponse *p
     snug_table groups = { .arena = &cli->arena };
     SNUG_SCOPED(snug_text_release) snug_text key = { 0 };
     size_t pods = 0, beyond_karpenter = 0;
+    bool for_gangs = true;
     for (size_t n = 0; n < plan->n_new_nodes; n++) {
         const Snug__V1__NewNode *node = plan->new_nodes[n];
         snug_text_printf(&key, "%s\n%s\n%s\n%s", node->pool, node->instance_type, node->zone,
@@ -158,6 +159,7 @@ static snug_result print_launches(snug_cli *cli, const Snug__V1__PlanResponse *p
         pods += node->n_pods;
         for (size_t i = 0; i < node->n_placements; i++)
             beyond_karpenter += node->placements[i]->n_karpenter_gaps > 0;
+        for_gangs &= node->n_karpenter_gaps == 0 || snug_equal(node->karpenter_gaps[0], "Gang");
     }
     if (plan->n_new_nodes == 0) {
         snug_page_put(page, plan->n_unplaced ? SNUG_STRONG : SNUG_GOOD, "Launch nothing.");
@@ -169,10 +171,10 @@ static snug_result print_launches(snug_cli *cli, const Snug__V1__PlanResponse *p
     print_groups(page, &groups, "more node", print_new_nodes);
     if (beyond_karpenter > 0) {
         snug_page_line(page, 2);
-        snug_page_put(page, SNUG_CAUTION,
-                      "Karpenter would leave %s pending: it knows neither a DaemonSet's priority "
-                      "nor GPU links.",
-                      snug_counted(beyond_karpenter, "pod").text);
+        snug_page_put(page, SNUG_CAUTION, "Karpenter %s leave %s pending: it knows %s.",
+                      for_gangs ? "may" : "would", snug_counted(beyond_karpenter, "pod").text,
+                      for_gangs ? "nothing of gangs"
+                                : "neither a DaemonSet's priority nor GPU links");
     }
     return SNUG_OK;
 }

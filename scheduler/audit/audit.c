@@ -95,7 +95,8 @@ snug_result snug_audit(snug_cluster *cluster, snug_arena *arena, Snug__Audit__Re
     SNUG_TRY(find_pods(&audit));
     SNUG_TRY(snug_audit_idle(&audit));
     SNUG_TRY(snug_audit_links(&audit));
-    SNUG_TRY(snug_audit_pending(&audit, error));
+    SNUG_TRY(snug_audit_gangs(&audit));
+    SNUG_TRY(snug_audit_pending(&audit, false, error));
     SNUG_TRY(snug_audit_repack(&audit, error));
     audit.report->warnings = audit.warnings.items;
     audit.report->n_warnings = audit.warnings.count;

@@ -84,7 +84,9 @@ static snug_result unbind(struct repacking *repacking, snug_error *error)
     SNUG_NEW(&audit->scratch, repacking->pods, audit->running_count);
     for (size_t i = 0; i < audit->running_count; i++) {
         const snug_record *record = audit->running[i];
-        bool moves = record->pod->daemon_set == NULL;
+        /* A gang's pods, moved one by one, would leave its domain. */
+        bool moves = record->pod->daemon_set == NULL &&
+                     !snug_dictionary_find(&audit->gang_members, record->key, strlen(record->key));
         if (moves)
             SNUG_TRY(can_move(audit, record, &moves, error));
         if (moves)
@@ -173,24 +175,6 @@ static snug_result list_freed(const struct repacking *repacking, Snug__Audit__Re
     return SNUG_OK;
 }
 
-static snug_result bind_pending(struct repacking *repacking, snug_error *error)
-{
-    snug_audit_state *audit = repacking->audit;
-    snug_bitset all;
-    SNUG_TRY(snug_bitset_init(&all, &audit->scratch, audit->cluster->node_count));
-    for (size_t i = 0; i < audit->nodes.count; i++)
-        snug_bitset_add(&all, audit->nodes.items[i]->id);
-    for (size_t i = 0; i < audit->pending_count; i++) {
-        SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-        const Snug__K8s__Pod *pod;
-        bool bound;
-        SNUG_TRY(snug_message_copy(&audit->pending[i]->pending->base, &arena, &pod));
-        SNUG_TRY(bind_best(repacking, pod, (const snug_bitset *[]){ &all }, 1, &bound, error));
-        audit->report->pending[i]->fits_repacked = bound;
-    }
-    return SNUG_OK;
-}
-
 snug_result snug_audit_repack(snug_audit_state *audit, snug_error *error)
 {
     struct repacking repacking = { audit };
@@ -209,5 +193,5 @@ snug_result snug_audit_repack(snug_audit_state *audit, snug_error *error)
     if (!complete)
         return SNUG_OK;
     SNUG_TRY(list_freed(&repacking, report));
-    return bind_pending(&repacking, error);
+    return snug_audit_pending(audit, true, error);
 }

@@ -26,12 +26,14 @@ typedef struct snug_audit_state {
     /* The pods that ask for GPUs, and are not on their way out. They last until the repacking. */
     const snug_record **running, **pending;
     size_t running_count, pending_count; /* `pending` goes with the report's list */
+    snug_dictionary gang_members;        /* their keys */
 } snug_audit_state;
 
 /* These fill in the report. Each has a file of its own, and the last changes the cluster. */
 snug_result snug_audit_idle(snug_audit_state *audit);
 snug_result snug_audit_links(snug_audit_state *audit);
-snug_result snug_audit_pending(snug_audit_state *audit, snug_error *error);
+snug_result snug_audit_gangs(snug_audit_state *audit);
+snug_result snug_audit_pending(snug_audit_state *audit, bool is_repacked, snug_error *error);
 snug_result snug_audit_repack(snug_audit_state *audit, snug_error *error);
 
 /* In percent of one GPU. */

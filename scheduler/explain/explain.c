@@ -31,9 +31,14 @@ static snug_result add_live(snug_explain_state *state, const char *namespace_nam
     if (found == NULL)
         return SNUG_OK;
     qsort(found, *count, sizeof *found, snug_records_by_name);
-    for (size_t i = 0; i < *count; i++)
-        SNUG_TRY(is_bound(found[i]) ? snug_explain_bound_pod(state, found[i]->assignment)
-                                    : snug_workloads_add_pod(&state->workloads, found[i]->pending));
+    for (size_t i = 0; i < *count; i++) {
+        if (!is_bound(found[i])) {
+            SNUG_TRY(snug_workloads_add_pod(state->workloads, found[i]->pending));
+            continue;
+        }
+        SNUG_TRY(snug_explain_bound_pod(state, found[i]->assignment));
+        SNUG_PUSH(&state->scratch, state->bound_pods, state->bound_count, found[i]->pod);
+    }
     return SNUG_OK;
 }
 
@@ -81,7 +86,7 @@ static snug_result add_pending(snug_explain_state *state)
 static snug_result add_manifests(snug_explain_state *state, snug_error *error)
 {
     const Snug__V1__ExplainRequest *request = state->request;
-    snug_workloads *workloads = &state->workloads;
+    snug_workloads *workloads = state->workloads;
     if (request->pod != NULL)
         SNUG_TRY(snug_workloads_add_pod(workloads, request->pod));
     if (!snug_is_empty(request->manifest))
@@ -95,8 +100,8 @@ static snug_result add_manifests(snug_explain_state *state, snug_error *error)
 static snug_result admit(snug_explain_state *state, snug_error *error)
 {
     const snug_admit_options options = snug_admit_options_of(state->request->admission);
-    SNUG_TRY(snug_workloads_admit(&state->workloads, state->cluster, options, error));
-    const snug_notes *warnings = &state->workloads.warnings;
+    SNUG_TRY(snug_workloads_admit(state->workloads, state->cluster, options, error));
+    const snug_notes *warnings = &state->workloads->warnings;
     for (size_t i = 0; i < warnings->count; i++)
         SNUG_TRY(snug_notes_add(&state->warnings, state->arena, "%s", warnings->items[i]));
     return SNUG_OK;
@@ -112,32 +117,40 @@ static snug_result check_asked(size_t count, size_t most, snug_error *error)
 }
 
 /* Reads and admits the pods to judge. A named pod that is bound is answered at once. */
-static snug_result gather_pods(snug_explain_state *state, size_t most_asked, snug_error *error)
+static snug_result gather_pods(snug_explain_state *state, size_t most_asked, size_t *named_count,
+                               snug_error *error)
 {
     const Snug__V1__ExplainRequest *request = state->request;
     const bool has_manifests =
         request->pod != NULL || !snug_is_empty(request->manifest) || request->n_files > 0;
     SNUG_TRY(check_asked(request->n_pod_names, most_asked, error));
-    state->workloads.default_namespace = default_namespace(request);
+    state->workloads->default_namespace = default_namespace(request);
     if (!has_manifests && request->n_pod_names == 0)
         SNUG_TRY(add_pending(state));
     for (size_t i = 0; i < request->n_pod_names; i++)
         SNUG_TRY(add_named(state, request->pod_names[i], error));
+    *named_count = request->n_pod_names > 0 ? state->workloads->count : 0;
     SNUG_TRY(add_manifests(state, error));
     if (has_manifests)
-        SNUG_TRY(check_asked(state->workloads.count, most_asked, error));
-    return has_manifests || state->workloads.count > 0 ? admit(state, error) : SNUG_OK;
+        SNUG_TRY(check_asked(state->workloads->count, most_asked, error));
+    return has_manifests || state->workloads->count > 0 ? admit(state, error) : SNUG_OK;
 }
 
 static void release(snug_explain_state *state)
 {
-    snug_workloads_release(&state->workloads);
     snug_arena_release(&state->scratch);
+}
+
+static snug_result open_view(snug_explain_state *state)
+{
+    state->scope = snug_scope_borrowing(&state->cluster->symbols, &state->scratch);
+    state->view = snug_workloads_view(state->workloads, state->cluster, &state->scratch);
+    SNUG_NEW(&state->scratch, state->memo, 1);
+    return SNUG_OK;
 }
 
 static snug_result list_nodes(snug_explain_state *state)
 {
-    SNUG_NEW(&state->scratch, state->memo, 1);
     SNUG_TRY(snug_nodes_by_name(state->cluster, &state->scratch, &state->nodes));
     SNUG_NEW(&state->scratch, state->node_names, state->cluster->node_count);
     state->response->node_count = (uint32_t)state->nodes.count;
@@ -147,7 +160,10 @@ static snug_result list_nodes(snug_explain_state *state)
 static snug_result check_size(const snug_explain_state *state, size_t most_entries,
                               snug_error *error)
 {
-    const size_t pods = state->workloads.count, nodes = state->nodes.count;
+    const size_t nodes = state->nodes.count;
+    size_t pods = 0;
+    for (size_t i = 0; i < state->workloads->count; i++)
+        pods += !state->memberships[i].is_folded;
     if (most_entries == 0 || state->request->brief || pods * nodes <= most_entries)
         return SNUG_OK;
     return SNUG_FAIL(error, SNUG_ERR_LIMIT,
@@ -160,14 +176,48 @@ snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainReq
                          snug_explain_limits limits, snug_arena *arena,
                          Snug__V1__ExplainResponse **response, snug_error *error)
 {
-    SNUG_SCOPED(release) snug_explain_state state = { cluster, request, arena };
+    SNUG_SCOPED(snug_workloads_release) snug_workloads workloads = { 0 };
+    SNUG_SCOPED(release)
+    snug_explain_state state = { cluster,
+                                 request,
+                                 arena,
+                                 .workloads = &workloads,
+                                 .seeks_victims = true,
+                                 .gives_advice = true };
     SNUG_REPLY(arena, state.response, explain_response);
-    SNUG_TRY(gather_pods(&state, limits.most_asked, error));
+    size_t named_count;
+    SNUG_TRY(gather_pods(&state, limits.most_asked, &named_count, error));
+    SNUG_TRY(open_view(&state));
     SNUG_TRY(list_nodes(&state));
+    SNUG_TRY(snug_explain_gangs(&state, named_count, error));
+    for (size_t i = 0; i < state.bound_count; i++)
+        SNUG_TRY(snug_explain_gang_of_bound_pod(&state, state.bound_pods[i],
+                                                state.response->pods[i], error));
     SNUG_TRY(check_size(&state, limits.most_entries, error));
     SNUG_TRY(snug_warn_about_nodes(state.nodes, arena, &state.warnings));
-    for (size_t i = 0; i < state.workloads.count; i++)
-        SNUG_TRY(snug_explain_template(&state, &state.workloads.templates[i], error));
+    for (size_t i = 0; i < state.workloads->count; i++)
+        if (!state.memberships[i].is_folded)
+            SNUG_TRY(snug_explain_template(&state, &state.workloads->templates[i], error));
+    SNUG_TRY(snug_explain_holdups_of_gangs(&state));
+    state.response->warnings = state.warnings.items;
+    state.response->n_warnings = state.warnings.count;
+    *response = state.response;
+    return SNUG_OK;
+}
+
+snug_result snug_judge_gangs(const snug_cluster *cluster, snug_workloads *workloads,
+                             snug_gang_options options, snug_arena *arena,
+                             Snug__V1__ExplainResponse **response, snug_error *error)
+{
+    Snug__V1__ExplainRequest request = SNUG__V1__EXPLAIN_REQUEST__INIT;
+    request.brief = options.brief;
+    request.preemption = options.preemption;
+    SNUG_SCOPED(release)
+    snug_explain_state state = { cluster, &request, arena, .workloads = workloads,
+                                 .seeks_victims = options.preemption != NULL };
+    SNUG_REPLY(arena, state.response, explain_response);
+    SNUG_TRY(open_view(&state));
+    SNUG_TRY(snug_explain_gangs(&state, workloads->count, error));
     state.response->warnings = state.warnings.items;
     state.response->n_warnings = state.warnings.count;
     *response = state.response;

@@ -240,6 +240,8 @@ snug_result snug_list_nodes(const snug_cluster *cluster, const Snug__V1__ListNod
         if (nodes.items[i]->machine->gpus.resource != NULL || snug_node_uses_dra(nodes.items[i]))
             SNUG_TRY(report_node(nodes.items[i], memo, arena, response));
 
+    SNUG_TRY(snug_list_domains(&view, arena, response));
+
     snug_notes warnings = { 0 };
     SNUG_TRY(snug_warn_about_nodes(nodes, arena, &warnings));
     response->warnings = warnings.items;

@@ -173,7 +173,7 @@ static snug_result find_changes(snug_evaluation *eval, const snug_node *node,
     SNUG_SCOPED(release)
     snug_what_if what_if = { .eval = eval, .arena = eval->scope.arena, .node = node->id };
     what_if.transaction =
-        snug_transaction_on(snug_workloads_view(&state->workloads, state->cluster, what_if.arena),
+        snug_transaction_on(snug_workloads_view(state->workloads, state->cluster, what_if.arena),
                             &eval->scope, state->memo);
     SNUG_TRY(snug_message_copy(&eval->incoming.message->base, what_if.arena, &what_if.pod));
     if (what_if.pod->spec == NULL)
@@ -212,8 +212,21 @@ static snug_result describe_miss(snug_evaluation *eval, const snug_node *node,
     return find_changes(eval, node, miss);
 }
 
+/* Then it is a matter of room, which is sought for its whole gang. */
+static bool is_member_without_room(const snug_evaluation *eval)
+{
+    const snug_node_list nodes = eval->state->nodes;
+    for (size_t i = 0; eval->membership->awaits_snug && i < nodes.count; i++)
+        if (snug_reason_yields_to_eviction(
+                snug_rejection_of(&eval->rejections, nodes.items[i]->id).reason))
+            return true;
+    return false;
+}
+
 snug_result snug_explain_nearest_miss(snug_evaluation *eval)
 {
+    if (is_member_without_room(eval))
+        return SNUG_OK;
     struct near_node nearest[NODES_TRIED + 1];
     size_t count = 0;
     SNUG_TRY(shortlist(eval, nearest, &count));

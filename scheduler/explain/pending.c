@@ -3,19 +3,32 @@
 #include "scheduler/explain/state.h"
 #include "scheduler/model/cluster/objects.h"
 
-static snug_result note_claim(const snug_evaluation *eval, const char *name, const char *condition,
+static const Snug__K8s__Condition *scheduled_condition(const Snug__K8s__Pod *pod)
+{
+    const Snug__K8s__PodStatus *status = snug_pod_status(pod);
+    return snug_condition(status->conditions, status->n_conditions, "PodScheduled");
+}
+
+/* Why its scheduler last refused the pod, or "". */
+static const char *last_refusal(const Snug__K8s__Pod *pod)
+{
+    const Snug__K8s__Condition *scheduled = scheduled_condition(pod);
+    return scheduled != NULL && snug_equal(scheduled->status, "False") ? scheduled->message : "";
+}
+
+static snug_result note_claim(const snug_cluster *cluster, const snug_incoming_pod *incoming,
+                              const char *name, bool has_room, snug_arena *arena,
                               snug_notes *causes)
 {
-    const snug_cluster *cluster = eval->state->cluster;
-    snug_arena *arena = eval->state->arena;
-    const char *namespace_name = eval->incoming.pod.namespace_name->text;
+    const char *namespace_name = incoming->pod.namespace_name->text;
+    const char *condition = last_refusal(incoming->message);
     const Snug__K8s__PersistentVolumeClaim *claim =
         snug_objects_message(cluster, SNUG_KIND_VOLUME_CLAIM, namespace_name, name);
     /* A dump of only nodes and pods says nothing of claims. */
     const bool claims_are_known = cluster->listing[SNUG_KIND_VOLUME_CLAIM] > 0 ||
                                   snug_table_count(&cluster->tables[SNUG_KIND_VOLUME_CLAIM]) > 0;
     const char *not_found;
-    SNUG_KEEP(not_found, snug_arena_printf(eval->scope.arena, "\"%s\" not found", name));
+    SNUG_KEEP(not_found, snug_arena_printf(arena, "\"%s\" not found", name));
     if (claim == NULL && (claims_are_known || strstr(condition, not_found) != NULL))
         return snug_notes_add(causes, arena,
                               "volume claim %s was not found in namespace %s, and no scheduler "
@@ -27,7 +40,7 @@ static snug_result note_claim(const snug_evaluation *eval, const char *name, con
         return snug_notes_add(causes, arena, "volume claim %s is being deleted", name);
     /* Where no node has room, a claim that waits for its first consumer is effect and not cause. */
     if ((claim->spec != NULL && !snug_is_empty(claim->spec->volumename)) ||
-        (eval->best.node == NULL && strstr(condition, "unbound immediate") == NULL))
+        (!has_room && strstr(condition, "unbound immediate") == NULL))
         return SNUG_OK;
     return snug_notes_add(causes, arena,
                           "volume claim %s has no volume yet; `kubectl describe pvc %s -n %s` "
@@ -35,20 +48,20 @@ static snug_result note_claim(const snug_evaluation *eval, const char *name, con
                           name, name, namespace_name);
 }
 
-static snug_result note_volume_claims(const snug_evaluation *eval, const char *condition,
-                                      snug_notes *causes)
+snug_result snug_find_claim_holdups(const snug_cluster *cluster, const snug_incoming_pod *incoming,
+                                    bool has_room, snug_arena *arena, snug_notes *causes)
 {
-    const Snug__K8s__PodSpec *spec = snug_pod_spec(eval->incoming.message);
+    const Snug__K8s__PodSpec *spec = snug_pod_spec(incoming->message);
     for (size_t i = 0; i < spec->n_volumes; i++) {
         const Snug__K8s__VolumeSource *source = spec->volumes[i]->volumesource;
         const char *name = NULL;
         if (source != NULL && source->persistentvolumeclaim != NULL)
             name = source->persistentvolumeclaim->claimname;
         else if (source != NULL && source->ephemeral != NULL)
-            SNUG_KEEP(name, snug_arena_printf(eval->scope.arena, "%s-%s", eval->incoming.pod.name,
+            SNUG_KEEP(name, snug_arena_printf(arena, "%s-%s", incoming->pod.name,
                                               spec->volumes[i]->name));
         if (name != NULL)
-            SNUG_TRY(note_claim(eval, name, condition, causes));
+            SNUG_TRY(note_claim(cluster, incoming, name, has_room, arena, causes));
     }
     return SNUG_OK;
 }
@@ -85,20 +98,17 @@ static snug_result note_scheduler(const snug_evaluation *eval, snug_notes *cause
 snug_result snug_explain_pending(snug_evaluation *eval)
 {
     const Snug__K8s__Pod *pod = eval->incoming.message;
-    const Snug__K8s__PodStatus *status = snug_pod_status(pod);
     if (!snug_is_empty(snug_pod_spec(pod)->nodename))
         return SNUG_OK;
-    const Snug__K8s__Condition *scheduled =
-        snug_condition(status->conditions, status->n_conditions, "PodScheduled");
-    const char *condition =
-        scheduled != NULL && snug_equal(scheduled->status, "False") ? scheduled->message : "";
+    const char *condition = last_refusal(pod);
     snug_notes causes = { 0 };
-    SNUG_TRY(note_volume_claims(eval, condition, &causes));
-    if (scheduled == NULL && snug_pod_is_stored(pod))
+    SNUG_TRY(snug_find_claim_holdups(eval->state->cluster, &eval->incoming, eval->best.node != NULL,
+                                     eval->state->arena, &causes));
+    if (scheduled_condition(pod) == NULL && snug_pod_is_stored(pod))
         SNUG_TRY(note_scheduler(eval, &causes));
     eval->verdict->holdups = causes.items;
     eval->verdict->n_holdups = causes.count;
-    if (causes.count > 0 || eval->best.node == NULL || snug_is_empty(condition))
+    if (causes.count > 0 || eval->verdict->placement == NULL || snug_is_empty(condition))
         return SNUG_OK;
     return SNUG_WARN(eval, "snug finds room for it, but its scheduler last said: %s", condition);
 }

@@ -257,13 +257,13 @@ static snug_result place_missing(struct count *count)
     return SNUG_OK;
 }
 
-/* A master and its workers need room at once. */
+/* The parts of one workload, such as a head and its workers, need room at once. */
 static snug_result place_earlier_parts(struct count *count, bool *any)
 {
     snug_evaluation *eval = count->eval;
     const snug_explain_state *state = eval->state;
     const snug_template *own = eval->template, *part = own;
-    while (part > state->workloads.templates && part[-1].origin.document == own->origin.document)
+    while (part > state->workloads->templates && part[-1].origin.document == own->origin.document)
         part--;
     for (; part < own && !has_spent(count, MOST_WORK); part++) {
         snug_incoming_pod incoming;
@@ -276,6 +276,14 @@ static snug_result place_earlier_parts(struct count *count, bool *any)
         *any |= count->replicas->fitting > 0;
     }
     return SNUG_OK;
+}
+
+/* Their gangs have been placed already, whole or not at all. */
+static void count_members(const snug_membership *membership, Snug__V1__Replicas *replicas)
+{
+    replicas->at_least = membership->cut_short;
+    if (membership->starting > replicas->running)
+        replicas->fitting = membership->starting - replicas->running;
 }
 
 static snug_result warn(snug_evaluation *eval, const Snug__V1__Replicas *replicas,
@@ -296,25 +304,29 @@ static snug_result warn(snug_evaluation *eval, const Snug__V1__Replicas *replica
     /* That none fits is the verdict itself. */
     if (total >= replicas->wanted || (total == 0 && eval->best.node == NULL))
         return SNUG_OK;
-    return SNUG_WARN(eval, "only %" PRIu64 " of %" PRIu64 " %s would fit%s%s", total,
+    return SNUG_WARN(eval, "only %" PRIu64 " of %" PRIu64 " %s would fit%s", total,
                      replicas->wanted, noun,
-                     beside_others ? " beside the workload's other pods" : "",
-                     eval->template->gang.name ? ", and the job needs its pods together" : "");
+                     beside_others ? " beside the workload's other pods" : "");
 }
 
 snug_result snug_explain_replicas(snug_evaluation *eval)
 {
     snug_explain_state *state = eval->state;
     struct count count = { eval };
-    snug_view view = snug_workloads_view(&state->workloads, state->cluster, eval->scope.arena);
+    snug_view view = snug_workloads_view(state->workloads, state->cluster, eval->scope.arena);
     view.work = &count.work;
     count.transaction = snug_transaction_on(view, &eval->scope, state->memo);
     bool beside_others = false;
-    SNUG_TRY(place_earlier_parts(&count, &beside_others));
+    if (eval->membership->gang == NULL)
+        SNUG_TRY(place_earlier_parts(&count, &beside_others));
     count.template = eval->template;
     SNUG_REPLY(state->arena, count.replicas, replicas);
     eval->verdict->replicas = count.replicas;
     SNUG_TRY(count_running(&count, &eval->incoming.pod));
+    if (eval->membership->gang != NULL) {
+        count_members(eval->membership, count.replicas);
+        return SNUG_OK;
+    }
     SNUG_TRY(place_missing(&count));
     state->replica_work += count.work;
     return warn(eval, count.replicas, beside_others);

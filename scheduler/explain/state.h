@@ -1,9 +1,23 @@
 /* What the parts of snug_explain share. Each step below has a file of its own. */
 #pragma once
 
+#include "scheduler/model/cluster/gang.h"
+#include "scheduler/preempt/preemptor.h"
 #include "scheduler/reply/reply.h"
 #include "scheduler/score/ranking.h"
 #include "scheduler/workload/workload.h"
+
+/* What its gangs' verdicts mean for one template. All zero for one whose pods stand alone. */
+typedef struct snug_membership {
+    Snug__V1__GangVerdict *gang; /* the first of them that does not fit, or else the first */
+    Snug__V1__PodVerdict *verdict;
+    bool is_folded; /* another member's verdict stands for it, so it gets none */
+    /* These three are about its first pod. */
+    snug_placement placement;
+    bool is_surplus, awaits_snug;
+    uint64_t starting; /* its pods that have a node, or would get one */
+    bool cut_short;    /* more might */
+} snug_membership;
 
 /* One request: the pods to be judged, and the reply so far. */
 typedef struct snug_explain_state {
@@ -12,20 +26,29 @@ typedef struct snug_explain_state {
     snug_arena *arena; /* the reply's */
     Snug__V1__ExplainResponse *response;
     snug_notes warnings;
-    snug_workloads workloads;
+    snug_workloads *workloads;
     uint64_t replica_work, replicas_placed; /* by all its counts of replicas */
 
     snug_arena scratch;
+    snug_scope scope; /* these two live in `scratch` */
+    snug_view view;
     snug_node_list nodes;
     char **node_names; /* by id; see snug_explain_node_name */
     snug_gpu_memo *memo;
     struct snug_schedulers *schedulers; /* made when a pod first needs it */
+    snug_membership *memberships;       /* by template */
+    snug_gangs *stuck_gangs; /* partial ones that cannot be completed; found when first needed */
+    bool seeks_victims, gives_advice; /* for a gang that lacks room */
+    size_t gangs_advised;
+    const snug_pod **bound_pods; /* that were named; their verdicts are the response's first */
+    size_t bound_count;
 } snug_explain_state;
 
 /* One template's pod, judged against every node. */
 typedef struct snug_evaluation {
     snug_explain_state *state;
     const snug_template *template;
+    snug_membership *membership;
     Snug__V1__PodVerdict *verdict;
     snug_scope scope; /* its arena is released once the verdict is complete */
     snug_view view;
@@ -47,6 +70,24 @@ static inline snug_result snug_explain_node_name(const snug_explain_state *state
     return SNUG_OK;
 }
 
+static inline snug_preempt_policy snug_explain_policy(const snug_explain_state *state)
+{
+    const Snug__V1__PreemptionPolicy *asked = state->request->preemption;
+    return asked ? (snug_preempt_policy){ asked->strict_budgets, asked->other_schedulers }
+                 : (snug_preempt_policy){ 0 };
+}
+
+/*
+ * members.c: `gangs` and `memberships`, before any pod's verdict. The first `named_count` templates
+ * are never folded. Once the pods have their verdicts, the second sets `gang` and adds `holdups`.
+ */
+snug_result snug_explain_gangs(snug_explain_state *state, size_t named_count, snug_error *error);
+snug_result snug_explain_holdups_of_gangs(snug_explain_state *state);
+
+/* The same for a pod that is bound, once the others' gangs have been judged. */
+snug_result snug_explain_gang_of_bound_pod(snug_explain_state *state, const snug_pod *pod,
+                                           Snug__V1__PodVerdict *verdict, snug_error *error);
+
 /* verdict.c: each adds one verdict to the response. */
 snug_result snug_explain_template(snug_explain_state *state, const snug_template *template,
                                   snug_error *error);
@@ -62,6 +103,12 @@ snug_result snug_explain_nearest_miss(snug_evaluation *eval);
 
 /* pending.c: `holdups`, for a pod that is pending in the cluster. */
 snug_result snug_explain_pending(snug_evaluation *eval);
+snug_result snug_find_claim_holdups(const snug_cluster *cluster, const snug_incoming_pod *incoming,
+                                    bool has_room, snug_arena *arena, snug_notes *causes);
+
+/* domains.c: `domains`, for the response's nodes. It uses the view's arena for its own needs. */
+snug_result snug_list_domains(const snug_view *view, snug_arena *arena,
+                              Snug__V1__ListNodesResponse *response);
 
 /* replicas.c: `replicas`, and their warnings. */
 snug_result snug_explain_replicas(snug_evaluation *eval);

@@ -153,7 +153,8 @@ static snug_result try_amount(snug_what_if *what_if, Snug__K8s__QuantityEntry *e
 static snug_result lower(snug_what_if *what_if, const char *resource, int64_t excess, bool *lowered)
 {
     struct request_site site = largest_site(what_if->pod->spec, resource);
-    *lowered = site.amount > excess;
+    /* The ranks of a job are sized for each other and for its model, so none can do with less. */
+    *lowered = site.amount > excess && what_if->eval->membership->gang == NULL;
     if (!*lowered)
         return SNUG_OK;
     /* Only the limit of a device, or of huge pages, must equal its request. */

@@ -88,15 +88,23 @@ static snug_result list_fits(snug_evaluation *eval)
     Snug__V1__PodVerdict *verdict = eval->verdict;
     snug_ranking ranking;
     SNUG_TRY(snug_rank(eval->fit, &eval->fitting, 0, &ranking));
-    if (ranking.count == 0)
+    const snug_placement planned = eval->membership->placement;
+    if (ranking.count == 0 && planned.node == NULL)
         return SNUG_OK;
-    verdict->fit_count = (uint32_t)ranking.count;
-    verdict->n_fits =
-        state->request->brief && ranking.count > BRIEF_FITS ? BRIEF_FITS : ranking.count;
-    SNUG_NEW(state->arena, verdict->fits, verdict->n_fits);
-    for (size_t i = 0; i < verdict->n_fits; i++)
-        SNUG_TRY(snug_explain_node_name(state, ranking.items[i].node, &verdict->fits[i]));
-    eval->best = ranking.items[0];
+    /* A member's first node is its gang's choice, which alone it may not even fit. */
+    eval->best = planned.node ? planned : ranking.items[0];
+    snug_bitset_add(&eval->fitting, eval->best.node->id);
+    verdict->fit_count = (uint32_t)snug_bitset_count(&eval->fitting);
+    const size_t listed =
+        state->request->brief && verdict->fit_count > BRIEF_FITS ? BRIEF_FITS : verdict->fit_count;
+    SNUG_NEW(state->arena, verdict->fits, listed);
+    SNUG_TRY(snug_explain_node_name(state, eval->best.node, &verdict->fits[verdict->n_fits++]));
+    for (size_t i = 0; verdict->n_fits < listed; i++)
+        if (ranking.items[i].node->id != eval->best.node->id)
+            SNUG_TRY(snug_explain_node_name(state, ranking.items[i].node,
+                                            &verdict->fits[verdict->n_fits++]));
+    if (eval->membership->awaits_snug && planned.node == NULL)
+        return SNUG_OK;
     const bool enforced = eval->best.choice.gpus != 0 &&
                           snug_node_is(eval->best.node, SNUG_AGENT_ENFORCE) &&
                           !snug_kubelet_picks_numa(eval->best.node);
@@ -120,13 +128,6 @@ static snug_result list_unchecked(const snug_evaluation *eval)
         copy_notes(&eval->template->unchecked, arena, &verdict->unchecked, &verdict->n_unchecked));
     return copy_notes(&eval->fit->cycle.unchecked, arena, &verdict->unchecked,
                       &verdict->n_unchecked);
-}
-
-static snug_preempt_policy policy_of(const Snug__V1__ExplainRequest *request)
-{
-    const Snug__V1__PreemptionPolicy *asked = request->preemption;
-    return asked ? (snug_preempt_policy){ asked->strict_budgets, asked->other_schedulers }
-                 : (snug_preempt_policy){ 0 };
 }
 
 static snug_result warn_of_spared(snug_evaluation *eval, const snug_options *options)
@@ -157,7 +158,7 @@ static snug_result list_preemption(snug_evaluation *eval)
     snug_explain_state *state = eval->state;
     Snug__V1__PodVerdict *verdict = eval->verdict;
     snug_preemptor preemptor;
-    SNUG_TRY(snug_preemptor_prepare(eval->fit, policy_of(state->request), &preemptor));
+    SNUG_TRY(snug_preemptor_prepare(eval->fit, snug_explain_policy(state), &preemptor));
     snug_bitset nodes;
     SNUG_TRY(snug_view_all(&eval->view, &nodes));
     snug_options options;
@@ -186,10 +187,10 @@ static snug_result evaluate(snug_evaluation *eval)
     SNUG_TRY(list_fits(eval));
     SNUG_TRY(list_unchecked(eval));
     SNUG_TRY(snug_explain_rejections(eval));
-    if (eval->best.node == NULL) {
+    if (eval->best.node == NULL && !eval->membership->awaits_snug)
         SNUG_TRY(list_preemption(eval));
+    if (eval->best.node == NULL)
         SNUG_TRY(snug_explain_nearest_miss(eval));
-    }
     if (!snug_equal(eval->template->kind, "Pod"))
         SNUG_TRY(snug_explain_replicas(eval));
     return snug_warn_about_verdict(eval);
@@ -212,14 +213,19 @@ snug_result snug_explain_template(snug_explain_state *state, const snug_template
     const snug_record *live = live_version(cluster, template);
     const snug_assignment *assignment = live ? live->assignment : NULL;
     const bool bound = assignment != NULL && assignment->state == SNUG_ASSIGNMENT_BOUND;
-    if (bound && snug_equal(live->key, snug_meta(&template->pod->base)->uid))
-        return snug_explain_bound_pod(state, assignment);
+    snug_membership *membership = &state->memberships[template - state->workloads->templates];
+    if (bound && snug_equal(live->key, snug_meta(&template->pod->base)->uid)) {
+        SNUG_TRY(snug_explain_bound_pod(state, assignment));
+        membership->verdict = state->response->pods[state->response->n_pods - 1];
+        return SNUG_OK;
+    }
 
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     snug_evaluation eval = { .state = state,
                              .template = template,
+                             .membership = membership,
                              .scope = snug_scope_borrowing(&cluster->symbols, &scratch),
-                             .view = snug_workloads_view(&state->workloads, cluster, &scratch) };
+                             .view = snug_workloads_view(state->workloads, cluster, &scratch) };
     const snug_result compiled =
         snug_incoming_pod_compile(&eval.scope, template->pod, &eval.incoming, error);
     if (compiled != SNUG_OK) {
@@ -230,6 +236,7 @@ snug_result snug_explain_template(snug_explain_state *state, const snug_template
     if (live != NULL)
         eval.incoming.pod.key = live->key;
     SNUG_TRY(open_verdict(state, &eval.incoming.pod, template->kind, &eval.verdict));
+    membership->verdict = eval.verdict;
     if (bound)
         SNUG_TRY(SNUG_WARN(&eval, "a pod of this name already runs on %s; %s",
                            snug_node_table_name(cluster, assignment->node),

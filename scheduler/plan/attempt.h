@@ -87,9 +87,8 @@ typedef struct snug_attempt {
 
     snug_batch *batches; /* by pod type for the ungrouped pods, then by pod type again for gangs */
     /* While a gang is being placed. */
-    bool confined;
-    snug_symbol zone;
-    size_t certain_steps; /* those after these may be undone; SIZE_MAX when none may */
+    const struct snug_bounds *bounds; /* see bounds.h; NULL for none */
+    size_t certain_steps;             /* those after these may be undone; SIZE_MAX when none may */
     struct snug_launch_option *options;
 } snug_attempt;
 
@@ -180,6 +179,13 @@ snug_result snug_attempt_buy(snug_attempt *attempt, snug_batches batches);
 
 /* A number from 0 to 1 that the strategy's seed and the two others decide. */
 double snug_strategy_random(snug_strategy strategy, uint64_t one, uint64_t other);
+
+/* run.c: fills and buys, again and again while that helps. */
+snug_result snug_attempt_serve(snug_attempt *attempt, snug_batches batches);
+
+/* gang.c: gives nodes to all the pods that the gang needs, or to none; then to its surplus. */
+snug_result snug_attempt_place_gang(snug_attempt *attempt, snug_pending_gang *gang,
+                                    bool counts_future_domains, bool *placed);
 
 /* run.c: places every pod that it can. */
 snug_result snug_attempt_run(snug_attempt *attempt);

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "scheduler/plan/attempt.h"
+#include "scheduler/plan/bounds.h"
 #include "scheduler/rules/domains.h"
 
 enum {
@@ -77,7 +77,7 @@ static bool is_open(const snug_attempt *attempt, const snug_pod_type *type,
                     const snug_plan_offer *offer)
 {
     return type->offer_fits[offer->index].usable &&
-           (!attempt->confined || offer->zone == attempt->zone) &&
+           snug_bounds_admit_offer(attempt->problem, attempt->bounds, offer) &&
            snug_quota_allows(&attempt->quota, offer);
 }
 

@@ -1,7 +1,7 @@
 /* Puts pods on the nodes that an attempt has: running, starting or planned. */
 #include <stdlib.h>
 
-#include "scheduler/plan/attempt.h"
+#include "scheduler/plan/bounds.h"
 
 enum {
     /* Until an attempt has spent so much on it, each pod gets the best of all running nodes. */
@@ -171,13 +171,13 @@ static snug_result scan_host(struct scan *scan, size_t host)
 {
     snug_attempt *attempt = scan->queues->attempt;
     snug_batch *batch = scan->queues->batch;
+    if (!snug_bounds_admit_host(attempt, attempt->bounds, host))
+        return SNUG_OK;
     const snug_node *node = snug_attempt_node(attempt, host);
     const size_t lack = find_lack(attempt->problem, node, batch->type);
     attempt->problem->work += 2;
     if (lack < attempt->problem->resource_count && !snug_node_uses_dra(node))
         return note_lack(attempt, batch->type->levels[lack], host);
-    if (attempt->confined && attempt->hosts[host].zone != attempt->zone)
-        return SNUG_OK;
     snug_rejection rejection;
     SNUG_TRY(snug_fit_check(scan->fit, node, &rejection));
     if (may_fit_later(rejection.reason)) {
@@ -263,7 +263,7 @@ static snug_result find_running(snug_host_queues *queues)
                 break;
             const snug_host *host = &attempt->hosts[first + bit];
             if (class_of(host, false) == SNUG_RUNNING &&
-                (!attempt->confined || host->zone == attempt->zone))
+                snug_bounds_admit_host(attempt, attempt->bounds, first + bit))
                 snug_bitset_add(nodes, host->node);
         }
     }

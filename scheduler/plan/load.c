@@ -217,5 +217,13 @@ bool snug_load_can_move(const snug_problem *problem, snug_load load, const snug_
     for (size_t i = 0; i < load.count; i++)
         if (load.entries[i].type->colocates && !snug_offers_share_daemons(from, to))
             return false;
+    for (size_t i = 0; i < problem->gang_label_count; i++) {
+        snug_symbol label = problem->gang_labels[i];
+        if (snug_launch_settles(from->launch, label) &&
+            (!snug_launch_settles(to->launch, label) ||
+             snug_labels_get(from->node.machine->labels, label) !=
+                 snug_labels_get(to->node.machine->labels, label)))
+            return false;
+    }
     return snug_problem_same_domains(problem, from->node.machine, to->node.machine);
 }

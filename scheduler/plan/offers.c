@@ -131,6 +131,9 @@ static snug_result add_launch(snug_problem *problem, size_t pool, const snug_lau
             SNUG_TRY(add_tailored(problem, first, &pod, 1));
         for (size_t k = 0; k < type->key_count; k++)
             SNUG_TRY(add_domains(problem, first, type, type->keys[k]));
+        for (size_t k = 0; type->ungrouped.count < type->count && k < problem->gang_label_count;
+             k++)
+            SNUG_TRY(add_domains(problem, first, type, problem->gang_labels[k]));
     }
     return SNUG_OK;
 }

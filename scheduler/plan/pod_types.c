@@ -10,6 +10,12 @@ snug_result snug_problem_note_terms(snug_problem *problem)
     for (size_t i = 0; i < problem->workloads.count; i++)
         SNUG_TRY(snug_term_keys_add_spec(&problem->term_keys,
                                          snug_pod_spec(problem->workloads.templates[i].pod)));
+    const snug_gangs gangs = problem->formed.gangs;
+    for (const snug_gang *gang = gangs.items; gang < gangs.items + gangs.count; gang++)
+        for (size_t i = 0; i < gang->count; i++)
+            if (gang->members[i].state != SNUG_MEMBER_BOUND)
+                SNUG_TRY(snug_term_keys_add_spec(&problem->term_keys,
+                                                 snug_pod_spec(gang->members[i].message)));
     for (size_t i = 0; i < problem->daemon_set_count; i++)
         SNUG_TRY(
             snug_term_keys_add_pod(&problem->term_keys, &problem->daemon_sets[i].incoming.pod));
@@ -216,8 +222,9 @@ static int by_type(const void *first, const void *second)
 
 static int by_first_pod(const void *first, const void *second)
 {
-    return by_type((*(snug_pending_gang *const *)first)->pods.items,
-                   (*(snug_pending_gang *const *)second)->pods.items);
+    const snug_pending_pod *a = snug_pending_gang_first(*(snug_pending_gang *const *)first);
+    const snug_pending_pod *b = snug_pending_gang_first(*(snug_pending_gang *const *)second);
+    return by_type(&a, &b);
 }
 
 snug_result snug_problem_order_pod_types(snug_problem *problem)
@@ -236,7 +243,8 @@ snug_result snug_problem_order_pod_types(snug_problem *problem)
         problem->types[i]->index = i;
     for (size_t i = 0; i < problem->gang_count; i++) {
         snug_pending_pods *pods = &problem->gangs[i]->pods;
-        qsort(pods->items, pods->count, sizeof *pods->items, by_type);
+        if (pods->count > 0)
+            qsort(pods->items, pods->count, sizeof *pods->items, by_type);
     }
     if (problem->gangs != NULL)
         qsort(problem->gangs, problem->gang_count, sizeof *problem->gangs, by_first_pod);

@@ -5,6 +5,7 @@
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/cluster/objects.h"
+#include "scheduler/place/gang_request.h"
 #include "scheduler/plan/problem.h"
 #include "scheduler/reply/reply.h"
 
@@ -103,65 +104,15 @@ enum {
 
 struct listing {
     snug_problem *problem;
-    snug_table gangs;
+    snug_pending_gang *gangs; /* gang for gang with the problem's `formed` */
     snug_dictionary uids;
     snug_arena scratch; /* for one replica */
-    size_t repeated_entries;
+    size_t asked, repeated_entries;
 };
 
 static void release(struct listing *listing)
 {
     snug_arena_release(&listing->scratch);
-}
-
-struct running {
-    const snug_problem *problem;
-    snug_pending_gang *gang;
-};
-
-static snug_result note_member(void *context, const snug_assignment *assignment,
-                               const snug_pod_term *term SNUG_UNUSED)
-{
-    const struct running *running = context;
-    const snug_problem *problem = running->problem;
-    if (!assignment->pod->terminating) {
-        running->gang->running = true;
-        running->gang->zone = snug_labels_get(
-            problem->view.nodes[assignment->node]->machine->labels, problem->zone_key);
-    }
-    return SNUG_OK;
-}
-
-static snug_result join_gang(struct listing *listing, const char *name, snug_symbol mark,
-                             snug_pending_pod *pending)
-{
-    snug_problem *problem = listing->problem;
-    snug_pending_gang *gang = snug_table_find(&listing->gangs, name, strlen(name));
-    if (gang == NULL) {
-        SNUG_NEW(&problem->arena, gang, 1);
-        SNUG_KEEP(gang->name, snug_arena_strdup(&problem->arena, name));
-        SNUG_TRY(snug_table_add(&listing->gangs, &gang->entry, gang->name, strlen(name)));
-        if (mark != NULL)
-            SNUG_TRY(snug_view_group(
-                &problem->view, mark,
-                (snug_pod_visitor){ note_member, &(struct running){ problem, gang } }));
-    }
-    pending->gang = gang;
-    SNUG_PUSH(&problem->arena, gang->pods.items, gang->pods.count, pending);
-    return SNUG_OK;
-}
-
-static snug_result find_gang(struct listing *listing, const snug_template *template, size_t replica,
-                             const snug_pod *pod, snug_pending_pod *pending)
-{
-    const snug_template_gang *stated = &template->gang;
-    if (stated->name == NULL)
-        return pod->job ? join_gang(listing, pod->job->text, pod->job, pending) : SNUG_OK;
-    const char *name = stated->name;
-    if (stated->count > 1)
-        SNUG_KEEP(name, snug_arena_printf(&listing->scratch, "%s group %zu", stated->name,
-                                          replica / (template->replicas / stated->count)));
-    return join_gang(listing, name, NULL, pending);
 }
 
 /* A caller's cache may lag, so a pod that it sends can have found a node since. */
@@ -203,53 +154,122 @@ static snug_result find_missing_claim(snug_problem *problem, const Snug__K8s__Po
     return SNUG_OK;
 }
 
-static snug_result add_replica(struct listing *listing, const snug_template *template,
-                               size_t replica, snug_error *error)
+/* Gives NULL for a stored pod that is listed already, as it may be in a caller's batch. */
+static snug_result list_pod(struct listing *listing, const Snug__K8s__Pod *message,
+                            const snug_pod *pod, bool is_stored, snug_pending_pod **result)
+{
+    snug_problem *problem = listing->problem;
+    const char *uid = is_stored ? pod->key : "";
+    *result = NULL;
+    if (snug_dictionary_find(&listing->uids, uid, strlen(uid)) != 0)
+        return SNUG_OK;
+    if (is_stored)
+        SNUG_ENSURE(snug_dictionary_hold(&listing->uids, uid, strlen(uid)) != 0,
+                    SNUG_ERR_NO_MEMORY);
+    snug_pending_pod *pending;
+    SNUG_NEW(&problem->arena, pending, 1);
+    *pending = (snug_pending_pod){ .uid = "", .index = problem->pods.count };
+    if (is_stored)
+        SNUG_KEEP(pending->uid, snug_arena_strdup(&problem->arena, uid));
+    SNUG_KEEP(pending->name, snug_reply_pod_name(pod, problem->reply));
+    SNUG_PUSH(&problem->arena, problem->pods.items, problem->pods.count, pending);
+    *result = pending;
+    SNUG_TRY(find_node(problem, message, pod, pending));
+    if (pending->node != NULL || pod->daemon_set != NULL)
+        return SNUG_OK;
+    return find_missing_claim(problem, message, pod, pending);
+}
+
+static snug_result find_type(snug_problem *problem, const Snug__K8s__Pod *message,
+                             const snug_pod *pod, snug_pending_pod *pending, snug_error *error)
+{
+    if (pending->node != NULL || pod->daemon_set != NULL || pending->missing_claim != NULL)
+        return SNUG_OK;
+    SNUG_KEEP(pending->key, snug_arena_strdup(&problem->arena, pod->key));
+    if (pod->replica_set != NULL)
+        SNUG_TRY(snug_intern(&problem->scope, pod->replica_set->text, &pending->replica_set));
+    SNUG_TRY(snug_problem_type_of(problem, message, pod, &pending->type, error));
+    if (pending->type->count++ == 0)
+        pending->type->first = pending;
+    return SNUG_OK;
+}
+
+static snug_result add_lone_pod(struct listing *listing, const snug_template *template,
+                                size_t replica, snug_error *error)
 {
     snug_problem *problem = listing->problem;
     snug_scope scope = snug_scope_within(&problem->scope, &listing->scratch);
     const Snug__K8s__Pod *message;
     snug_pod pod;
+    snug_pending_pod *pending;
     SNUG_TRY(snug_template_replica(template, replica, &listing->scratch, &message));
     SNUG_TRY(snug_pod_compile(&scope, message, &pod, error));
-
-    const char *uid = snug_pod_is_stored(message) ? template->pod->metadata->uid : "";
-    /* A stored pod may come twice in a caller's batch. */
-    if (snug_dictionary_find(&listing->uids, uid, strlen(uid)) != 0)
+    SNUG_TRY(list_pod(listing, message, &pod, snug_pod_is_stored(message), &pending));
+    if (pending == NULL)
         return SNUG_OK;
-    if (!snug_is_empty(uid))
-        SNUG_ENSURE(snug_dictionary_hold(&listing->uids, uid, strlen(uid)) != 0,
-                    SNUG_ERR_NO_MEMORY);
+    SNUG_TRY(find_type(problem, message, &pod, pending, error));
+    if (pending->type != NULL)
+        SNUG_PUSH(&problem->arena, pending->type->ungrouped.items, pending->type->ungrouped.count,
+                  pending);
+    return SNUG_OK;
+}
+
+static snug_result add_member(struct listing *listing, snug_pending_gang *gang,
+                              const snug_member *member, snug_error *error)
+{
+    static const Snug__K8s__Pod unkept = SNUG__K8S__POD__INIT;
+    snug_problem *problem = listing->problem;
+    const Snug__K8s__Pod *message = member->message ? member->message : &unkept;
+    const bool is_stored = member->state != SNUG_MEMBER_SUPPOSED &&
+                           (member->message == NULL || snug_pod_is_stored(message));
     snug_pending_pod *pending;
-    SNUG_NEW(&problem->arena, pending, 1);
-    *pending = (snug_pending_pod){ .uid = uid, .index = problem->pods.count };
-    SNUG_KEEP(pending->name, snug_reply_pod_name(&pod, problem->reply));
-    SNUG_PUSH(&problem->arena, problem->pods.items, problem->pods.count, pending);
-    SNUG_TRY(find_node(problem, message, &pod, pending));
-    if (pending->node != NULL || pod.daemon_set != NULL)
+    SNUG_TRY(list_pod(listing, message, member->pod, is_stored, &pending));
+    if (pending == NULL)
         return SNUG_OK;
-    SNUG_TRY(find_missing_claim(problem, message, &pod, pending));
-    if (pending->missing_claim != NULL)
+    pending->gang = gang;
+    pending->member = member;
+    if (pending->missing_claim != NULL && !member->is_surplus)
+        gang->held_up = pending;
+    if (gang->model->status != SNUG_GANG_COMPLETE)
         return SNUG_OK;
+    SNUG_TRY(find_type(problem, message, member->pod, pending, error));
+    snug_pending_pods *list = member->is_surplus ? &gang->surplus : &gang->pods;
+    if (pending->type != NULL)
+        SNUG_PUSH(&problem->arena, list->items, list->count, pending);
+    return SNUG_OK;
+}
 
-    SNUG_KEEP(pending->key, snug_arena_strdup(&problem->arena, pod.key));
-    if (pod.replica_set != NULL)
-        SNUG_TRY(snug_intern(&problem->scope, pod.replica_set->text, &pending->replica_set));
-    SNUG_TRY(snug_problem_type_of(problem, message, &pod, &pending->type, error));
-    if (pending->type->count++ == 0)
-        pending->type->first = pending;
-    return find_gang(listing, template, replica, &pod, pending);
+static bool is_needed(const snug_member *member)
+{
+    return !member->is_surplus && member->state != SNUG_MEMBER_BOUND;
+}
+
+/* To ask about one member is to ask about all that its gang needs. */
+static snug_result add_to_gang(struct listing *listing, const snug_replica *replica,
+                               snug_error *error)
+{
+    const snug_gang *model = replica->gang;
+    snug_pending_gang *gang = &listing->gangs[model - listing->problem->formed.gangs.items];
+    if (gang->model == NULL) {
+        gang->model = model;
+        for (const snug_member *each = model->members; each < model->members + model->count; each++)
+            if (is_needed(each))
+                SNUG_TRY(add_member(listing, gang, each, error));
+    }
+    if (is_needed(replica->member))
+        return SNUG_OK;
+    return add_member(listing, gang, replica->member, error);
 }
 
 static snug_result add_template(struct listing *listing, const snug_template *template,
                                 snug_error *error)
 {
     snug_problem *problem = listing->problem;
-    if (template->replicas > SNUG_MOST_PLANNED_PODS - problem->pods.count)
-        return SNUG_FAIL(error, SNUG_ERR_LIMIT,
-                         "a plan takes at most %d pods, and %s %s brings it to %zu",
-                         SNUG_MOST_PLANNED_PODS, template->kind, template->workload,
-                         problem->pods.count + template->replicas);
+    listing->asked += template->replicas;
+    if (listing->asked > SNUG_MOST_PLANNED_PODS)
+        return SNUG_FAIL(
+            error, SNUG_ERR_LIMIT, "a plan takes at most %d pods, and %s %s brings it to %zu",
+            SNUG_MOST_PLANNED_PODS, template->kind, template->workload, listing->asked);
     if (template->replicas > 1)
         listing->repeated_entries += template->replicas * snug_count_entries(&template->pod->base);
     if (listing->repeated_entries > MOST_REPEATED_ENTRIES)
@@ -258,8 +278,11 @@ static snug_result add_template(struct listing *listing, const snug_template *te
                          "than the limit of %d",
                          template->kind, template->workload, listing->repeated_entries,
                          MOST_REPEATED_ENTRIES);
+    const snug_replicas marked = problem->formed.replicas[template - problem->workloads.templates];
     for (size_t i = 0; i < template->replicas; i++) {
-        const snug_result result = add_replica(listing, template, i, error);
+        const snug_result result = i < marked.count && marked.items[i].gang != NULL
+                                       ? add_to_gang(listing, &marked.items[i], error)
+                                       : add_lone_pod(listing, template, i, error);
         if (result == SNUG_ERR_INVALID)
             snug_template_locate(template, error);
         SNUG_TRY(result);
@@ -268,32 +291,47 @@ static snug_result add_template(struct listing *listing, const snug_template *te
     return SNUG_OK;
 }
 
-/* Volcano gives every pod a group, so a gang of one is common, and no gang at all. */
-static snug_result sort_out(struct listing *listing)
+/* A member that is reserved or nominated stays there, so it is placed as far as a plan goes. */
+static snug_result find_request(snug_problem *problem, snug_pending_gang *gang, snug_error *error)
 {
-    snug_problem *problem = listing->problem;
-    SNUG_EACH_ENTRY (snug_pending_gang, gang, &listing->gangs) {
-        if (gang->pods.count == 1 && !gang->running)
-            gang->pods.items[0]->gang = NULL;
-        else
-            SNUG_PUSH(&problem->arena, problem->gangs, problem->gang_count, gang);
-    }
-    for (size_t i = 0; i < problem->pods.count; i++) {
-        snug_pending_pod *pod = problem->pods.items[i];
-        if (pod->type != NULL && pod->gang == NULL)
-            SNUG_PUSH(&problem->arena, pod->type->ungrouped.items, pod->type->ungrouped.count, pod);
-    }
+    const snug_gang *model = gang->model;
+    snug_gang_request *request = &gang->request;
+    SNUG_TRY(snug_gang_request_of(model, &problem->scope, request, error));
+    snug_placed_member *placed;
+    SNUG_NEW(&problem->arena, placed, model->count);
+    for (size_t i = 0; i < request->placed_count; i++)
+        placed[i] = request->placed[i];
+    for (const snug_member *each = model->members; each < model->members + model->count; each++)
+        if (each->assignment != NULL && each->state != SNUG_MEMBER_BOUND &&
+            each->state != SNUG_MEMBER_UNMANAGED)
+            placed[request->placed_count++] =
+                (snug_placed_member){ each->assignment->node, (int32_t)each->rank };
+    request->placed = placed;
+    request->member_count = 0;
+    const snug_symbol labels[] = { model->rule.within, model->rule.segment_within };
+    for (size_t i = 0; i < SNUG_COUNT(labels); i++)
+        if (labels[i] != NULL)
+            SNUG_TRY(snug_symbols_add(&problem->arena, &problem->gang_labels,
+                                      &problem->gang_label_count, labels[i]));
     return SNUG_OK;
 }
 
 snug_result snug_problem_find_pods(snug_problem *problem, snug_error *error)
 {
-    SNUG_SCOPED(release)
-    struct listing listing = { problem, .gangs.arena = &problem->arena,
-                               .uids.by_key.arena = &problem->arena };
+    SNUG_SCOPED(release) struct listing listing = { problem, .uids.by_key.arena = &problem->arena };
+    SNUG_TRY(snug_workloads_find_gangs(&problem->workloads, &problem->view, &problem->scope,
+                                       SNUG_MOST_PLANNED_PODS, &problem->formed, error));
+    const size_t gang_count = problem->formed.gangs.count;
+    SNUG_NEW(&problem->arena, listing.gangs, gang_count);
     SNUG_TRY(snug_problem_note_terms(problem));
     for (size_t i = 0; i < problem->workloads.count; i++)
         if (!problem->workloads.templates[i].per_node)
             SNUG_TRY(add_template(&listing, &problem->workloads.templates[i], error));
-    return sort_out(&listing);
+    for (snug_pending_gang *gang = listing.gangs; gang < listing.gangs + gang_count; gang++) {
+        if (gang->held_up != NULL || gang->pods.count + gang->surplus.count == 0)
+            continue;
+        SNUG_TRY(find_request(problem, gang, error));
+        SNUG_PUSH(&problem->arena, problem->gangs, problem->gang_count, gang);
+    }
+    return SNUG_OK;
 }

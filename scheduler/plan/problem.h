@@ -2,10 +2,10 @@
 #pragma once
 
 #include "scheduler/place/alike.h"
-#include "scheduler/place/transaction.h"
+#include "scheduler/place/gang.h"
 #include "scheduler/plan/plan.h"
 #include "scheduler/pool/launch.h"
-#include "scheduler/workload/workload.h"
+#include "scheduler/workload/gangs.h"
 
 enum {
     SNUG_MOST_PLANNED_PODS = 50000,
@@ -22,6 +22,7 @@ typedef struct snug_pending_pod {
     size_t index;
     struct snug_pod_type *type;     /* NULL when it is not the plan's to place */
     struct snug_pending_gang *gang; /* NULL when it stands alone */
+    const snug_member *member;      /* likewise */
     const char *node;          /* without a type: where it is bound or nominated, if anywhere */
     snug_gpu_mask gpus;        /* there */
     const char *missing_claim; /* without a type or a node: the volume claim it waits for */
@@ -34,12 +35,12 @@ typedef struct snug_pending_pods {
 
 /* The pods of one gang that still need a node. */
 typedef struct snug_pending_gang {
-    snug_entry entry;
-    const char *name;
-    snug_pending_pods pods; /* in the order of their pod types */
-    bool running;           /* other members have a node, in `zone` */
-    snug_symbol zone;
-    size_t most_placed; /* by any try, for the reason that is given when it fails */
+    const snug_gang *model;
+    snug_pending_pods pods;    /* those that it needs, in the order of their pod types */
+    snug_pending_pods surplus; /* those that follow one by one, once the others have nodes */
+    snug_gang_request request; /* its rule, and the members that have a node; it lists no others */
+    const snug_pending_pod *held_up; /* a member that no node would help, or NULL */
+    size_t most_placed;              /* by any try, for the reason that is given when it fails */
 } snug_pending_gang;
 
 /* How a pod of one type fares on one offer's empty node. */
@@ -117,8 +118,11 @@ typedef struct snug_problem {
     snug_pending_pods pods; /* in the order asked */
     snug_pod_type **types;
     size_t type_count;
-    snug_pending_gang **gangs; /* in the order of their first pod types */
+    snug_workload_gangs formed;
+    snug_pending_gang **gangs; /* those that nodes could start, by their first pod types */
     size_t gang_count;
+    snug_symbol *gang_labels; /* whose values the members of some gang must share */
+    size_t gang_label_count;
     snug_daemon_set *daemon_sets;
     size_t daemon_set_count;
     snug_pools pools;
@@ -184,6 +188,12 @@ bool snug_daemon_set_selects(const snug_daemon_set *set, const snug_machine *mac
 bool snug_daemon_set_runs_on(const snug_daemon_set *set, const snug_node *node);
 snug_gpu_choice snug_daemon_set_gpus(const snug_daemon_set *set, snug_problem *problem,
                                      const snug_view *view, const snug_node *node);
+
+/* A gang's first pod in the order of their types. */
+static inline const snug_pending_pod *snug_pending_gang_first(const snug_pending_gang *gang)
+{
+    return gang->pods.count > 0 ? gang->pods.items[0] : gang->surplus.items[0];
+}
 
 static inline bool snug_problem_is_spent(const snug_problem *problem)
 {

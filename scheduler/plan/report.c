@@ -16,6 +16,8 @@ static snug_result add_existing(snug_report *report, const snug_pending_pod *pod
     (*result)->pod = pod->name;
     SNUG_KEEP((*result)->uid, snug_arena_strdup(arena, pod->uid));
     SNUG_KEEP((*result)->node, snug_arena_strdup(arena, node));
+    if (pod->gang != NULL)
+        SNUG_KEEP((*result)->gang, snug_arena_strdup(arena, pod->gang->model->name));
     SNUG_PUSH(arena, response->existing, response->n_existing, *result);
     return snug_reply_gpus(gpus, arena, &(*result)->gpus, &(*result)->n_gpus);
 }
@@ -30,7 +32,7 @@ static snug_result add_binding(snug_report *report, const snug_planned_binding *
     if (out->waiting) {
         snug_gaps gaps;
         out->stage = (char *)snug_stage_name(host->arrival->stage);
-        SNUG_TRY(snug_report_find_gaps(report, binding->pod->type, &gaps));
+        SNUG_TRY(snug_report_find_gaps(report, binding->pod, &gaps));
         SNUG_TRY(snug_reply_gaps(arena, gaps, &out->karpenter_gaps, &out->n_karpenter_gaps));
     }
     for (size_t i = 0; i < binding->victim_count; i++) {

@@ -25,8 +25,9 @@ snug_result snug_report_unplaced(snug_report *report, const bool *placed);
 
 /* report_karpenter.c: why a Karpenter would leave such a pod pending. */
 typedef struct snug_gaps {
-    bool known, displaces, links, shares;
+    bool known, displaces, links, shares, gang;
 } snug_gaps;
 
-snug_result snug_report_find_gaps(snug_report *report, snug_pod_type *type, snug_gaps *result);
+snug_result snug_report_find_gaps(snug_report *report, const snug_pending_pod *pod,
+                                  snug_gaps *result);
 snug_result snug_reply_gaps(snug_arena *arena, snug_gaps gaps, char ***codes, size_t *count);

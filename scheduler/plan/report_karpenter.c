@@ -1,4 +1,4 @@
-/* What a Karpenter would do with a pod. It knows no DaemonSet's priority, link or share. */
+/* What a Karpenter would do with a pod. It knows no DaemonSet's priority, link, share or gang. */
 #include "scheduler/plan/report.h"
 
 /* The cheapest of the first pool that would do; NULL if there is none. */
@@ -40,7 +40,7 @@ static snug_result counts_on_a_host(const snug_attempt *attempt, const snug_pod_
     return SNUG_OK;
 }
 
-snug_result snug_report_find_gaps(snug_report *report, snug_pod_type *type, snug_gaps *result)
+static snug_result find_gaps_of_type(snug_report *report, snug_pod_type *type, snug_gaps *result)
 {
     snug_gaps *gaps = &report->gaps[type->index];
     if (!gaps->known) {
@@ -62,6 +62,31 @@ snug_result snug_report_find_gaps(snug_report *report, snug_pod_type *type, snug
     return SNUG_OK;
 }
 
+/* It buys for the pods that exist, in any domain, and a gang starts only if it serves them all. */
+static snug_result find_gap_of_gang(snug_report *report, const snug_pending_pod *pod, bool *gap)
+{
+    const snug_gang *model = pod->gang->model;
+    const snug_pending_pods pods = pod->gang->pods;
+    *gap = model->rule.within != NULL || model->rule.segment_within != NULL ||
+           model->counts[SNUG_MEMBER_SUPPOSED] > 0;
+    for (size_t i = 0; i < pods.count && !*gap; i++) {
+        snug_gaps other;
+        if (pods.items[i]->type == pod->type ||
+            (i > 0 && pods.items[i]->type == pods.items[i - 1]->type))
+            continue;
+        SNUG_TRY(find_gaps_of_type(report, pods.items[i]->type, &other));
+        *gap = other.displaces || other.links || other.shares;
+    }
+    return SNUG_OK;
+}
+
+snug_result snug_report_find_gaps(snug_report *report, const snug_pending_pod *pod,
+                                  snug_gaps *result)
+{
+    SNUG_TRY(find_gaps_of_type(report, pod->type, result));
+    return pod->gang ? find_gap_of_gang(report, pod, &result->gang) : SNUG_OK;
+}
+
 snug_result snug_reply_gaps(snug_arena *arena, snug_gaps gaps, char ***codes, size_t *count)
 {
     if (gaps.displaces)
@@ -70,5 +95,7 @@ snug_result snug_reply_gaps(snug_arena *arena, snug_gaps gaps, char ***codes, si
         SNUG_PUSH(arena, *codes, *count, "LinkDemand");
     if (gaps.shares)
         SNUG_PUSH(arena, *codes, *count, "GpuShare");
+    if (gaps.gang)
+        SNUG_PUSH(arena, *codes, *count, "Gang");
     return SNUG_OK;
 }

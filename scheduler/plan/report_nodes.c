@@ -240,13 +240,16 @@ static snug_result put_pod(snug_report *report, const snug_planned_binding *bind
     SNUG_REPLY(arena, pod, planned_pod);
     pod->pod = binding->pod->name;
     SNUG_KEEP(pod->uid, snug_arena_strdup(arena, binding->pod->uid));
-    if (binding->pod->gang != NULL)
-        SNUG_KEEP(pod->gang, snug_arena_strdup(arena, binding->pod->gang->name));
+    if (binding->pod->gang != NULL) {
+        SNUG_KEEP(pod->gang, snug_arena_strdup(arena, binding->pod->gang->model->name));
+        pod->supposed = binding->pod->member->state == SNUG_MEMBER_SUPPOSED;
+    }
     SNUG_TRY(snug_reply_gpus(binding->gpus, arena, &pod->gpus, &pod->n_gpus));
-    SNUG_TRY(snug_report_find_gaps(report, binding->pod->type, &gaps));
+    SNUG_TRY(snug_report_find_gaps(report, binding->pod, &gaps));
     all->displaces |= gaps.displaces;
     all->links |= gaps.links;
     all->shares |= gaps.shares;
+    all->gang |= gaps.gang;
     *result = pod;
     return snug_reply_gaps(arena, gaps, &pod->karpenter_gaps, &pod->n_karpenter_gaps);
 }

@@ -1,8 +1,10 @@
 /* The pods that get no node, with a reason for each pool, told of the offer that came closest. */
 #include <inttypes.h>
 
+#include "scheduler/plan/bounds.h"
 #include "scheduler/plan/report.h"
 #include "scheduler/preempt/preemptor.h"
+#include "scheduler/reply/gang.h"
 
 /* In the order in which an offer meets them. */
 typedef enum stage {
@@ -10,6 +12,7 @@ typedef enum stage {
     OVERHEAD,
     AVAILABILITY,
     MIN_VALUES,
+    GANG_DOMAIN,
     POD_RULES,
     LIMIT,
     PASSED_ALL,
@@ -27,6 +30,7 @@ struct diagnosis {
     snug_report *report;
     snug_pod_type *type;
     const snug_pending_gang *gang;
+    snug_domain_rule rule; /* that binds the pod */
     snug_arena arena;
     snug_text text;
 };
@@ -46,6 +50,27 @@ static snug_result check_pod_rules(struct diagnosis *diagnosis, struct miss *mis
     return snug_fit_check(miss->fit, miss->node, &miss->rejection);
 }
 
+/* A label of the rule whose value a node of the offer is not sure to have, or NULL. */
+static snug_symbol unknown_label(const struct diagnosis *diagnosis, const snug_plan_offer *offer)
+{
+    const snug_symbol labels[] = { diagnosis->rule.within, diagnosis->rule.segment_within };
+    for (size_t i = 0; i < SNUG_COUNT(labels); i++) {
+        const snug_anchor node = snug_anchor_at_offer((snug_anchor){ labels[i] }, offer);
+        if (labels[i] != NULL && labels[i] != diagnosis->report->problem->hostname_key &&
+            !snug_anchor_has_domain(&node))
+            return labels[i];
+    }
+    return NULL;
+}
+
+/* A gang's pod is judged here without the rest of the gang, which it may be drawn to. */
+static bool may_pass_with_its_gang(const struct diagnosis *diagnosis, const struct miss *miss)
+{
+    return diagnosis->gang != NULL && miss->rejection.reason == SNUG_POD_AFFINITY &&
+           snug_labels_get(miss->node->machine->labels, snug_rejection_key(miss->rejection)) !=
+               NULL;
+}
+
 static snug_result try_offer(struct diagnosis *diagnosis, const snug_plan_offer *offer,
                              struct miss *miss)
 {
@@ -58,13 +83,13 @@ static snug_result try_offer(struct diagnosis *diagnosis, const snug_plan_offer 
         miss->stage = snug_reason_is(found.rejection.reason, SNUG_LACKS_ROOM) ? OVERHEAD : MACHINE;
     } else if (!type->offer_fits[offer->index].usable) {
         miss->stage = offer->available ? MIN_VALUES : AVAILABILITY;
+    } else if (unknown_label(diagnosis, offer) != NULL) {
+        miss->stage = GANG_DOMAIN;
     } else {
         SNUG_TRY(check_pod_rules(diagnosis, miss));
         miss->stage =
             snug_quota_allows(&diagnosis->report->attempt->quota, offer) ? PASSED_ALL : LIMIT;
-        /* A gang's pod is judged here without the rest of the gang, which it may be drawn to. */
-        if (miss->rejection.reason != SNUG_FITS &&
-            (diagnosis->gang == NULL || miss->rejection.reason != SNUG_POD_AFFINITY))
+        if (miss->rejection.reason != SNUG_FITS && !may_pass_with_its_gang(diagnosis, miss))
             miss->stage = POD_RULES;
     }
     return SNUG_OK;
@@ -147,6 +172,21 @@ static const char *describe_passed_all(struct diagnosis *diagnosis, const snug_p
     return "Gang";
 }
 
+static void describe_unknown_label(struct diagnosis *diagnosis, const snug_plan_offer *offer)
+{
+    snug_symbol label = unknown_label(diagnosis, offer);
+    const char *noun = snug_level_noun(label->text);
+    snug_text_printf(&diagnosis->text,
+                     "a new %s would hold the pod, but its %s is unknown before launch; ",
+                     offer->launch->type->name, noun);
+    if (label == diagnosis->report->problem->zone_key)
+        snug_text_puts(&diagnosis->text, "name the pool's zones");
+    else
+        snug_text_printf(&diagnosis->text,
+                         "if all the pool's nodes are in one %s, give the pool the label %s", noun,
+                         label->text);
+}
+
 static snug_result describe(struct diagnosis *diagnosis, const struct miss *miss, const char **code)
 {
     const snug_launch *launch = miss->offer->launch;
@@ -155,6 +195,9 @@ static snug_result describe(struct diagnosis *diagnosis, const struct miss *miss
         *code = describe_passed_all(diagnosis, miss->offer);
     } else if (miss->stage == LIMIT) {
         *code = snug_quota_describe(&diagnosis->report->attempt->quota, miss->offer, out);
+    } else if (miss->stage == GANG_DOMAIN) {
+        *code = "GangDomain";
+        describe_unknown_label(diagnosis, miss->offer);
     } else if (miss->stage == MIN_VALUES) {
         *code = "MinValues";
         SNUG_TRY(describe_min_values(diagnosis, miss->offer));
@@ -177,13 +220,18 @@ static snug_result describe(struct diagnosis *diagnosis, const struct miss *miss
     return SNUG_OK;
 }
 
-/* `gang` may be NULL. */
-static snug_result find_reason(snug_report *report, snug_pod_type *type,
-                               const snug_pending_gang *gang, size_t pool,
+static snug_domain_rule rule_of(const snug_pending_pod *pod)
+{
+    const bool is_bound_by_one = pod->gang != NULL && pod->member->state != SNUG_MEMBER_UNMANAGED;
+    return is_bound_by_one ? pod->gang->model->rule : (snug_domain_rule){ 0 };
+}
+
+static snug_result find_reason(snug_report *report, const snug_pending_pod *pod, size_t pool,
                                Snug__V1__PoolReason **result)
 {
     snug_problem *problem = report->problem;
-    SNUG_SCOPED(release) struct diagnosis diagnosis = { report, type, gang };
+    snug_pod_type *type = pod->type;
+    SNUG_SCOPED(release) struct diagnosis diagnosis = { report, type, pod->gang, rule_of(pod) };
     struct miss closest = { 0 };
     SNUG_TRY(snug_problem_fit_offers(problem, type));
     for (size_t i = 0; i < problem->offer_count; i++) {
@@ -210,6 +258,7 @@ static snug_result find_reason(snug_report *report, snug_pod_type *type,
 struct reasons {
     Snug__V1__PoolReason **items;
     size_t count;
+    snug_domain_rule rule; /* under which they were found */
 };
 
 static snug_result add_general(snug_arena *arena, char *code, char *message,
@@ -217,25 +266,45 @@ static snug_result add_general(snug_arena *arena, char *code, char *message,
 {
     Snug__V1__PoolReason *reason;
     SNUG_REPLY(arena, reason, pool_reason);
-    reason->reason = code;
+    SNUG_KEEP(reason->reason, code);
     SNUG_KEEP(reason->message, message);
     SNUG_PUSH(arena, out->reasons, out->n_reasons, reason);
     return SNUG_OK;
 }
 
-static snug_result add_gang(snug_arena *arena, const snug_pending_gang *gang,
+static void put_domain(snug_text *out, snug_symbol label)
+{
+    snug_text_printf(out, " in one %s (%s)", snug_level_noun(label->text), label->text);
+}
+
+static snug_result add_gang(snug_arena *arena, const snug_pending_pod *pod,
                             Snug__V1__UnplacedPod *out)
 {
-    const bool pinned = gang->running && gang->zone != NULL;
-    const size_t most =
-        gang->most_placed < gang->pods.count ? gang->most_placed : gang->pods.count - 1;
-    return add_general(arena, "Gang",
-                       snug_arena_printf(arena,
-                                         "%s needs all of %zu pods in %s%s, and at most %zu fit",
-                                         gang->name, gang->pods.count,
-                                         pinned ? "the zone of its running ones, " : "one zone",
-                                         pinned ? gang->zone->text : "", most),
-                       out);
+    const snug_pending_gang *gang = pod->gang;
+    const snug_domain_rule rule = gang->model->rule;
+    const size_t needed = gang->pods.count;
+    SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
+    if (pod->member->is_surplus)
+        snug_text_printf(&text, "it can only join the rest of %s", gang->model->name);
+    else
+        snug_text_printf(&text, "%s needs nodes for %zu%s pod%s at once", gang->model->name, needed,
+                         gang->request.placed_count > 0 ? " more" : "", needed == 1 ? "" : "s");
+    if (rule.within != NULL) {
+        snug_text_putc(&text, ',');
+        put_domain(&text, rule.within);
+    }
+    if (rule.segment_within != NULL) {
+        snug_text_printf(&text, ", every %u ranks", rule.segment_size);
+        put_domain(&text, rule.segment_within);
+    }
+    if (rule.within == NULL && rule.segment_within == NULL && !pod->member->is_surplus)
+        snug_text_puts(&text, ", the new ones in one zone");
+    if (gang->most_placed == 0 && !pod->member->is_surplus)
+        snug_text_puts(&text, ", and none fits");
+    else if (!pod->member->is_surplus)
+        snug_text_printf(&text, ", and at most %zu would fit",
+                         gang->most_placed < needed ? gang->most_placed : needed - 1);
+    return add_general(arena, "Gang", snug_text_take(&text, arena), out);
 }
 
 static snug_result add_pools(snug_report *report, const snug_pending_pod *pod,
@@ -246,9 +315,12 @@ static snug_result add_pools(snug_report *report, const snug_pending_pod *pod,
         return add_general(problem->reply, "NoPools",
                            "no node has room for it, and no pool is defined that could launch one",
                            out);
+    const snug_domain_rule rule = rule_of(pod);
+    if (rule.within != known->rule.within || rule.segment_within != known->rule.segment_within)
+        *known = (struct reasons){ .rule = rule };
     for (size_t pool = known->count; pool < problem->pools.count; pool++) {
         Snug__V1__PoolReason *reason;
-        SNUG_TRY(find_reason(report, pod->type, pod->gang, pool, &reason));
+        SNUG_TRY(find_reason(report, pod, pool, &reason));
         SNUG_PUSH(&problem->arena, known->items, known->count, reason);
     }
     for (size_t i = 0; i < known->count; i++)
@@ -266,6 +338,18 @@ static snug_result add_reasons(snug_report *report, const snug_pending_pod *pod,
             snug_arena_printf(arena, "its volume claim %s does not exist, so no node would help",
                               pod->missing_claim),
             out);
+    const snug_gang *gang = pod->gang ? pod->gang->model : NULL;
+    if (gang != NULL && gang->status != SNUG_GANG_COMPLETE)
+        return add_general(
+            arena, snug_arena_printf(arena, "Gang%s", snug_gang_refusal(gang)),
+            snug_arena_printf(arena, "no node would start %s: %s", gang->name, gang->problem), out);
+    if (gang != NULL && pod->gang->held_up != NULL)
+        return add_general(arena, "Gang",
+                           snug_arena_printf(arena,
+                                             "no node would start %s: %s lacks its volume claim %s",
+                                             gang->name, pod->gang->held_up->name,
+                                             pod->gang->held_up->missing_claim),
+                           out);
     if (pod->type == NULL)
         return add_general(arena, "DaemonSetPod",
                            "it belongs to a DaemonSet and to one node, so no other would help",
@@ -274,8 +358,8 @@ static snug_result add_reasons(snug_report *report, const snug_pending_pod *pod,
         return add_general(arena, "PlanTooLarge",
                            "planning stopped at its work limit; launch these nodes and plan again",
                            out);
-    if (pod->gang != NULL)
-        SNUG_TRY(add_gang(arena, pod->gang, out));
+    if (gang != NULL)
+        SNUG_TRY(add_gang(arena, pod, out));
     return add_pools(report, pod, &known[2 * pod->type->index + (pod->gang != NULL)], out);
 }
 

@@ -6,9 +6,7 @@
 struct run {
     snug_attempt *attempt;
     snug_batches ungrouped; /* in the order in which they are served */
-    snug_symbol *zones;     /* NULL stands for nodes that are in none */
-    size_t zone_count;
-    bool *gang_placed; /* by gang */
+    bool *gang_placed;      /* by gang */
     bool counts_future_domains;
 };
 
@@ -20,8 +18,8 @@ static size_t count_left(snug_batches batches)
     return left;
 }
 
-/* Again while it helps, since one batch's pods can be what another's affinity or spread awaits. */
-static snug_result serve(snug_attempt *attempt, snug_batches batches)
+/* One batch's pods can be what another's affinity or spread awaits. */
+snug_result snug_attempt_serve(snug_attempt *attempt, snug_batches batches)
 {
     bool has_pod_rules = false;
     for (size_t i = 0; i < batches.count; i++)
@@ -36,76 +34,13 @@ static snug_result serve(snug_attempt *attempt, snug_batches batches)
     return SNUG_OK;
 }
 
-static snug_result batch_gang(const struct run *run, const snug_pending_gang *gang,
-                              snug_arena *arena, snug_batches *batches)
-{
-    snug_attempt *attempt = run->attempt;
-    const snug_pending_pods pods = gang->pods;
-    for (size_t from = 0, to = 0; from < pods.count; from = to) {
-        const snug_pod_type *type = pods.items[from]->type;
-        while (to < pods.count && pods.items[to]->type == type)
-            to++;
-        snug_batch *batch = &attempt->batches[attempt->problem->type_count + type->index];
-        snug_batch_set_pods(batch, pods.items + from, to - from);
-        snug_batch_count_future_domains(batch, run->counts_future_domains);
-        SNUG_PUSH(arena, batches->items, batches->count, batch);
-    }
-    return SNUG_OK;
-}
-
-static snug_result try_zone(snug_attempt *attempt, snug_pending_gang *gang, snug_batches batches,
-                            snug_symbol zone, bool *whole)
-{
-    for (size_t i = 0; i < batches.count; i++)
-        batches.items[i]->stuck = false;
-    attempt->zone = zone;
-    SNUG_TRY(serve(attempt, batches));
-    const size_t placed = gang->pods.count - count_left(batches);
-    gang->most_placed = placed > gang->most_placed ? placed : gang->most_placed;
-    *whole = placed == gang->pods.count;
-    return SNUG_OK;
-}
-
-/* Tries every zone, and keeps the last try if it is the best, or one that cannot be bettered. */
-static snug_result find_zone(const struct run *run, snug_pending_gang *gang, snug_batches batches,
-                             bool *whole)
-{
-    snug_attempt *attempt = run->attempt;
-    const snug_mark mark = snug_attempt_mark(attempt);
-    const snug_symbol *zones = gang->running ? &gang->zone : run->zones, *best = NULL;
-    const size_t count = gang->running ? 1 : run->zone_count;
-    snug_plan_cost least = { 0 };
-    for (size_t i = 0; i < count; i++) {
-        SNUG_TRY(try_zone(attempt, gang, batches, zones[i], whole));
-        if (*whole && (best == NULL || snug_plan_cost_is_better(attempt->total, least))) {
-            best = &zones[i];
-            least = attempt->total;
-            if (i + 1 == count || !snug_plan_cost_is_better(mark.total, least))
-                return SNUG_OK;
-        }
-        SNUG_TRY(snug_attempt_undo(attempt, mark));
-    }
-    *whole = false;
-    if (best != NULL)
-        SNUG_TRY(try_zone(attempt, gang, batches, *best, whole));
-    return *whole ? SNUG_OK : snug_attempt_undo(attempt, mark);
-}
-
 static snug_result serve_gang(struct run *run, size_t index)
 {
     snug_attempt *attempt = run->attempt;
-    snug_pending_gang *gang = attempt->problem->gangs[index];
     if (run->gang_placed[index] || snug_problem_is_spent(attempt->problem))
         return SNUG_OK;
-    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
-    snug_batches batches = { 0 };
-    SNUG_TRY(batch_gang(run, gang, &scratch, &batches));
-    attempt->confined = true;
-    attempt->certain_steps = snug_transaction_mark(&attempt->transaction);
-    SNUG_TRY(find_zone(run, gang, batches, &run->gang_placed[index]));
-    attempt->confined = false;
-    attempt->certain_steps = SIZE_MAX;
-    return SNUG_OK;
+    return snug_attempt_place_gang(attempt, attempt->problem->gangs[index],
+                                   run->counts_future_domains, &run->gang_placed[index]);
 }
 
 static snug_result has_offers(snug_attempt *attempt, snug_pod_type *type, bool *any)
@@ -165,7 +100,7 @@ static int32_t priority_of(const snug_batch *batch)
 
 static bool gang_goes_first(const snug_pending_gang *gang, const snug_batch *batch)
 {
-    const snug_pod_type *type = gang->pods.items[0]->type;
+    const snug_pod_type *type = snug_pending_gang_first(gang)->type;
     return type->incoming.pod.priority != priority_of(batch)
                ? type->incoming.pod.priority > priority_of(batch)
                : type->incoming.pod.gpu.count >= batch->type->incoming.pod.gpu.count;
@@ -185,7 +120,8 @@ static snug_result run_round(struct run *run)
             SNUG_TRY(fill_hosts(run, ungrouped.items[batch++]));
             continue;
         }
-        const int32_t priority = problem->gangs[gang]->pods.items[0]->type->incoming.pod.priority;
+        const int32_t priority =
+            snug_pending_gang_first(problem->gangs[gang])->type->incoming.pod.priority;
         if (bought < batch && priority_of(ungrouped.items[bought]) > priority) {
             SNUG_TRY(snug_attempt_buy(attempt,
                                       (snug_batches){ ungrouped.items + bought, batch - bought }));
@@ -217,12 +153,6 @@ static snug_result set_out(struct run *run)
         if (attempt->batches[i].count > 0)
             run->ungrouped.items[run->ungrouped.count++] = &attempt->batches[i];
     qsort(run->ungrouped.items, run->ungrouped.count, sizeof *run->ungrouped.items, by_boost);
-    for (size_t i = 0; problem->gang_count > 0 && i < attempt->host_count; i++)
-        SNUG_TRY(snug_symbols_add(&attempt->arena, &run->zones, &run->zone_count,
-                                  attempt->hosts[i].zone));
-    for (size_t i = 0; problem->gang_count > 0 && i < problem->offer_count; i++)
-        SNUG_TRY(snug_symbols_add(&attempt->arena, &run->zones, &run->zone_count,
-                                  problem->offers[i].zone));
     return SNUG_OK;
 }
 

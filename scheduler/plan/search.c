@@ -126,8 +126,12 @@ static snug_result verify_binding(struct verification *verification,
         return SNUG_OK;
     *sound = false;
     verification->refused[pod->index] = true;
-    for (size_t i = 0; pod->gang != NULL && i < pod->gang->pods.count; i++)
+    if (pod->gang == NULL || pod->member->is_surplus)
+        return SNUG_OK;
+    for (size_t i = 0; i < pod->gang->pods.count; i++)
         verification->refused[pod->gang->pods.items[i]->index] = true;
+    for (size_t i = 0; i < pod->gang->surplus.count; i++)
+        verification->refused[pod->gang->surplus.items[i]->index] = true;
     return SNUG_OK;
 }
 

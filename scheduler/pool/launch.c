@@ -2,6 +2,7 @@
 
 #include "scheduler/catalog/check.h"
 #include "scheduler/pool/draft.h"
+#include "scheduler/pool/known_labels.h"
 #include "scheduler/pool/node_template.h"
 #include "scheduler/pool/open_label.h"
 
@@ -95,6 +96,22 @@ snug_result snug_launch_tailor(const snug_launch *launch, const snug_incoming_po
     }
     *machine = copy;
     return SNUG_OK;
+}
+
+static bool states(Snug__K8s__StringEntry *const *labels, size_t count, snug_symbol label)
+{
+    return snug_map_string(labels, count, label->text) != NULL;
+}
+
+bool snug_launch_settles(const snug_launch *launch, snug_symbol label)
+{
+    const Snug__V1__Pool *pool = &launch->pool->draft->pool;
+    if (snug_is_zone_label(label->text))
+        return !snug_is_empty(launch->zone);
+    return states(pool->labels, pool->n_labels, label) ||
+           states(pool->node_selector, pool->n_node_selector, label) ||
+           states(launch->type->labels, launch->type->n_labels, label) ||
+           snug_launch_leaves_open(launch, label) || snug_is_type_label(label->text);
 }
 
 snug_result snug_machine_rename(const snug_machine *machine, const char *name, snug_scope *scope,

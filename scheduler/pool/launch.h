@@ -11,6 +11,12 @@
 snug_result snug_launch_tailor(const snug_launch *launch, const snug_incoming_pod *const *pods,
                                size_t pod_count, snug_scope *scope, const snug_machine **machine);
 
+/*
+ * Whether the value that its node has for the label is certain before the launch. It is not where
+ * it was only copied from another node of the pool, or stands in for an unknown zone.
+ */
+bool snug_launch_settles(const snug_launch *launch, snug_symbol label);
+
 /* A cheap copy under another name and kubernetes.io/hostname, for snug_view_put_machine. */
 snug_result snug_machine_rename(const snug_machine *machine, const char *name, snug_scope *scope,
                                 const snug_machine **renamed);

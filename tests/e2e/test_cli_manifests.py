@@ -55,7 +55,7 @@ def counts(run):
 JSON = ("-o", "json")
 
 
-@pytest.mark.parametrize(("workers", "fitting"), [(3, 3), (4, 3)])
+@pytest.mark.parametrize(("workers", "fitting"), [(3, 3), (4, 0)])
 def test_the_parts_of_a_job_are_counted_together(explain, workers, fitting):
     parts = {
         "Master": {"template": template(8)},
@@ -64,12 +64,12 @@ def test_the_parts_of_a_job_are_counted_together(explain, workers, fitting):
     job = workload("kubeflow.org/v1", "PyTorchJob", "j", {"pytorchReplicaSpecs": parts})
     run = explain(RACKS, job, flags=JSON)
     assert counts(run)["default/j-worker"] == (workers, 0, fitting)
-    assert ("only 3 of 4 replicas would fit beside" in run.out) == (workers > fitting)
+    assert run.code == (workers > fitting)
 
 
 def test_a_worker_without_room_beside_its_leader_is_not_passed(explain):
     run = explain(RACKS[:1], leader_worker_set(1, 2, 8))
-    assert "only 0 of 1 replicas would fit beside the workload's other pods" in run.out
+    assert (run.code, "has room for 1 of 2 pods" in run.out) == (1, True)
 
 
 def test_exclusive_topology_gives_each_group_its_own_rack(explain):
@@ -83,7 +83,7 @@ def test_exclusive_topology_gives_each_group_its_own_rack(explain):
         "default/llm-worker": (3, 0, 2),
     }
     too_large = explain(RACKS, leader_worker_set(1, 3, 8, **exclusive), flags=JSON)
-    assert counts(too_large)["default/llm-worker"] == (2, 0, 1)
+    assert counts(too_large)["default/llm-worker"] == (2, 0, 0)
 
 
 @pytest.mark.parametrize("on_the_job", [False, True])

@@ -198,9 +198,52 @@ def test_the_cap_holds_across_a_restart(api, daemon, provisioner):
     assert list(nodes(api)) == ["snug-2", "snug-3"]
 
 
+def gang(size):
+    marks = {"gang": "all", "gang-size": str(size), "within": "karpenter.sh/nodepool"}
+    marks = {f"snug.scheduler/{key}": value for key, value in marks.items()}
+    return [job(f"gang-{i}", annotations=marks) for i in range(size)]
+
+
+def test_a_gang_is_bought_for_once_it_is_whole_and_only_once(api, cluster, daemon, provisioner):
+    cluster.start_scheduler_from(SHIPPED_SCHEDULER_CONFIG, daemon.http_port)
+    *first, last = gang(3)
+    for each in first:
+        api.create(each)
+    running = provisioner().start(daemon, "--provider", "simulator", "--simulator-gpu-delay", "2s")
+    running.says("no node can be launched", "2 of 3 pods exist")
+    assert not nodes(api)
+    api.create(last)
+    bound = wait_until_bound(api, [f"gang-{i}" for i in range(3)])
+    running.settle()
+    assert sorted(each["spec"]["nodeName"] for each in bound) == ["snug-1", "snug-2", "snug-3"]
+    assert len(running.proxy.seen(is_launch)) == 3
+
+
+def test_a_gang_waits_for_its_starting_nodes_across_a_restart(api, daemon, provisioner):
+    leave_pending(api, *gang(3))
+    running = provisioner().start(daemon, *SIMULATOR)
+    running.says("launched", "snug-3")
+    running.crash()
+    running.start(daemon, *SIMULATOR).settle()
+    assert list(nodes(api)) == ["snug-1", "snug-2", "snug-3"]
+
+
+def test_workers_that_come_after_their_leader_get_nodes_with_it(api, daemon, provisioner):
+    lws = "leaderworkerset.sigs.k8s.io/"
+    labels = {lws + "name": "llm", lws + "group-index": "0", lws + "worker-index": "0"}
+    marks = {lws + "size": "2", lws + "exclusive-topology": "karpenter.sh/nodepool"}
+    leave_pending(api, job("llm-0", labels=labels, annotations=marks))
+    running = provisioner().start(daemon, *SIMULATOR)
+    running.says("launched", "snug-2")
+    running.settle()
+    launched_for = [
+        annotations(each)["snug.scheduler/launched-for"] for each in nodes(api).values()
+    ]
+    assert launched_for == [api.pod("llm-0")["metadata"]["uid"]] * 2
+
+
 def test_the_cap_never_splits_a_gang(api, daemon, provisioner):
-    labels = {"scheduling.x-k8s.io/pod-group": "all"}
-    leave_pending(api, *(job(f"gang-{i}", labels=labels) for i in range(3)))
+    leave_pending(api, *gang(3))
     running = provisioner().start(daemon, *SIMULATOR, "--max-hourly-spend", "25")
     running.says("not launching", "30 an hour")
     assert not nodes(api)

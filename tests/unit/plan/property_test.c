@@ -21,7 +21,8 @@ enum {
 struct pod {
     char *labels, *spec;
     unsigned workload, gpus, percent;
-    bool linked, in_gang;
+    unsigned gang_size; /* 0 for a pod in none */
+    bool linked, within_zone;
     /* From the plan. */
     const char *node, *zone;
     snug_gpu_mask given;
@@ -145,6 +146,9 @@ static void put_pod(struct trial *trial, unsigned index)
     const struct pod *pod = &trial->pods[index];
     PUT(trial, "--- {kind: Pod, metadata: {name: pod%u, labels: {%s}, annotations: {%s", index,
         pod->labels, pod->linked ? "snug.scheduler/require: nvlink, " : "");
+    if (pod->gang_size > 0)
+        PUT(trial, "snug.scheduler/gang: g%u, snug.scheduler/gang-size: '%u', %s", pod->workload,
+            pod->gang_size, pod->within_zone ? "snug.scheduler/within: " ZONE ", " : "");
     if (pod->bound && pod->given != 0) {
         PUT(trial, "snug.scheduler/gpus: '");
         snug_gpu_mask_format(&trial->text, pod->given);
@@ -160,14 +164,16 @@ static void make_pods(struct trial *trial)
         pod.linked = pod.gpus > 1 && CHANCE(trial, 30);
         if (pod.gpus == 1 && trial->seed % 2 == 0)
             pod.percent = 10 + 10 * BELOW(trial, 7);
-        pod.in_gang = CHANCE(trial, 20);
-        PUT(trial, pod.in_gang ? "app: w%u, scheduling.x-k8s.io/pod-group: g%u" : "app: w%u", w, w);
+        const unsigned replicas = 1 + BELOW(trial, 8);
+        pod.gang_size = CHANCE(trial, 30) ? replicas : 0;
+        pod.within_zone = pod.gang_size > 0 && pod.gpus > 0 && CHANCE(trial, 50);
+        PUT(trial, "app: w%u", w);
         pod.labels = TAKE(trial);
         put_asks(trial, 500 * BELOW(trial, 9), pod.gpus, pod.percent);
         PUT(trial, "priorityClassName: c%u, ", 1 + BELOW(trial, 2));
         put_constraint(trial, &pod);
         pod.spec = TAKE(trial);
-        for (unsigned replicas = 1 + BELOW(trial, 8); replicas-- > 0;)
+        for (unsigned i = 0; i < replicas; i++)
             trial->pods[trial->pod_count++] = pod;
     }
     for (unsigned i = 0; i < trial->pod_count; i++)
@@ -286,17 +292,28 @@ static void check_limits(const struct trial *trial, const Snug__V1__PlanResponse
     }
 }
 
+static bool is_on_new_node(const struct pod *pod)
+{
+    return snug_starts_with(pod->node, "new");
+}
+
 static void check_pods(const struct trial *trial)
 {
     for (unsigned i = 0; i < trial->pod_count; i++) {
-        const struct pod *pod = &trial->pods[i], *before = pod - (i > 0);
+        const struct pod *pod = &trial->pods[i];
         cr_assert_eq(pod->mentions, 1, "seed %lu: pod%u", trial->seed, i);
         cr_assert(pod->bound || pod->node == NULL,
                   "seed %lu: the filter refuses pod%u on %s\n%s\n%s", trial->seed, i, pod->node,
                   trial->request, trial->manifest);
-        if (pod->in_gang && before->workload == pod->workload)
-            cr_assert(pod->bound == before->bound && (!pod->bound || *pod->zone == *before->zone),
-                      "seed %lu: the gang of pod%u is split", trial->seed, i);
+        for (const struct pod *other = trial->pods; pod->gang_size > 0 && other < pod; other++) {
+            if (other->workload != pod->workload)
+                continue;
+            cr_assert_eq(pod->bound, other->bound, "seed %lu: the gang of pod%u is partial",
+                         trial->seed, i);
+            if (pod->bound && (pod->within_zone || (is_on_new_node(pod) && is_on_new_node(other))))
+                cr_assert_eq(*pod->zone, *other->zone, "seed %lu: the gang of pod%u is split",
+                             trial->seed, i);
+        }
     }
 }
 

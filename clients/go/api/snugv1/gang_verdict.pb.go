@@ -39,9 +39,12 @@ type GangVerdict struct {
 	Fits bool `protobuf:"varint,7,opt,name=fits,proto3" json:"fits,omitempty"`
 	// Why not; empty when it fits.
 	//
-	//	"Incomplete"  some of its pods do not exist, or have a scheduling gate
-	//	"Malformed"   an annotation cannot be read, or its members disagree
-	//	"NoRoom"      its pods do not fit together
+	//	"Incomplete"   some of its pods do not exist, or have a scheduling gate
+	//	"Malformed"    an annotation cannot be read, or its members disagree
+	//	"NoRoom"       its pods do not fit together
+	//	"NoLabel"      no node has the label that it requires, or a bound member's node lacks it
+	//	"SearchLimit"  the search for room stopped at its limit
+	//	"HeldUp"       it has room, but a member waits for something else; see that pod's verdict
 	Reason string `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The same for a person, such as "the largest clique has room for 9 of 14".
 	Message string `protobuf:"bytes,9,opt,name=message,proto3" json:"message,omitempty"`
@@ -307,12 +310,13 @@ func (x *GangMember) GetSurplus() bool {
 // Nodes that are close together in the network, and the gang's part in them.
 type GangDomain struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The node label that they share, and its value. Both are empty for the whole cluster.
+	// The node label that they share, and its value after those of the wider levels, such as
+	// "us-east-1a/rack-3". Both are empty for the whole cluster.
 	Label string `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
 	Value string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	// In `placed_in`, the members that would be there. In `room`, how many more pods would fit.
 	Pods uint32 `protobuf:"varint,3,opt,name=pods,proto3" json:"pods,omitempty"`
-	// The nodes that those pods would use.
+	// In `placed_in`, the nodes that those pods would use. In `room`, all that the domain has.
 	Nodes         uint32 `protobuf:"varint,4,opt,name=nodes,proto3" json:"nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

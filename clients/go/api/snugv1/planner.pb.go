@@ -262,9 +262,10 @@ type PodVerdict struct {
 	PreemptionNeedsEvict bool `protobuf:"varint,17,opt,name=preemption_needs_evict,json=preemptionNeedsEvict,proto3" json:"preemption_needs_evict,omitempty"`
 	// What keeps a pod of the cluster Pending whatever room there is, such as a missing volume claim.
 	Holdups []string `protobuf:"bytes,18,rep,name=holdups,proto3" json:"holdups,omitempty"`
-	// The name of its gang in `gangs`, or of the first of them; or empty. `fits` and `rejected` are
-	// still about the pod alone, but `placement` is the gang's choice. A gang that cannot start is
-	// among the `holdups`, and the gang's verdict takes the place of `preemption`.
+	// The name of its gang in `gangs`, or empty. Of a workload's several gangs, it is the first that
+	// cannot start, or else the first. `fits` and `rejected` are still about the pod alone, but
+	// `placement` and `replicas` follow from the gangs. A gang that cannot start is among the
+	// `holdups`, and its verdict takes the place of `preemption`.
 	Gang          string `protobuf:"bytes,19,opt,name=gang,proto3" json:"gang,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
