@@ -52,7 +52,7 @@ static void end_list(void *context)
 snug_result snug_backend_list(snug_backend *backend, snug_arena *arena, snug_notes *warnings,
                               snug_error *error)
 {
-    SNUG_SCOPED(snug_text_release) snug_text denied = { 0 };
+    snug_notes denied = { 0 };
     for (snug_kind kind = 0; kind < SNUG_KIND_COUNT; kind++) {
         const snug_kind_info *info = &snug_kinds[kind];
         if (info->on_request && !backend->needs_profiles)
@@ -63,17 +63,18 @@ snug_result snug_backend_list(snug_backend *backend, snug_arena *arena, snug_not
         const snug_result result = snug_kube_list(backend->kube, &resource, &sink, error);
         const bool essential = kind == SNUG_KIND_NODE || kind == SNUG_KIND_POD;
         if (result == SNUG_ERR_DENIED && !essential)
-            snug_text_printf(&denied, "%s%s", denied.length ? ", " : "",
-                             strrchr(info->path, '/') + 1);
+            SNUG_TRY(snug_notes_add(&denied, arena, "%s", strrchr(info->path, '/') + 1));
         else if (result != SNUG_ERR_NOT_FOUND || essential)
             SNUG_TRY(result);
     }
-    SNUG_TRY(snug_text_result(&denied));
-    if (denied.length == 0)
+    if (denied.count == 0)
         return SNUG_OK;
-    return snug_notes_add(warnings, arena,
-                          "you may not list %s, so the answer is as if there were none",
-                          denied.data);
+    SNUG_SCOPED(snug_text_release) snug_text names = { 0 };
+    for (size_t i = 0; i < denied.count; i++)
+        snug_text_printf(&names, "%s%s", i ? ", " : "", denied.items[i]);
+    SNUG_TRY(snug_text_result(&names));
+    return snug_notes_add(
+        warnings, arena, "you may not list %s, so the answer is as if there were none", names.data);
 }
 
 /* Leaves NULL for the credentials of the pod that snug runs in. */
