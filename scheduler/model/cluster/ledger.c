@@ -70,8 +70,11 @@ static bool is_restated(const snug_assignment *old, const snug_assignment *fresh
            fresh->stated != old->gpus;
 }
 
-static void swap_assignments(snug_cluster *cluster, snug_assignment *old, snug_assignment *fresh)
+/* The record comes first, since settling a node looks up the pods of its claims. */
+static void swap_assignments(snug_cluster *cluster, snug_record *record, snug_assignment *fresh)
 {
+    snug_assignment *old = record->assignment;
+    record->assignment = fresh;
     snug_node *from = old ? cluster->nodes[old->node] : NULL;
     snug_node *to = fresh ? cluster->nodes[fresh->node] : NULL;
     snug_assignments *leaves = old ? snug_node_list_for(from, old) : NULL;
@@ -125,8 +128,7 @@ static snug_result set_assignment(snug_cluster *cluster, snug_record *record, co
             return SNUG_ERR_NO_MEMORY;
         }
     }
-    swap_assignments(cluster, record->assignment, assignment);
-    record->assignment = assignment;
+    swap_assignments(cluster, record, assignment);
     record->pod = pod;
     return SNUG_OK;
 }
@@ -134,10 +136,10 @@ static snug_result set_assignment(snug_cluster *cluster, snug_record *record, co
 static void drop(snug_cluster *cluster, snug_record *record)
 {
     snug_snapshots_note_removal(cluster, SNUG_KIND_POD, &record->entry);
-    swap_assignments(cluster, record->assignment, NULL);
+    snug_table_remove(&cluster->tables[SNUG_KIND_POD], &record->entry);
+    swap_assignments(cluster, record, NULL);
     snug_workload_mix_discount(cluster, record->class, record->pod);
     snug_gang_index_move(cluster, record, record->pod, NULL);
-    snug_table_remove(&cluster->tables[SNUG_KIND_POD], &record->entry);
     DL_DELETE(cluster->records, record);
     snug_storage_free(&record->storage);
     free(record);
@@ -399,10 +401,8 @@ void snug_ledger_release(snug_cluster *cluster, snug_record *record)
     /* Short of memory, it loses its nomination until its next report. */
     const snug_booking reported =
         without_false_hold(reported_assignment(record->pending), record->pending, record->pod);
-    if (set_assignment(cluster, record, record->pod, reported) != SNUG_OK) {
-        swap_assignments(cluster, record->assignment, NULL);
-        record->assignment = NULL;
-    }
+    if (set_assignment(cluster, record, record->pod, reported) != SNUG_OK)
+        swap_assignments(cluster, record, NULL);
 }
 
 snug_result snug_ledger_count_unwatched_pod(snug_cluster *cluster, const Snug__K8s__Pod *message,

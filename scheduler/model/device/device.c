@@ -86,7 +86,7 @@ bool snug_counters_allow(const int64_t *left, const snug_device *device)
 void snug_counters_left(const snug_devices *devices, const snug_device_set *used, int64_t *left)
 {
     for (size_t i = 0; i < devices->counter_count; i++)
-        left[i] = devices->counters[i];
+        left[i] = devices->counters[i].total;
     for (size_t i = 0; devices->counter_count > 0 && i < devices->count; i++)
         if (snug_device_set_has(used, i))
             snug_counters_take(left, &devices->items[i], +1);
@@ -206,7 +206,8 @@ static snug_result add_counters(snug_arena *arena, const Snug__K8s__ResourceSlic
     for (size_t s = 0; s < spec->n_sharedcounters; s++)
         for (size_t c = 0; c < spec->sharedcounters[s]->n_counters; c++)
             SNUG_PUSH(arena, devices->counters, devices->counter_count,
-                      amount_of(spec->sharedcounters[s]->counters[c]->value));
+                      (snug_counter){ amount_of(spec->sharedcounters[s]->counters[c]->value),
+                                      (int64_t)(devices->counter_count - c) });
     return SNUG_OK;
 }
 
@@ -237,7 +238,7 @@ static snug_result add_uses(snug_arena *arena, const struct pool *pool,
         const snug_counter_use use = { find_counter(pool, spec, message->counterset,
                                                     message->counters[i]->key),
                                        amount_of(message->counters[i]->value) };
-        if (use.counter < 0 || use.amount < 0 || devices->counters[use.counter] < 0 ||
+        if (use.counter < 0 || use.amount < 0 || devices->counters[use.counter].total < 0 ||
             device->use_count == SNUG_MAX_DEVICE_FIELDS)
             device->doubt = "consumes a counter that snug cannot count";
         else
@@ -412,7 +413,7 @@ snug_result snug_devices_finish(snug_scope *scope, snug_devices *devices)
     for (size_t i = 0; i < devices->count; i++)
         append_device(&key, devices, &devices->items[i]);
     for (size_t i = 0; i < devices->counter_count; i++)
-        append_word(&key, (uint64_t)devices->counters[i]);
+        snug_text_append(&key, &devices->counters[i], sizeof *devices->counters);
     SNUG_TRY(snug_text_result(&key));
     return snug_intern_bytes(scope, key.data, key.length, &devices->layout);
 }

@@ -41,6 +41,11 @@ typedef struct snug_counter_use {
     int64_t counter, amount;
 } snug_counter_use;
 
+typedef struct snug_counter {
+    int64_t total; /* in thousandths */
+    int64_t set;   /* the place of the first counter in its set, which stands for one GPU */
+} snug_counter;
+
 typedef struct snug_device {
     snug_device_name name;
     /*
@@ -61,7 +66,7 @@ typedef struct snug_device {
 typedef struct snug_devices {
     snug_device *items;
     size_t count;
-    int64_t *counters; /* how much of each there is, in thousandths */
+    snug_counter *counters;
     size_t counter_count;
     bool has_gpus; /* be they whole or not */
     bool is_too_large;

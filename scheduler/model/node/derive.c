@@ -9,7 +9,7 @@
 static bool is_granted(const snug_node *node, const snug_assignment *assignment)
 {
     return node->machine->gpus.by_dra && assignment->grants != NULL &&
-           assignment->grants->count > 0;
+           (assignment->grants->count > 0 || !assignment->grants->is_unchecked);
 }
 
 static bool holds_indices(const snug_node *node, const snug_assignment *assignment)

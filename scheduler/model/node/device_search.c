@@ -308,6 +308,24 @@ static void match_devices(search *state)
     }
 }
 
+static snug_device_set partitions_of_split_gpus(const search *state)
+{
+    const snug_devices *devices = state->devices;
+    snug_device_set partitions = { 0 };
+    if (devices->counter_count == 0)
+        return partitions;
+    bool is_split[SNUG_MAX_COUNTERS] = { 0 };
+    for (size_t i = 0; i < devices->counter_count; i++)
+        is_split[devices->counters[i].set] |= state->counters[i] < devices->counters[i].total;
+    for (size_t i = 0; i < devices->count; i++) {
+        const snug_device *device = &devices->items[i];
+        snug_device_set_put(&partitions, i,
+                            device->use_count > 0 &&
+                                is_split[devices->counters[device->uses[0].counter].set]);
+    }
+    return partitions;
+}
+
 /*
  * What kube-scheduler has allocated comes first, which spares rewriting a claim. Then partitions of
  * a GPU that is split already, which keeps the other GPUs whole.
@@ -315,17 +333,11 @@ static void match_devices(search *state)
 static void order_devices(search *state)
 {
     const snug_devices *devices = state->devices;
-    snug_device_set own = { 0 }, of_split = { 0 };
+    const snug_device_set of_split = partitions_of_split_gpus(state);
+    snug_device_set own = { 0 };
     for (size_t i = 0; i < state->claims->count; i++)
         if (snug_claim_is_on(&state->claims->items[i], state->node))
             snug_grants_mark(state->claims->items[i].allocated, devices, &own, true);
-    for (size_t i = 0; i < devices->count; i++) {
-        const snug_device *device = &devices->items[i];
-        for (const snug_counter_use *use = device->uses;
-             use != NULL && use < device->uses + device->use_count; use++)
-            if (state->counters[use->counter] < devices->counters[use->counter])
-                snug_device_set_put(&of_split, i, true);
-    }
     size_t count = 0;
     for (int rank = 0; rank <= 2; rank++)
         for (size_t i = 0; i < devices->count; i++)
