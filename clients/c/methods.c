@@ -38,6 +38,15 @@ snug_client_code snug_client_plan(snug_client *client, const Snug__V1__PlanReque
                             &snug__v1__plan_response__descriptor, response, error);
 }
 
+snug_client_code snug_client_place_gang(snug_client *client,
+                                        const Snug__V1__PlaceGangRequest *request,
+                                        Snug__V1__PlaceGangResponse **response,
+                                        snug_client_error *error)
+{
+    return snug_client_call(client, "/snug.v1.Planner/PlaceGang", &request->base,
+                            &snug__v1__place_gang_response__descriptor, response, error);
+}
+
 snug_client_code snug_client_list_nodes(snug_client *client,
                                         const Snug__V1__ListNodesRequest *request,
                                         Snug__V1__ListNodesResponse **response,

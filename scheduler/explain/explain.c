@@ -5,6 +5,8 @@
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/state.h"
 #include "scheduler/model/cluster/ledger.h"
+#include "scheduler/model/k8s/names.h"
+#include "scheduler/place/transaction.h"
 
 static const char *default_namespace(const Snug__V1__ExplainRequest *request)
 {
@@ -172,6 +174,15 @@ static snug_result check_size(const snug_explain_state *state, size_t most_entri
                      pods, nodes);
 }
 
+static snug_result judge_gangs(snug_explain_state *state, size_t named_count, snug_error *error)
+{
+    SNUG_TRY(snug_explain_gangs(state, named_count, error));
+    for (size_t i = 0; i < state->bound_count; i++)
+        SNUG_TRY(snug_explain_gang_of_bound_pod(state, state->bound_pods[i],
+                                                state->response->pods[i], error));
+    return SNUG_OK;
+}
+
 snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainRequest *request,
                          snug_explain_limits limits, snug_arena *arena,
                          Snug__V1__ExplainResponse **response, snug_error *error)
@@ -189,10 +200,7 @@ snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainReq
     SNUG_TRY(gather_pods(&state, limits.most_asked, &named_count, error));
     SNUG_TRY(open_view(&state));
     SNUG_TRY(list_nodes(&state));
-    SNUG_TRY(snug_explain_gangs(&state, named_count, error));
-    for (size_t i = 0; i < state.bound_count; i++)
-        SNUG_TRY(snug_explain_gang_of_bound_pod(&state, state.bound_pods[i],
-                                                state.response->pods[i], error));
+    SNUG_TRY(judge_gangs(&state, named_count, error));
     SNUG_TRY(check_size(&state, limits.most_entries, error));
     SNUG_TRY(snug_warn_about_nodes(state.nodes, arena, &state.warnings));
     for (size_t i = 0; i < state.workloads->count; i++)
@@ -205,21 +213,71 @@ snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainReq
     return SNUG_OK;
 }
 
-snug_result snug_judge_gangs(const snug_cluster *cluster, snug_workloads *workloads,
-                             snug_gang_options options, snug_arena *arena,
-                             Snug__V1__ExplainResponse **response, snug_error *error)
+static snug_result gather_members(snug_explain_state *state,
+                                  const Snug__V1__PlaceGangRequest *request, size_t most_asked,
+                                  snug_error *error)
 {
-    Snug__V1__ExplainRequest request = SNUG__V1__EXPLAIN_REQUEST__INIT;
-    request.brief = options.brief;
-    request.preemption = options.preemption;
+    const bool has_manifests = request->n_pods > 0 || !snug_is_empty(request->manifest);
+    SNUG_REQUIRE(has_manifests || request->n_pod_names > 0, error, "pods",
+                 "found no pods; give them here, in `manifest` or in `pod_names`");
+    SNUG_TRY(check_asked(request->n_pod_names + request->n_pods, most_asked, error));
+    state->workloads->default_namespace = default_namespace(state->request);
+    for (size_t i = 0; i < request->n_pod_names; i++)
+        SNUG_TRY(add_named(state, request->pod_names[i], error));
+    for (size_t i = 0; i < request->n_pods; i++)
+        SNUG_TRY(snug_workloads_add_pod(state->workloads, request->pods[i]));
+    SNUG_TRY(add_manifests(state, error));
+    SNUG_TRY(check_asked(state->workloads->count, most_asked, error));
+    return has_manifests || state->workloads->count > 0 ? admit(state, error) : SNUG_OK;
+}
+
+/* Without a verdict for each pod, only a warning can say what was not judged. */
+static snug_result warn_of_unchecked(snug_explain_state *state, const snug_template *template,
+                                     const char *gang, snug_error *error)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    snug_scope scope = snug_scope_within(&state->scope, &scratch);
+    snug_incoming_pod incoming;
+    snug_fit *fit;
+    SNUG_TRY(snug_incoming_pod_compile(&scope, template->pod, &incoming, error));
+    SNUG_TRY(snug_fit_prepare(&state->view, &incoming, &scope, (snug_fit_options){ 0 }, &fit));
+    const snug_notes lists[] = { template->unchecked, fit->cycle.unchecked };
+    for (const snug_notes *list = lists; list < lists + SNUG_COUNT(lists); list++)
+        for (size_t i = 0; i < list->count; i++)
+            SNUG_TRY(snug_notes_add(&state->warnings, state->arena, "%s: not checked: %s", gang,
+                                    list->items[i]));
+    return SNUG_OK;
+}
+
+snug_result snug_place_gangs(const snug_cluster *cluster, const Snug__V1__PlaceGangRequest *request,
+                             snug_explain_limits limits, snug_arena *arena,
+                             Snug__V1__PlaceGangResponse **response, snug_error *error)
+{
+    Snug__V1__ExplainRequest asked = SNUG__V1__EXPLAIN_REQUEST__INIT;
+    asked.manifest = request->manifest;
+    asked.namespace_ = request->namespace_;
+    asked.admission = request->admission;
+    asked.preemption = request->preemption;
+    SNUG_SCOPED(snug_workloads_release) snug_workloads workloads = { 0 };
     SNUG_SCOPED(release)
-    snug_explain_state state = { cluster, &request, arena, .workloads = workloads,
-                                 .seeks_victims = options.preemption != NULL };
+    snug_explain_state state = { cluster, &asked, arena, .workloads = &workloads,
+                                 .seeks_victims = request->with_victims };
     SNUG_REPLY(arena, state.response, explain_response);
+    SNUG_TRY(gather_members(&state, request, limits.most_asked, error));
     SNUG_TRY(open_view(&state));
-    SNUG_TRY(snug_explain_gangs(&state, workloads->count, error));
-    state.response->warnings = state.warnings.items;
-    state.response->n_warnings = state.warnings.count;
-    *response = state.response;
+    snug_transaction together = snug_transaction_on(state.view, &state.scope, state.memo);
+    state.together = &together;
+    SNUG_TRY(judge_gangs(&state, 0, error));
+    SNUG_REQUIRE(state.response->n_gangs > 0, error, "pods",
+                 "they form no gang with GPUs; annotate them with " SNUG_ANNOTATION_GANG_SIZE);
+    for (size_t i = 0; i < workloads.count; i++)
+        if (state.memberships[i].gang != NULL && !state.memberships[i].is_folded)
+            SNUG_TRY(warn_of_unchecked(&state, &workloads.templates[i],
+                                       state.memberships[i].gang->name, error));
+    SNUG_REPLY(arena, *response, place_gang_response);
+    (*response)->gangs = state.response->gangs;
+    (*response)->n_gangs = state.response->n_gangs;
+    (*response)->warnings = state.warnings.items;
+    (*response)->n_warnings = state.warnings.count;
     return SNUG_OK;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "scheduler/model/cluster/cluster.h"
-#include "scheduler/workload/workload.h"
 #include "snug/v1/planner.pb-c.h"
 
 /* What keeps one large request from harming a server. As { 0 } it limits nothing. */
@@ -16,15 +15,10 @@ snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainReq
                          snug_explain_limits limits, snug_arena *arena,
                          Snug__V1__ExplainResponse **response, snug_error *error);
 
-typedef struct snug_gang_options {
-    bool brief;
-    Snug__V1__PreemptionPolicy *preemption; /* NULL if no victims are to be sought */
-} snug_gang_options;
-
-/* Only `gangs` and `warnings`, for workloads that have been admitted. It gives no advice. */
-snug_result snug_judge_gangs(const snug_cluster *cluster, snug_workloads *workloads,
-                             snug_gang_options options, snug_arena *arena,
-                             Snug__V1__ExplainResponse **response, snug_error *error);
+/* The same for the gangs' verdicts alone, without advice. */
+snug_result snug_place_gangs(const snug_cluster *cluster, const Snug__V1__PlaceGangRequest *request,
+                             snug_explain_limits limits, snug_arena *arena,
+                             Snug__V1__PlaceGangResponse **response, snug_error *error);
 
 /* Reports of how GPUs are linked and who holds them. Each lives in the arena and shares nothing. */
 snug_result snug_list_nodes(const snug_cluster *cluster, const Snug__V1__ListNodesRequest *request,

@@ -98,8 +98,9 @@ static snug_result judge_replicas(struct survey *survey, size_t index, snug_erro
     snug_explain_state *state = survey->state;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_scope scope = snug_scope_within(&state->scope, &arena);
-    snug_transaction transaction = snug_transaction_on(
+    snug_transaction own = snug_transaction_on(
         snug_workloads_view(state->workloads, state->cluster, &arena), &scope, state->memo);
+    snug_transaction *transaction = state->together ? state->together : &own;
     Snug__V1__GangVerdict *last = NULL;
     size_t gangs = 0, pods = 0;
     for (const snug_replica *replica = replicas.items; replica < replicas.items + replicas.count;
@@ -112,9 +113,9 @@ static snug_result judge_replicas(struct survey *survey, size_t index, snug_erro
             last->not_judged++;
             continue;
         }
-        SNUG_TRY(replace_namesake(state, &transaction, &state->workloads->templates[index],
+        SNUG_TRY(replace_namesake(state, transaction, &state->workloads->templates[index],
                                   replica->gang));
-        SNUG_TRY(judge(state, &transaction, replica->gang, judged, error));
+        SNUG_TRY(judge(state, transaction, replica->gang, judged, error));
         last = judged->verdict;
         gangs++;
         pods += replica->gang->count;

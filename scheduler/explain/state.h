@@ -38,7 +38,8 @@ typedef struct snug_explain_state {
     struct snug_schedulers *schedulers; /* made when a pod first needs it */
     snug_membership *memberships;       /* by template */
     snug_gangs *stuck_gangs; /* partial ones that cannot be completed; found when first needed */
-    bool seeks_victims, gives_advice; /* for a gang that lacks room */
+    bool seeks_victims, gives_advice;  /* for a gang that lacks room */
+    struct snug_transaction *together; /* for all gangs; NULL gives each template's their own */
     size_t gangs_advised;
     const snug_pod **bound_pods; /* that were named; their verdicts are the response's first */
     size_t bound_count;

@@ -10,6 +10,11 @@ snug_result snug_service_explain(snug_service *service, const Snug__V1__ExplainR
                                  const atomic_bool *cancelled, snug_arena *arena,
                                  Snug__V1__ExplainResponse **response, snug_error *error);
 
+snug_result snug_service_place_gang(snug_service *service,
+                                    const Snug__V1__PlaceGangRequest *request,
+                                    const atomic_bool *cancelled, snug_arena *arena,
+                                    Snug__V1__PlaceGangResponse **response, snug_error *error);
+
 snug_result snug_service_list_nodes(snug_service *service,
                                     const Snug__V1__ListNodesRequest *request,
                                     const atomic_bool *cancelled, snug_arena *arena,

@@ -142,6 +142,18 @@ static snug_result serve_plan(const snug_endpoint *endpoint, snug_call *call, sn
     return reply(endpoint, call, &response->base);
 }
 
+static snug_result serve_place_gang(const snug_endpoint *endpoint, snug_call *call,
+                                    snug_error *error)
+{
+    Snug__V1__PlaceGangRequest *request;
+    Snug__V1__PlaceGangResponse *response;
+    SNUG_TRY(
+        read_request(endpoint, call, &snug__v1__place_gang_request__descriptor, &request, error));
+    SNUG_TRY(snug_service_place_gang(endpoint->service, request, &call->cancelled, &call->arena,
+                                     &response, error));
+    return reply(endpoint, call, &response->base);
+}
+
 static snug_result serve_list_nodes(const snug_endpoint *endpoint, snug_call *call,
                                     snug_error *error)
 {
@@ -201,9 +213,11 @@ static const snug_endpoint_spec specs[] = {
 
     { NULL, "/snug.v1.Planner/Explain", serve_explain, SNUG_VERB_EXPLAIN, .slow = true },
     { NULL, "/snug.v1.Planner/Plan", serve_plan, SNUG_VERB_PLAN, .slow = true },
+    { NULL, "/snug.v1.Planner/PlaceGang", serve_place_gang, SNUG_VERB_GANG, .slow = true },
     { NULL, "/snug.v1.Planner/ListNodes", serve_list_nodes, SNUG_VERB_NODES, .slow = true },
     { "POST", "/v1/explain", serve_explain, SNUG_VERB_EXPLAIN, .slow = true },
     { "POST", "/v1/plan", serve_plan, SNUG_VERB_PLAN, .slow = true },
+    { "POST", "/v1/gang", serve_place_gang, SNUG_VERB_GANG, .slow = true },
     { "POST", "/v1/nodes", serve_list_nodes, SNUG_VERB_NODES, .slow = true },
 
     /* Cluster Autoscaler can show no credentials. */

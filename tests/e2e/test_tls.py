@@ -137,7 +137,16 @@ def test_plain_text_serves_only_health_and_metrics(snugd, files, secret, ours, c
     daemon = snugd(*files, *(secret.flags if checks_clients else secret.flags[:4]))
     for path in ("/healthz", "/readyz", "/metrics"):
         assert daemon.request("GET", path)[0] == 200
-    for path in ("filter", "prioritize", "preempt", "bind", "v1/explain", "v1/plan", "v1/nodes"):
+    for path in (
+        "filter",
+        "prioritize",
+        "preempt",
+        "bind",
+        "v1/explain",
+        "v1/plan",
+        "v1/gang",
+        "v1/nodes",
+    ):
         status, reply = daemon.request("POST", f"/{path}", b"{}")
         assert (status, b"only under TLS" in reply) == (403, True)
     assert grpc_standing(daemon) == "shut out"

@@ -1,6 +1,8 @@
 /*
  * snug-place ADDRESS POD.yaml: asks snugd where a pod fits, and binds it to the best node. Exits
  * with 0 if the pod was bound, 1 if it fits nowhere, and 2 on an error.
+ *
+ * snug-place --gang ADDRESS JOB.yaml: only asks where the pods of a gang would go.
  */
 #include <errno.h>
 #include <snug/client.h>
@@ -62,6 +64,13 @@ static char *metadata(yaml_document_t *pod, const char *name)
     return value && value->type == YAML_SCALAR_NODE ? (char *)value->data.scalar.value : "";
 }
 
+static void print_gpus(const uint32_t *gpus, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        printf("%s%u", i > 0 ? "," : count > 1 ? ", GPUs " : ", GPU ", gpus[i]);
+    printf("\n");
+}
+
 static int bind_pod(snug_client *client, yaml_document_t *pod, char *node)
 {
     Snug__V1__BindRequest request = SNUG__V1__BIND_REQUEST__INIT;
@@ -77,9 +86,7 @@ static int bind_pod(snug_client *client, yaml_document_t *pod, char *node)
     const int status = bound->error[0] == '\0' ? PLACED : complain("bind", bound->error);
     if (status == PLACED) {
         printf("bound to %s", node);
-        for (size_t i = 0; i < bound->n_gpus; i++)
-            printf("%s%u", i > 0 ? "," : bound->n_gpus > 1 ? ", GPUs " : ", GPU ", bound->gpus[i]);
-        printf("\n");
+        print_gpus(bound->gpus, bound->n_gpus);
     }
     snug_client_free(bound);
     return status;
@@ -133,16 +140,54 @@ static int place(snug_client *client, const char *path, char *manifest)
     return status;
 }
 
+static void print_gang(const Snug__V1__GangVerdict *gang)
+{
+    if (!gang->fits) {
+        printf("would wait\n  %s\n", gang->message);
+        return;
+    }
+    printf("would start\n");
+    for (size_t i = 0; i < gang->n_members; i++) {
+        const Snug__V1__GangMember *pod = gang->members[i];
+        printf("  rank %-3u  %s", pod->rank, pod->node);
+        print_gpus(pod->gpus, pod->n_gpus);
+    }
+}
+
+static int place_gangs(snug_client *client, const char *path, char *manifest)
+{
+    Snug__V1__PlaceGangRequest request = SNUG__V1__PLACE_GANG_REQUEST__INIT;
+    request.manifest = manifest;
+    Snug__V1__PlaceGangResponse *placed;
+    snug_client_error error;
+    const snug_client_code code = snug_client_place_gang(client, &request, &placed, &error);
+    if (code != SNUG_CLIENT_OK)
+        return complain(code == SNUG_CLIENT_INVALID_ARGUMENT ? path : "gang", error.message);
+
+    int status = PLACED;
+    for (size_t i = 0; i < placed->n_gangs; i++) {
+        print_gang(placed->gangs[i]);
+        status = placed->gangs[i]->fits ? status : UNPLACED;
+    }
+    for (size_t i = 0; i < placed->n_warnings; i++)
+        printf("  %s\n", placed->warnings[i]);
+    snug_client_free(placed);
+    return status;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 3)
-        return complain("usage", "snug-place HOST:PORT|unix:PATH POD.yaml");
+    const bool is_gang = argc > 1 && strcmp(argv[1], "--gang") == 0;
+    if (argc != 3 + is_gang)
+        return complain("usage", "snug-place [--gang] HOST:PORT|unix:PATH FILE.yaml");
+    argv += is_gang;
     snug_client *client;
     snug_client_error error;
     if (snug_client_open(argv[1], NULL, &client, &error) != SNUG_CLIENT_OK)
         return complain(argv[1], error.message);
     char *manifest = read_manifest(argv[2]);
-    const int status = manifest ? place(client, argv[2], manifest) : FAILED;
+    const int status =
+        manifest ? (is_gang ? place_gangs : place)(client, argv[2], manifest) : FAILED;
     free(manifest);
     snug_client_close(client);
     return status;

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
+	"snug.scheduler/go/api/snugk8s"
 	"snug.scheduler/go/api/snugv1"
 )
 
@@ -66,14 +67,31 @@ func (c *Client) ListNodes(ctx context.Context, names ...string) (*snugv1.ListNo
 // plan is for the cluster's unschedulable ones.
 func (c *Client) Plan(ctx context.Context, pods []*corev1.Pod, request *snugv1.PlanRequest) (*snugv1.PlanResponse, error) {
 	request = copyOf(request)
+	if err := appendPods(&request.Pods, pods); err != nil {
+		return nil, err
+	}
+	return c.planner.Plan(ctx, request)
+}
+
+// PlaceGang says which node and GPUs each member of a gang would get, or why the gang cannot start.
+// The pods' annotations and labels say which gang they form. It reserves nothing.
+func (c *Client) PlaceGang(ctx context.Context, pods []*corev1.Pod, request *snugv1.PlaceGangRequest) (*snugv1.PlaceGangResponse, error) {
+	request = copyOf(request)
+	if err := appendPods(&request.Pods, pods); err != nil {
+		return nil, err
+	}
+	return c.planner.PlaceGang(ctx, request)
+}
+
+func appendPods(messages *[]*snugk8s.Pod, pods []*corev1.Pod) error {
 	for _, pod := range pods {
 		message, err := Pod(pod)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		request.Pods = append(request.Pods, message)
+		*messages = append(*messages, message)
 	}
-	return c.planner.Plan(ctx, request)
+	return nil
 }
 
 // Ready says whether snugd has read the cluster and is serving.

@@ -1,6 +1,8 @@
 package snug_test
 
 import (
+	"slices"
+	"strconv"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -39,6 +41,31 @@ func TestAPlanTakesPodsAndPools(t *testing.T) {
 	expect(t, "the pair's node", plan.Existing[0].Node, "bridged")
 	expect(t, "on the new node", plan.NewNodes[0].Pods, []string{"default/eight"})
 	expect(t, "the caller's request", request.Pods, nil)
+}
+
+func TestAGangIsPlacedWholeOrNotAtAll(t *testing.T) {
+	client := serve(t)
+	place := func(size int, request *snugv1.PlaceGangRequest) *snugv1.GangVerdict {
+		var pods []*corev1.Pod
+		for i := range size {
+			pod := linked("member-"+strconv.Itoa(i), 1)
+			pod.Annotations = map[string]string{"snug.scheduler/gang": "train", "snug.scheduler/gang-size": strconv.Itoa(size)}
+			pods = append(pods, pod)
+		}
+		return must(client.PlaceGang(t.Context(), pods, request)).Gangs[0]
+	}
+	var gpus []uint32
+	for _, member := range place(3, nil).Members {
+		expect(t, "node", member.Node, "bridged")
+		gpus = append(gpus, member.Gpus...)
+	}
+	slices.Sort(gpus)
+	expect(t, "GPUs", gpus, []uint32{1, 2, 3})
+
+	refused := place(4, &snugv1.PlaceGangRequest{WithVictims: true})
+	expect(t, "reason", refused.Reason, "NoRoom")
+	expect(t, "room", refused.Room[0].Pods, 3)
+	expect(t, "victims", refused.Preemption[0].Victims, []string{"default/resident"})
 }
 
 func TestAManifestMayStandInForThePod(t *testing.T) {

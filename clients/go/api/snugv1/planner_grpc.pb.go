@@ -28,6 +28,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Planner_Explain_FullMethodName   = "/snug.v1.Planner/Explain"
 	Planner_Plan_FullMethodName      = "/snug.v1.Planner/Plan"
+	Planner_PlaceGang_FullMethodName = "/snug.v1.Planner/PlaceGang"
 	Planner_ListNodes_FullMethodName = "/snug.v1.Planner/ListNodes"
 )
 
@@ -44,6 +45,10 @@ type PlannerClient interface {
 	// Says which nodes to launch so that the pods can run, and why for each pod that cannot. Fails
 	// with RESOURCE_EXHAUSTED for more than 50,000 pods.
 	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error)
+	// Says which node and GPUs each member of a gang would get, or how much room each domain has. It
+	// reserves nothing. Several gangs are placed one after another, each in the room that is left.
+	// Fails with INVALID_ARGUMENT if the pods form no gang, and with NOT_FOUND as Explain does.
+	PlaceGang(ctx context.Context, in *PlaceGangRequest, opts ...grpc.CallOption) (*PlaceGangResponse, error)
 	// Says how each node's GPUs are linked and who holds them. Fails with NOT_FOUND for an unknown
 	// name.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
@@ -77,6 +82,16 @@ func (c *plannerClient) Plan(ctx context.Context, in *PlanRequest, opts ...grpc.
 	return out, nil
 }
 
+func (c *plannerClient) PlaceGang(ctx context.Context, in *PlaceGangRequest, opts ...grpc.CallOption) (*PlaceGangResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PlaceGangResponse)
+	err := c.cc.Invoke(ctx, Planner_PlaceGang_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *plannerClient) ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListNodesResponse)
@@ -100,6 +115,10 @@ type PlannerServer interface {
 	// Says which nodes to launch so that the pods can run, and why for each pod that cannot. Fails
 	// with RESOURCE_EXHAUSTED for more than 50,000 pods.
 	Plan(context.Context, *PlanRequest) (*PlanResponse, error)
+	// Says which node and GPUs each member of a gang would get, or how much room each domain has. It
+	// reserves nothing. Several gangs are placed one after another, each in the room that is left.
+	// Fails with INVALID_ARGUMENT if the pods form no gang, and with NOT_FOUND as Explain does.
+	PlaceGang(context.Context, *PlaceGangRequest) (*PlaceGangResponse, error)
 	// Says how each node's GPUs are linked and who holds them. Fails with NOT_FOUND for an unknown
 	// name.
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
@@ -118,6 +137,9 @@ func (UnimplementedPlannerServer) Explain(context.Context, *ExplainRequest) (*Ex
 }
 func (UnimplementedPlannerServer) Plan(context.Context, *PlanRequest) (*PlanResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method Plan not implemented")
+}
+func (UnimplementedPlannerServer) PlaceGang(context.Context, *PlaceGangRequest) (*PlaceGangResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method PlaceGang not implemented")
 }
 func (UnimplementedPlannerServer) ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method ListNodes not implemented")
@@ -179,6 +201,24 @@ func _Planner_Plan_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Planner_PlaceGang_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PlaceGangRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PlannerServer).PlaceGang(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Planner_PlaceGang_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PlannerServer).PlaceGang(ctx, req.(*PlaceGangRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Planner_ListNodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListNodesRequest)
 	if err := dec(in); err != nil {
@@ -211,6 +251,10 @@ var Planner_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Plan",
 			Handler:    _Planner_Plan_Handler,
+		},
+		{
+			MethodName: "PlaceGang",
+			Handler:    _Planner_PlaceGang_Handler,
 		},
 		{
 			MethodName: "ListNodes",
