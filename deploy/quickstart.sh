@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds snug, starts snugd on a sample cluster, and places a few pods over HTTP and gRPC.
+# Builds snug, starts snugd on a sample cluster, and places a few pods and gangs.
 set -euo pipefail
 
 usage() {
@@ -56,7 +56,7 @@ address_of() {
 # start_snugd [FLAG]...
 start_snugd() {
     : >"$log"
-    "$bin/snugd" --cluster "$sample/cluster.yaml" "$@" &>>"$log" &
+    "$bin/snugd" --cluster "$sample/cluster.yaml" --cluster "$sample/cliques.yaml" "$@" &>>"$log" &
     snugd_pid=$!
     for _ in {1..300}; do
         kill -0 "$snugd_pid" 2>/dev/null || fail "snugd did not start:" "$log"
@@ -69,7 +69,7 @@ start_snugd() {
 
 node_names() {
     awk '$1 == "kind:" { kind = $2 } kind == "Node" && $1 == "name:" { print $2 }' \
-        "$sample/cluster.yaml" | jq -cRn '[inputs]'
+        "$sample/cluster.yaml" "$sample/cliques.yaml" | jq -cRn '[inputs]'
 }
 
 # place_over_http POD.json: what kube-scheduler does. Filter, prioritize, bind.
@@ -95,26 +95,38 @@ place_over_http() {
         | "  \((.[0] + "        ")[:8])  \(.[1])"' <<<"$filtered"
 }
 
+# The cliques' nodes get one line for each answer that they share.
+fold_cliques() {
+    sed 's/^  nvl-[ab][12]/  nvl-* /' | awk '!seen[$0]++'
+}
+
 # place POD WHAT_IT_NEEDS. JSON goes over HTTP, and YAML over gRPC through the C client's example.
 place() {
     if [[ $1 == *.json ]]; then
         printf '\n%s needs %s (HTTP): ' "${1%.*}" "$2"
-        place_over_http "$sample/pods/$1"
+        place_over_http "$sample/pods/$1" | fold_cliques
     else
         printf '\n%s needs %s (gRPC): ' "${1%.*}" "$2"
-        "$bin/snug-place" "$grpc" "$sample/pods/$1"
+        "$bin/snug-place" "$grpc" "$sample/pods/$1" | fold_cliques
     fi
+}
+
+# place_gang JOB.yaml WHAT_IT_NEEDS: asks where all of its pods would go. Having to wait is no error.
+place_gang() {
+    printf '\n%s needs %s (gRPC): ' "${1%.*}" "$2"
+    "$bin/snug-place" --gang "$grpc" "$sample/gangs/$1" || (($? == 1))
 }
 
 describe_cluster() {
     cat <<END
 
-snugd serves $sample/cluster.yaml:
+snugd serves $sample/cluster.yaml and cliques.yaml:
   a100-1    8 GPUs on NVLink; 0 to 3 are busy
   h100-1    8 GPUs on NVLink; tainted for one team
   a40-1     4 GPUs in two NVLink pairs; 0 and 2 are busy
   l40s-1    8 GPUs on PCIe, four to a NUMA node; 1 is busy
   cpu-1     no GPUs
+  nvl-*     two cliques, a and b, of two nodes with 4 GPUs; tainted; one of nvl-a2's is busy
 END
 }
 
@@ -156,6 +168,8 @@ place inference.json "1 GPU"
 place render.yaml "4 GPUs on one NUMA node"
 place pretrain.yaml "8 GPUs on NVLink, and tolerates the taint"
 place sweep.json "4 GPUs on NVLink"
+place_gang train.yaml "2 pods of 4 GPUs at once, in one clique"
+place_gang scale-up.yaml "3 such pods"
 if [[ ${1-} == --serve ]]; then
     keep_serving
 else

@@ -35,12 +35,16 @@ def test_a_program_builds_against_the_installed_library(snugd, tmp_path):
 
 
 def test_the_example_tells_a_misfit_from_an_error(snugd, tmp_path):
-    address = snugd("--cluster", SAMPLE / "cluster.yaml").grpc_address
+    files = "--cluster", SAMPLE / "cluster.yaml", "--cluster", SAMPLE / "cliques.yaml"
+    address = snugd(*files).grpc_address
     render = SAMPLE / "pods" / "render.yaml"
     (tmp_path / "large.yaml").write_text(render.read_text().replace('gpu: "4"', 'gpu: "9"'))
     (tmp_path / "bad.yaml").write_text(render.read_text().replace("16Gi", "lots"))
     for arguments, status, text in [
         ((address, tmp_path / "large.yaml"), 1, "fits nowhere"),
+        (("--gang", address, SAMPLE / "gangs" / "train.yaml"), 0, "nvl-b2, GPUs 0,1,2,3"),
+        (("--gang", address, SAMPLE / "gangs" / "scale-up.yaml"), 1, "room for 2 of 3"),
+        (("--gang", address, render), 2, "no gang"),
         ((address, tmp_path / "bad.yaml"), 2, "lots"),
         ((address, tmp_path / "absent.yaml"), 2, "No such file"),
         ((f"{HOST}:{free_ports(1)[0]}", render), 2, "connect"),

@@ -27,17 +27,21 @@ def elsewhere(tmp_path):
 def test_it_places_pods_says_why_and_cleans_up(elsewhere, tmp_path):
     done = subprocess.run([SCRIPT], capture_output=True, timeout=120, check=False, **elsewhere)
     assert (done.returncode, done.stderr) == (0, "")
-    placed = re.findall(r"^(\w+) needs .* \((\w+)\): (.*)\n((?:  .*\n)+)", done.stdout, re.M)
+    placed = re.findall(r"^(\S+) needs .* \((\w+)\): (.*)\n((?:  .*\n)+)", done.stdout, re.M)
     assert [entry[:3] for entry in placed] == [
         ("finetune", "HTTP", "bound to a100-1, GPUs 4,5"),
         ("inference", "HTTP", "bound to a40-1, GPU 1"),
         ("render", "gRPC", "bound to l40s-1, GPUs 4,5,6,7"),
         ("pretrain", "gRPC", "bound to h100-1, GPUs 0,1,2,3,4,5,6,7"),
         ("sweep", "HTTP", "fits nowhere"),
+        ("train", "gRPC", "would start"),
+        ("scale-up", "gRPC", "would wait"),
     ]
-    assert [others.count("\n") for *_, others in placed] == [4, 4, 4, 4, 5]
+    assert [others.count("\n") for *_, others in placed] == [5, 5, 5, 5, 6, 2, 1]
     assert re.search(r"h100-1 .*team", placed[0][3])
     assert re.search(r"(?i)a40-1 .*nvlink", placed[0][3])
+    assert re.findall(r"(\S+), GPUs 0,1,2,3", placed[5][3]) == ["nvl-b1", "nvl-b2"]
+    assert "clique has room for 2 of 3" in placed[6][3]
     assert list(tmp_path.iterdir()) == []
 
 
