@@ -54,3 +54,8 @@ snug_result snug_intern(snug_scope *scope, const char *text, snug_symbol *symbol
 /* The same for any immutable value; the copy is at (*symbol)->text. */
 snug_result snug_intern_bytes(snug_scope *scope, const void *bytes, size_t length,
                               snug_symbol *symbol);
+
+static inline size_t snug_symbol_length(snug_symbol symbol)
+{
+    return symbol->entry.hh.keylen;
+}

@@ -41,11 +41,29 @@ snug_gang_role *snug_gang_source_role(const snug_gang_source *source, const char
     return NULL;
 }
 
+/* An evicted pod counts as failed, unless the first rule about disruptions says otherwise. */
+static int64_t evictions_left(const Snug__Jobs__Job *job)
+{
+    const Snug__Jobs__PodFailurePolicy *policy = job->spec->podfailurepolicy;
+    const char *action = NULL;
+    for (size_t i = 0; policy != NULL && i < policy->n_rules && action == NULL; i++)
+        for (size_t c = 0; c < policy->rules[i]->n_onpodconditions; c++)
+            if (snug_equal(policy->rules[i]->onpodconditions[c]->type, "DisruptionTarget"))
+                action = policy->rules[i]->action;
+    if (action != NULL && !snug_equal(action, "Count"))
+        return snug_equal(action, "Ignore") ? INT32_MAX : 0;
+    const int64_t limit = job->spec->has_backofflimitperindex ? job->spec->backofflimitperindex
+                                                              : job->spec->backofflimit;
+    const int64_t failed = job->status ? job->status->failed : 0;
+    return limit > failed ? limit - failed : 0;
+}
+
 static snug_result read_job(const void *message, snug_arena *arena, snug_gang_source *source)
 {
     const Snug__Jobs__Job *job = message;
     if (job->spec == NULL)
         return SNUG_OK;
+    source->evictions_left = evictions_left(job);
     source->size = source->parallelism = job->spec->parallelism;
     if (job->spec->has_completions && job->spec->completions < source->size)
         source->size = job->spec->completions;
@@ -286,8 +304,10 @@ bool snug_gang_source_is_idle(snug_kind kind, const ProtobufCMessage *object)
 {
     if (kind != SNUG_KIND_JOB)
         return false;
-    const Snug__Jobs__JobSpec *spec = ((const Snug__Jobs__Job *)object)->spec;
-    const Snug__K8s__Pod *pod = spec ? spec->template_ : NULL;
+    const Snug__Jobs__Job *job = (const Snug__Jobs__Job *)object;
+    if (job->status == NULL || job->status->completiontime == NULL)
+        return false;
+    const Snug__K8s__Pod *pod = job->spec ? job->spec->template_ : NULL;
     return pod == NULL || (snug_gang_kind_of(pod, NULL) == NULL &&
                            snug_gang_value(pod, SNUG_ANNOTATION_GANG) == NULL &&
                            snug_gang_value(pod, SNUG_ANNOTATION_GANG_SIZE) == NULL);

@@ -23,6 +23,7 @@ typedef struct snug_gang_source {
     size_t role_count;
     int64_t size;                   /* where it has no roles */
     int64_t parallelism;            /* of a Job */
+    int64_t evictions_left;         /* of a Job: how many of its pods it survives losing */
     bool has_succeeded;             /* some pod has, and will not be made again */
     bool aligns_roles;              /* each role begins a segment */
     bool indexes_span_roles;        /* a pod's index is its rank already */
@@ -37,7 +38,7 @@ snug_gang_role *snug_gang_source_role(const snug_gang_source *source, const char
 
 bool snug_kind_is_gang_source(snug_kind kind);
 
-/* Most Jobs have nothing to do with a gang, and are not worth keeping. */
+/* A Job that has completed, and made no gang, is not worth keeping. */
 bool snug_gang_source_is_idle(snug_kind kind, const ProtobufCMessage *object);
 
 /* Keeps nothing of the message. */

@@ -11,6 +11,7 @@
 #define SNUG_ANNOTATION_GPUS "snug.scheduler/gpus"
 #define SNUG_ANNOTATION_GANG_PLAN "snug.scheduler/gang-plan"
 #define SNUG_ANNOTATION_GANG_COMMIT "snug.scheduler/gang-commit"
+#define SNUG_ANNOTATION_MOVABLE "snug.scheduler/movable" /* or a label; on namespaces too */
 #define SNUG_ANNOTATION_HOLD "snug.scheduler/hold"
 #define SNUG_ANNOTATION_FENCE "snug.scheduler/fence"
 #define SNUG_ANNOTATION_CHECKSUM "snug.scheduler/checksum" /* on the chart's own pods */

@@ -4,6 +4,7 @@
 
 #include "scheduler/model/k8s/names.h"
 #include "scheduler/model/pod/gang_kinds.h"
+#include "scheduler/model/pod/mobility.h"
 
 enum {
     LONGEST_NAME = 253,
@@ -19,12 +20,10 @@ struct reading {
     snug_gang_mark *mark;
 };
 
-static const Snug__K8s__OwnerReference *controller_of(const Snug__K8s__ObjectMeta *meta)
+static const Snug__K8s__OwnerReference *owner_of(const Snug__K8s__ObjectMeta *meta)
 {
-    for (size_t i = 0; i < meta->n_ownerreferences; i++)
-        if (meta->ownerreferences[i]->controller)
-            return meta->ownerreferences[i];
-    return meta->n_ownerreferences > 0 ? meta->ownerreferences[0] : NULL;
+    const Snug__K8s__OwnerReference *controller = snug_controller_of(meta);
+    return controller || meta->n_ownerreferences == 0 ? controller : meta->ownerreferences[0];
 }
 
 static const char *value(const struct reading *reading, const char *key)
@@ -325,7 +324,7 @@ snug_result snug_gang_mark_compile(snug_scope *scope, const Snug__K8s__Pod *mess
                                    const snug_gang_mark **mark, snug_symbol *job)
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&message->base);
-    struct reading reading = { scope, message, meta, controller_of(meta) };
+    struct reading reading = { scope, message, meta, owner_of(meta) };
     const snug_gang_kind *first = snug_gang_kind_of(message, NULL);
     if (!snug_starts_with(meta->uid, SNUG_SUPPOSED_KEY))
         SNUG_TRY(read_mark(&reading, first));

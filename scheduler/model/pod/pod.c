@@ -84,9 +84,9 @@ static snug_result compile_standing(snug_scope *scope, const Snug__K8s__Pod *mes
     const Snug__K8s__ObjectMeta *meta = snug_meta(&message->base);
     const Snug__K8s__Time *start = snug_pod_status(message)->starttime;
     pod->started = start ? start->seconds : INT64_MAX;
-    /* The value may also be a duration, which is taken to have not run out. */
-    const char *mark = snug_meta_annotation(meta, "karpenter.sh/do-not-disrupt");
-    pod->do_not_disrupt = mark != NULL && !snug_equal(mark, "false");
+    pod->do_not_disrupt = snug_forbids_disruption(meta);
+    if (!snug_is_empty(snug_pod_spec(message)->nodename))
+        SNUG_TRY(snug_mobility_compile(scope, message, &pod->mobility));
     const char *scheduler = snug_pod_spec(message)->schedulername;
     SNUG_TRY(snug_intern(scope, snug_is_empty(scheduler) ? "default-scheduler" : scheduler,
                          &pod->scheduler));

@@ -5,6 +5,7 @@
 #include "scheduler/gpu/step.h"
 #include "scheduler/model/k8s/amounts.h"
 #include "scheduler/model/pod/gang_mark.h"
+#include "scheduler/model/pod/mobility.h"
 #include "scheduler/model/pod/pod_term.h"
 
 typedef struct snug_host_port {
@@ -72,8 +73,9 @@ typedef struct snug_pod {
     const snug_gang_mark *gang; /* NULL for a pod that stands alone; see model/cluster/gang.h */
     snug_symbol job; /* such as "JobSet ml/train": its gang or more, which dies with it; or NULL */
     snug_symbol replica_set; /* or StatefulSet or the like, for a GPU pod in no job; else NULL */
-    int64_t started;         /* seconds since 1970; INT64_MAX until it has */
-    int64_t seniority;       /* on its node: the lower, the earlier it came */
+    snug_mobility mobility;
+    int64_t started;   /* seconds since 1970; INT64_MAX until it has */
+    int64_t seniority; /* on its node: the lower, the earlier it came */
     int32_t priority;
     bool terminating;
     bool do_not_disrupt; /* by Karpenter's annotation */

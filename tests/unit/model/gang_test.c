@@ -429,10 +429,11 @@ Test(gang, counts_a_pod_that_the_watch_has_not_brought_or_still_shows_gated)
     }
 }
 
-Test(gang, keeps_only_the_jobs_that_have_one)
+Test(gang, keeps_a_completed_job_only_if_it_has_one)
 {
     FIXTURE(world);
-    fixture_load(&world, OBJECT("batch/v1", "Job", "", TEMPLATE("", GPU), ""));
+    fixture_load(&world, OBJECT("batch/v1", "Job", "", TEMPLATE("", GPU),
+                                "completionTime: 2026-01-01T00:00:00Z"));
     cr_expect_null(snug_objects_find(&world.cluster, SNUG_KIND_JOB, "default", "w"));
     fixture_load(&world, JOB(2, "", ""));
     cr_expect_not_null(snug_objects_find(&world.cluster, SNUG_KIND_JOB, "default", "w"));
