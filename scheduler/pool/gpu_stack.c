@@ -128,6 +128,10 @@ snug_stage snug_gpu_stack_diagnose(const snug_gpu_stack *stack, const snug_node 
         describe_absence(daemon, node->machine, out);
         return SNUG_STAGE_DRIVER;
     }
+    if (snug_offers_gpus_by_dra(expected)) {
+        snug_text_puts(out, "its DRA driver has published no ResourceSlice with its GPUs");
+        return SNUG_STAGE_DEVICE_PLUGIN;
+    }
     pod = pod_for(node, SNUG_STAGE_DEVICE_PLUGIN);
     if (pod != NULL)
         return describe_pod(pod, out);
@@ -139,11 +143,17 @@ snug_stage snug_gpu_stack_diagnose(const snug_gpu_stack *stack, const snug_node 
     return SNUG_STAGE_DEVICE_PLUGIN;
 }
 
+bool snug_gpu_stack_has_plugin_for(const snug_gpu_stack *stack, const snug_machine *machine)
+{
+    const struct snug_stack_daemon *daemon = daemon_for(stack, SNUG_STAGE_DEVICE_PLUGIN, machine);
+    return daemon != NULL && snug_incoming_pod_selects(&daemon->pod, machine);
+}
+
 bool snug_gpu_stack_is_kept_off(const snug_gpu_stack *stack, const snug_machine *machine,
                                 snug_text *out)
 {
     const struct snug_stack_daemon *daemon = daemon_for(stack, SNUG_STAGE_DEVICE_PLUGIN, machine);
-    if (snug_gpu_units(machine->allocatable) == 0 || daemon == NULL ||
+    if (snug_gpu_units(machine->allocatable) == 0 || machine->gpus.by_dra || daemon == NULL ||
         !snug_incoming_pod_selects(&daemon->pod, machine) || !taint_in_the_way(daemon, machine))
         return false;
     describe_absence(daemon, machine, out);

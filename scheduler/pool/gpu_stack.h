@@ -20,6 +20,9 @@ snug_result snug_gpu_stack_find(const snug_cluster *cluster, snug_scope *scope,
 snug_stage snug_gpu_stack_diagnose(const snug_gpu_stack *stack, const snug_node *node,
                                    const snug_machine *expected, snug_text *out);
 
+/* Whether a device plugin's DaemonSet selects the machine. */
+bool snug_gpu_stack_has_plugin_for(const snug_gpu_stack *stack, const snug_machine *machine);
+
 /* Whether a taint would keep the device plugin off a new machine with GPUs. If so, writes which. */
 bool snug_gpu_stack_is_kept_off(const snug_gpu_stack *stack, const snug_machine *machine,
                                 snug_text *out);

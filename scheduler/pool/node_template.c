@@ -19,7 +19,13 @@ snug_result snug_node_template_start(snug_scope *scope, const snug_machine *from
 {
     static const snug_machine nothing;
     from = from ? from : &nothing;
-    *template = (snug_node_template){ .cordoned = from->cordoned, .printout = from->printout };
+    *template = (snug_node_template){ .cordoned = from->cordoned,
+                                      .printout = from->printout,
+                                      .devices = from->devices,
+                                      .gpus = { .by_dra = from->gpus.by_dra,
+                                                .is_unjoined = from->gpus.is_unjoined ||
+                                                               from->gpus.topology == NULL,
+                                                .is_offered_twice = from->gpus.is_offered_twice } };
     SNUG_TRY(snug_intern(scope, name, &template->name));
     for (size_t i = 0; i < from->labels.count; i++)
         SNUG_PUSH(scope->arena, template->labels.items, template->labels.count,
@@ -76,14 +82,20 @@ snug_result snug_node_template_resource(snug_scope *scope, snug_node_template *t
     return snug_amounts_put(scope, &template->allocatable, name, value);
 }
 
-static snug_result write_amounts(snug_amounts amounts, snug_arena *arena,
-                                 Snug__K8s__QuantityEntry ***entries, size_t *count)
+static snug_result write_amounts(const snug_machine *machine, snug_amounts amounts,
+                                 snug_arena *arena, Snug__K8s__QuantityEntry ***entries,
+                                 size_t *count)
 {
     for (size_t i = 0; i < amounts.count; i++) {
+        /* A Node shows none of the GPUs that come through DRA. */
+        const char *name = amounts.items[i].resource->text;
+        if (snug_offers_gpus_by_dra(machine) &&
+            (snug_is_gpu_resource(name) || snug_equal(name, SNUG_RESOURCE_PERCENT)))
+            continue;
         Snug__K8s__QuantityEntry *entry;
         SNUG_KEEP(entry, snug_message_new(&snug__k8s__quantity_entry__descriptor, arena));
         SNUG_KEEP(entry->value, snug_message_new(&snug__k8s__quantity__descriptor, arena));
-        entry->key = (char *)amounts.items[i].resource->text;
+        entry->key = (char *)name;
         SNUG_KEEP(entry->value->string,
                   snug_arena_printf(arena, "%" PRId64 "%s", amounts.items[i].value,
                                     i == SNUG_SLOT_CPU ? "m" : ""));
@@ -129,8 +141,10 @@ static snug_result write_status(const snug_machine *machine, snug_arena *arena,
     ready->type = "Ready";
     ready->status = "True";
     SNUG_PUSH(arena, status->conditions, status->n_conditions, ready);
-    SNUG_TRY(write_amounts(machine->capacity, arena, &status->capacity, &status->n_capacity));
-    return write_amounts(machine->allocatable, arena, &status->allocatable, &status->n_allocatable);
+    SNUG_TRY(
+        write_amounts(machine, machine->capacity, arena, &status->capacity, &status->n_capacity));
+    return write_amounts(machine, machine->allocatable, arena, &status->allocatable,
+                         &status->n_allocatable);
 }
 
 snug_result snug_machine_node(const snug_machine *machine, snug_arena *arena,
@@ -155,7 +169,17 @@ snug_result snug_node_template_finish(snug_scope *scope, const snug_node_templat
     snug_machine *compiled;
     SNUG_NEW(scope->arena, compiled, 1);
     *machine = compiled;
-    return snug_machine_compile(scope, node, compiled, error);
+    SNUG_TRY(snug_machine_compile(scope, node, compiled, error));
+    if (template->devices == NULL)
+        return SNUG_OK;
+    snug_devices *devices;
+    SNUG_NEW(scope->arena, devices, 1);
+    *devices = *template->devices;
+    SNUG_NEW(scope->arena, devices->items, devices->count);
+    for (size_t i = 0; i < devices->count; i++)
+        devices->items[i] = template->devices->items[i];
+    return snug_machine_adopt_devices(
+        scope, devices, template->gpus.by_dra && !template->gpus.is_unjoined, compiled);
 }
 
 const char *snug_machine_label(const snug_machine *machine, const char *key)
@@ -192,7 +216,7 @@ bool snug_is_gpu_resource(const char *resource)
                                             "gpu.intel.com/", "microsoft.com/directx" };
     for (size_t i = 0; i < SNUG_COUNT(prefixes); i++)
         if (snug_starts_with(resource, prefixes[i]))
-            return true;
+            return !snug_is_rdma_resource(resource);
     return false;
 }
 

@@ -1,4 +1,7 @@
-/* A machine that is still being put together. Its `gpus` mean nothing until it is finished. */
+/*
+ * A machine that is still being put together. Until it is finished, its `gpus` only say whether
+ * the indices of its `devices` are to be kept.
+ */
 #pragma once
 
 #include "scheduler/model/machine/machine.h"

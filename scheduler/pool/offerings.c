@@ -203,6 +203,16 @@ static snug_result add_type(struct launch_search *at, const snug_instance_type *
     SNUG_TRY(open_labels(at, &template, &launch));
     if (!meets_requirements(at, template.labels))
         return SNUG_OK;
+    bool is_assumed;
+    SNUG_TRY(
+        snug_predict_devices(at->context->dra, at->pool, type, at->scope, &template, &is_assumed));
+    if (is_assumed)
+        SNUG_TRY(snug_notes_add(
+            at->context->warnings, at->scope->arena,
+            "pool %s: its GPUs are taken to come through DRA, since the cluster has a DeviceClass "
+            "for them and no device plugin; the label " SNUG_LABEL_DRA_DRIVER
+            ", true or false, settles it",
+            at->pool->name));
     SNUG_TRY(snug_node_template_finish(at->scope, &template, &launch.machine, at->error));
     return add_launches(at, launch);
 }

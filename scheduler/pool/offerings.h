@@ -1,12 +1,13 @@
 /* Works out a pool's launches: each instance type, in each zone, at each capacity type. */
 #pragma once
 
-#include "scheduler/pool/prediction.h"
+#include "scheduler/pool/dra.h"
 
 /* What all the pools of one question share. */
 typedef struct snug_pool_context {
     const snug_catalog *catalog;
     snug_siblings siblings;
+    const snug_dra_signs *dra;
     snug_notes zones; /* that the cluster and its pods name */
     snug_notes *warnings;
     snug_scope *scope;

@@ -205,6 +205,9 @@ snug_result snug_pools_read(const snug_cluster *cluster, const snug_pool_request
 
     snug_pool_context context = { &pools->catalog, .warnings = &pools->warnings, .scope = scope };
     SNUG_TRY(snug_siblings_find(pools, scope->arena, &context.siblings));
+    SNUG_NEW(scope->arena, pools->dra, 1);
+    SNUG_TRY(snug_dra_signs_find(cluster, request->shipped, context.siblings, scope, pools->dra));
+    context.dra = pools->dra;
     SNUG_TRY(snug_pool_find_zones(&context, cluster, request));
     for (size_t i = 0; i < pools->count; i++)
         SNUG_TRY(compile_pool(&context, &pools->items[i], error));

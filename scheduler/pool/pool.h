@@ -75,6 +75,7 @@ typedef struct snug_pool_request {
     /* A pool that states no zones gets those that nodes, volumes and these pods name. */
     const snug_incoming_pod *const *pods;
     size_t pod_count;
+    const snug_cluster *shipped; /* objects that come with them, such as a DeviceClass; or NULL */
 } snug_pool_request;
 
 typedef struct snug_pools {
@@ -83,7 +84,8 @@ typedef struct snug_pools {
     snug_catalog catalog;
     struct snug_member *members; /* see members.h */
     size_t member_count;
-    snug_notes warnings; /* unknown types, missing node classes, pools that cannot be read */
+    struct snug_dra_signs *dra; /* see dra.h */
+    snug_notes warnings;        /* unknown types, missing node classes, pools that cannot be read */
 } snug_pools;
 
 /*

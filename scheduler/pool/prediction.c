@@ -14,10 +14,13 @@ static struct snug_sibling *find(const snug_siblings *siblings, const snug_node_
     return NULL;
 }
 
-/* Of two, the one that has come further: it shows GPUs, and then their links. */
-static int rank(const snug_machine *machine)
+/* Of two, the one that has come further: it shows GPUs, more devices, and then links. */
+static size_t rank(const snug_machine *machine)
 {
-    return 2 * (snug_gpu_units(machine->allocatable) > 0) +
+    const bool shows_gpus =
+        snug_gpu_units(machine->allocatable) > 0 || snug_offers_gpus_by_dra(machine);
+    const size_t devices = machine->devices ? machine->devices->count : 0;
+    return (size_t)shows_gpus << 16 | devices << 1 |
            (machine->gpus.source == SNUG_SOURCE_ANNOTATION);
 }
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "scheduler/model/k8s/names.h"
-#include "scheduler/pool/gpu_stack.h"
+#include "scheduler/pool/dra.h"
 #include "scheduler/pool/known_labels.h"
 #include "scheduler/pool/members.h"
 #include "scheduler/pool/node_template.h"
@@ -14,6 +14,7 @@ struct assessment {
     snug_gpu_stack stack;
     snug_scope *scope;
     snug_error *error;
+    const snug_dra_signs *dra;
 };
 
 static bool is_labelled(const snug_machine *machine, const char *key, const char *value)
@@ -60,7 +61,8 @@ static snug_result find_gpus(const struct assessment *at, const snug_member *mem
 
 static bool awaits_plugin(const snug_node *node)
 {
-    return snug_gpu_units(node->machine->allocatable) == 0 && !snug_node_uses_dra(node) &&
+    return snug_gpu_units(node->machine->allocatable) == 0 &&
+           !snug_offers_gpus_by_dra(node->machine) &&
            !is_labelled(node->machine, "nvidia.com/gpu.deploy.operands", "false");
 }
 
@@ -129,12 +131,17 @@ static snug_result add_gpus(const struct assessment *at, const snug_member *memb
             SNUG_TRY(snug_node_template_resource(at->scope, template, SNUG_RESOURCE_PERCENT,
                                                  shares->value));
         template->printout = template->printout ? template->printout : launch->machine->printout;
+        template->gpus.by_dra = launch->machine->gpus.by_dra;
+        template->gpus.is_unjoined = launch->machine->gpus.is_unjoined;
+        SNUG_TRY(snug_node_template_devices(at->scope, template, launch->machine->devices, true));
         return add_discovered_labels(launch->machine, at->scope, template);
     }
     const snug_instance_type *type = snug_catalog_find(at->catalog, snug_machine_type(template));
     snug_node_template predicted = { .capacity = template->capacity };
     SNUG_TRY(snug_label_gpus(at->scope, type ? type : &unknown, &predicted));
-    return add_discovered_labels(&predicted, at->scope, template);
+    SNUG_TRY(add_discovered_labels(&predicted, at->scope, template));
+    return snug_predict_devices(at->dra, NULL, type ? type : &unknown, at->scope, template,
+                                &(bool){ false });
 }
 
 /* Karpenter gives the node its claim's labels and taints when it registers it. */
@@ -213,8 +220,10 @@ static snug_result find_expected(const struct assessment *at, const snug_member 
         SNUG_TRY(add_gpus(at, member, launch, &template));
     snug_amounts requests;
     SNUG_TRY(snug_member_requests(member, at->scope, &requests, at->error));
-    if (launch != NULL)
+    if (launch != NULL) {
         SNUG_TRY(add_missing_devices(launch->machine->allocatable, at->scope, &template));
+        SNUG_TRY(snug_node_template_devices(at->scope, &template, launch->machine->devices, false));
+    }
     SNUG_TRY(add_missing_devices(requests, at->scope, &template));
     SNUG_TRY(drop_passing_taints(declared, at->scope, &template));
     return snug_node_template_finish(at->scope, &template, machine, at->error);
@@ -335,10 +344,20 @@ static snug_result judge_other_devices(const struct assessment *at, const snug_m
     for (size_t i = 0; missing == NULL && i < requests.count; i++)
         if (is_missing_device(requests.items[i], member->node->machine))
             missing = requests.items[i].resource->text;
-    if (missing == NULL || is_late(at, began(at, member, SNUG_STAGE_DEVICE_PLUGIN)))
+    if (is_late(at, began(at, member, SNUG_STAGE_DEVICE_PLUGIN)))
+        return SNUG_OK;
+    const snug_launch *launch;
+    SNUG_TRY(snug_member_launch(member, at->scope, &launch, at->error));
+    const char *driver =
+        launch ? snug_missing_driver(member->node->machine, launch->machine->devices) : NULL;
+    if (missing == NULL && driver == NULL)
         return SNUG_OK;
     arrival->stage = SNUG_STAGE_DEVICE_PLUGIN;
-    snug_text_printf(detail, "it offers no %s, which its NodeClaim requests", missing);
+    if (missing != NULL)
+        snug_text_printf(detail, "it offers no %s, which its NodeClaim requests", missing);
+    else
+        snug_text_printf(detail, "it has no ResourceSlice of %s, as its pool's other nodes do",
+                         driver);
     return judge_starting(at, member, declared, detail, arrival);
 }
 
@@ -392,7 +411,8 @@ snug_result snug_readiness_assess(const snug_cluster *cluster, const snug_pools 
                                   snug_startup_clock clock, snug_scope *scope,
                                   snug_readiness *readiness, snug_error *error)
 {
-    struct assessment at = { &pools->catalog, clock, .scope = scope, .error = error };
+    struct assessment at = { &pools->catalog, clock, .scope = scope, .error = error,
+                             .dra = pools->dra };
     *readiness = (snug_readiness){ .count = pools->member_count };
     SNUG_NEW(scope->arena, readiness->items, readiness->count);
     SNUG_TRY(snug_gpu_stack_find(cluster, scope, &at.stack));

@@ -21,7 +21,7 @@ typedef enum snug_stage {
     SNUG_STAGE_KUBELET,        /* a Node that is not Ready */
     SNUG_STAGE_STARTUP_TAINTS, /* Ready, with taints that should go by themselves */
     SNUG_STAGE_DRIVER,         /* no GPUs yet, and the driver's pod is not ready */
-    SNUG_STAGE_DEVICE_PLUGIN,  /* no GPUs yet, or not the devices that its claim requests */
+    SNUG_STAGE_DEVICE_PLUGIN,  /* no GPUs yet, or not the other devices that are due */
     SNUG_STAGE_DONE,
 } snug_stage;
 
@@ -52,7 +52,7 @@ typedef struct snug_startup_clock {
     int64_t timeout; /* seconds of starting, after which a node is broken */
 } snug_startup_clock;
 
-/* It lives in the scope's arena. A node whose GPUs come through DRA is not waited on for them. */
+/* It lives in the scope's arena. */
 snug_result snug_readiness_assess(const snug_cluster *cluster, const snug_pools *pools,
                                   snug_startup_clock clock, snug_scope *scope,
                                   snug_readiness *readiness, snug_error *error);

@@ -258,6 +258,9 @@ static void describe_links(const snug_cycle *cycle, const snug_node *node, snug_
                          has);
     } else if (why.have == PARTITIONS) {
         snug_text_printf(out, "%s partitions of GPUs for the claim, which meet no demand", has);
+    } else if ((cycle->incoming->pod.gpu.demand & SNUG_DEMAND_NIC) &&
+               !snug_topology_has_nics(((const snug_machine_gpus *)why.subject)->topology)) {
+        snug_text_printf(out, "%s " SNUG_NO_NICS_KNOWN, has);
     } else {
         snug_rule_gpu_hardware.describe(cycle, node, why, wording, out);
     }
@@ -291,3 +294,37 @@ const snug_rule snug_rule_devices = { .beyond_kube_scheduler = true,
                                       .relief = relief,
                                       .generalise = generalise,
                                       .describe = describe };
+
+/* A second rule, for answers that must not rest on a guess. It comes after all that is certain. */
+
+static snug_result prepare_unchecked(snug_cycle *cycle, void **result)
+{
+    return cycle->refuses_unchecked ? prepare(cycle, result) : SNUG_OK;
+}
+
+static snug_rejection check_unchecked(const void *prepared, const snug_node *node)
+{
+    const struct state *state = prepared;
+    const snug_device_verdict verdict = snug_devices_judge(state->claims, node, state->cycle->memo);
+    const bool is_guess = verdict.outcome == SNUG_DEVICE_FOUND && verdict.doubt.cause != NULL;
+    return is_guess ? (snug_rejection){ SNUG_CLAIM_UNCHECKED } : SNUG_NO_REJECTION;
+}
+
+static void describe_unchecked(const snug_cycle *cycle, const snug_node *node,
+                               snug_rejection why SNUG_UNUSED, snug_wording wording, snug_text *out)
+{
+    if (wording == SNUG_WORDING_GROUPED) {
+        snug_text_puts(out, "node(s) could not be judged for the pod's claims");
+        return;
+    }
+    snug_text_puts(out, "cannot be judged: ");
+    const snug_device_doubt doubt = snug_devices_judge(cycle->claims, node, cycle->memo).doubt;
+    if (doubt.cause != NULL)
+        snug_device_doubt_format(out, doubt);
+}
+
+const snug_rule snug_rule_unchecked_claims = { .beyond_kube_scheduler = true,
+                                               .prepare = prepare_unchecked,
+                                               .check = check_unchecked,
+                                               .group = group,
+                                               .describe = describe_unchecked };

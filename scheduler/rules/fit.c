@@ -24,7 +24,9 @@ snug_result snug_fit_swap_pod(snug_fit *fit, const snug_incoming_pod *incoming)
 {
     snug_cycle *cycle = &fit->cycle;
     cycle->incoming = incoming;
-    if (cycle->claims == NULL || incoming->pod.claims_gpus == cycle->claims->uses_gpus)
+    if (cycle->claims == NULL ||
+        (incoming->pod.claims_gpus == cycle->claims->uses_gpus &&
+         snug_gpu_ask_criteria(&incoming->pod.gpu) == cycle->claims->criteria))
         return SNUG_OK;
     if (fit->completed == NULL)
         SNUG_NEW(cycle->scope->arena, fit->completed, 1);
@@ -43,6 +45,7 @@ snug_result snug_fit_prepare(const snug_view *view, const snug_incoming_pod *inc
                                .incoming = incoming,
                                .scope = scope,
                                .memo = options.memo,
+                               .refuses_unchecked = options.refuses_unchecked,
                                .own = own_assignment(view, &incoming->pod) };
     const snug_reallocation reallocation = options.keeps_allocations ? SNUG_KEEP_ALLOCATION
                                            : options.for_bind        ? SNUG_KEEP_ALTERNATIVES

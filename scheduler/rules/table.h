@@ -94,6 +94,8 @@ typedef enum snug_reason_trait {
     RULE(repelled)                                                                                 \
     REASON(SNUG_REPELLED,          "ExistingPodAntiAffinity", 280,  170,                           \
            SNUG_EVICTABLE | SNUG_HAS_ROOM)                                                         \
+    RULE(unchecked_claims)                                                                         \
+    REASON(SNUG_CLAIM_UNCHECKED,   "ClaimUnchecked",          285,   30, 0)                        \
     RULE(gpu_admission)                                                                            \
     REASON(SNUG_ADMISSION_PENDING, "AdmissionPending",        290,   10,                           \
            SNUG_HAS_ROOM | SNUG_UNSEEN)

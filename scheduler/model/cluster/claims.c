@@ -364,7 +364,8 @@ static snug_result read_claims(struct reading *reading)
         SNUG_TRY(add_claim(reading, spec->resourceclaims[i]));
     SNUG_TRY(add_extended_resources(reading));
     snug_claims_count_gpus(reading->claims);
-    reading->claims->criteria = snug_gpu_ask_criteria(&reading->pod->gpu);
+    reading->claims->criteria = snug_gpu_ask_criteria(&reading->pod->gpu) |
+                                (snug_claims_want_nic(reading->claims) ? SNUG_PREFER_NIC : 0);
     return SNUG_OK;
 }
 
@@ -436,6 +437,7 @@ snug_result snug_claims_tell_pod(const snug_claims *claims, snug_scope *scope, s
     if (claims == NULL)
         return SNUG_OK;
     pod->claims_gpus = claims->uses_gpus;
+    pod->gpu.wants_nic = claims->criteria & SNUG_PREFER_NIC;
     if (pod->gpu.resource != NULL || claims->gpu_resource == NULL)
         return SNUG_OK;
     pod->gpu.count = claims->gpu_count;

@@ -1,5 +1,6 @@
 #include "scheduler/model/device/claim.h"
 
+#include "scheduler/model/k8s/amounts.h"
 #include "scheduler/model/k8s/names.h"
 
 enum {
@@ -147,6 +148,19 @@ void snug_claims_count_gpus(snug_claims *claims)
         claims->gpu_count = count_gpus_of(claims, drivers[i]);
         claims->gpu_resource = claims->gpu_count ? snug_gpu_resource_of_driver(drivers[i]) : NULL;
     }
+}
+
+bool snug_claims_want_nic(const snug_claims *claims)
+{
+    for (size_t i = 0; i < claims->request_count; i++) {
+        const snug_device_request *request = &claims->requests[i];
+        if (snug_is_rdma_resource(request->class_name))
+            return true;
+        for (size_t s = 0; s < request->selector_count; s++)
+            if (strstr(request->selectors[s].expression, "rdma") != NULL)
+                return true;
+    }
+    return false;
 }
 
 bool snug_claims_serve(const snug_claims *claims, snug_symbol resource)

@@ -84,6 +84,9 @@ const snug_device_selector *snug_request_unmet(const snug_device_request *reques
                                                const snug_device *device, snug_cel_answer *answer,
                                                snug_error *why);
 
+/* Whether a request seems to be for an RDMA NIC, by its class's name or its selectors. */
+bool snug_claims_want_nic(const snug_claims *claims);
+
 /* Fills in what the claims say of GPUs. */
 void snug_claims_count_gpus(snug_claims *claims);
 

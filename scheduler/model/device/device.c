@@ -390,6 +390,7 @@ static void append_device(snug_text *key, const snug_devices *devices, const snu
 {
     const uint64_t words[] = { (uintptr_t)device->description.fields,
                                (uintptr_t)device->doubt,
+                               (uintptr_t)device->nic,
                                device->gpu,
                                device->identity_count,
                                device->taints.count,

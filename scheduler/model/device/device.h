@@ -58,9 +58,10 @@ typedef struct snug_device {
     snug_taints taints;
     snug_counter_use *uses;
     size_t use_count;
-    const char *doubt; /* why snug cannot tell whether it is to be had, or NULL */
-    bool is_of_gpu;    /* it is a GPU, or a part of one */
-    uint8_t gpu;       /* the index of a whole GPU; else SNUG_MAX_GPUS */
+    const char *doubt;                /* why snug cannot tell whether it is to be had, or NULL */
+    bool is_of_gpu;                   /* it is a GPU, or a part of one */
+    uint8_t gpu;                      /* the index of a whole GPU; else SNUG_MAX_GPUS */
+    const struct snug_nic_reach *nic; /* of an RDMA NIC on a node with whole GPUs; else NULL */
 } snug_device;
 
 typedef struct snug_devices {

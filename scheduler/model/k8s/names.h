@@ -19,6 +19,7 @@
 #define SNUG_LABEL_ROUTE "snug.scheduler/route"
 
 #define SNUG_LABEL_HOSTNAME "kubernetes.io/hostname"
+#define SNUG_LABEL_DRA_DRIVER "nvidia.com/dra-kubelet-plugin"
 #define SNUG_LABEL_ZONE "topology.kubernetes.io/zone"
 
 #define SNUG_DRIVER_NVIDIA "gpu.nvidia.com" /* of DRA */

@@ -3,6 +3,7 @@
 
 #include "scheduler/gpu/choice.h"
 #include "scheduler/gpu/listing.h"
+#include "scheduler/model/device/nic.h"
 #include "scheduler/model/machine/machine.h"
 
 /* The whole GPUs of one vendor, as they are listed. */
@@ -77,12 +78,17 @@ static snug_gpu_mask join_by_address_order(const struct whole_gpus *gpus)
 }
 
 /* Empty unless every one of them has a place of its own in the matrix. */
-static snug_gpu_mask join(const struct whole_gpus *gpus, const snug_machine *machine)
+static snug_gpu_mask join(const struct whole_gpus *gpus, bool has_indices,
+                          const snug_machine *machine)
 {
     const snug_topology *topology = machine->gpus.topology;
     if (topology == NULL)
         return 0;
-    snug_gpu_mask joined = machine->printout ? join_by_listing(gpus, machine->printout->text) : 0;
+    snug_gpu_mask joined = 0;
+    for (unsigned i = 0; has_indices && i < gpus->count; i++)
+        joined |= snug_gpu_bit(gpus->items[i]->gpu);
+    if (joined == 0 && machine->printout != NULL)
+        joined = join_by_listing(gpus, machine->printout->text);
     if (joined == 0 && gpus->count == topology->count)
         joined = join_by_address_order(gpus);
     return snug_gpu_count(joined & snug_gpu_first(topology->count)) == gpus->count ? joined : 0;
@@ -119,7 +125,8 @@ static snug_result add_amount(snug_scope *scope, const struct whole_gpus *gpus,
     return snug_amounts_put(scope, amounts, gpus->resource, gpus->count);
 }
 
-static snug_result adopt(snug_scope *scope, const struct whole_gpus *whole, snug_machine *machine)
+static snug_result adopt(snug_scope *scope, const struct whole_gpus *whole, bool has_indices,
+                         snug_machine *machine)
 {
     SNUG_TRY(add_amount(scope, whole, &machine->allocatable));
     SNUG_TRY(add_amount(scope, whole, &machine->capacity));
@@ -128,7 +135,7 @@ static snug_result adopt(snug_scope *scope, const struct whole_gpus *whole, snug
                                  .by_dra = true };
     gpus->slot = snug_amounts_slot(machine->allocatable, gpus->resource);
     SNUG_TRY(snug_machine_find_links(scope, machine, whole->count, gpus));
-    gpus->all = join(whole, machine);
+    gpus->all = join(whole, has_indices, machine);
     if (gpus->all != 0)
         return SNUG_OK;
     for (unsigned i = 0; i < whole->count; i++)
@@ -137,17 +144,27 @@ static snug_result adopt(snug_scope *scope, const struct whole_gpus *whole, snug
     return gpus->topology ? share_weakest_links(scope, whole->count, gpus) : SNUG_OK;
 }
 
+snug_result snug_machine_adopt_devices(snug_scope *scope, snug_devices *devices, bool has_indices,
+                                       snug_machine *machine)
+{
+    machine->devices = devices;
+    const struct whole_gpus whole = find_whole_gpus(devices);
+    if (machine->gpus.resource != NULL) {
+        machine->gpus.is_offered_twice = devices->has_gpus;
+    } else if (whole.count > 0) {
+        SNUG_TRY(adopt(scope, &whole, has_indices, machine));
+        SNUG_TRY(snug_devices_locate_nics(scope, machine->printout ? machine->printout->text : NULL,
+                                          machine->gpus.topology && !machine->gpus.is_unjoined,
+                                          devices));
+    }
+    return snug_devices_finish(scope, devices);
+}
+
 snug_result snug_machine_add_devices(snug_scope *scope, snug_device_sources sources,
                                      snug_machine *machine)
 {
     snug_devices *devices;
     SNUG_NEW(scope->arena, devices, 1);
     SNUG_TRY(snug_devices_compile(scope, sources, devices));
-    machine->devices = devices;
-    const struct whole_gpus whole = find_whole_gpus(devices);
-    if (machine->gpus.resource != NULL)
-        machine->gpus.is_offered_twice = devices->has_gpus;
-    else if (whole.count > 0)
-        SNUG_TRY(adopt(scope, &whole, machine));
-    return snug_devices_finish(scope, devices);
+    return snug_machine_adopt_devices(scope, devices, false, machine);
 }

@@ -68,6 +68,17 @@ snug_result snug_machine_compile(snug_scope *scope, const Snug__K8s__Node *messa
 snug_result snug_machine_add_devices(snug_scope *scope, snug_device_sources sources,
                                      snug_machine *machine);
 
+/* The same for devices that it keeps and changes. Their GPUs may have the printout's indices. */
+snug_result snug_machine_adopt_devices(snug_scope *scope, snug_devices *devices, bool has_indices,
+                                       snug_machine *machine);
+
+/* Whole or split, and through no device plugin. */
+static inline bool snug_offers_gpus_by_dra(const snug_machine *machine)
+{
+    return machine->devices != NULL && machine->devices->has_gpus &&
+           !machine->gpus.is_offered_twice;
+}
+
 /* For dra.c: the links that its annotation or its instance type gives, of so many GPUs or more. */
 snug_result snug_machine_find_links(snug_scope *scope, const snug_machine *machine,
                                     int64_t installed, snug_machine_gpus *gpus);

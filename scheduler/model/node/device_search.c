@@ -1,6 +1,7 @@
 #include "scheduler/model/node/device_search.h"
 
 #include "scheduler/gpu/subsets.h"
+#include "scheduler/model/device/nic.h"
 
 enum {
     MOST_OF_A_REQUEST = 32, /* Kubernetes' limit for a whole claim */
@@ -29,6 +30,8 @@ typedef struct search {
     bool is_taken;    /* another pod holds a device of an allocation that stays */
     snug_device_doubt doubt;
     snug_device_set used;
+    snug_device_set kept_devices;
+    snug_gpu_mask needing_nics; /* GPUs that a solution's own NICs must be beside */
     size_t pick_count;
     /* These are not cleared. */
     struct pick picks[MOST_PICKS];
@@ -86,6 +89,8 @@ static bool keeps_constraint(const search *state, size_t which, const snug_devic
             continue;
         const snug_cel_field *other =
             snug_device_attribute(&state->devices->items[pick.device], constraint->attribute);
+        if (own->kind == SNUG_CEL_OTHER || other->kind == SNUG_CEL_OTHER)
+            continue;
         /* One node's texts are interned together. */
         const bool is_equal =
             own->kind == other->kind && own->integer == other->integer && own->text == other->text;
@@ -144,6 +149,24 @@ static snug_gpu_mask picked_gpus(const search *state)
     return gpus;
 }
 
+/* All that the pod has with these picks. */
+static snug_device_set held_devices(const search *state)
+{
+    snug_device_set held = state->kept_devices;
+    for (size_t i = 0; i < state->pick_count; i++)
+        if (is_exclusive(state, state->picks[i]))
+            snug_device_set_put(&held, state->picks[i].device, true);
+    return held;
+}
+
+static bool has_needed_nics(const search *state)
+{
+    if (state->needing_nics == 0)
+        return true;
+    const snug_device_set held = held_devices(state);
+    return (state->needing_nics & ~snug_nic_reach_of(state->devices, &held).may_be_beside) == 0;
+}
+
 static size_t after_alternatives(const search *state, size_t place)
 {
     do
@@ -181,7 +204,8 @@ static bool pick_for(search *state, size_t place, int64_t need, int64_t usable, 
 static bool serve(search *state, size_t place)
 {
     if (place == state->claims->request_count)
-        return state->only == EVERY || picked_gpus(state) == state->only;
+        return state->only == EVERY ||
+               (picked_gpus(state) == state->only && has_needed_nics(state));
     const size_t end = after_alternatives(state, place);
     bool is_wanted = false;
     for (; place < end; place++) {
@@ -252,6 +276,7 @@ static void keep(search *state, const snug_claim *claim, const snug_grants *gran
         state->is_taken |= grants == claim->allocated &&
                            (is_used || !snug_counters_allow(state->counters, device));
         state->kept |= snug_gpu_bit(device->gpu);
+        snug_device_set_put(&state->kept_devices, index, true);
         if (!is_used)
             set_used(state, index, true);
     }
@@ -293,6 +318,21 @@ static void select_requests(search *state)
         state->doubt.cause = "a node has more devices or counters than snug reads";
 }
 
+/* Such as a list, or an attribute of a node that does not exist yet. */
+static void doubt_constraints(search *state, const snug_device *device, uint64_t requests)
+{
+    SNUG_EACH_BIT_OF (place, requests) {
+        SNUG_EACH_BIT_OF (which, request_at(state, place)->constraints) {
+            const snug_cel_field *field =
+                snug_device_attribute(device, state->claims->constraints[which].attribute);
+            if (field != NULL && field->kind == SNUG_CEL_OTHER && state->doubt.cause == NULL)
+                state->doubt =
+                    (snug_device_doubt){ "has no known value for the attribute of a constraint",
+                                         request_at(state, place), device };
+        }
+    }
+}
+
 static void match_devices(search *state)
 {
     for (size_t i = 0; i < state->devices->count; i++) {
@@ -305,6 +345,7 @@ static void match_devices(search *state)
             state->doubt =
                 (snug_device_doubt){ device->doubt ? device->doubt : "",
                                      request_at(state, (size_t)__builtin_ctzll(doubtful)), device };
+        doubt_constraints(state, device, state->may_serve[i]);
     }
 }
 
@@ -389,9 +430,105 @@ static snug_gpu_mask settle_requests(search *state)
     return gpus;
 }
 
+/* Whether the solution that is picked has both whole GPUs and NICs. */
+static bool pairs_nics(const search *state)
+{
+    const snug_device_set held = held_devices(state);
+    for (size_t i = 0; state->doubt.cause == NULL && i < state->devices->count; i++)
+        if (state->devices->items[i].nic != NULL && snug_device_set_has(&held, i))
+            return (picked_gpus(state) | state->kept) != 0;
+    return false;
+}
+
+/* While nothing is picked. */
+static snug_device_set usable_nics(const search *state)
+{
+    snug_device_set nics = { 0 };
+    SNUG_EACH_BIT_OF (place, state->requests)
+        for (size_t i = 0; i < state->devices->count; i++)
+            if (state->devices->items[i].nic != NULL && is_usable(state, place, i))
+                snug_device_set_put(&nics, i, true);
+    return nics;
+}
+
+/* As solve, for all the pod's GPUs and the NICs that are nearest to them. */
+static bool solve_with_nics(search *state, snug_gpu_mask gpus)
+{
+    while (state->pick_count > 0)
+        pop(state);
+    const snug_device_set nics = usable_nics(state);
+    order_devices(state);
+    snug_order_nics(state->devices, &nics, &state->kept_devices, gpus, state->order);
+    state->needing_nics = state->claims->criteria & SNUG_DEMAND_NIC ? gpus : 0;
+    return solve(state, gpus & ~state->kept);
+}
+
+struct pairing {
+    snug_gpu_choice choice;
+    unsigned total; /* of the distances to NICs */
+};
+
+static struct pairing rate_pairing(const search *state, const snug_nic_reach *reach,
+                                   snug_gpu_mask gpus)
+{
+    const snug_nic_cost cost = snug_nic_cost_of(reach, gpus);
+    struct pairing pairing = { snug_gpu_rate(state->node->machine->gpus.topology, gpus),
+                               cost.total };
+    pairing.choice.nic = (uint8_t)cost.farthest;
+    return pairing;
+}
+
+static bool pairs_better(const search *state, struct pairing a, struct pairing b)
+{
+    const snug_topology *topology = state->node->machine->gpus.topology;
+    if (b.choice.gpus == 0 || a.choice.tier != b.choice.tier || a.choice.nic != b.choice.nic)
+        return b.choice.gpus == 0 || snug_links_compare(a.choice, b.choice) < 0;
+    if (a.total != b.total)
+        return a.total < b.total;
+    return topology != NULL && snug_gpu_is_better(topology, snug_node_free_gpus(state->node), 0,
+                                                  a.choice.gpus, b.choice.gpus);
+}
+
+/* `reach` is that of every NIC that the pod could have, so it tells which GPUs cannot win. */
+static void try_pairing(search *state, const snug_nic_reach *reach, snug_gpu_mask gpus,
+                        struct pairing *best)
+{
+    const snug_demand demand = state->claims->criteria;
+    if (!snug_gpu_meets(state->node->machine->gpus.topology, gpus, demand) ||
+        ((demand & SNUG_DEMAND_NIC) && (gpus & ~reach->may_be_beside) != 0) ||
+        !pairs_better(state, rate_pairing(state, reach, gpus), *best) ||
+        !solve_with_nics(state, gpus))
+        return;
+    const snug_device_set held = held_devices(state);
+    const snug_nic_reach own = snug_nic_reach_of(state->devices, &held);
+    const struct pairing found = rate_pairing(state, &own, gpus);
+    *best = pairs_better(state, found, *best) ? found : *best;
+}
+
+/* As find_linked, where the NICs that count are the pod's own. */
+static snug_gpu_choice find_paired(search *state, bool any_will_do)
+{
+    const snug_gpu_mask first = picked_gpus(state), candidates = settle_requests(state);
+    snug_device_set nics = usable_nics(state);
+    for (size_t i = 0; i < SNUG_COUNT(nics.words); i++)
+        nics.words[i] |= state->kept_devices.words[i];
+    const snug_nic_reach reach = snug_nic_reach_of(state->devices, &nics);
+    struct pairing best = { 0 };
+    try_pairing(state, &reach, first | state->kept, &best);
+    SNUG_EACH_SUBSET (set, candidates, snug_gpu_count(first)) {
+        if (state->effort == 0 || (best.choice.gpus != 0 && any_will_do))
+            break;
+        state->effort--;
+        try_pairing(state, &reach, set.current | state->kept, &best);
+    }
+    return best.choice;
+}
+
 /* Once a solution is picked: the GPUs of the best one that meets the demand, or of any. */
 static snug_gpu_mask find_linked(search *state, bool any_will_do)
 {
+    if ((state->claims->criteria & SNUG_DEMAND_NIC) && pairs_nics(state))
+        return find_paired(state, any_will_do).gpus;
     const snug_topology *topology = state->node->machine->gpus.topology;
     const snug_demand criteria = state->claims->criteria;
     const snug_gpu_mask first = picked_gpus(state), kept = state->kept;
@@ -504,7 +641,9 @@ static snug_device_verdict judge_links(search *state)
         verdict.outcome = vouches(state, count) ? SNUG_DEVICE_FOUND : SNUG_DEVICE_LINKS_UNKNOWN;
     } else if (count > 0 && find_linked(state, true) == 0) {
         clear(state, true, state->keeps_all);
-        const bool is_known = gpus->source == SNUG_SOURCE_ANNOTATION && !gpus->is_unjoined;
+        const bool is_known =
+            gpus->source == SNUG_SOURCE_ANNOTATION && !gpus->is_unjoined &&
+            (!(demand & SNUG_DEMAND_NIC) || snug_topology_has_nics(gpus->topology));
         verdict.outcome = solve(state, EVERY) && find_linked(state, true) != 0
                               ? SNUG_DEVICE_NOT_LINKED
                           : is_known ? SNUG_DEVICE_LINKS_ABSENT
@@ -539,6 +678,8 @@ snug_gpu_choice snug_devices_choose(snug_claims *claims, const snug_node *node, 
     const snug_topology *topology = node->machine->gpus.topology;
     if (state.doubt.cause != NULL)
         return snug_gpu_rate_for(NULL, picked_gpus(&state) | state.kept, claims->criteria);
+    if (pairs_nics(&state))
+        return find_paired(&state, false);
     return snug_gpu_rate_for(topology, find_linked(&state, false), claims->criteria);
 }
 
@@ -566,11 +707,12 @@ snug_result snug_devices_grant(snug_claims *claims, const snug_node *node, snug_
     search state;
     begin(&state, claims, node, NULL);
     bool is_found = solve(&state, EVERY);
+    const bool is_paired = is_found && pairs_nics(&state);
     if (is_found && node->machine->gpus.by_dra && gpus != 0 &&
-        (picked_gpus(&state) | state.kept) != gpus) {
+        (is_paired || (picked_gpus(&state) | state.kept) != gpus)) {
         settle_requests(&state);
         state.effort = EFFORT;
-        is_found = solve(&state, gpus & ~state.kept);
+        is_found = is_paired ? solve_with_nics(&state, gpus) : solve(&state, gpus & ~state.kept);
     }
     snug_grants *grants;
     SNUG_NEW(scope->arena, grants, 1);
