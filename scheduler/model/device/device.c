@@ -206,8 +206,8 @@ static snug_result add_counters(snug_arena *arena, const Snug__K8s__ResourceSlic
     for (size_t s = 0; s < spec->n_sharedcounters; s++)
         for (size_t c = 0; c < spec->sharedcounters[s]->n_counters; c++)
             SNUG_PUSH(arena, devices->counters, devices->counter_count,
-                      (snug_counter){ amount_of(spec->sharedcounters[s]->counters[c]->value),
-                                      (int64_t)(devices->counter_count - c) });
+                      (snug_device_counter){ amount_of(spec->sharedcounters[s]->counters[c]->value),
+                                             (int64_t)(devices->counter_count - c) });
     return SNUG_OK;
 }
 

@@ -41,10 +41,10 @@ typedef struct snug_counter_use {
     int64_t counter, amount;
 } snug_counter_use;
 
-typedef struct snug_counter {
+typedef struct snug_device_counter {
     int64_t total; /* in thousandths */
     int64_t set;   /* the place of the first counter in its set, which stands for one GPU */
-} snug_counter;
+} snug_device_counter;
 
 typedef struct snug_device {
     snug_device_name name;
@@ -67,7 +67,7 @@ typedef struct snug_device {
 typedef struct snug_devices {
     snug_device *items;
     size_t count;
-    snug_counter *counters;
+    snug_device_counter *counters;
     size_t counter_count;
     bool has_gpus; /* be they whole or not */
     bool is_too_large;
