@@ -122,14 +122,14 @@ snug_result snug_find_gang_mistakes(const Snug__K8s__Pod *message, const char *s
                mark->size_is_own ? SNUG_ANNOTATION_GANG_SIZE : SNUG_ANNOTATION_WITHIN, why);
 }
 
-/* DRA claims, or several MIG slices or renamed time slices. */
-static bool asks_for_other_devices(const Snug__K8s__PodSpec *spec, snug_amounts request)
+/* Several MIG slices or renamed time slices. */
+static bool asks_for_slices(snug_amounts request)
 {
     for (size_t i = SNUG_FIXED_SLOTS; i < request.count; i++)
         if (snug_starts_with(request.items[i].resource->text, "nvidia.com/") &&
             request.items[i].value > 1)
             return true;
-    return spec->n_resourceclaims > 0;
+    return false;
 }
 
 /* A Binding sets this condition. A pod that is created on its node does not have it yet. */
@@ -145,10 +145,11 @@ static snug_result why_unheard(const Snug__K8s__Pod *message, const snug_pod *po
     const Snug__K8s__PodSpec *spec = snug_pod_spec(message);
     const bool has_node = !snug_is_empty(spec->nodename);
     *why = NULL;
-    if (pod->gpu.resource == NULL && asks_for_other_devices(spec, pod->request))
+    if (pod->gpu.resource == NULL && !pod->uses_dra && asks_for_slices(pod->request))
         *why = "has no effect; snug places " SNUG_RESOURCE_NVIDIA " and " SNUG_RESOURCE_AMD
-               ", not DRA claims or slices of a GPU";
-    else if (pod->gpu.count == 0 || (pod->gpu.count == 1 && snug_gpu_ask_demand(&pod->gpu) == 0))
+               ", not slices of a GPU";
+    else if (!pod->uses_dra &&
+             (pod->gpu.count == 0 || (pod->gpu.count == 1 && snug_gpu_ask_demand(&pod->gpu) == 0)))
         return SNUG_OK;
     else if (has_node && !was_scheduled(message))
         *why = "has no effect, because nodeName bypasses the scheduler; use a nodeSelector";

@@ -1,6 +1,8 @@
 #include "scheduler/admission/routing.h"
 
+#include "scheduler/codec/decode.h"
 #include "scheduler/codec/quantity.h"
+#include "scheduler/model/cluster/claims.h"
 #include "scheduler/model/k8s/names.h"
 
 static bool is_placed_by_snug(const char *resource)
@@ -38,9 +40,26 @@ static bool is_default(const char *scheduler)
            snug_equal(scheduler, "gke.io/optimize-utilization-scheduler");
 }
 
-snug_routing snug_routing_of(const snug_doc *spec, const char *scheduler)
+bool snug_may_claim_gpus(const snug_cluster *cluster, const snug_doc *pod)
 {
-    if (!any_asks_for_gpus(snug_doc_find(spec, "containers")) &&
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_scope scope = snug_scope_borrowing(&cluster->symbols, &arena);
+    Snug__K8s__Pod *message;
+    snug_pod compiled;
+    snug_grants *allocated;
+    bool lacks_object;
+    snug_error unused = { 0 };
+    return snug_decode(pod, &snug__k8s__pod__descriptor, NULL, &arena, &message, &unused) !=
+               SNUG_OK ||
+           snug_pod_compile(&scope, message, &compiled, &unused) != SNUG_OK ||
+           snug_claims_read(cluster, &scope, message, &compiled, &allocated, &lacks_object) !=
+               SNUG_OK ||
+           lacks_object || compiled.claims_gpus;
+}
+
+snug_routing snug_routing_of(const snug_doc *spec, bool claims_gpus, const char *scheduler)
+{
+    if (!claims_gpus && !any_asks_for_gpus(snug_doc_find(spec, "containers")) &&
         !any_asks_for_gpus(snug_doc_find(spec, "initContainers")))
         return SNUG_ROUTING_NO_GPUS;
     if (!snug_is_empty(snug_doc_text(spec, "nodeName")))

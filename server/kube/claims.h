@@ -1,7 +1,9 @@
-/* What snug asks of the API server about one ResourceClaim. A call fails only for want of memory. */
+/* What snug asks of the API server about one ResourceClaim. A call fails only for want of memory.
+ */
 #pragma once
 
 #include "scheduler/codec/document.h"
+#include "scheduler/model/device/device.h"
 #include "server/kube/client.h"
 
 /* One version of a claim. It stays JSON, so that fields newer than snug are written back whole. */
@@ -10,10 +12,6 @@ typedef struct snug_stored_claim {
     int64_t version;
     const snug_doc *doc; /* NULL until it has been read */
 } snug_stored_claim;
-
-typedef struct snug_device_name {
-    const char *driver, *pool, *device;
-} snug_device_name;
 
 /* Each of these updates `claim` from a reply that succeeded. */
 

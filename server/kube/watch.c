@@ -286,7 +286,8 @@ static snug_result launch(snug_watch *watch, snug_kube *kube, snug_error *error)
     SNUG_TRY(snug_latch_open(&watch->connection.stop_latch, error));
     watch->pace = resource->urgent ? &urgent : &leisurely;
     watch->connection.longest_silence_ms = watch->pace->longest_silence_ms;
-    watch->connection.interrupted = resource->urgent ? &watch->must_list : NULL;
+    watch->connection.interrupted =
+        resource->urgent || resource->is_awaited ? &watch->must_list : NULL;
     watch->listing = (snug_listing){ kube, &watch->connection, resource, &watch->sink };
     watch->wait_limit = snug_kube_wait_limit(kube, &watch->connection, INT64_MAX);
     return snug_masked_thread_start("kube-watch", run, watch, &watch->thread, error);

@@ -8,8 +8,9 @@ typedef struct snug_kube_resource {
     const char *path;                             /* /api/v1/pods */
     const char *field_selector;                   /* may be NULL */
     const ProtobufCMessageDescriptor *descriptor; /* whose field 1 is an ObjectMeta */
-    bool optional; /* where the server has no such resource, it is an empty list */
-    bool urgent;   /* a watch that stalls must be noticed within seconds */
+    bool optional;   /* where the server has no such resource, it is an empty list */
+    bool urgent;     /* a watch that stalls must be noticed within seconds */
+    bool is_awaited; /* it heeds snug_watch_list_again at once, as an urgent one does */
 } snug_kube_resource;
 
 typedef struct snug_watch_event {
@@ -55,7 +56,7 @@ snug_result snug_watch_start(snug_kube *kube, const snug_kube_resource *resource
 /* The resourceVersion up to which the sink has been told everything; 0 before the first list. */
 int64_t snug_watch_position(const snug_watch *watch);
 
-/* Has an urgent watch give up its stream and list again. A list that is under way serves. */
+/* Has a watch give up its stream and list again. A list that is under way serves. */
 void snug_watch_list_again(snug_watch *watch);
 
 /* The position of a watch that has missed nothing up to this moment. It waits for the server. */

@@ -39,8 +39,12 @@ snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug
     *assumed = (snug_assumed){ 0 };
     char *name;
     SNUG_KEEP(name, snug_arena_strdup(arena, booking.node));
-    snug_pod_query query = { arena, policy.client, policy.gpu_rules_only,
-                             booking.state >= SNUG_ASSIGNMENT_BINDING, pod };
+    snug_pod_query query = { arena,
+                             policy.client,
+                             policy.gpu_rules_only,
+                             booking.state >= SNUG_ASSIGNMENT_BINDING,
+                             pod,
+                             .keeps_allocations = policy.keeps_allocations };
     SNUG_TRY(snug_pod_query_prepare(&query, cluster, (snug_asked_nodes){ &name, 1 }, error));
 
     const uint32_t id = query.ids[0];
@@ -57,6 +61,11 @@ snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug
     snug_placement placement = { 0 };
     if (id != SNUG_NO_NODE)
         SNUG_TRY(snug_place(query.fit, query.view.nodes[id], &placement));
+    /* The copy borrows no symbol of the cluster's, so it outlasts the lock. */
+    const snug_table no_symbols = { 0 };
+    snug_scope own = snug_scope_borrowing(&no_symbols, arena);
+    SNUG_TRY(snug_grants_copy(&own, placement.grants, &assumed->grants));
+    booking.grants = assumed->grants;
     assumed->gpus = booking.gpus = placement.choice.gpus;
     return snug_ledger_book(cluster, pod, booking, error);
 }

@@ -7,9 +7,10 @@
 typedef struct snug_assumed {
     const char *rejection; /* why the pod does not fit, or NULL */
     snug_gpu_mask gpus;
+    snug_grants *grants; /* its devices under DRA, in the arena; or NULL */
 } snug_assumed;
 
-/* The booking's GPUs are ignored. A rejection leaves the ledger as it was. */
+/* The booking's GPUs and grants are ignored. A rejection leaves the ledger as it was. */
 snug_result snug_assume_pod(snug_cluster *cluster, snug_call_policy policy, Snug__K8s__Pod *pod,
                             snug_booking booking, snug_arena *arena, snug_assumed *assumed,
                             snug_error *error);

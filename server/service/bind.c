@@ -1,10 +1,12 @@
 /*
- * A bind is a short walk over these steps. While it is at SEND or FENCE it owns the pod's BINDING
- * assignment, which has no due time then; every way out of those steps resolves that assignment.
+ * A bind is a short walk over these steps. While it is at CLAIMS, SEND or FENCE it owns the pod's
+ * BINDING assignment, which has no due time then; every way out of those steps resolves that
+ * assignment.
  */
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/k8s/names.h"
 #include "server/service/assume.h"
+#include "server/service/claim_bind.h"
 #include "server/service/extender.h"
 #include "server/service/gangs.h"
 #include "server/service/reconcile.h"
@@ -28,6 +30,7 @@ typedef enum step {
     STEP_WAIT,       /* another bind of this pod is under way */
     STEP_FETCH,      /* snugd has never seen the pod */
     STEP_CHECK_PLAN, /* it is to be the first of its gang */
+    STEP_CLAIMS,     /* its resource claims are to get the devices that it has been given */
     STEP_SEND,
     STEP_FENCE, /* an earlier Binding's outcome is unknown */
     STEP_DONE,
@@ -113,7 +116,10 @@ static step pick_gpus(struct bind *bind, snug_cluster *cluster, snug_record *rec
     if (result == SNUG_OK && assumed.rejection == NULL) {
         bind->gpus = assumed.gpus;
         bind->ref.uid = snug_meta(&bind->pod->base)->uid;
-        return service->kube ? STEP_SEND : STEP_DONE;
+        if (service->kube == NULL)
+            return STEP_DONE;
+        const bool has_claims = assumed.grants != NULL || snug_pod_has_claims(bind->pod);
+        return has_claims && snug_follows_claims(service) ? STEP_CLAIMS : STEP_SEND;
     }
     if (record != NULL && record->assignment != NULL &&
         record->assignment->state != SNUG_ASSIGNMENT_NOMINATED)
@@ -211,10 +217,27 @@ static step retry_or_finish(struct bind *bind, snug_pod_lookup lookup)
 
 static step give_up(struct bind *bind, const char *why)
 {
-    const snug_pod_state state = bind->next == STEP_SEND ? SNUG_POD_PENDING : SNUG_POD_UNKNOWN;
-    if (bind->next == STEP_SEND || bind->next == STEP_FENCE)
+    const snug_pod_state state = bind->next == STEP_FENCE ? SNUG_POD_UNKNOWN : SNUG_POD_PENDING;
+    if (bind->next == STEP_CLAIMS || bind->next == STEP_SEND || bind->next == STEP_FENCE)
         snug_reconcile(bind->service, bind->ref.uid, (snug_pod_lookup){ state });
     return fail(bind, why);
+}
+
+/* kube-scheduler names the claim for extended resources in the pod just before it calls. */
+static step settle_claims(struct bind *bind)
+{
+    const snug_pod_lookup lookup = snug_look_up(bind->service, bind->ref, bind->arena);
+    if (lookup.state == SNUG_POD_UNKNOWN)
+        return give_up(bind, lookup.problem);
+    if (lookup.state != SNUG_POD_PENDING || is_terminating(lookup.pod))
+        return retry_or_finish(bind, lookup);
+    bind->pod = lookup.pod;
+    snug_claim_bind claims = { bind->service,  bind->policy, bind->arena, bind->term,
+                               bind->deadline, bind->node,   bind->pod };
+    const snug_result result = snug_settle_claims(&claims);
+    bind->gpus = claims.assumed.gpus;
+    bind->refused = claims.assumed.rejection != NULL;
+    return result == SNUG_OK && claims.problem == NULL ? STEP_SEND : give_up(bind, claims.problem);
 }
 
 static step confirm(struct bind *bind)
@@ -284,6 +307,8 @@ static step take_step(struct bind *bind)
         return give_up(bind, TIMED_OUT);
     if (bind->next == STEP_SEND)
         return send_binding(bind);
+    if (bind->next == STEP_CLAIMS)
+        return settle_claims(bind);
     if (bind->next == STEP_FETCH)
         return fetch(bind);
     if (bind->next == STEP_CHECK_PLAN &&
@@ -323,6 +348,8 @@ static void finish(const struct bind *bind)
 {
     if (bind->member.is_member)
         snug_member_bind_ended(bind->service, bind->ref.uid, &bind->member, bind->error == NULL);
+    if (bind->error != NULL)
+        snug_release_claims_soon(bind->service, bind->ref.uid);
     answer(bind);
 }
 

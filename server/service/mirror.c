@@ -113,6 +113,21 @@ static void is_current(void *context)
     atomic_store(&mirrored->service->metrics.current_at[mirrored->kind], snug_monotonic_ms());
 }
 
+static int64_t position_of(void *watch)
+{
+    return snug_watch_position(watch);
+}
+
+static void list_again(void *watch)
+{
+    snug_watch_list_again(watch);
+}
+
+static snug_watch_handle handle_of(const snug_mirror *mirror, snug_kind kind)
+{
+    return (snug_watch_handle){ position_of, list_again, mirror->kinds[kind].watch };
+}
+
 snug_result snug_mirror_start(snug_mirror *mirror, snug_service *service, snug_error *error)
 {
     for (snug_kind kind = 0; kind < SNUG_KIND_COUNT; kind++) {
@@ -122,8 +137,11 @@ snug_result snug_mirror_start(snug_mirror *mirror, snug_service *service, snug_e
         struct snug_mirrored_kind *mirrored = &mirror->kinds[kind];
         mirrored->service = service;
         mirrored->kind = kind;
-        const snug_kube_resource resource = { info->path, info->field_selector, info->descriptor,
+        const snug_kube_resource resource = { info->path,
+                                              info->field_selector,
+                                              info->descriptor,
                                               info->optional,
+                                              .is_awaited = kind == SNUG_KIND_RESOURCE_CLAIM,
                                               .urgent =
                                                   kind == SNUG_KIND_POD || kind == SNUG_KIND_NODE };
         const snug_watch_sink sink = { list_begins, apply, list_ends, mirrored,
@@ -132,6 +150,7 @@ snug_result snug_mirror_start(snug_mirror *mirror, snug_service *service, snug_e
             is_current(mirrored); /* until the first list, the age is that of the attempt */
         SNUG_TRY(snug_watch_start(service->kube, &resource, &sink, &mirrored->watch, error));
     }
+    service->claims.watch = handle_of(mirror, SNUG_KIND_RESOURCE_CLAIM);
     return SNUG_OK;
 }
 
@@ -170,19 +189,9 @@ void snug_mirror_check(snug_mirror *mirror)
     }
 }
 
-static int64_t position_of(void *watch)
+snug_watch_handle snug_mirror_pod_watch(const snug_mirror *mirror)
 {
-    return snug_watch_position(watch);
-}
-
-static void list_again(void *watch)
-{
-    snug_watch_list_again(watch);
-}
-
-snug_pod_watch snug_mirror_pod_watch(const snug_mirror *mirror)
-{
-    return (snug_pod_watch){ position_of, list_again, mirror->kinds[SNUG_KIND_POD].watch };
+    return handle_of(mirror, SNUG_KIND_POD);
 }
 
 void snug_mirror_stop(snug_mirror *mirror)

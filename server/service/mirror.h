@@ -34,11 +34,4 @@ void snug_mirror_stop(snug_mirror *mirror);
 snug_result snug_mirror_apply(snug_service *service, snug_kind kind, const snug_watch_event *events,
                               size_t count);
 
-/* What a takeover needs of the watch of pods: snug_watch_position and snug_watch_list_again. */
-typedef struct snug_pod_watch {
-    int64_t (*position)(void *context);
-    void (*list_again)(void *context);
-    void *context;
-} snug_pod_watch;
-
-snug_pod_watch snug_mirror_pod_watch(const snug_mirror *mirror);
+snug_watch_handle snug_mirror_pod_watch(const snug_mirror *mirror);

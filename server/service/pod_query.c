@@ -117,7 +117,8 @@ snug_result snug_pod_query_prepare(snug_pod_query *query, const snug_cluster *cl
     /* A memo is for judging many nodes; the threads that judge one need not each have one. */
     const snug_fit_options options = { query->gpu_rules_only,
                                        query->asked.count == 1 ? NULL : snug_thread_memo(),
-                                       .for_bind = query->for_bind };
+                                       .for_bind = query->for_bind,
+                                       .keeps_allocations = query->keeps_allocations };
     return snug_fit_prepare(&query->view, &query->incoming, &query->scope, options, &query->fit);
 }
 

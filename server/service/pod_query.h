@@ -24,6 +24,7 @@ typedef struct snug_pod_query {
 
     Snug__K8s__Pod *pod;
     const snug_doc *manifest; /* what the pod was read from, or NULL */
+    bool keeps_allocations;   /* as in snug_fit_options */
 
     /* These last only while the cluster's lock is held. */
     snug_scope scope;

@@ -41,7 +41,8 @@ typedef struct snug_call_policy {
     size_t shortlist;    /* how many nodes to return where a shortlist is allowed; 0 for all */
     size_t limit;        /* how many to return whatever the pod is like; 0 for no limit */
     bool omit_rejected;
-    bool for_member; /* of a gang, whose other members are reserved with it */
+    bool for_member;        /* of a gang, whose other members are reserved with it */
+    bool keeps_allocations; /* of the pod's claims, rather than choosing their devices anew */
 } snug_call_policy;
 
 snug_call_policy snug_policy_for(const snug_service *service, snug_caller caller,

@@ -16,6 +16,13 @@
 #include "server/system/batcher.h"
 #include "server/system/workers.h"
 
+/* For waiting until a watch has caught up: snug_watch_position and snug_watch_list_again. */
+typedef struct snug_watch_handle {
+    int64_t (*position)(void *context);
+    void (*list_again)(void *context);
+    void *context;
+} snug_watch_handle;
+
 typedef struct snug_service {
     /* Set these before snug_service_init, and leave the rest zero. */
     const char *scheduler_name; /* of the scheduler that calls snug; NULL if that is not known */
@@ -37,6 +44,11 @@ typedef struct snug_service {
     snug_tracked_pods tracked;
     struct snug_tracked_gangs *gangs;
     atomic_uint wakes_in_flight;
+    struct { /* see claim_bind.h */
+        snug_watch_handle watch;
+        atomic_int_least64_t distrusted; /* the latest version that a stray write may replace */
+        atomic_uint_least64_t term;      /* whose predecessors that includes */
+    } claims;
     snug_pod_warnings pod_warnings;
     snug_workers *api_workers; /* for whatever waits on the API server */
     /* A burst's Bindings cost the API server and etcd much less when they come together. */

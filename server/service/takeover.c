@@ -1,4 +1,5 @@
 #include "scheduler/model/node/assignment.h"
+#include "server/service/claim_bind.h"
 #include "server/service/gang_commit.h"
 #include "server/service/gangs.h"
 #include "server/service/reconcile.h"
@@ -90,7 +91,8 @@ static snug_result find_pods(struct takeover *takeover)
 {
     SNUG_READ_LOCK(takeover->service, cluster);
     SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
-        if (record->pending == NULL || record->pod->gpu.resource == NULL ||
+        if (record->pending == NULL ||
+            (record->pod->gpu.resource == NULL && !record->pod->uses_dra) ||
             snug_pod_spec(record->pending)->n_schedulinggates > 0)
             continue;
         SNUG_TRY(add(takeover, record->pod));
@@ -172,7 +174,7 @@ static int64_t current_version(struct takeover *takeover)
     return version;
 }
 
-static void await_version(struct takeover *takeover, snug_pod_watch pods, int64_t version)
+static void await_version(struct takeover *takeover, snug_watch_handle pods, int64_t version)
 {
     int64_t position = 0, began = snug_monotonic_ms(), moved_at = began;
     for (; goes_on(takeover); snug_sleep_ms(POLL_MS)) {
@@ -189,7 +191,7 @@ static void await_version(struct takeover *takeover, snug_pod_watch pods, int64_
 }
 
 /* A follower's watch may lack both a predecessor's Bindings and the pods that it was binding. */
-static void catch_up(struct takeover *takeover, snug_pod_watch pods)
+static void catch_up(struct takeover *takeover, snug_watch_handle pods)
 {
     const int64_t version = current_version(takeover);
     /* These fences are events too, and carry a sound watch past that version without a list. */
@@ -197,12 +199,13 @@ static void catch_up(struct takeover *takeover, snug_pod_watch pods)
     await_version(takeover, pods, version);
 }
 
-void snug_take_over(snug_service *service, snug_pod_watch pods, snug_term term,
+void snug_take_over(snug_service *service, snug_watch_handle pods, snug_term term,
                     const atomic_bool *stopping)
 {
     const int64_t began = snug_monotonic_ms();
     struct takeover takeover = { service, term, stopping, began + LONGEST_REQUEST_MS,
                                  .pods.arena = &takeover.arena };
+    (void)snug_distrust_earlier_claims(service, term);
     /* Without replicas, the first list was taken after the predecessor had ended. */
     if (service->election != NULL)
         catch_up(&takeover, pods);

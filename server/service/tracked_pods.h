@@ -78,6 +78,12 @@ typedef struct snug_tracked_pod {
         bool told_blocked; /* an Event says why the latest request cannot be met */
     } request;
 
+    struct {
+        bool bind_has_failed;
+        int64_t released_up_to; /* the latest version of a claim that has been seen to */
+        int64_t next_request;   /* for an eviction */
+    } claims;
+
     /* From HOLD_SENT to GIVEN_UP. */
     int64_t progress_at, next_step;
 

@@ -9,7 +9,7 @@
  * be evicted, and enters those that turn out bound in the ledger. Then snugd leads in that term.
  * It gives up soon after the term ends or `stopping` is set.
  */
-void snug_take_over(snug_service *service, snug_pod_watch pods, snug_term term,
+void snug_take_over(snug_service *service, snug_watch_handle pods, snug_term term,
                     const atomic_bool *stopping);
 
 /*
@@ -40,6 +40,19 @@ void snug_evictor_reset(snug_evictor *evictor);
  * It does nothing before `*next_check`, which starts at 0 and which it moves on.
  */
 void snug_clear_stuck_nominations(snug_service *service, int64_t *next_check);
+
+/* Start it as { service }. */
+typedef struct snug_claim_upkeep {
+    snug_service *service;
+    int64_t next_release, next_search;
+} snug_claim_upkeep;
+
+/*
+ * Clears the allocations that failed binds leave behind, which would pin their pods and keep the
+ * devices from others. It also requests evictions for the pods that lack devices: kube-scheduler
+ * neither preempts for those nor asks snugd about them.
+ */
+void snug_claim_upkeep_tick(snug_claim_upkeep *upkeep);
 
 /* Start it as { service }. */
 typedef struct snug_allocation_check {

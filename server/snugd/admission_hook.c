@@ -78,19 +78,27 @@ static snug_result write_warnings(snug_text *out, const snug_ignored *ignored, s
     return SNUG_OK;
 }
 
+static bool claims_gpus(snug_service *service, const snug_doc *pod)
+{
+    if (snug_doc_find(pod, "spec.resourceClaims[0]") == NULL)
+        return false;
+    SNUG_READ_LOCK(service, cluster);
+    return snug_may_claim_gpus(cluster, pod);
+}
+
 static snug_result review_new_pod(const snug_admission_hook *hook, const snug_doc *request,
                                   snug_verb verb, snug_arena *arena, snug_text *out)
 {
     const snug_doc *object = snug_doc_find(request, "object");
     bool is_routed = false;
     if (verb == SNUG_VERB_MUTATE) {
-        const snug_routing routing =
-            snug_routing_of(snug_doc_find(object, "spec"), hook->scheduler);
+        const snug_routing routing = snug_routing_of(
+            snug_doc_find(object, "spec"), claims_gpus(hook->service, object), hook->scheduler);
         is_routed = routing == SNUG_ROUTING_ROUTED;
         if (is_routed)
             SNUG_TRY(write_patch(out, hook->scheduler));
         if (!snug_doc_is_true(snug_doc_find(request, "dryRun")))
-            snug_metrics_count(hook->metrics, counters[routing]);
+            snug_metrics_count(&hook->service->metrics, counters[routing]);
     }
     snug_ignored ignored = { 0 };
     /* A pod that snug cannot read in full is routed all the same. */
@@ -117,7 +125,7 @@ static snug_result review(const snug_admission_hook *hook, snug_verb verb, snug_
 /* A failure is never a denial: the API server goes by the webhook's failurePolicy. */
 static void handle(const snug_admission_hook *hook, snug_verb verb, snug_call *call)
 {
-    snug_call_time(call, &hook->metrics->verbs[verb]);
+    snug_call_time(call, &hook->service->metrics.verbs[verb]);
     snug_error error = { 0 };
     const snug_result result = review(hook, verb, call, &error);
     if (result != SNUG_OK)
@@ -144,7 +152,7 @@ snug_result snug_admission_hook_check(const snug_config *config, snug_error *err
 }
 
 snug_result snug_admission_hook_start(snug_admission_hook *hook, const snug_config *config,
-                                      const snug_port *like, snug_metrics *metrics,
+                                      const snug_port *like, snug_service *service,
                                       snug_error *error)
 {
     SNUG_TRY(snug_admission_hook_check(config, error));
@@ -152,7 +160,7 @@ snug_result snug_admission_hook_start(snug_admission_hook *hook, const snug_conf
         return SNUG_OK;
     *hook =
         (snug_admission_hook){ config->scheduler_name,
-                               metrics,
+                               service,
                                { { "POST", "/mutate", .handle = mutate, .context = hook },
                                  { "POST", "/validate", .handle = validate, .context = hook } } };
     /* An API server may hold a client certificate from any authority, so none is asked for. */

@@ -89,12 +89,14 @@ static void run_evictor(void *argument)
 {
     snug_daemon *daemon = argument;
     snug_evictor evictor = { &daemon->service };
+    snug_claim_upkeep claims = { &daemon->service };
     int64_t next_nomination_check = 0;
     for (; !atomic_load(&daemon->stopping); usleep(1000 * SNUG_EVICTOR_TICK_MS)) {
         if (snug_leading_term(&daemon->service) == 0) {
             snug_evictor_reset(&evictor);
             continue;
         }
+        snug_claim_upkeep_tick(&claims);
         snug_evictor_tick(&evictor);
         snug_clear_stuck_nominations(&daemon->service, &next_nomination_check);
     }
@@ -145,8 +147,7 @@ static snug_result listen_for_calls(snug_daemon *daemon, const snug_config *conf
     snug_port port;
     SNUG_TRY(snug_port_configure(config, &daemon->memory, &port, error));
     daemon->tls = port.tls;
-    SNUG_TRY(snug_admission_hook_start(&daemon->admission, config, &port, &daemon->service.metrics,
-                                       error));
+    SNUG_TRY(snug_admission_hook_start(&daemon->admission, config, &port, &daemon->service, error));
     snug_call_threads *slow = &daemon->slow_calls;
     SNUG_TRY(
         snug_workers_start("preempt", PREEMPT_WORKERS, SLOW_QUEUE, &slow->for_schedulers, error));

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import yaml
 
-from harness.api import Api, ApiError, refusal
+from harness.api import Api, ApiError, object_path, refusal
 from harness.objects import GPUS
 from harness.support import HOST, ROOT, Json, as_account, find_tool, free_ports, wait_for
 
@@ -110,6 +110,7 @@ class ControlPlane:
             f"--service-account-key-file={self.key_file}",
             f"--service-account-signing-key-file={self.key_file}",
             "--allow-privileged",
+            "--feature-gates=DRAExtendedResource=true",
             "--service-cluster-ip-range=10.96.0.0/24",
             f"--disable-admission-plugins={self._disabled_admission}",
         ]
@@ -192,6 +193,12 @@ class ControlPlane:
             for namespace in {item["metadata"]["namespace"] for item in items}:
                 self.api.delete(f"{group}/namespaces/{namespace}/{name}")
         self.api.delete("/api/v1/nodes")
+        for claim in self.api.get("/apis/resource.k8s.io/v1/resourceclaims")["items"]:
+            path = object_path(
+                claim | {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim"}
+            )
+            self.api.patch(path, {"metadata": {"finalizers": None}})
+            self.api.delete(path)
 
         # Both of these outlast their deletion, and the next test must not meet them.
         wait_for(lambda: all(refusal(self.api.get, path) for path in definitions), "CRDs to go")

@@ -570,7 +570,7 @@ static void list_again(void *unused)
 
 void take_over(void)
 {
-    snug_take_over(&service, (snug_pod_watch){ watch_position, list_again },
+    snug_take_over(&service, (snug_watch_handle){ watch_position, list_again },
                    snug_held_term(&service), &never);
 }
 
