@@ -59,6 +59,11 @@ bool snug_forbids_disruption(const Snug__K8s__ObjectMeta *meta)
     return mark != NULL && !snug_equal(mark, "false");
 }
 
+static bool says(const char *mark, const char *value)
+{
+    return mark != NULL && snug_equal(mark, value);
+}
+
 static const char *movable_mark(const Snug__K8s__ObjectMeta *meta)
 {
     const char *mark = snug_meta_annotation(meta, SNUG_ANNOTATION_MOVABLE);
@@ -67,7 +72,7 @@ static const char *movable_mark(const Snug__K8s__ObjectMeta *meta)
 
 bool snug_opts_in_to_moves(const Snug__K8s__ObjectMeta *meta)
 {
-    return snug_equal(movable_mark(meta), "true");
+    return says(movable_mark(meta), "true");
 }
 
 static bool is_listed(const char *name, const char *list)
@@ -88,7 +93,7 @@ static bool has_local_storage(const Snug__K8s__Pod *message)
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&message->base);
     const Snug__K8s__PodSpec *spec = snug_pod_spec(message);
-    if (snug_equal(snug_meta_annotation(meta, SAFE_TO_EVICT), "true"))
+    if (says(snug_meta_annotation(meta, SAFE_TO_EVICT), "true"))
         return false;
     const char *expendable = snug_meta_annotation(meta, SAFE_TO_EVICT "-local-volumes");
     for (size_t i = 0; i < spec->n_volumes; i++) {
@@ -115,7 +120,7 @@ static snug_pin pin_of(const Snug__K8s__Pod *message, const Snug__K8s__OwnerRefe
         return SNUG_PIN_CRITICAL;
     if (snug_forbids_disruption(meta))
         return SNUG_PIN_DO_NOT_DISRUPT;
-    if (snug_equal(snug_meta_annotation(meta, SAFE_TO_EVICT), "false"))
+    if (says(snug_meta_annotation(meta, SAFE_TO_EVICT), "false"))
         return SNUG_PIN_NOT_SAFE;
     if (mark != NULL && !snug_equal(mark, "true"))
         return SNUG_PIN_OPTED_OUT;
