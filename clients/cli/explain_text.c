@@ -292,17 +292,37 @@ static void print_details(snug_page *page, struct verdict_group pods)
     print_changes(page, verdict->nearest_miss);
 }
 
-static void print_member(snug_page *page, const Snug__V1__PodVerdict *verdict,
-                         const Snug__V1__GangVerdict *gang)
+static bool assume_the_same(const Snug__V1__PodVerdict *a, const Snug__V1__PodVerdict *b)
 {
-    const bool several = verdict->replicas != NULL && verdict->replicas->wanted != 1;
+    for (size_t i = 0; i < a->n_assumptions; i++)
+        if (!snug_is_among(b->assumptions, b->n_assumptions, a->assumptions[i]))
+            return false;
+    return true;
+}
+
+/* The last holdup of a member whose gang cannot start is in the gang's headline. */
+static size_t own_holdups(const Snug__V1__PodVerdict *verdict, const Snug__V1__GangVerdict *gang)
+{
+    return verdict->n_holdups - (!gang->fits && verdict->n_holdups > 0);
+}
+
+/* `previous` is the member that was printed before it, or NULL. */
+static void print_member(snug_page *page, const Snug__V1__PodVerdict *verdict,
+                         const Snug__V1__PodVerdict *previous, const Snug__V1__GangVerdict *gang)
+{
+    const Snug__V1__Replicas *replicas = verdict->replicas;
     snug_page_line(page, 2);
-    snug_page_put(page, SNUG_FAINT, "%s%s ", several ? "each " : "", verdict->name);
+    snug_page_put(page, SNUG_FAINT, "%s%s ", replicas && replicas->wanted != 1 ? "each " : "",
+                  verdict->name);
     put_requests(page, verdict);
-    /* The last holdup of a gang that cannot start is its headline. */
-    print_notes(page, "held up", verdict->holdups,
-                verdict->n_holdups - (!gang->fits && verdict->n_holdups > 0));
-    print_notes(page, "assumed", verdict->assumptions, verdict->n_assumptions);
+    if (gang->fits && replicas && replicas->running + replicas->fitting < replicas->wanted)
+        snug_page_put(page, SNUG_CAUTION, "; room for %s%s of %s",
+                      replicas->at_least ? "at least " : "",
+                      snug_figure(replicas->running + replicas->fitting).text,
+                      snug_figure(replicas->wanted).text);
+    print_notes(page, "held up", verdict->holdups, own_holdups(verdict, gang));
+    if (previous == NULL || !assume_the_same(verdict, previous))
+        print_notes(page, "assumed", verdict->assumptions, verdict->n_assumptions);
     print_notes(page, "unchecked", verdict->unchecked, verdict->n_unchecked);
 }
 
@@ -346,7 +366,7 @@ static void print_gang_preemption(snug_page *page, const Snug__V1__GangVerdict *
 static void print_gang(snug_page *page, const Snug__V1__ExplainResponse *response,
                        const Snug__V1__GangVerdict *gang)
 {
-    const Snug__V1__PodVerdict *hardest = NULL;
+    const Snug__V1__PodVerdict *hardest = NULL, *previous = NULL;
     size_t shown = 0;
     snug_print_gang_headline(page, gang);
     snug_print_gang_subject(page, gang);
@@ -354,8 +374,10 @@ static void print_gang(snug_page *page, const Snug__V1__ExplainResponse *respons
         const Snug__V1__PodVerdict *verdict = response->pods[i];
         if (!snug_equal(verdict->gang, gang->name) || verdict->bound)
             continue;
-        if (shown++ < NOTES_SHOWN || verdict->n_holdups > (size_t)!gang->fits)
-            print_member(page, verdict, gang);
+        if (shown++ < NOTES_SHOWN || own_holdups(verdict, gang) > 0) {
+            print_member(page, verdict, previous, gang);
+            previous = verdict;
+        }
         if (hardest == NULL || verdict->fit_count < hardest->fit_count)
             hardest = verdict;
     }

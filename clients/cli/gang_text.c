@@ -71,8 +71,9 @@ static void put_domain(snug_page *page, const char *label)
 void snug_print_gang_subject(snug_page *page, const Snug__V1__GangVerdict *gang)
 {
     snug_page_line(page, 2);
+    const bool has_size = gang->size > 1 && !snug_equal(gang->reason, "Malformed");
     snug_page_put(page, SNUG_FAINT, "A gang: %s start together or not at all",
-                  gang->size > 1 ? snug_counted(gang->size, "pod").text : "its pods");
+                  has_size ? snug_counted(gang->size, "pod").text : "its pods");
     if (!snug_is_empty(gang->within)) {
         snug_page_put(page, SNUG_FAINT, ",");
         put_domain(page, gang->within);
@@ -134,10 +135,14 @@ static void print_members(snug_page *page, const Snug__V1__GangVerdict *gang)
     }
     snug_page_paragraph(page);
     snug_page_table(page, 2, rows, 1 + shown);
-    if (gang->size > shown) {
+    uint64_t pods = 0;
+    for (size_t i = 0; i < gang->n_placed_in; i++)
+        pods += gang->placed_in[i]->pods;
+    pods = pods > gang->size ? pods : gang->size;
+    if (pods > shown) {
         snug_page_line(page, 2);
         snug_page_put(page, SNUG_FAINT, "and %s more; -o json lists them all",
-                      snug_figure(gang->size - shown).text);
+                      snug_figure(pods - shown).text);
     }
 }
 

@@ -307,6 +307,8 @@ static snug_result advise_nodes(const snug_gang_evaluation *eval, snug_fit *fit)
     if (domain->level != SNUG_WHOLE_CLUSTER) {
         snug_text_printf(&text, " to %s ", snug_level_noun(result->label));
         snug_network_format(&text, &result->network, domain);
+        if (!snug_equal(result->label, SNUG_LABEL_ZONE))
+            snug_text_puts(&text, ", if it can grow");
     }
     return advise(eval, &text);
 }

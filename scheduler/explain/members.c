@@ -117,6 +117,11 @@ static snug_result judge_replicas(struct survey *survey, size_t index, snug_erro
                                   replica->gang));
         SNUG_TRY(judge(state, transaction, replica->gang, judged, error));
         last = judged->verdict;
+        if (gangs > 0 && last->n_room > 0)
+            SNUG_KEEP(last->message,
+                      snug_arena_printf(state->arena,
+                                        "beside the workload's %zu earlier gang%s, %s", gangs,
+                                        gangs == 1 ? "" : "s", last->message));
         gangs++;
         pods += replica->gang->count;
     }

@@ -12,6 +12,15 @@ bool snug_may_displace(const snug_pod *pod, const snug_incoming_pod *to,
            (snug_pod_uses_gpus(pod) && snug_pod_uses_gpus(&to->pod));
 }
 
+bool snug_has_displaceable(const snug_node *node, const snug_incoming_pod *to,
+                           snug_displaceable displaceable)
+{
+    for (size_t i = 0; i < node->assignments.count; i++)
+        if (snug_may_displace(node->assignments.items[i]->pod, to, displaceable))
+            return true;
+    return false;
+}
+
 snug_symbol snug_rejection_key(snug_rejection why)
 {
     if (why.reason == SNUG_SPREAD)

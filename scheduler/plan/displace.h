@@ -17,6 +17,10 @@ typedef enum snug_displaceable {
 bool snug_may_displace(const snug_pod *pod, const snug_incoming_pod *to,
                        snug_displaceable displaceable);
 
+/* Whether any pod on the node does. */
+bool snug_has_displaceable(const snug_node *node, const snug_incoming_pod *to,
+                           snug_displaceable displaceable);
+
 typedef struct snug_displacement {
     snug_assignment *victims[SNUG_MOST_VICTIMS];
     size_t count;

@@ -65,15 +65,6 @@ static snug_result enqueue(snug_host_queues *queues, size_t host, snug_host_clas
     return SNUG_OK;
 }
 
-static bool has_victims(const snug_node *node, const snug_pod_type *type,
-                        snug_displaceable displaceable)
-{
-    for (size_t i = 0; i < node->assignments.count; i++)
-        if (snug_may_displace(node->assignments.items[i]->pod, &type->incoming, displaceable))
-            return true;
-    return false;
-}
-
 /* A resource that the node would lack even without any DaemonSet, or the number of resources. */
 static size_t find_lack(const snug_problem *problem, const snug_node *node,
                         const snug_pod_type *type)
@@ -158,7 +149,7 @@ static snug_result note_displacing(struct scan *scan, size_t host)
     const snug_pod_type *type = scan->queues->batch->type;
     const snug_node *node = snug_attempt_node(attempt, host);
     const snug_displaceable displaceable = displaceable_on(class_of(&attempt->hosts[host], true));
-    if (!has_victims(node, type, displaceable))
+    if (!snug_has_displaceable(node, &type->incoming, displaceable))
         return SNUG_OK;
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     snug_displacement found;

@@ -142,8 +142,7 @@ static snug_result place_as_scheduler(struct unit *unit, const snug_bitset *node
     const snug_mark mark = snug_attempt_mark(attempt);
     snug_gang_result result;
     SNUG_TRY(snug_place_gang(&attempt->transaction, &request, &result));
-    attempt->problem->work += SEARCH_WORK_PER_POD * count;
-    unit->network = result.network;
+    attempt->problem->work += attempt->host_count + SEARCH_WORK_PER_POD * count;
     *whole = result.verdict == SNUG_GANG_FITS;
     if (!*whole) {
         if (result.room > unit->gang->most_placed)
@@ -167,20 +166,28 @@ static snug_result place_as_scheduler(struct unit *unit, const snug_bitset *node
     return *whole ? SNUG_OK : snug_attempt_undo(attempt, mark);
 }
 
+/* A quick look at its GPUs, which spares a search where the cluster is full. */
+static bool may_take_a_pod(const snug_node *node, const snug_pod_type *type)
+{
+    return type->incoming.pod.gpu.percent != 0 || node->machine->gpus.resource == NULL ||
+           snug_node_gpu_room(node) >= type->incoming.pod.gpu.count;
+}
+
 /* No gang waits for a starting node if it could run now. */
 static snug_result use_existing_nodes(struct unit *unit)
 {
     const snug_attempt *attempt = unit->attempt;
+    const snug_pod_type *smallest = unit->managed.items[unit->managed.count - 1]->type;
     snug_bitset nodes;
     SNUG_TRY(snug_bitset_init(&nodes, unit->arena, attempt->transaction.view.node_count));
     for (int starting = 0; starting < 2 && !unit->has_managed_nodes; starting++) {
-        bool any = !starting;
+        bool any = false;
         for (const snug_host *host = attempt->hosts;
              host < attempt->hosts + attempt->existing_count; host++) {
             if ((host->arrival->state == SNUG_NODE_STARTING) != starting)
                 continue;
             snug_bitset_add(&nodes, host->node);
-            any = true;
+            any = any || may_take_a_pod(attempt->transaction.view.nodes[host->node], smallest);
         }
         if (any)
             SNUG_TRY(place_as_scheduler(unit, &nodes, &unit->has_managed_nodes));
@@ -283,15 +290,6 @@ static snug_result find_settled_anchor(const struct unit *unit, snug_anchor rule
     return SNUG_OK;
 }
 
-static bool may_take_a_pod(const snug_node *node, const snug_pod_type *type)
-{
-    for (size_t i = 0; i < node->assignments.count; i++)
-        if (snug_may_displace(node->assignments.items[i]->pod, &type->incoming, SNUG_DISPLACE_ANY))
-            return true;
-    return type->incoming.pod.gpu.percent != 0 || node->machine->gpus.resource == NULL ||
-           snug_node_gpu_room(node) >= type->incoming.pod.gpu.count;
-}
-
 /*
  * The domains, within the bounds, that the pods could go to. Where each node is a domain, an offer
  * stands for a node that has yet to be planned.
@@ -302,10 +300,18 @@ static snug_result find_anchors(const struct unit *unit, const snug_bounds *boun
     snug_attempt *attempt = unit->attempt;
     snug_problem *problem = attempt->problem;
     snug_pod_type *type = pods.items[pods.count - 1]->type;
-    for (size_t host = 0; host < attempt->host_count; host++)
-        if (snug_bounds_admit_host(attempt, bounds, host) &&
-            may_take_a_pod(snug_attempt_node(attempt, host), type))
+    /* A whole gang has been tried on the nodes that exist, so it takes more than their room. */
+    bool room_may_do = bounds != NULL || unit->gang->model->rule.segment_size > 0;
+    for (size_t i = 0; i < problem->offer_count && !room_may_do; i++)
+        room_may_do = snug_launch_settles(problem->offers[i].launch, rule.label);
+    for (size_t host = 0; host < attempt->host_count; host++) {
+        const snug_node *node = snug_attempt_node(attempt, host);
+        const bool counts =
+            snug_has_displaceable(node, &type->incoming, SNUG_DISPLACE_ANY) ||
+            ((room_may_do || attempt->hosts[host].offer) && may_take_a_pod(node, type));
+        if (counts && snug_bounds_admit_host(attempt, bounds, host))
             SNUG_TRY(add_anchor(unit, snug_anchor_at_host(attempt, rule, host), found));
+    }
     problem->work += (attempt->host_count + problem->offer_count) / HOSTS_PER_UNIT;
     SNUG_TRY(snug_problem_fit_offers(problem, type));
     for (const snug_plan_offer *offer = problem->offers;
@@ -410,6 +416,19 @@ static snug_result add_zones(const struct unit *unit, snug_bounds bounds, struct
     return SNUG_OK;
 }
 
+/* The nodes that exist tell which labels are wider than those of the gang's rule. */
+static snug_result find_levels(struct unit *unit)
+{
+    snug_problem *problem = unit->attempt->problem;
+    const snug_gang_request *request = &unit->gang->request;
+    const char *const labels[] = { request->within, request->segment_within };
+    if (labels[0] == NULL && labels[1] == NULL)
+        return SNUG_OK;
+    snug_scope scope = snug_scope_within(&problem->scope, unit->arena);
+    problem->work += problem->view.node_count / 2;
+    return snug_network_of(&problem->view, &scope, labels, SNUG_COUNT(labels), &unit->network);
+}
+
 static snug_result place_unit(struct unit unit, snug_pending_pods pods, bool *whole)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
@@ -422,11 +441,13 @@ static snug_result place_unit(struct unit unit, snug_pending_pods pods, bool *wh
         SNUG_PUSH(&attempt->arena, list->items, list->count, pods.items[i]);
     }
     unit.has_managed_nodes = unit.managed.count == 0;
-    SNUG_TRY(use_existing_nodes(&unit));
+    if (!unit.has_managed_nodes)
+        SNUG_TRY(use_existing_nodes(&unit));
     *whole = unit.has_managed_nodes && unit.unmanaged.count == 0;
     if (*whole)
         return SNUG_OK;
 
+    SNUG_TRY(find_levels(&unit));
     const snug_anchor any = { unit.gang->model->rule.within, &unit.network };
     struct choice choice = { pods };
     anchors found = { 0 };

@@ -2,9 +2,9 @@
 
 #include "scheduler/place/gang_request.h"
 
-/* Each is a search of its own. */
+/* The scheduler places surplus members singly. Beyond so many, it is quicker to try several. */
 enum {
-    MOST_SURPLUS_TRIED = 256
+    MOST_TRIED_SINGLY = 64
 };
 
 const char *snug_gang_refusal(const snug_gang *gang)
@@ -53,19 +53,20 @@ static snug_result refuse(snug_gang_outcome *outcome, snug_arena *arena)
 }
 
 /* The request's members are some of the gang's, in the same order. */
-static void note_placements(snug_gang_outcome *outcome)
+static void note_placements(snug_gang_outcome *outcome, const snug_gang_request *request,
+                            const snug_placement *placements)
 {
     size_t at = 0;
-    for (size_t i = 0; i < outcome->request.member_count; i++) {
-        while (outcome->gang->members[at].rank != (uint32_t)outcome->request.members[i].rank)
+    for (size_t i = 0; i < request->member_count; i++) {
+        while (outcome->gang->members[at].rank != (uint32_t)request->members[i].rank)
             at++;
-        outcome->placements[at] = outcome->result.placements[i];
+        outcome->placements[at] = placements[i];
     }
 }
 
 /* The rest of the gang stays where it is, and so settles the domain. */
-static snug_result place_surplus(snug_transaction *transaction, snug_gang_outcome *outcome,
-                                 size_t index, snug_error *error)
+static snug_result place_beside(snug_transaction *transaction, snug_gang_outcome *outcome,
+                                snug_pod_to_place *pods, size_t count, bool *fits)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     const snug_gang *gang = outcome->gang;
@@ -78,17 +79,62 @@ static snug_result place_surplus(snug_transaction *transaction, snug_gang_outcom
         if (outcome->placements[i].node != NULL)
             placed[request.placed_count++] = (snug_placed_member){ outcome->placements[i].node->id,
                                                                    (int32_t)gang->members[i].rank };
-    snug_incoming_pod *incoming;
-    SNUG_NEW(transaction->scope->arena, incoming, 1);
-    SNUG_TRY(snug_incoming_pod_compile(transaction->scope, gang->members[index].message, incoming,
-                                       error));
     request.placed = placed;
-    request.members = &(snug_pod_to_place){ incoming, (int32_t)gang->members[index].rank };
-    request.member_count = 1;
+    request.members = pods;
+    request.member_count = count;
     snug_gang_result result;
     SNUG_TRY(snug_place_gang(transaction, &request, &result));
-    if (result.verdict == SNUG_GANG_FITS)
-        outcome->placements[index] = result.placements[0];
+    *fits = result.verdict == SNUG_GANG_FITS;
+    if (*fits)
+        note_placements(outcome, &request, result.placements);
+    return SNUG_OK;
+}
+
+static bool ask_for_the_same(const snug_pod_to_place *a, const snug_pod_to_place *b)
+{
+    const snug_amounts one = a->incoming->pod.request, other = b->incoming->pod.request;
+    return one.count == other.count &&
+           memcmp(one.items, other.items, one.count * sizeof *one.items) == 0;
+}
+
+static snug_result list_surplus(const snug_gang *gang, snug_scope *scope, snug_pod_to_place **pods,
+                                size_t *count, snug_error *error)
+{
+    for (const snug_member *each = gang->members; each < gang->members + gang->count; each++) {
+        if (!each->is_surplus ||
+            (each->state != SNUG_MEMBER_PENDING && each->state != SNUG_MEMBER_RESERVED))
+            continue;
+        snug_incoming_pod *incoming;
+        SNUG_NEW(scope->arena, incoming, 1);
+        SNUG_TRY(snug_incoming_pod_compile(scope, each->message, incoming, error));
+        SNUG_PUSH(scope->arena, *pods, *count,
+                  (snug_pod_to_place){ incoming, (int32_t)each->rank });
+    }
+    return SNUG_OK;
+}
+
+static snug_result place_surplus(snug_transaction *transaction, snug_gang_outcome *outcome,
+                                 snug_error *error)
+{
+    snug_pod_to_place *pods = NULL;
+    size_t count = 0;
+    SNUG_TRY(list_surplus(outcome->gang, transaction->scope, &pods, &count, error));
+    for (size_t at = 0, most = count; at < count;) {
+        const size_t left = count - at, tried = at < MOST_TRIED_SINGLY ? 1
+                                                : left < most          ? left
+                                                                       : most;
+        bool fits;
+        SNUG_TRY(place_beside(transaction, outcome, pods + at, tried, &fits));
+        if (fits) {
+            at += tried;
+        } else if (tried > 1) {
+            most = tried / 2;
+        } else {
+            const snug_pod_to_place *refused = &pods[at];
+            while (at < count && ask_for_the_same(&pods[at], refused))
+                at++;
+        }
+    }
     return SNUG_OK;
 }
 
@@ -107,14 +153,6 @@ snug_result snug_try_gang(snug_transaction *transaction, const snug_gang *gang,
         SNUG_TRY(snug_place_gang(transaction, &outcome->request, &outcome->result));
     if (outcome->result.verdict != SNUG_GANG_FITS)
         return refuse(outcome, transaction->scope->arena);
-    note_placements(outcome);
-    for (size_t i = 0, tried = 0; i < gang->count && tried < MOST_SURPLUS_TRIED; i++) {
-        const snug_member_state state = gang->members[i].state;
-        if (gang->members[i].is_surplus &&
-            (state == SNUG_MEMBER_PENDING || state == SNUG_MEMBER_RESERVED)) {
-            SNUG_TRY(place_surplus(transaction, outcome, i, error));
-            tried++;
-        }
-    }
-    return SNUG_OK;
+    note_placements(outcome, &outcome->request, outcome->result.placements);
+    return place_surplus(transaction, outcome, error);
 }

@@ -348,6 +348,19 @@ static snug_result plan(struct attempt *attempt)
     return answer_with(attempt, &response->base);
 }
 
+#define MEMBER(name, index)                                                                 \
+    YAML_POD(name #index,                                                                   \
+             "annotations: {snug.scheduler/gang: " name ", snug.scheduler/gang-size: '2', " \
+             "snug.scheduler/within: " ZONE "}",                                            \
+             YAML_ASKS(GPUS(3)))
+#define TWO_MEMBERS MEMBER("g", 0) MEMBER("g", 1)
+
+Test(allocation, gang_without_room)
+{
+    run_sweep((struct sweep){ explain, SMALL_CLUSTER GPU_NODE("b", "west"), TWO_MEMBERS });
+    run_sweep((struct sweep){ plan, SMALL_CLUSTER POOLS, TWO_MEMBERS });
+}
+
 Test(allocation, plan)
 {
     run_sweep((struct sweep){ plan, CLUSTER POOLS, DEPLOYMENT GANG MISFIT });

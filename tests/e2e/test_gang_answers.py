@@ -156,7 +156,7 @@ def test_a_gang_without_room_gets_no_tick_but_the_room_of_each_domain(ask, kind)
     assert freeing.endswith("stop or wait for default/on-c1-0")
     assert "segment-size to 2" in segments
     assert f"Require {ZONE} in place of {CLIQUE}" in wider
-    assert nodes == "Add 1 node like c1-0 to clique a/c1"
+    assert nodes == "Add 1 node like c1-0 to clique a/c1, if it can grow"
     for changed in (kind(4, within=CLIQUE, segment=2), kind(4, within=ZONE)):
         assert ask("explain", cluster, changed)["code"] == 0
 
@@ -248,6 +248,34 @@ def test_the_gangs_of_one_workload_share_the_room(ask):
     assert [int(each["replicas"]["fitting"]) for each in answer["pods"]] == [2, 2]
 
 
+@pytest.mark.parametrize(("workers", "fitting"), [(10, 10), (200, 120)])
+def test_an_elastic_job_starts_with_its_minimum_and_grows_in_its_domain(ask, workers, fitting):
+    parts = {"Worker": {"replicas": workers, "template": template(1, within=CLIQUE)}}
+    policy = {"minReplicas": 4, "maxReplicas": workers}
+    job = workload(
+        "kubeflow.org/v1", "PyTorchJob", {"elasticPolicy": policy, "pytorchReplicaSpecs": parts}
+    )
+    cluster = clique("c1", 15) + clique("c2", 15)
+    answer = ask("explain", cluster, job)
+    assert (answer["code"], answer["gangs"][0]["size"]) == (0, 4)
+    assert list(pods_by_domain(answer["gangs"][0]["placedIn"]).values()) == [fitting]
+    assert (f"room for {fitting} of {workers}" in answer["text"]) == (fitting < workers)
+    assert len(ask("plan", cluster, job)["existing"]) == fitting
+
+
+def test_a_manifest_that_runs_already_is_judged_as_a_replacement(ask):
+    labels = [
+        {LWS + "name": "train", LWS + "group-index": "0", LWS + "worker-index": i} for i in "01"
+    ]
+    running = [
+        pod(f"p{i}", 8, labels=each, annotations={LWS + "size": "2"}, spec={"nodeName": f"c-{i}"})
+        for i, each in enumerate(labels)
+    ]
+    answer = ask("explain", clique("c", 2) + running, leader_worker_set(2))
+    assert (answer["code"], "already runs" in answer["warnings"][0]) == (0, True)
+    assert ask("explain", clique("c", 2) + running, leader_worker_set(3))["code"] == 1
+
+
 def test_one_member_without_its_claim_holds_up_the_gang(ask):
     pods = members("j", 3)
     pods[2]["spec"]["volumes"] = [{"name": "v", "persistentVolumeClaim": {"claimName": "gone"}}]
@@ -336,6 +364,17 @@ def test_the_rest_of_a_gang_is_bought_in_the_domain_of_its_bound_members(ask):
     pools = catalog(rack_pool("r1", 9), rack_pool("r2", 9), rack_pool("r3", 9))
     plan = ask("plan", [pools, own, *members("j", 3, on=["own"], within=RACK)])
     assert launches(plan) == [("r2", "a")] * 2
+
+
+def test_placeholders_give_way_in_one_domain(ask):
+    cluster = clique("c1", 1) + clique("c2", 2)
+    for name in ("c1-0", "c2-0", "c2-1"):
+        cluster.append(busy(name, priority=-1))
+        cluster[-1]["metadata"]["ownerReferences"] = [{"kind": "DaemonSet", "name": "idle"}]
+    plan = ask("plan", cluster, job_set(2, within=CLIQUE))
+    assert [(each["node"], each["displaced"]) for each in plan["existing"]] == [
+        (name, ["default/idle"]) for name in ("c2-0", "c2-1")
+    ]
 
 
 def test_a_member_without_gpus_is_not_held_to_the_domain(ask):
