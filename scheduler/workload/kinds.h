@@ -41,12 +41,6 @@ typedef enum snug_selector_form {
     SNUG_SELECTOR_REQUIRED, /* but for the beta versions, which default it */
 } snug_selector_form;
 
-typedef enum snug_gang_form {
-    SNUG_GANG_NONE,
-    SNUG_GANG_WHOLE,
-    SNUG_GANG_PER_REPLICA,
-} snug_gang_form;
-
 /* An annotation that names a node label, and gives each group of pods one of its values. */
 typedef struct snug_exclusive {
     const char *annotation;
@@ -68,7 +62,6 @@ typedef struct snug_workload_kind {
         const char *kind, *name;
     } owner;
     snug_selector_form selector;
-    snug_gang_form gang;
     snug_exclusive exclusive;
     /* The "template" has a PodSpec's fields among its own, and the pods inherit the metadata. */
     bool inlined;

@@ -246,28 +246,10 @@ static snug_result read_parts(snug_reading *reading, const snug_part *part, snug
     return SNUG_OK;
 }
 
-static snug_result form_gangs(const snug_reading *reading, size_t first)
-{
-    snug_workloads *workloads = reading->workloads;
-    snug_template_gang gang = { .count = reading->kind->gang == SNUG_GANG_WHOLE
-                                             ? 1
-                                             : reading->replicas };
-    for (size_t i = first; gang.count > 0 && i < workloads->count; i++)
-        gang.size += workloads->templates[i].replicas / gang.count;
-    if (reading->kind->gang == SNUG_GANG_NONE || gang.size < 2)
-        return SNUG_OK;
-    SNUG_KEEP(gang.name, snug_arena_printf(reading->arena, "%s %s/%s", reading->kind->name,
-                                           reading->meta->namespace_, reading->meta->name));
-    for (size_t i = first; i < workloads->count; i++)
-        workloads->templates[i].gang = gang;
-    return SNUG_OK;
-}
-
 snug_result snug_read_workload(snug_reading *reading, snug_error *error)
 {
-    const size_t first = reading->workloads->count;
     const snug_workload_kind *kind = reading->kind;
     for (size_t i = 0; i < SNUG_COUNT(kind->parts) && kind->parts[i].at != NULL; i++)
         SNUG_TRY(read_parts(reading, &kind->parts[i], error));
-    return form_gangs(reading, first);
+    return SNUG_OK;
 }

@@ -5,13 +5,6 @@
 #include "scheduler/codec/document.h"
 #include "scheduler/model/k8s/message.h"
 
-/* Pods that run together or not at all. A workload's templates share one such value. */
-typedef struct snug_template_gang {
-    const char *name; /* such as JobSet ml/train; NULL for pods that stand alone */
-    size_t count;     /* of such gangs; each has replicas / count pods of a template, in order */
-    size_t size;      /* pods in one gang, over all its templates */
-} snug_template_gang;
-
 /* The pod's fields below `pod_path` were read from below `document_path`. */
 typedef struct snug_source {
     const char *pod_path, *document_path;
@@ -43,7 +36,6 @@ typedef struct snug_template {
     const char *kind, *workload;
     size_t replicas; /* may be 0 */
     bool per_node;   /* a DaemonSet: one pod on each node that it selects; `replicas` is 1 */
-    snug_template_gang gang;
     snug_notes assumptions; /* what the input left open, and what was taken for it */
     snug_notes unchecked;   /* what it asks for that never reaches a rule */
     snug_origin origin;

@@ -60,8 +60,6 @@ static void list_templates(const snug_workloads *workloads, snug_arena *arena, s
         const Snug__K8s__ObjectMeta *meta = template->pod->metadata;
         snug_text_printf(out, "%s%s/%s*%zu%s", i ? " " : "", meta->namespace_, meta->name,
                          template->replicas, template->per_node ? "/node" : "");
-        if (template->gang.name != NULL)
-            snug_text_printf(out, "(%zux%zu)", template->gang.count, template->gang.size);
     }
 }
 
@@ -106,18 +104,18 @@ Test(workload, counts_the_pods_of_each_kind)
         { "CronJob", OBJECT("batch/v1", "CronJob", "jobTemplate: {spec: {" TEMPLATE("") "parallelism: 2}}"), "ml/w*2" },
         { "NIMService", NIM("replicas: 2"), "ml/w*2" },
         { "scaled NIMService", NIM("replicas: 2, scale: {enabled: true, hpa: {minReplicas: 3}}"), "ml/w*3" },
-        { "multi-node NIMService", NIM("replicas: 2, multiNode: {parallelism: {pipeline: 3}}"), "ml/w*6(2x3)" },
+        { "multi-node NIMService", NIM("replicas: 2, multiNode: {parallelism: {pipeline: 3}}"), "ml/w*6" },
         { "InferenceService", KSERVE("predictor: {minReplicas: 2, model: {}}, transformer: " SPEC("")), "ml/w-predictor*2 ml/w-transformer*1" },
         { "multi-node InferenceService", KSERVE("predictor: {model: {}, workerSpec: {pipelineParallelSize: 4}}"), "ml/w-predictor*1 ml/w-worker*3" },
         { "LeaderWorkerSet", LWS("replicas: 2, leaderWorkerTemplate: {size: 4, workerTemplate: {spec: " SPEC("") "}}"),
-          "ml/w-leader*2(2x4) ml/w-worker*6(2x4)" },
+          "ml/w-leader*2 ml/w-worker*6" },
         { "leaders alone", LWS("leaderWorkerTemplate: {workerTemplate: {spec: " SPEC("") "}}"), "ml/w-leader*1" },
         { "PyTorchJob", OBJECT("kubeflow.org/v1", "PyTorchJob", "pytorchReplicaSpecs: {Master: {" TEMPLATE("") "}, Worker: {" TEMPLATE("") "replicas: 3}}"),
-          "ml/w-master*1(1x4) ml/w-worker*3(1x4)" },
+          "ml/w-master*1 ml/w-worker*3" },
         { "RayCluster", OBJECT("ray.io/v1", "RayCluster", "headGroupSpec: {" TEMPLATE("") "}, workerGroupSpecs: ["
                                "{groupName: Big_GPU, minReplicas: 2, numOfHosts: 2, " TEMPLATE("") "}, {groupName: idle, " TEMPLATE("") "}]"),
           "ml/w-head*1 ml/w-big-gpu*4 ml/w-idle*0" },
-        { "JobSet", JOBSET("{name: a, replicas: 2, template: {spec: {" TEMPLATE("") "parallelism: 4, completions: 3}}}"), "ml/w-a*6(1x6)" },
+        { "JobSet", JOBSET("{name: a, replicas: 2, template: {spec: {" TEMPLATE("") "parallelism: 4, completions: 3}}}"), "ml/w-a*6" },
         { "defined twice", APPS("Deployment", SELECTED("")) APPS("Deployment", SELECTED("") "replicas: 2"), "ml/w*2" },
     };
     check(rows, SNUG_COUNT(rows), list_templates, true);
