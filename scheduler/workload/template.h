@@ -34,8 +34,8 @@ typedef struct snug_template {
     /* The first replica. Its name is the workload's, followed by its role if there are several. */
     Snug__K8s__Pod *pod;
     const char *kind, *workload;
-    size_t replicas; /* may be 0 */
-    bool per_node;   /* a DaemonSet: one pod on each node that it selects; `replicas` is 1 */
+    size_t replicas;        /* may be 0 */
+    bool per_node;          /* a DaemonSet: one pod on each node that it selects; `replicas` is 1 */
     snug_notes assumptions; /* what the input left open, and what was taken for it */
     snug_notes unchecked;   /* what it asks for that never reaches a rule */
     snug_origin origin;

@@ -106,8 +106,8 @@ snug_result snug_gang_form_alone(snug_arena *arena, snug_member member, snug_gan
 
 /* The first problem stands. */
 SNUG_PRINTF(3, 4)
-static snug_result object(const struct forming *forming, snug_gang_status status,
-                          const char *format, ...)
+static snug_result set_problem(const struct forming *forming, snug_gang_status status,
+                               const char *format, ...)
 {
     if (forming->gang->status != SNUG_GANG_COMPLETE)
         return SNUG_OK;
@@ -255,15 +255,16 @@ static struct statements find_statements(const struct forming *forming)
     return stated;
 }
 
-static snug_result object_to(const struct forming *forming, const struct statements *stated,
-                             const snug_pod *pod)
+static snug_result describe_fault(const struct forming *forming, const struct statements *stated,
+                                  const snug_pod *pod)
 {
     const snug_pod *other;
     if (pod->gang->malformed != NULL)
-        return object(forming, SNUG_GANG_MALFORMED, "pod %s: %s", pod->name, pod->gang->malformed);
+        return set_problem(forming, SNUG_GANG_MALFORMED, "pod %s: %s", pod->name,
+                           pod->gang->malformed);
     const char *key = difference(stated, pod, &other);
-    return object(forming, SNUG_GANG_MALFORMED, "pods %s and %s disagree on %s", other->name,
-                  pod->name, key);
+    return set_problem(forming, SNUG_GANG_MALFORMED, "pods %s and %s disagree on %s", other->name,
+                       pod->name, key);
 }
 
 static void fill_rule(snug_domain_rule *rule, const snug_domain_rule *other)
@@ -397,10 +398,10 @@ static snug_result check_own_size(const struct forming *forming, int64_t *size)
     for (size_t i = 0; i < source->role_count; i++)
         most += source->roles[i].is_late && source->roles[i].stage == stage_of(forming->asker);
     if (*size > most)
-        return object(forming, SNUG_GANG_MALFORMED,
-                      SNUG_ANNOTATION_GANG_SIZE " is %" PRId64 ", but its %s runs only %" PRId64
-                                                " at once",
-                      *size, kind ? kind->kind : "Job", most);
+        return set_problem(forming, SNUG_GANG_MALFORMED,
+                           SNUG_ANNOTATION_GANG_SIZE " is %" PRId64
+                                                     ", but its %s runs only %" PRId64 " at once",
+                           *size, kind ? kind->kind : "Job", most);
     *size = *size < all ? *size : all;
     return SNUG_OK;
 }
@@ -425,14 +426,15 @@ static snug_result size_without_source(const struct forming *forming, int64_t *s
 {
     const snug_gang_kind *kind = forming->mark->kind;
     if (kind == NULL)
-        return object(forming, SNUG_GANG_MALFORMED,
-                      "none of its pods has " SNUG_ANNOTATION_GANG_SIZE);
+        return set_problem(forming, SNUG_GANG_MALFORMED,
+                           "none of its pods has " SNUG_ANNOTATION_GANG_SIZE);
     const snug_kind listed = kind->sources[0] ? kind->sources[0] : SNUG_KIND_POD;
     *size = forming->group->view->cluster->listing[listed] == 0 ? (int64_t)forming->count : 1;
     if (*size > SNUG_MAX_GANG_SIZE)
         *size = 1;
     if (kind->sources[0] && awaits_source(forming))
-        return object(forming, SNUG_GANG_INCOMPLETE, "snug has not seen its %s yet", kind->kind);
+        return set_problem(forming, SNUG_GANG_INCOMPLETE, "snug has not seen its %s yet",
+                           kind->kind);
     return SNUG_OK;
 }
 
@@ -455,10 +457,11 @@ static snug_result find_size(const struct forming *forming)
                                                                  : SNUG_MAX_GANG_SIZE);
     if (size <= SNUG_MAX_GANG_SIZE)
         return SNUG_OK;
-    return object(forming, SNUG_GANG_MALFORMED,
-                  "it has %" PRId64 " pods, and a gang may have %d; set " SNUG_ANNOTATION_GANG_SIZE
-                  " to how many must start together",
-                  size, SNUG_MAX_GANG_SIZE);
+    return set_problem(forming, SNUG_GANG_MALFORMED,
+                       "it has %" PRId64
+                       " pods, and a gang may have %d; set " SNUG_ANNOTATION_GANG_SIZE
+                       " to how many must start together",
+                       size, SNUG_MAX_GANG_SIZE);
 }
 
 /* Who is needed, and whether they are there */
@@ -594,10 +597,11 @@ static snug_result check_presence(const struct forming *forming)
     if (gang->has_started || leader_waits)
         return SNUG_OK;
     if (present < gang->size)
-        return object(forming, SNUG_GANG_INCOMPLETE, "%zu of %u pods exist", present, gang->size);
+        return set_problem(forming, SNUG_GANG_INCOMPLETE, "%zu of %u pods exist", present,
+                           gang->size);
     if (gated > 0)
-        return object(forming, SNUG_GANG_INCOMPLETE, "%zu of %u pods %s a scheduling gate", gated,
-                      gang->size, gated == 1 ? "has" : "have");
+        return set_problem(forming, SNUG_GANG_INCOMPLETE, "%zu of %u pods %s a scheduling gate",
+                           gated, gang->size, gated == 1 ? "has" : "have");
     return SNUG_OK;
 }
 
@@ -648,8 +652,47 @@ static snug_result form_with_faults(struct forming *forming, const struct statem
         SNUG_TRY(select_candidates(forming, stated, true));
         SNUG_KEEP(forming->gang->key, snug_arena_printf(forming->arena, "faulty %s", unformed.key));
     }
-    SNUG_TRY(object_to(forming, stated, faulty));
+    SNUG_TRY(describe_fault(forming, stated, faulty));
     return form(forming, stated);
+}
+
+static snug_result form_checked(struct forming *forming)
+{
+    const struct statements stated = find_statements(forming);
+    forming->own_size = stated.size ? stated.size->gang->size : 0;
+    for (size_t i = 0; i < forming->count; i++)
+        if (is_faulty(&stated, forming->candidates[i]))
+            return form_with_faults(forming, &stated, forming->candidates[i]->member.pod);
+    return form(forming, &stated);
+}
+
+/* Anyone can name a gang or PodGroup. Where controllers' pods fill it, bare pods are left out. */
+static snug_result leave_out_bare_pods(struct forming *forming)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < forming->count; i++)
+        count += mark_of(forming->candidates[i])->is_controlled;
+    if (count == 0 || count == forming->count)
+        return SNUG_OK;
+    snug_candidate **controlled;
+    SNUG_NEW(forming->arena, controlled, count);
+    for (size_t i = 0, at = 0; i < forming->count; i++)
+        if (mark_of(forming->candidates[i])->is_controlled)
+            controlled[at++] = forming->candidates[i];
+    snug_gang gang = *forming->gang;
+    struct forming trial = *forming;
+    trial.asker = controlled[0];
+    trial.candidates = controlled;
+    trial.count = count;
+    trial.gang = &gang;
+    SNUG_TRY(form_checked(&trial));
+    if (gang.status == SNUG_GANG_MALFORMED || count < gang.size)
+        return SNUG_OK;
+    for (size_t i = 0; i < forming->count; i++)
+        forming->candidates[i]->is_loose = !mark_of(forming->candidates[i])->is_controlled;
+    forming->candidates = controlled;
+    forming->count = count;
+    return SNUG_OK;
 }
 
 snug_result snug_gang_form(snug_gang_group *group, snug_candidate *candidate, snug_gang *gang)
@@ -662,14 +705,10 @@ snug_result snug_gang_form(snug_gang_group *group, snug_candidate *candidate, sn
     *gang = (snug_gang){ 0 };
     SNUG_TRY(name_gang(&forming));
     SNUG_TRY(gather(&forming));
-    const struct statements stated = find_statements(&forming);
-    forming.own_size = stated.size ? stated.size->gang->size : 0;
-    size_t at = 0;
-    while (at < forming.count && !is_faulty(&stated, forming.candidates[at]))
-        at++;
-    SNUG_TRY(at < forming.count
-                 ? form_with_faults(&forming, &stated, forming.candidates[at]->member.pod)
-                 : form(&forming, &stated));
+    SNUG_TRY(leave_out_bare_pods(&forming));
+    if (candidate->is_loose)
+        return snug_gang_form_alone(forming.arena, candidate->member, gang);
+    SNUG_TRY(form_checked(&forming));
     /* With nothing to wait for and nowhere to keep to, its members have nothing to do together. */
     const bool is_loose =
         gang->status == SNUG_GANG_COMPLETE && gang->size == 1 && !has_rule(&gang->rule);

@@ -7,7 +7,7 @@
 typedef struct snug_candidate {
     snug_member member;
     const snug_gang_role *role; /* NULL unless the source has it */
-    bool is_loose;              /* its gang has turned out to need only one pod */
+    bool is_loose;              /* it has turned out to be placed by itself */
     bool is_taken;              /* by a gang that has been formed */
 } snug_candidate;
 

@@ -116,7 +116,7 @@ static void describe(const snug_gang *gang, snug_text *out)
 
 static const char *describe_all(fixture *world, snug_gangs gangs)
 {
-    snug_text text = { 0 };
+    SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     for (size_t i = 0; i < gangs.count; i++)
         if (!snug_gang_is_lone(&gangs.items[i]))
             describe(&gangs.items[i], &text);
@@ -361,6 +361,9 @@ Test(gang, keeps_out_pods_that_only_copy_its_marks)
           "PyTorchJob default/w 3: 0P 1P 2P; PyTorchJob default/w 2: 1P (1 of 2 pods exist)" },
         { "by the Job's name", "", JOB_POD(0, 2, GPU) POD("x", "", SIZE(2) "snug.scheduler/gang: w", "", GPU),
           "Job default/w 2: 0P (1 of 2 pods exist); gang default/w 2: 0P (1 of 2 pods exist)" },
+        { "a bare pod in a Job's gang", "", NAMED(0, SIZE(2), "", YAML_ASKS("nvidia.com/gpu: 99")) NAMED(1, SIZE(2), OWNER("Job", "w"), GPU)
+          NAMED(2, SIZE(2), OWNER("Job", "w"), GPU), "gang default/g 2: 1P 2P" },
+        { "unless it is needed", "", NAMED(0, SIZE(2), "", GPU) NAMED(1, SIZE(2), OWNER("Job", "w"), GPU), "gang default/g 2: 0P 2P" },
         { "a newcomer with another size", "", NAMED(0, SIZE(9), LATER, GPU) NAMED(1, SIZE(2), BORN, GPU) NAMED(2, SIZE(2), BORN, GPU),
           "gang default/g 2: 0P (! pods p1 and p0 disagree on snug.scheduler/gang-size); gang default/g 2: 1P 2P" },
     };
