@@ -32,7 +32,7 @@ snug_result snug_find_ignored_demand(const Snug__K8s__Pod *pod, const char *sche
                                      snug_arena *arena, snug_ignored *ignored);
 
 /* Adds a mark of its gang that cannot be read, or that has no effect. `scheduler` is as above. */
-snug_result snug_find_gang_mistakes(const Snug__K8s__Pod *pod, const char *scheduler,
+snug_result snug_find_gang_mistakes(const Snug__K8s__Pod *message, const char *scheduler,
                                     snug_arena *arena, snug_ignored *ignored);
 
 /* One line that is safe to show, or NULL when memory runs out. */

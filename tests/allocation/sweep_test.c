@@ -337,6 +337,20 @@ Test(allocation, snapshot)
     run_sweep((struct sweep){ explain_on_snapshot, CLUSTER, PREEMPTOR });
 }
 
+/* clang-format off */
+#define LEADER(name) YAML_POD(name, "labels: {leaderworkerset.sigs.k8s.io/name: " name ", leaderworkerset.sigs.k8s.io/worker-index: '0'}," \
+                              " annotations: {snug.scheduler/within: kubernetes.io/hostname}", YAML_ASKS("nvidia.com/gpu: 1"))
+#define LEADER_FIRST "--- {apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, metadata: {name: w}, spec: {startupPolicy: LeaderReady," \
+                     " leaderWorkerTemplate: {size: 3, leaderTemplate: {}, workerTemplate: {spec: {" YAML_ASKS("nvidia.com/gpu: 1") "}}}}}\n"
+/* clang-format on */
+
+Test(allocation, a_gang_and_its_source)
+{
+    run_sweep((struct sweep){ put, SMALL_CLUSTER, LEADER_FIRST, true });
+    run_sweep((struct sweep){ put, SMALL_CLUSTER, LEADER("w"), true });
+    run_sweep((struct sweep){ explain_on_snapshot, SMALL_CLUSTER LEADER_FIRST LEADER("w"), "" });
+}
+
 static snug_result plan(struct attempt *attempt)
 {
     Snug__V1__PlanRequest request = SNUG__V1__PLAN_REQUEST__INIT;

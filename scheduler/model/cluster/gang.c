@@ -74,7 +74,7 @@ snug_result snug_gang_of(const snug_view *view, snug_scope *scope, const snug_po
 static snug_result form_all(snug_gang_group *group, size_t count, bool with_lone, snug_gangs *gangs)
 {
     for (size_t step = 0; step < 2 * count; step++) {
-        snug_candidate *candidate = &group->candidates[step % count];
+        snug_candidate *candidate = &group->candidates[step < count ? step : step - count];
         const snug_pod *pod = candidate->member.pod;
         const bool waits = candidate->member.state != SNUG_MEMBER_BOUND &&
                            (pod->gpu.resource != NULL || pod->uses_dra);

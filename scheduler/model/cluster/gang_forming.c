@@ -126,7 +126,7 @@ static snug_result set_problem(const struct forming *forming, snug_gang_status s
 /* Where each Job of a JobSet has a leader, each is a gang. */
 static bool is_one_job(const snug_gang_mark *mark)
 {
-    return mark->leader_first && mark->kind->job_index != NULL;
+    return mark->leader_first && mark->kind != NULL && mark->kind->job_index != NULL;
 }
 
 static size_t stage_of(const snug_candidate *candidate)

@@ -29,7 +29,7 @@ snug_result snug_gang_index_reserve(snug_cluster *cluster, const snug_pod *pod)
         snug_table_add(&cluster->gangs, &records->entry, &records->group, sizeof(snug_symbol));
     if (result != SNUG_OK)
         free(records);
-    return result;
+    return result; /* NOLINT(clang-analyzer-unix.Malloc): the table keeps it */
 }
 
 void snug_gang_index_unreserve(snug_cluster *cluster, const snug_pod *pod)

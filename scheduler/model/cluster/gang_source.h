@@ -43,4 +43,4 @@ bool snug_gang_source_is_idle(snug_kind kind, const ProtobufCMessage *object);
 
 /* Keeps nothing of the message. */
 snug_result snug_gang_source_compile(snug_kind kind, const ProtobufCMessage *object,
-                                     snug_arena *arena, const snug_gang_source **source);
+                                     snug_arena *arena, const snug_gang_source **result);

@@ -9,6 +9,7 @@
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these join string literals */
 /* clang-format off */
 #define GPU YAML_ASKS("nvidia.com/gpu: 1")
 #define CPU YAML_ASKS("cpu: 1")
@@ -82,6 +83,7 @@
 #define NATIVE(version) OBJECT("scheduling.k8s.io/" version, "PodGroup", "", \
     "schedulingPolicy: {gang: {minCount: 2}}, schedulingConstraints: {topology: [{key: rack}]}", "")
 /* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /*
  * "NAME SIZE [RULE]: MEMBERS (PROBLEM)". A member is its rank and the first letter of its state,
