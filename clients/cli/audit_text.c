@@ -180,7 +180,10 @@ static void print_pending_pod(snug_page *page, const Snug__Audit__Pending *pod)
     put_note(page);
     snug_page_put(page, SNUG_PLAIN, "%s ", pod->pod);
     if (snug_is_empty(pod->node)) {
-        snug_page_put(page, SNUG_PLAIN, "fits nowhere: %s", pod->message);
+        snug_page_put(page, SNUG_PLAIN, "%s: %s",
+                      snug_equal(pod->reason, "ClaimUnchecked") ? "may or may not fit"
+                                                                : "fits nowhere",
+                      pod->message);
         if (pod->fits_repacked)
             snug_page_put(page, SNUG_GOOD, "; it fits once repacked");
         return;

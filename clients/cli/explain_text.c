@@ -97,21 +97,37 @@ static void put_gpus(snug_page *page, const Snug__V1__Placement *placement)
                       placement->n_gpus > 2 ? "weakest link" : "link", placement->weakest_link);
 }
 
+/* Whether some node might take the pod, if its claims could be judged. */
+static bool is_unjudged(const Snug__V1__PodVerdict *verdict)
+{
+    for (size_t i = 0; verdict->fit_count == 0 && i < verdict->n_groups; i++)
+        if (snug_equal(verdict->groups[i]->reason, "ClaimUnchecked"))
+            return true;
+    return false;
+}
+
 static void print_headline(snug_page *page, struct verdict_group pods)
 {
     const Snug__V1__PodVerdict *verdict = pods.verdict;
     const Snug__V1__Placement *placement = verdict->placement;
     const bool held = verdict->n_holdups > 0, good = placement != NULL && !held;
-    const snug_style style = good ? SNUG_GOOD : SNUG_BAD;
+    const bool unjudged = is_unjudged(verdict);
+    const snug_style style = good ? SNUG_GOOD : unjudged ? SNUG_CAUTION : SNUG_BAD;
     const char *fit = pods.pod_count > 1 ? "fit" : "fits";
     snug_page_line(page, 0);
     snug_page_put(page, style, "%s ",
-                  good ? snug_page_glyph(page, "✓", "+") : snug_page_glyph(page, "✗", "x"));
+                  good       ? snug_page_glyph(page, "✓", "+")
+                  : unjudged ? "?"
+                             : snug_page_glyph(page, "✗", "x"));
     snug_page_hang(page);
     snug_page_put(page, SNUG_STRONG, "%s ", verdict->name);
     if (pods.pod_count > 1)
         snug_page_put(page, SNUG_PLAIN, "and %s like it %s",
                       snug_counted(pods.pod_count - 1, "pod").text, good ? "each " : "");
+    if (unjudged) {
+        snug_page_put(page, style, "cannot be judged");
+        return;
+    }
     if (placement == NULL) {
         snug_page_put(page, style, "%s nowhere", fit);
         return;
@@ -165,6 +181,17 @@ static void print_subject(snug_page *page, const Snug__V1__PodVerdict *verdict)
     const bool several = verdict->replicas != NULL && verdict->replicas->wanted != 1;
     snug_page_put(page, SNUG_FAINT, "; %s", several ? "each " : "");
     put_requests(page, verdict);
+}
+
+static void print_devices(snug_page *page, const Snug__V1__Placement *placement)
+{
+    if (placement == NULL || placement->n_devices == 0)
+        return;
+    snug_page_line(page, 2);
+    snug_page_put(page, SNUG_FAINT, "devices: ");
+    snug_page_hang(page);
+    for (size_t i = 0; i < placement->n_devices; i++)
+        snug_page_put(page, SNUG_FAINT, "%s%s", i ? ", " : "", placement->devices[i]);
 }
 
 static void print_notes(snug_page *page, const char *label, char *const *notes, size_t count)
@@ -279,6 +306,7 @@ static void print_details(snug_page *page, struct verdict_group pods)
 {
     const Snug__V1__PodVerdict *verdict = pods.verdict;
     print_subject(page, verdict);
+    print_devices(page, verdict->placement);
     print_notes(page, "held up", verdict->holdups, verdict->n_holdups);
     print_notes(page, "assumed", verdict->assumptions, verdict->n_assumptions);
     print_notes(page, "unchecked", verdict->unchecked, verdict->n_unchecked);
@@ -454,14 +482,17 @@ static snug_result add(snug_table *groups, const Snug__V1__PodVerdict *verdict, 
     return SNUG_OK;
 }
 
-static void print_total(snug_page *page, size_t pods, size_t unmet, size_t held)
+static void print_total(snug_page *page, size_t pods, size_t unmet, size_t unjudged, size_t held)
 {
-    if (unmet + held == 0)
+    if (unmet + unjudged + held == 0)
         snug_page_put(page, SNUG_STRONG, "%s %s fit. ", pods == 2 ? "Both" : "All",
                       pods == 2 ? "pods" : snug_counted(pods, "pod").text);
     if (unmet > 0)
         snug_page_put(page, SNUG_STRONG, "%s of %s %s nowhere. ", snug_figure(unmet).text,
                       snug_counted(pods, "pod").text, unmet == 1 ? "fits" : "fit");
+    if (unjudged > 0)
+        snug_page_put(page, SNUG_STRONG, "%s of %s cannot be judged. ", snug_figure(unjudged).text,
+                      snug_counted(pods, "pod").text);
     if (held > 0)
         snug_page_put(page, SNUG_STRONG, "%s of %s %s held up. ", snug_figure(held).text,
                       snug_counted(pods, "pod").text, held == 1 ? "is" : "are");
@@ -471,6 +502,7 @@ static void print_total(snug_page *page, size_t pods, size_t unmet, size_t held)
 /* In the order in which verdicts are shown. */
 enum outcome {
     FITS_NOWHERE,
+    UNJUDGED,
     HELD_UP,
     FITS,
     OUTCOME_COUNT
@@ -479,7 +511,7 @@ enum outcome {
 static enum outcome outcome_of(const Snug__V1__PodVerdict *verdict)
 {
     if (verdict->fit_count == 0)
-        return FITS_NOWHERE;
+        return is_unjudged(verdict) ? UNJUDGED : FITS_NOWHERE;
     return verdict->n_holdups > 0 ? HELD_UP : FITS;
 }
 
@@ -520,7 +552,7 @@ snug_result snug_print_verdicts(snug_cli *cli, const Snug__V1__ExplainResponse *
     if (snug_table_count(&groups) > 1) {
         snug_page_paragraph(page);
         snug_page_put(page, SNUG_STRONG, "%s", response->n_gangs > 0 ? "In no gang: " : "");
-        print_total(page, lone, counts[FITS_NOWHERE], counts[HELD_UP]);
+        print_total(page, lone, counts[FITS_NOWHERE], counts[UNJUDGED], counts[HELD_UP]);
     }
 
     /* Among many, a list serves better than the first few in full. */

@@ -51,6 +51,16 @@ static bool is_unusable(const Snug__V1__NodeGpus *node, uint32_t gpu)
     return is_among(node->failed, node->n_failed, gpu) || is_among(node->mig, node->n_mig, gpu);
 }
 
+/* `percent_taken` skips the indices that the node lacks. */
+static bool is_taken(const Snug__V1__NodeGpus *node, uint32_t gpu)
+{
+    size_t place = 0;
+    for (size_t s = 0; s < node->n_islands; s++)
+        for (size_t i = 0; i < node->islands[s]->n_gpus; i++)
+            place += node->islands[s]->gpus[i] < gpu;
+    return place < node->n_percent_taken && node->percent_taken[place] != 0;
+}
+
 static void draw_islands(snug_page *page, const Snug__V1__NodeGpus *node)
 {
     snug_page_line(page, 2);
@@ -60,7 +70,9 @@ static void draw_islands(snug_page *page, const Snug__V1__NodeGpus *node)
         snug_page_put(page, SNUG_PLAIN, "%s", linked ? "[" : "");
         for (size_t i = 0; i < island->n_gpus; i++) {
             const Snug__V1__GpuHolder *holder = holder_of(node, island->gpus[i]);
-            const bool held = holder != NULL, shared = held && holder->percent != 0;
+            /* A claim may hold a GPU with no pod, and so does a partition of it. */
+            const bool held = holder != NULL || (node->dra && is_taken(node, island->gpus[i]));
+            const bool shared = holder != NULL && holder->percent != 0;
             const bool failed = is_unusable(node, island->gpus[i]);
             const snug_style style = failed ? SNUG_BAD : held ? SNUG_PLAIN : SNUG_GOOD;
             snug_page_put(page, style, "%s%u%s", i ? " " : "", island->gpus[i],
@@ -98,6 +110,27 @@ static void list_nics(snug_page *page, const Snug__V1__NodeGpus *node)
     }
 }
 
+static void list_devices(snug_page *page, const Snug__V1__NodeGpus *node)
+{
+    for (size_t i = 0; i < node->n_devices; i++) {
+        const Snug__V1__DeviceCount *count = node->devices[i];
+        if (i == 0) {
+            snug_page_line(page, 2);
+            snug_page_put(page, SNUG_FAINT, "free devices: ");
+            snug_page_hang(page);
+        }
+        snug_page_put(page, SNUG_FAINT, "%s%u of %u %s%s%s", i ? "; " : "", count->free,
+                      count->listed, count->driver, snug_is_empty(count->type) ? "" : " ",
+                      count->type);
+        if (count->tainted > 0)
+            snug_page_put(page, SNUG_CAUTION, " (%u tainted)", count->tainted);
+    }
+    if (snug_is_empty(node->dra_problem))
+        return;
+    snug_page_line(page, 2);
+    snug_page_put(page, SNUG_CAUTION, "%s", node->dra_problem);
+}
+
 static void list_shared(snug_page *page, const Snug__V1__NodeGpus *node)
 {
     const char *before = "left to share: ";
@@ -121,8 +154,9 @@ static snug_result list_holders(snug_page *page, const Snug__V1__NodeGpus *node)
     SNUG_NEW(&arena, gpus, node->n_holders);
     for (size_t i = 0; i < node->n_holders; i++) {
         const Snug__V1__GpuHolder *holder = node->holders[i];
-        gpus[i] = holder->n_gpus ? snug_indices(holder->gpus, holder->n_gpus)
-                                 : snug_counted(holder->count, "GPU");
+        gpus[i] = holder->n_gpus       ? snug_indices(holder->gpus, holder->n_gpus)
+                  : holder->count == 0 ? snug_counted(holder->n_devices, "device")
+                                       : snug_counted(holder->count, "GPU");
         const char *held = gpus[i].text;
         if (holder->percent != 0)
             SNUG_KEEP(held, snug_arena_printf(&arena, "%s (%u%%)", held, holder->percent));
@@ -137,13 +171,13 @@ static snug_result print_node(snug_page *page, const Snug__V1__NodeGpus *node)
 {
     snug_page_paragraph(page);
     snug_page_put(page, SNUG_STRONG, "%s  ", node->name);
-    if (snug_equal(node->links, "dra"))
-        snug_page_put(page, SNUG_PLAIN, "its GPUs come through DRA, where snug stands aside");
-    else if (snug_is_empty(node->resource))
+    if (snug_is_empty(node->resource))
         snug_page_put(page, SNUG_PLAIN, "no whole GPUs");
     else
         snug_page_put(page, SNUG_PLAIN, "%s of %s %s free", snug_figure(node->free).text,
                       snug_figure(node->allocatable).text, node->resource);
+    if (node->dra)
+        snug_page_put(page, SNUG_FAINT, "; through DRA");
     size_t installed = 0;
     for (size_t i = 0; i < node->n_islands; i++)
         installed += node->islands[i]->n_gpus;
@@ -168,6 +202,7 @@ static snug_result print_node(snug_page *page, const Snug__V1__NodeGpus *node)
     if (node->n_islands > 0)
         draw_islands(page, node);
     list_nics(page, node);
+    list_devices(page, node);
     list_shared(page, node);
     if (!snug_is_empty(node->problem)) {
         snug_page_line(page, 2);

@@ -31,8 +31,8 @@ static snug_result describe(const snug_arrival *arrival, snug_arena *arena,
     progress->stage = (char *)snug_stage_name(arrival->stage);
     progress->detail = (char *)arrival->detail;
     SNUG_KEEP(progress->name, snug_arena_strdup(arena, arrival->name));
-    if (is_up && snug_node_uses_dra(arrival->node))
-        progress->detail = "its GPUs come through DRA, and are not counted";
+    if (is_up && snug_node_uses_dra(arrival->node) && !arrival->node->machine->gpus.by_dra)
+        progress->detail = "its ResourceSlices list no whole GPU";
     else if (is_up)
         SNUG_KEEP(
             progress->detail,

@@ -23,7 +23,7 @@ static snug_result find_nodes(snug_audit_state *audit)
     if (left_out == 0)
         return SNUG_OK;
     return snug_notes_add(&audit->warnings, audit->arena,
-                          "%zu %s GPUs are time-sliced, split by MIG or handed out through DRA",
+                          "%zu %s GPUs are time-sliced, split by MIG or in no ResourceSlice yet",
                           left_out,
                           left_out == 1 ? "node is left out: its" : "nodes are left out: their");
 }
@@ -90,6 +90,8 @@ snug_result snug_audit(snug_cluster *cluster, snug_arena *arena, Snug__Audit__Re
     SNUG_SCOPED(release) snug_audit_state audit = { cluster, arena };
     SNUG_AUDIT_NEW(&audit, audit.report, report);
     SNUG_NEW(&audit.scratch, audit.memo, 1);
+    SNUG_TRY(snug_audit_restore_templates(&audit, error));
+    SNUG_TRY(snug_warn_of_gpus_offered_twice(cluster, arena, &audit.warnings));
     SNUG_TRY(find_nodes(&audit));
     SNUG_TRY(find_prices(&audit, error));
     SNUG_TRY(find_pods(&audit));

@@ -5,7 +5,7 @@
 /* Nodes without GPUs are no news, and one that only pods keep it off says the most. */
 static int weight_of(snug_rejection why)
 {
-    if (why.reason == SNUG_GPUS_ABSENT && why.have == 0)
+    if ((why.reason == SNUG_GPUS_ABSENT || why.reason == SNUG_DEVICES_ABSENT) && why.have == 0)
         return 0;
     return snug_reason_yields_to_eviction(why.reason) ? 2 : 1;
 }
@@ -95,6 +95,8 @@ static snug_result try_pod(const struct pass *pass, const snug_record *record,
                                 entry->pod, fit->cycle.unchecked.items[0]));
     if (fit->cycle.own != NULL)
         SNUG_TRY(snug_transaction_evict(transaction, fit->cycle.own));
+    /* The grants that came with it do not outlast the fit. */
+    best.grants = NULL;
     return snug_transaction_place(transaction, &incoming, best);
 }
 
@@ -160,12 +162,12 @@ snug_result snug_audit_pending(snug_audit_state *audit, bool is_repacked, snug_e
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_scope scope = snug_scope_borrowing(&audit->cluster->symbols, &arena);
     snug_transaction transaction =
-        snug_transaction_on(snug_view_of(audit->cluster, &arena), &scope, audit->memo);
+        snug_transaction_on(snug_audit_view(audit->cluster, &arena), &scope, audit->memo);
     const snug_view *view = &transaction.view;
     struct pass pass = { audit, &transaction, .is_repacked = is_repacked, .queued.arena = &arena };
     SNUG_TRY(snug_bitset_init(&pass.nodes, &arena, view->node_count));
     for (size_t id = 0; id < view->node_count; id++)
-        if (snug_view_node(view, id) != NULL && !snug_node_uses_dra(view->nodes[id]))
+        if (snug_view_node(view, id) != NULL)
             snug_bitset_add(&pass.nodes, id);
     if (!is_repacked)
         SNUG_TRY(list_pending(audit));

@@ -47,7 +47,7 @@ static snug_result can_move(const snug_audit_state *audit, const snug_record *re
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_scope scope = snug_scope_borrowing(&audit->cluster->symbols, &arena);
-    const snug_view view = snug_view_of(audit->cluster, &arena);
+    const snug_view view = snug_audit_view(audit->cluster, &arena);
     snug_fit *fit;
     snug_rejection why;
     SNUG_TRY(prepare(audit, &view, record->message, &scope, &fit, error));
@@ -64,7 +64,6 @@ static snug_result add_moved_pod(struct repacking *repacking, const snug_record 
     SNUG_TRY(snug_message_copy(&record->message->base, arena, &pod));
     SNUG_KEEP(pod->metadata->uid, snug_arena_printf(arena, "moved/%s", record->key));
     pod->spec->nodename = "";
-    pod->status = NULL;
     repacking->pods[repacking->count] = (struct moved_pod){
         pod,
         repacking->count,
@@ -85,7 +84,7 @@ static snug_result unbind(struct repacking *repacking, snug_error *error)
     for (size_t i = 0; i < audit->running_count; i++) {
         const snug_record *record = audit->running[i];
         /* A gang's pods, moved one by one, would leave its domain. */
-        bool moves = record->pod->daemon_set == NULL &&
+        bool moves = record->pod->daemon_set == NULL && !snug_shares_a_claim(record) &&
                      !snug_dictionary_find(&audit->gang_members, record->key, strlen(record->key));
         if (moves)
             SNUG_TRY(can_move(audit, record, &moves, error));
@@ -95,8 +94,10 @@ static snug_result unbind(struct repacking *repacking, snug_error *error)
             snug_bitset_add(&repacking->in_use, record->assignment->node);
     }
     for (size_t i = 0; i < repacking->count; i++) {
-        const Snug__K8s__Pod *pod = repacking->pods[i].pod;
+        Snug__K8s__Pod *pod = repacking->pods[i].pod;
         snug_ledger_forget(audit->cluster, pod->metadata->uid + strlen("moved/"));
+        snug_audit_remove_claims(audit, pod);
+        pod->status = NULL;
         SNUG_TRY(snug_ledger_observe(audit->cluster, pod, error));
     }
     return SNUG_OK;
@@ -110,7 +111,7 @@ static snug_result bind_best(struct repacking *repacking, const Snug__K8s__Pod *
     snug_audit_state *audit = repacking->audit;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     snug_scope scope = snug_scope_borrowing(&audit->cluster->symbols, &arena);
-    const snug_view view = snug_view_of(audit->cluster, &arena);
+    const snug_view view = snug_audit_view(audit->cluster, &arena);
     snug_fit *fit;
     snug_placement best = { 0 };
     SNUG_TRY(prepare(audit, &view, pod, &scope, &fit, error));
@@ -124,7 +125,7 @@ static snug_result bind_best(struct repacking *repacking, const Snug__K8s__Pod *
         return SNUG_OK;
     snug_bitset_add(&repacking->in_use, best.node->id);
     const snug_booking booking = { snug_node_name(best.node), SNUG_ASSIGNMENT_BOUND,
-                                   best.choice.gpus };
+                                   best.choice.gpus, .grants = best.grants };
     return snug_ledger_book(audit->cluster, pod, booking, error);
 }
 

@@ -36,6 +36,23 @@ snug_result snug_audit_gangs(snug_audit_state *audit);
 snug_result snug_audit_pending(snug_audit_state *audit, bool is_repacked, snug_error *error);
 snug_result snug_audit_repack(snug_audit_state *audit, snug_error *error);
 
+/* The cluster, in which a claim that cannot be judged fits nowhere. */
+static inline snug_view snug_audit_view(const snug_cluster *cluster, snug_arena *arena)
+{
+    snug_view view = snug_view_of(cluster, arena);
+    view.refuses_unchecked = true;
+    return view;
+}
+
+/* claims.c: adds the templates that a dump lacks. Call it before any record is kept. */
+snug_result snug_audit_restore_templates(snug_audit_state *audit, snug_error *error);
+
+/* Such a pod stays with its claim's devices, and another like it would take none. */
+bool snug_shares_a_claim(const snug_record *record);
+
+/* Deletes the claims that were made for the pod, which frees their devices. */
+void snug_audit_remove_claims(snug_audit_state *audit, const Snug__K8s__Pod *pod);
+
 /* In percent of one GPU. */
 static inline double snug_ask_size(const snug_gpu_ask *ask)
 {

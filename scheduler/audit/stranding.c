@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "scheduler/audit/state.h"
+#include "scheduler/codec/wire.h"
 #include "scheduler/model/cluster/pod_class.h"
+#include "scheduler/model/node/device_search.h"
 #include "scheduler/pool/node_template.h"
 
 const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
@@ -15,18 +17,22 @@ const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
     [SNUG_STRANDED_NO_OTHER] = { "OtherResource", "pod slots or another resource run out first" },
     [SNUG_STRANDED_NOT_LINKED] = { "NotLinked", "they are not linked as the pods demand" },
     [SNUG_STRANDED_TOO_FEW] = { "TooFew", "too few are left on the node for any pod" },
+    [SNUG_STRANDED_CLAIMS] = { "Claims", "the free devices make no set that a pod's claims allow" },
     [SNUG_STRANDED_SLIVERS] = { "Slivers", "too little is left of a shared GPU for any share" },
     [SNUG_STRANDED_UNWANTED] = { "Unwanted",
                                  "no GPU pod could run on the node even if it were empty" },
 };
 
-/* A kind is a class, which says what GPUs and which nodes, and a request. */
+/* A kind is a class, which says what GPUs and which nodes, a request, and templates of claims. */
 static snug_result note_kind(snug_dictionary *kinds, const snug_record *record, bool *is_new)
 {
     const snug_amounts request = record->pod->request;
     SNUG_SCOPED(snug_text_release) snug_text kind = { 0 };
     snug_text_append(&kind, &record->class->fingerprint, sizeof record->class->fingerprint);
     snug_text_append(&kind, request.items, request.count * sizeof *request.items);
+    for (size_t i = 0; record->pod->uses_dra && i < record->message->spec->n_resourceclaims; i++)
+        snug_text_printf(&kind, "%s/%s ", record->pod->namespace_name->text,
+                         record->message->spec->resourceclaims[i]->resourceclaimtemplatename);
     SNUG_TRY(snug_text_result(&kind));
     *is_new = snug_dictionary_find(kinds, kind.data, kind.length) == 0;
     return snug_dictionary_hold(kinds, kind.data, kind.length) ? SNUG_OK : SNUG_ERR_NO_MEMORY;
@@ -36,16 +42,28 @@ static snug_result note_kind(snug_dictionary *kinds, const snug_record *record, 
 static snug_result add_kind(snug_sample_pods *samples, const snug_record *record,
                             snug_gpu_memo *memo, snug_scope *scope)
 {
-    static const Snug__K8s__Pod bare = SNUG__K8S__POD__INIT;
+    Snug__K8s__Pod *bare;
+    SNUG_KEEP(bare, snug_message_new(&snug__k8s__pod__descriptor, scope->arena));
+    if (record->pod->uses_dra) {
+        SNUG_KEEP(bare->spec, snug_message_new(&snug__k8s__pod_spec__descriptor, scope->arena));
+        bare->spec->resourceclaims = record->message->spec->resourceclaims;
+        bare->spec->n_resourceclaims = record->message->spec->n_resourceclaims;
+    }
     snug_incoming_pod *incoming;
     snug_fit *fit;
     SNUG_NEW(scope->arena, incoming, 1);
     *incoming = record->class->terms;
-    incoming->message = &bare;
+    incoming->message = bare;
+    incoming->pod.namespace_name = record->pod->namespace_name;
+    incoming->pod.uses_dra = record->pod->uses_dra;
+    incoming->pod.claims_gpus = record->pod->claims_gpus;
     incoming->pod.request = record->pod->request;
     incoming->pod.gpu = record->pod->gpu;
     const snug_fit_options options = { .memo = memo, .looks_ahead = true };
     SNUG_TRY(snug_fit_prepare(&samples->view, incoming, scope, options, &fit));
+    /* What cannot be judged shows no GPU to be unusable. */
+    if (record->pod->uses_dra && fit->cycle.unchecked.count > 0)
+        return SNUG_OK;
     SNUG_PUSH(scope->arena, samples->orders[0], samples->count, fit);
     return SNUG_OK;
 }
@@ -94,11 +112,11 @@ snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster 
 {
     static int (*const orders[SNUG_SAMPLE_ORDERS])(
         const void *, const void *) = { largest_first, least_cpu_first, least_memory_first };
-    *samples = (snug_sample_pods){ snug_view_of(cluster, scope->arena) };
+    *samples = (snug_sample_pods){ snug_audit_view(cluster, scope->arena) };
     snug_dictionary kinds = { .by_key.arena = scope->arena };
     SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
         bool is_new = false;
-        if (record->class != NULL && !record->pod->terminating &&
+        if (record->class != NULL && !record->pod->terminating && !snug_shares_a_claim(record) &&
             (record->pending != NULL || record->assignment->gpus != 0))
             SNUG_TRY(note_kind(&kinds, record, &is_new));
         if (is_new)
@@ -133,11 +151,14 @@ static unsigned total(struct leftover left)
 /* The rules judge GPUs before other resources, so a pod short of those had its GPUs. */
 static int closeness(snug_reason reason)
 {
+    if (reason == SNUG_CLAIM_UNCHECKED)
+        return 5;
     if (reason == SNUG_RESOURCE_BUSY)
         return 4;
     if (snug_reason_is(reason, SNUG_GPU_LAYOUT))
         return 3;
-    return snug_reason_is_shortfall(reason) ? 2 : reason != SNUG_FITS;
+    return snug_reason_is_shortfall(reason) || reason == SNUG_DEVICES_BUSY ? 2
+                                                                           : reason != SNUG_FITS;
 }
 
 static snug_result add_while_it_fits(snug_fit *fit, snug_node *node, snug_arena *arena)
@@ -152,6 +173,12 @@ static snug_result add_while_it_fits(snug_fit *fit, snug_node *node, snug_arena 
         SNUG_NEW(arena, assignment, 1);
         *assignment = (snug_assignment){ pod, node->id, SNUG_ASSIGNMENT_BOUND,
                                          .gpus = snug_allocate(&fit->cycle, node).gpus };
+        if (assignment->gpus == 0)
+            break;
+        snug_scope scope = snug_scope_within(fit->cycle.scope, arena);
+        if (fit->cycle.claims != NULL)
+            SNUG_TRY(snug_devices_grant(fit->cycle.claims, node, assignment->gpus, &scope,
+                                        &assignment->grants));
         SNUG_TRY(snug_node_add(node, assignment, arena));
     }
     return SNUG_OK;
@@ -201,6 +228,8 @@ static snug_stranding_cause cause_of(snug_rejection why)
                : snug_equal(resource, "memory") ? SNUG_STRANDED_NO_MEMORY
                                                 : SNUG_STRANDED_NO_OTHER;
     }
+    if (why.reason == SNUG_DEVICES_BUSY)
+        return SNUG_STRANDED_CLAIMS;
     if (snug_reason_is(why.reason, SNUG_GPU_LAYOUT))
         return SNUG_STRANDED_NOT_LINKED;
     return snug_reason_is_shortfall(why.reason) ? SNUG_STRANDED_TOO_FEW : SNUG_STRANDED_UNWANTED;
@@ -250,6 +279,8 @@ snug_result snug_stranding_of(const snug_sample_pods *samples, const snug_node *
     if (usable == 0 || samples->count == 0)
         return SNUG_OK;
     SNUG_TRY(fill_node(samples, node, &left));
+    if (left.why.reason == SNUG_CLAIM_UNCHECKED)
+        return SNUG_OK;
     const snug_stranding_cause why = cause_of(left.why);
     by_cause[why] = left.whole;
     by_cause[why == SNUG_STRANDED_TOO_FEW || why == SNUG_STRANDED_NOT_LINKED ? SNUG_STRANDED_SLIVERS

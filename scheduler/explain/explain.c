@@ -203,6 +203,7 @@ snug_result snug_explain(const snug_cluster *cluster, const Snug__V1__ExplainReq
     SNUG_TRY(judge_gangs(&state, named_count, error));
     SNUG_TRY(check_size(&state, limits.most_entries, error));
     SNUG_TRY(snug_warn_about_nodes(state.nodes, arena, &state.warnings));
+    SNUG_TRY(snug_warn_of_gpus_offered_twice(cluster, arena, &state.warnings));
     for (size_t i = 0; i < state.workloads->count; i++)
         if (!state.memberships[i].is_folded)
             SNUG_TRY(snug_explain_template(&state, &state.workloads->templates[i], error));

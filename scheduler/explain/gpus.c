@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "scheduler/codec/spelling.h"
-#include "scheduler/explain/state.h"
+#include "scheduler/explain/claims.h"
 #include "scheduler/gpu/nics.h"
 #include "scheduler/model/k8s/names.h"
 
@@ -99,7 +99,8 @@ static char *link_source(const snug_node *node)
         [SNUG_SOURCE_PROFILE] = "profile",
         [SNUG_SOURCE_SLICED] = "sliced",
     };
-    return snug_node_uses_dra(node) ? "dra" : names[node->machine->gpus.source];
+    const snug_machine_gpus *gpus = &node->machine->gpus;
+    return snug_node_uses_dra(node) && !gpus->by_dra ? "dra" : names[gpus->source];
 }
 
 static snug_result list_holders(const snug_assignments *assignments, snug_arena *arena,
@@ -107,12 +108,16 @@ static snug_result list_holders(const snug_assignments *assignments, snug_arena 
 {
     for (size_t i = 0; i < assignments->count; i++) {
         const snug_assignment *assignment = assignments->items[i];
-        if (assignment->pod->gpu.resource == NULL)
+        if (assignment->pod->gpu.resource == NULL && assignment->grants == NULL)
             continue;
         Snug__V1__GpuHolder *holder;
         SNUG_REPLY(arena, holder, gpu_holder);
         SNUG_KEEP(holder->pod, snug_reply_pod_name(assignment->pod, arena));
-        holder->count = (uint64_t)assignment->pod->gpu.count;
+        holder->count = assignment->grants != NULL && assignment->gpus != 0
+                            ? snug_gpu_count(assignment->gpus)
+                            : (uint64_t)assignment->pod->gpu.count;
+        SNUG_TRY(
+            snug_report_grants(assignment->grants, arena, &holder->devices, &holder->n_devices));
         holder->percent = assignment->pod->gpu.percent;
         holder->basis = snug_reply_basis(assignment);
         SNUG_TRY(snug_reply_gpus(assignment->gpus, arena, &holder->gpus, &holder->n_gpus));
@@ -145,9 +150,9 @@ static snug_result report_agent(const snug_node *node, snug_arena *arena,
                                 Snug__V1__NodeGpus *report)
 {
     const snug_machine_gpus *gpus = &node->machine->gpus;
-    report->basis = snug_node_is(node, SNUG_AGENT_ENFORCE)   ? "enforced"
-                    : snug_node_is(node, SNUG_AGENT_OBSERVE) ? "observed"
-                                                             : "predicted";
+    report->basis = gpus->by_dra || snug_node_is(node, SNUG_AGENT_ENFORCE) ? "enforced"
+                    : snug_node_is(node, SNUG_AGENT_OBSERVE)               ? "observed"
+                                                                           : "predicted";
     if (gpus->report_problem != NULL)
         SNUG_KEEP(
             report->agent_problem,
@@ -194,9 +199,10 @@ static snug_result report_node(const snug_node *node, snug_gpu_memo *memo, snug_
     }
     SNUG_TRY(list_sets(gpus->topology ? gpus->topology->nvlink_peers : NULL, gpus->all, arena,
                        &report->islands, &report->n_islands));
-    if (snug_topology_has_nics(gpus->topology))
+    if (snug_topology_has_nics(gpus->topology) && !gpus->is_unjoined)
         SNUG_TRY(list_nics(snug_bytes_of(node->machine->printout->text), gpus->topology, arena,
                            &report->nics, &report->n_nics));
+    SNUG_TRY(snug_report_devices(node, arena, report));
     SNUG_TRY(report_agent(node, arena, report));
     SNUG_TRY(report_shares(node, arena, report));
     SNUG_TRY(list_holders(&node->assignments, arena, report));

@@ -41,6 +41,8 @@ static int64_t effort_of(const snug_incoming_pod *incoming, const snug_machine *
     const int64_t effort = snug_reasons[why.reason].effort;
     if (why.reason == SNUG_TAINT || why.reason == SNUG_CORDONED)
         return effort + effort_of_taints(incoming, machine);
+    if (why.reason == SNUG_DEVICES_ABSENT && machine->devices == NULL)
+        return EFFORT_HARDWARE;
     snug_symbol resource = snug_resource_lacking(incoming, why);
     if (resource == NULL)
         return effort;
@@ -136,6 +138,12 @@ static snug_suggester *const suggesters[SNUG_REASON_COUNT] = {
     [SNUG_NO_DEVICE_PLUGIN] = snug_suggest_for_plugin,
     [SNUG_GPUS_SHARED] = snug_suggest_for_room,
     [SNUG_NO_GPU_FOR_SHARE] = snug_suggest_for_room,
+    [SNUG_DEVICES_ABSENT] = snug_suggest_for_absent_devices,
+    [SNUG_DEVICE_CONSTRAINT] = snug_suggest_for_constraint,
+    [SNUG_DEVICES_BUSY] = snug_suggest_for_busy_devices,
+    [SNUG_CLAIM_ELSEWHERE] = snug_suggest_for_claim_elsewhere,
+    [SNUG_GPUS_OFFERED_TWICE] = snug_suggest_for_two_drivers,
+    [SNUG_CLAIM_UNCHECKED] = snug_suggest_for_unchecked_claim,
     [SNUG_RESOURCE_BUSY] = snug_suggest_for_room,
     [SNUG_HOST_PORT] = snug_suggest_for_pod_in_the_way,
     [SNUG_SPREAD_LABEL] = snug_suggest_for_spread_label,

@@ -46,7 +46,10 @@ snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_rejection
 {
     const snug_machine *machine = snug_what_if_machine(what_if);
     remove_demand(what_if, "Remove");
-    if (machine->gpus.source == SNUG_SOURCE_SLICED || machine->gpus.by_dra)
+    if (machine->gpus.by_dra && (machine->gpus.topology == NULL || machine->gpus.is_unjoined))
+        snug_text_puts(&what_if->summary,
+                       ", or run snug-agent on the node to tell which GPU is where");
+    if (machine->gpus.source == SNUG_SOURCE_SLICED || snug_offers_gpus_by_dra(machine))
         return SNUG_OK;
     if ((what_if->incoming.pod.gpu.demand & SNUG_DEMAND_NIC) &&
         !snug_topology_has_nics(machine->gpus.topology)) {
@@ -58,7 +61,7 @@ snug_result snug_suggest_for_unknown_links(snug_what_if *what_if, snug_rejection
                        ", or run snug-agent on the node to tell which GPUs it offers");
         return SNUG_OK;
     }
-    const bool amd = snug_equal(what_if->incoming.pod.gpu.resource->text, SNUG_RESOURCE_AMD);
+    const bool amd = snug_is_amd(what_if->incoming.pod.gpu.resource);
     snug_text_printf(&what_if->summary,
                      ", or let snug judge the node's links: save its `%s` as topo.txt and run",
                      amd ? "rocm-smi --showtopo" : "nvidia-smi topo -m");

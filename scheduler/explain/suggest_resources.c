@@ -236,6 +236,15 @@ snug_result snug_suggest_for_size(snug_what_if *what_if, snug_rejection why)
     if (why.reason == SNUG_GPUS_ABSENT && why.have == 0 && what_if->incoming.pod.gpu.percent != 0)
         return advise_on_shares(what_if);
     snug_symbol resource = resource_of(&what_if->incoming, why);
+    if (why.have == 0 && snug_what_if_machine(what_if)->gpus.by_dra &&
+        resource == snug_what_if_machine(what_if)->gpus.resource) {
+        snug_text_printf(&what_if->summary,
+                         "Ask for the GPUs with a resource claim, or give their DeviceClass "
+                         "extendedResourceName: %s",
+                         resource->text);
+        what_if->untried = true;
+        return SNUG_OK;
+    }
     const char *like =
         why.have ? NULL : snug_resource_like(snug_what_if_machine(what_if), resource);
     const struct request_site site = largest_site(what_if->pod->spec, resource->text);
@@ -263,8 +272,8 @@ snug_result snug_suggest_for_size(snug_what_if *what_if, snug_rejection why)
     return SNUG_OK;
 }
 
-/* The cheapest pods whose end would lift the rejection. It is advice, so no pod is immune. */
-static snug_result make_room(snug_what_if *what_if, snug_rejection why)
+/* It is advice, so no pod is immune. */
+snug_result snug_what_if_make_room(snug_what_if *what_if, snug_rejection why)
 {
     /* What a later rule refuses gets a change of its own. */
     snug_fit *fit = what_if->fit;
@@ -302,12 +311,12 @@ snug_result snug_suggest_for_room(snug_what_if *what_if, snug_rejection why)
     snug_amount_format(&what_if->summary, resource, why.need - why.have);
     snug_text_printf(&what_if->summary, " %s on %s", resource,
                      snug_what_if_machine(what_if)->name->text);
-    return make_room(what_if, why);
+    return snug_what_if_make_room(what_if, why);
 }
 
 snug_result snug_suggest_for_alignment(snug_what_if *what_if, snug_rejection why)
 {
     snug_text_printf(&what_if->summary, "Make room on one of the NUMA nodes of %s",
                      snug_what_if_machine(what_if)->name->text);
-    return make_room(what_if, why);
+    return snug_what_if_make_room(what_if, why);
 }

@@ -1,5 +1,5 @@
 /* One pod's verdict. */
-#include "scheduler/explain/state.h"
+#include "scheduler/explain/claims.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/node/handout.h"
@@ -58,13 +58,15 @@ static snug_result name_weakest_link(const snug_topology *topology, snug_gpu_mas
 
 /* On the first node of `fits`, whose machine may be unknown if the pod is bound. */
 static snug_result place(Snug__V1__PodVerdict *verdict, const snug_machine *machine,
-                         snug_gpu_mask gpus, char *basis, snug_arena *arena)
+                         snug_gpu_mask gpus, const snug_grants *grants, char *basis,
+                         snug_arena *arena)
 {
     Snug__V1__Placement *placement;
     SNUG_REPLY(arena, placement, placement);
     verdict->placement = placement;
     placement->node = verdict->fits[0];
     placement->basis = basis;
+    SNUG_TRY(snug_report_grants(grants, arena, &placement->devices, &placement->n_devices));
     SNUG_TRY(snug_reply_gpus(gpus, arena, &placement->gpus, &placement->n_gpus));
     return name_weakest_link(machine ? machine->gpus.topology : NULL, gpus, arena,
                              &placement->weakest_link);
@@ -79,7 +81,7 @@ snug_result snug_explain_bound_pod(snug_explain_state *state, const snug_assignm
     SNUG_TRY(snug_reply_push(snug_node_table_name(state->cluster, assignment->node), state->arena,
                              &verdict->fits, &verdict->n_fits));
     return place(verdict, state->cluster->nodes[assignment->node]->machine, assignment->gpus,
-                 snug_reply_basis(assignment), state->arena);
+                 assignment->grants, snug_reply_basis(assignment), state->arena);
 }
 
 static snug_result list_fits(snug_evaluation *eval)
@@ -105,10 +107,13 @@ static snug_result list_fits(snug_evaluation *eval)
                                             &verdict->fits[verdict->n_fits++]));
     if (eval->membership->awaits_snug && planned.node == NULL)
         return SNUG_OK;
+    if (planned.node == NULL)
+        SNUG_TRY(snug_place_devices(eval->fit, &eval->best));
+    const snug_node *node = eval->best.node;
     const bool enforced = eval->best.choice.gpus != 0 &&
-                          snug_node_is(eval->best.node, SNUG_AGENT_ENFORCE) &&
-                          !snug_kubelet_picks_numa(eval->best.node);
-    return place(verdict, eval->best.node->machine, eval->best.choice.gpus,
+                          (node->machine->gpus.by_dra || (snug_node_is(node, SNUG_AGENT_ENFORCE) &&
+                                                          !snug_kubelet_picks_numa(node)));
+    return place(verdict, node->machine, eval->best.choice.gpus, eval->best.grants,
                  enforced ? "enforced" : "predicted", state->arena);
 }
 
@@ -184,6 +189,7 @@ static snug_result evaluate(snug_evaluation *eval)
     SNUG_TRY(snug_rejections_init(&eval->rejections, eval->scope.arena, eval->view.node_count));
     SNUG_TRY(snug_fit_narrow(eval->fit, &eval->fitting, &eval->rejections));
 
+    SNUG_TRY(snug_explain_claim_requests(eval));
     SNUG_TRY(list_fits(eval));
     SNUG_TRY(list_unchecked(eval));
     SNUG_TRY(snug_explain_rejections(eval));
@@ -227,7 +233,7 @@ snug_result snug_explain_template(snug_explain_state *state, const snug_template
                              .scope = snug_scope_borrowing(&cluster->symbols, &scratch),
                              .view = snug_workloads_view(state->workloads, cluster, &scratch) };
     const snug_result compiled =
-        snug_incoming_pod_compile(&eval.scope, template->pod, &eval.incoming, error);
+        snug_view_compile_pod(&eval.view, &eval.scope, template->pod, &eval.incoming, error);
     if (compiled != SNUG_OK) {
         snug_template_locate(template, error);
         return compiled;

@@ -9,7 +9,8 @@ snug_result snug_what_if_check(snug_what_if *what_if, snug_rejection *rejection)
 {
     snug_evaluation *eval = what_if->eval;
     snug_error error;
-    SNUG_TRY(snug_incoming_pod_compile(&eval->scope, what_if->pod, &what_if->incoming, &error));
+    SNUG_TRY(snug_view_compile_pod(&what_if->transaction.view, &eval->scope, what_if->pod,
+                                   &what_if->incoming, &error));
     what_if->incoming.pod.key = eval->incoming.pod.key;
     SNUG_TRY(snug_fit_prepare(&what_if->transaction.view, &what_if->incoming, &eval->scope,
                               (snug_fit_options){ .memo = eval->state->memo }, &what_if->fit));

@@ -49,10 +49,17 @@ snug_suggester snug_suggest_for_size, snug_suggest_for_room, snug_suggest_for_ba
 /* suggest_links.c */
 snug_suggester snug_suggest_for_bad_demand, snug_suggest_for_unknown_links, snug_suggest_for_links,
     snug_suggest_for_admission, snug_suggest_for_plugin;
+/* suggest_claims.c */
+snug_suggester snug_suggest_for_absent_devices, snug_suggest_for_constraint,
+    snug_suggest_for_busy_devices, snug_suggest_for_claim_elsewhere, snug_suggest_for_two_drivers,
+    snug_suggest_for_unchecked_claim;
 /* suggest_pods.c */
 snug_suggester snug_suggest_for_gates, snug_suggest_for_pod_in_the_way,
     snug_suggest_for_spread_label, snug_suggest_for_spread, snug_suggest_for_pod_affinity,
     snug_suggest_for_anti_affinity;
+
+/* Stops the cheapest pods whose end would lift the rejection, and adds them to the summary. */
+snug_result snug_what_if_make_room(snug_what_if *what_if, snug_rejection why);
 
 bool snug_taint_is_cordon(const snug_taint *taint);
 

@@ -175,7 +175,7 @@ static void explore(struct comparison *comparison, size_t at, uint32_t chosen, s
     const size_t ways = last ? 1 : (size_t)fmin((double)(most - least + 1), fmin((double)mixes, 9));
     const double value = mix->value;
     const float bonus = mix->bonus;
-    const snug_node gpus = comparison->room.gpus;
+    const snug_room_use use = comparison->room.use;
     for (size_t way = 0; way < ways; way++) {
         const size_t count = way == 0 ? most : most - way * (most - least) / (ways - 1);
         mix->counts[at] = (uint32_t)count;
@@ -184,7 +184,7 @@ static void explore(struct comparison *comparison, size_t at, uint32_t chosen, s
             mix->bonus = bonus + (float)count;
         snug_room_take(&comparison->room, type, count);
         explore(comparison, at + 1, chosen | (uint32_t)(count > 0) << at, mixes / ways);
-        snug_room_give_back(&comparison->room, type, count, &gpus);
+        snug_room_give_back(&comparison->room, type, count, &use);
     }
     mix->value = value;
     mix->bonus = bonus;

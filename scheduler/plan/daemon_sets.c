@@ -22,8 +22,10 @@ static snug_result add(snug_problem *problem, const char *name, const Snug__K8s_
     SNUG_KEEP(set.name, snug_arena_printf(problem->reply, "%s/%s", namespace_name, name));
     if (is_known(problem, set.name))
         return SNUG_OK;
-    SNUG_TRY(snug_incoming_pod_compile(&problem->scope, pod, &set.incoming, error));
+    SNUG_TRY(snug_view_compile_pod(&problem->view, &problem->scope, pod, &set.incoming, error));
     SNUG_TRY(snug_intern(&problem->scope, name, &set.incoming.pod.daemon_set));
+    SNUG_TRY(snug_claims_compile(&problem->view, &problem->scope, pod, &set.incoming.pod,
+                                 SNUG_CHOOSE_ANEW, &set.claims));
     SNUG_PUSH(&problem->arena, problem->daemon_sets, problem->daemon_set_count, set);
     return SNUG_OK;
 }
@@ -129,6 +131,7 @@ bool snug_daemon_set_runs_on(const snug_daemon_set *set, const snug_node *node)
 snug_gpu_choice snug_daemon_set_gpus(const snug_daemon_set *set, snug_problem *problem,
                                      const snug_view *view, const snug_node *node)
 {
-    return snug_allocate(&(snug_cycle){ view, &set->incoming, &problem->scope, problem->memo },
+    return snug_allocate(&(snug_cycle){ view, &set->incoming, &problem->scope, problem->memo,
+                                        .claims = set->claims },
                          node);
 }

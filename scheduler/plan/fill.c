@@ -167,7 +167,9 @@ static snug_result scan_host(struct scan *scan, size_t host)
     const snug_node *node = snug_attempt_node(attempt, host);
     const size_t lack = find_lack(attempt->problem, node, batch->type);
     attempt->problem->work += 2;
-    if (lack < attempt->problem->resource_count && !snug_node_uses_dra(node))
+    if (lack < attempt->problem->resource_count &&
+        !(node->devices != NULL &&
+          snug_claims_serve(scan->fit->cycle.claims, attempt->problem->resources[lack])))
         return note_lack(attempt, batch->type->levels[lack], host);
     snug_rejection rejection;
     SNUG_TRY(snug_fit_check(scan->fit, node, &rejection));

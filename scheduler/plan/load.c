@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 
+#include "scheduler/model/node/device_search.h"
 #include "scheduler/model/node/handout.h"
 #include "scheduler/plan/displace.h"
 
-snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_arena *arena)
+snug_result snug_room_init(snug_room *room, snug_problem *problem, snug_arena *arena)
 {
     *room = (snug_room){ problem };
     SNUG_NEW(arena, room->left, problem->resource_count);
@@ -16,15 +17,19 @@ void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_po
                     uint32_t victims)
 {
     const snug_problem *problem = room->problem;
-    room->gpus = (snug_node){ offer->node.machine };
+    room->use = (snug_room_use){ { offer->node.machine } };
     for (size_t r = 0; r < problem->resource_count; r++)
-        room->left[r] = snug_amounts_get(room->gpus.machine->allocatable, problem->resources[r]);
+        room->left[r] =
+            snug_amounts_get(room->use.gpus.machine->allocatable, problem->resources[r]);
     for (size_t i = 0; i < offer->node.assignments.count; i++) {
         const snug_assignment *assignment = offer->node.assignments.items[i];
         if ((i < SNUG_MOST_VICTIMS && (victims >> i & 1)) ||
             snug_may_displace(assignment->pod, &lead->incoming, SNUG_DISPLACE_PLACEHOLDERS))
             continue;
-        snug_node_take_gpus(&room->gpus, &assignment->pod->gpu, assignment->gpus);
+        snug_node_take_gpus(&room->use.gpus, &assignment->pod->gpu, assignment->gpus);
+        if (assignment->grants != NULL)
+            snug_grants_mark(assignment->grants, offer->node.machine->devices, &room->use.devices,
+                             true);
         for (size_t r = 0; r < problem->resource_count; r++) {
             const int64_t held = snug_amounts_get(assignment->pod->request, problem->resources[r]);
             room->left[r] -= held < room->left[r] ? held : room->left[r];
@@ -36,12 +41,44 @@ static bool tracks_gpus(const snug_room *room, const snug_pod_type *type)
 {
     const snug_problem *problem = room->problem;
     return (problem->shares_matter ||
-            (problem->links_matter && room->gpus.machine->gpus.topology != NULL)) &&
-           snug_machine_places(room->gpus.machine, &type->incoming.pod.gpu);
+            (problem->links_matter && room->use.gpus.machine->gpus.topology != NULL)) &&
+           snug_machine_places(room->use.gpus.machine, &type->incoming.pod.gpu);
 }
 
-static bool take_one(const snug_room *room, const snug_gpu_ask *ask, snug_node *node)
+/* NULL unless the type's pods take devices there. Those that only share claims take them once. */
+static snug_claims *claims_on(const snug_room *room, const snug_pod_type *type)
 {
+    snug_claims *claims = room->use.gpus.machine->devices ? type->alone->cycle.claims : NULL;
+    for (size_t i = 0; claims != NULL && i < claims->request_count; i++)
+        if (claims->requests[i].claim->shared == NULL)
+            return claims;
+    return NULL;
+}
+
+static bool take_devices(const snug_room *room, snug_claims *claims, snug_room_use *use)
+{
+    enum {
+        WORK = 8
+    };
+    snug_device_use devices = { .used = use->devices, .unassigned = use->devices };
+    snug_node node = use->gpus;
+    node.devices = &devices;
+    room->problem->work += WORK;
+    const bool is_taken = snug_devices_take(claims, &node, room->problem->memo);
+    use->devices = devices.used;
+    use->gpus.taken = node.taken;
+    return is_taken;
+}
+
+static bool take_one(const snug_room *room, const snug_pod_type *type, snug_room_use *use)
+{
+    const snug_gpu_ask *ask = &type->incoming.pod.gpu;
+    snug_claims *claims = claims_on(room, type);
+    snug_node *node = &use->gpus;
+    if (claims != NULL && !take_devices(room, claims, use))
+        return false;
+    if (node->machine->gpus.by_dra || !tracks_gpus(room, type))
+        return true;
     const snug_gpu_mask with_room =
         snug_share_holders(node, node->machine->gpus.all, snug_gpu_ask_percent(ask));
     const snug_gpu_mask picked = snug_handout(room->problem->memo, node, ask, with_room).gpus;
@@ -49,16 +86,26 @@ static bool take_one(const snug_room *room, const snug_gpu_ask *ask, snug_node *
     return picked != 0;
 }
 
+/* DRA may serve an extended resource that the node does not have. */
+static bool is_summed(const snug_room *room, const snug_claims *claims, size_t r)
+{
+    const snug_symbol resource = room->problem->resources[r];
+    return !snug_claims_serve(claims, resource) ||
+           snug_amounts_get(room->use.gpus.machine->allocatable, resource) > 0;
+}
+
 size_t snug_room_count(const snug_room *room, const snug_pod_type *type, size_t most)
 {
-    const snug_gpu_ask *ask = &type->incoming.pod.gpu;
+    const snug_claims *claims = claims_on(room, type);
     for (size_t r = 0; most > 0 && r < room->problem->resource_count; r++)
-        if (type->need[r] > 0 && (size_t)(room->left[r] / type->need[r]) < most)
+        if (type->need[r] > 0 && (size_t)(room->left[r] / type->need[r]) < most &&
+            is_summed(room, claims, r))
             most = (size_t)(room->left[r] / type->need[r]);
-    if ((ask->demand == 0 && !room->problem->shares_matter) || !tracks_gpus(room, type))
+    if (claims == NULL && ((type->incoming.pod.gpu.demand == 0 && !room->problem->shares_matter) ||
+                           !tracks_gpus(room, type)))
         return most;
     size_t count = 0;
-    for (snug_node gpus = room->gpus; count < most && take_one(room, ask, &gpus);)
+    for (snug_room_use use = room->use; count < most && take_one(room, type, &use);)
         count++;
     return count;
 }
@@ -67,16 +114,16 @@ void snug_room_take(snug_room *room, const snug_pod_type *type, size_t count)
 {
     for (size_t r = 0; r < room->problem->resource_count; r++)
         room->left[r] -= type->need[r] * (int64_t)count;
-    for (size_t i = 0; i < count && tracks_gpus(room, type); i++)
-        take_one(room, &type->incoming.pod.gpu, &room->gpus);
+    for (size_t i = 0; i < count && (tracks_gpus(room, type) || claims_on(room, type)); i++)
+        take_one(room, type, &room->use);
 }
 
 void snug_room_give_back(snug_room *room, const snug_pod_type *type, size_t count,
-                         const snug_node *before)
+                         const snug_room_use *before)
 {
     for (size_t r = 0; r < room->problem->resource_count; r++)
         room->left[r] += type->need[r] * (int64_t)count;
-    room->gpus = *before;
+    room->use = *before;
 }
 
 snug_result snug_load_add(snug_load *load, snug_pod_type *type, snug_arena *arena)

@@ -6,14 +6,21 @@
 
 #include "scheduler/plan/problem.h"
 
+/* What is in use on an offer's node. It can be copied. */
+typedef struct snug_room_use {
+    snug_node
+        gpus; /* only its machine and its GPUs, and those only while it matters which are free */
+    snug_device_set devices;
+} snug_room_use;
+
 /* What is left of an offer's node. */
 typedef struct snug_room {
-    const snug_problem *problem;
-    int64_t *left;  /* resource for resource with the problem's */
-    snug_node gpus; /* only its machine and its GPUs, and those only while links or shares matter */
+    snug_problem *problem;
+    int64_t *left; /* resource for resource with the problem's */
+    snug_room_use use;
 } snug_room;
 
-snug_result snug_room_init(snug_room *room, const snug_problem *problem, snug_arena *arena);
+snug_result snug_room_init(snug_room *room, snug_problem *problem, snug_arena *arena);
 
 /* Starts it afresh, without the victims or the placeholders that would give way to `lead`. */
 void snug_room_open(snug_room *room, const snug_plan_offer *offer, const snug_pod_type *lead,
@@ -24,9 +31,9 @@ size_t snug_room_count(const snug_room *room, const snug_pod_type *type, size_t 
 
 void snug_room_take(snug_room *room, const snug_pod_type *type, size_t count);
 
-/* Undoes that, given the GPUs as they were before. */
+/* Undoes that, given the use as it was before. */
 void snug_room_give_back(snug_room *room, const snug_pod_type *type, size_t count,
-                         const snug_node *before);
+                         const snug_room_use *before);
 
 /* The pods of one node, in the order of their pod types. Start it as { 0 }. */
 typedef struct snug_load {

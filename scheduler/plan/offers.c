@@ -1,11 +1,13 @@
 /* Every launch of every pool as a node that runs its DaemonSets, and how each pod type fits it. */
 #include <math.h>
 
+#include "scheduler/model/node/device_search.h"
 #include "scheduler/plan/displace.h"
 #include "scheduler/plan/load.h"
 #include "scheduler/plan/problem.h"
 #include "scheduler/pool/launch.h"
 #include "scheduler/pool/open_label.h"
+#include "scheduler/reply/reply.h"
 
 /* An hour of a machine of unknown price ranks as this many hours of the dearest known one. */
 #define UNKNOWN_PRICE 1e4
@@ -36,6 +38,9 @@ static snug_result add_daemon(snug_problem *problem, snug_plan_offer *offer,
         .state = SNUG_ASSIGNMENT_BOUND,
         .gpus = snug_daemon_set_gpus(set, problem, &problem->view, node).gpus,
     };
+    if (set->claims != NULL)
+        SNUG_TRY(snug_devices_grant(set->claims, node, assignment->gpus, &problem->scope,
+                                    &assignment->grants));
     return snug_node_add(node, assignment, &problem->arena);
 }
 
@@ -65,6 +70,8 @@ static snug_result add_offer(snug_problem *problem, size_t pool, const snug_laun
                               .available = is_available(problem->request, launch) };
     if (!snug_is_empty(launch->zone))
         offer.zone = snug_labels_get(machine->labels, problem->zone_key);
+    if (machine->devices != NULL)
+        SNUG_NEW(&problem->arena, offer.node.devices, 1);
     SNUG_NEW(&problem->arena, offer.node.requested, machine->allocatable.count);
     for (size_t i = 0; i < problem->daemon_set_count; i++)
         if (snug_daemon_set_selects(&problem->daemon_sets[i], machine))
@@ -182,6 +189,7 @@ static snug_result read_pools(snug_problem *problem, snug_error *error)
         .only_these_pools = request->only_these_pools,
         .pods = pods,
         .pod_count = problem->type_count,
+        .shipped = problem->view.shipped,
     };
     return snug_pools_read(problem->cluster, &brought, &problem->scope, &problem->pools, error);
 }
@@ -206,6 +214,7 @@ snug_result snug_problem_find_offers(snug_problem *problem, snug_startup_clock c
                                    &problem->readiness, error));
     SNUG_TRY(snug_problem_warn(problem, problem->pools.warnings));
     SNUG_TRY(snug_problem_warn(problem, problem->readiness.warnings));
+    SNUG_TRY(snug_warn_of_gpus_offered_twice(problem->cluster, problem->reply, &problem->warnings));
     if (problem->shares_matter)
         SNUG_TRY(caution_about_shares(problem));
     for (size_t p = 0; problem->type_count > 0 && p < problem->pools.count; p++)

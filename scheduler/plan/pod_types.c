@@ -60,7 +60,7 @@ static snug_result add_type(snug_problem *problem, const Snug__K8s__Pod *message
     SNUG_NEW(&problem->arena, type, 1);
     SNUG_KEEP(kept_key, snug_arena_copy(&problem->arena, key.data, key.length));
     SNUG_TRY(snug_message_copy(&message->base, &problem->arena, &kept));
-    SNUG_TRY(snug_incoming_pod_compile(&problem->scope, kept, &type->incoming, error));
+    SNUG_TRY(snug_view_compile_pod(&problem->view, &problem->scope, kept, &type->incoming, error));
     /* It stands for many pods now, so it is no one's assignment and in no one gang. */
     type->incoming.pod.key = "";
     type->incoming.pod.job = NULL;

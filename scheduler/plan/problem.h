@@ -83,7 +83,8 @@ typedef struct snug_pod_type {
 typedef struct snug_daemon_set {
     char *name; /* namespace/name, in the reply's arena */
     snug_incoming_pod incoming;
-    bool is_new; /* the cluster lacks it, so it has yet to reach the running nodes */
+    snug_claims *claims; /* NULL unless it asks something of DRA */
+    bool is_new;         /* the cluster lacks it, so it has yet to reach the running nodes */
 } snug_daemon_set;
 
 typedef struct snug_daemon_sets {

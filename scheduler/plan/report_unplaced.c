@@ -1,6 +1,7 @@
 /* The pods that get no node, with a reason for each pool, told of the offer that came closest. */
 #include <inttypes.h>
 
+#include "scheduler/model/k8s/names.h"
 #include "scheduler/plan/bounds.h"
 #include "scheduler/plan/report.h"
 #include "scheduler/preempt/preemptor.h"
@@ -110,6 +111,11 @@ static bool is_closer(const struct miss *a, const struct miss *b)
     /* The subject is the first requirement unmet, in an array of them. */
     if (a->rejection.reason == SNUG_NODE_SELECTOR && a->rejection.subject != b->rejection.subject)
         return (const char *)a->rejection.subject > (const char *)b->rejection.subject;
+    /* A machine with GPUs says more about a claim than one without. */
+    const bool has_gpus = a->node->machine->gpus.resource != NULL;
+    if (a->rejection.reason == SNUG_DEVICES_ABSENT &&
+        has_gpus != (b->node->machine->gpus.resource != NULL))
+        return has_gpus;
     if (part_met(a->rejection) != part_met(b->rejection))
         return part_met(a->rejection) > part_met(b->rejection);
     return a->offer->cost < b->offer->cost;
@@ -210,6 +216,12 @@ static snug_result describe(struct diagnosis *diagnosis, const struct miss *miss
                                         : snug_reason_name(miss->rejection.reason);
         snug_text_printf(out, "%s: ", launch->type->name);
         snug_fit_describe(miss->fit, miss->node, miss->rejection, SNUG_WORDING_DETAILED, out);
+        if (miss->rejection.reason == SNUG_DEVICES_ABSENT &&
+            diagnosis->type->incoming.pod.claims_gpus &&
+            miss->node->machine->gpus.resource != NULL && !miss->node->machine->gpus.by_dra)
+            snug_text_puts(out,
+                           "; its GPUs are taken to come from a device plugin, as the pool has no "
+                           "node under DRA and no label " SNUG_LABEL_DRA_DRIVER "=true");
         if (miss->stage == OVERHEAD)
             list_overhead(diagnosis, miss);
         if (miss->rejection.reason == SNUG_NODE_SELECTOR ||

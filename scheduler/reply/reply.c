@@ -32,7 +32,11 @@ char *snug_reply_basis(const snug_assignment *assignment)
         return "nominated";
     if (assignment->state == SNUG_ASSIGNMENT_RESERVED)
         return "reserved";
-    if (snug_is_confirmed(assignment))
+    const bool is_granted =
+        assignment->grants != NULL && !assignment->grants->is_unchecked &&
+        (assignment->gpus == 0 ? assignment->pod->gpu.resource == NULL
+                               : assignment->grants->count > 0 && assignment->pod->gpu.by_claim);
+    if (snug_is_confirmed(assignment) || assignment->enforced || is_granted)
         return assignment->enforced ? "enforced" : "observed";
     if (assignment->assumed)
         return "assumed";
@@ -64,4 +68,22 @@ int snug_records_by_name(const void *first, const void *second)
     const snug_pod *b = (*(const snug_record *const *)second)->pod;
     const int order = strcmp(a->namespace_name->text, b->namespace_name->text);
     return order != 0 ? order : strcmp(a->name, b->name);
+}
+
+snug_result snug_warn_of_gpus_offered_twice(const snug_cluster *cluster, snug_arena *arena,
+                                            snug_notes *warnings)
+{
+    const char *first = NULL;
+    size_t count = 0;
+    for (size_t id = 0; id < cluster->node_count; id++) {
+        const snug_node *node = cluster->nodes[id];
+        if (node == NULL || node->machine == NULL || !node->machine->gpus.is_offered_twice)
+            continue;
+        if (count++ == 0 || strcmp(snug_node_name(node), first) < 0)
+            first = snug_node_name(node);
+    }
+    if (count > 1)
+        return snug_notes_add(warnings, arena, "node %s, and %zu more: " SNUG_OFFERED_TWICE, first,
+                              count - 1);
+    return count ? snug_notes_add(warnings, arena, "node %s: " SNUG_OFFERED_TWICE, first) : SNUG_OK;
 }

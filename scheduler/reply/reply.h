@@ -1,6 +1,7 @@
 /* Parts that the replies of explain, plan and audit share. They live in the reply's arena. */
 #pragma once
 
+#include "scheduler/base/notes.h"
 #include "scheduler/codec/wire.h"
 #include "scheduler/model/cluster/view.h"
 #include "snug/v1/planner.pb-c.h"
@@ -36,3 +37,11 @@ static inline const char *snug_node_name(const snug_node *node)
 {
     return node->machine->name->text;
 }
+
+#define SNUG_OFFERED_TWICE                                                                        \
+    "both a device plugin and a DRA driver offer its GPUs, and two pods could get the same one; " \
+    "snug gives them to no claim until one of the two is stopped"
+
+/* One warning for all the nodes of which that is true. */
+snug_result snug_warn_of_gpus_offered_twice(const snug_cluster *cluster, snug_arena *arena,
+                                            snug_notes *warnings);

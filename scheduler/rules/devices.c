@@ -299,7 +299,7 @@ const snug_rule snug_rule_devices = { .beyond_kube_scheduler = true,
 
 static snug_result prepare_unchecked(snug_cycle *cycle, void **result)
 {
-    return cycle->refuses_unchecked ? prepare(cycle, result) : SNUG_OK;
+    return cycle->view->refuses_unchecked ? prepare(cycle, result) : SNUG_OK;
 }
 
 static snug_rejection check_unchecked(const void *prepared, const snug_node *node)

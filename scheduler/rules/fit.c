@@ -45,7 +45,6 @@ snug_result snug_fit_prepare(const snug_view *view, const snug_incoming_pod *inc
                                .incoming = incoming,
                                .scope = scope,
                                .memo = options.memo,
-                               .refuses_unchecked = options.refuses_unchecked,
                                .own = own_assignment(view, &incoming->pod) };
     const snug_reallocation reallocation = options.keeps_allocations ? SNUG_KEEP_ALLOCATION
                                            : options.for_bind        ? SNUG_KEEP_ALTERNATIVES

@@ -10,7 +10,6 @@ typedef struct snug_fit_options {
     bool looks_ahead;    /* to when every bound pod is admitted, and every agent is back */
     bool for_bind;       /* then gpu_rules_only still keeps a pod off nodes that are not for it */
     bool keeps_allocations; /* even one that kube-scheduler has made for this unbound pod alone */
-    bool refuses_unchecked; /* a node on which a claim cannot be judged; else that is only noted */
 } snug_fit_options;
 
 typedef struct snug_fit {

@@ -18,8 +18,7 @@ typedef struct snug_cycle {
     snug_notes unchecked; /* what it asks for that snug cannot judge */
     /* Nodes to rank last, kept for a gang that has waited long. Set it once the fit is prepared. */
     const snug_bitset *avoided;
-    snug_claims *claims;    /* NULL unless it asks something of DRA */
-    bool refuses_unchecked; /* as in snug_fit_options */
+    snug_claims *claims; /* NULL unless it asks something of DRA */
 } snug_cycle;
 
 /* As in view.h, but for the pod's own assignment. */

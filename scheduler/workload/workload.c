@@ -353,6 +353,7 @@ snug_view snug_workloads_view(const snug_workloads *workloads, const snug_cluste
 {
     snug_view view = snug_view_of(cluster, arena);
     view.shipped = &workloads->shipped;
+    view.refuses_unchecked = true;
     return view;
 }
 

@@ -34,7 +34,7 @@ snug_result snug_workloads_add_pod(snug_workloads *workloads, const Snug__K8s__P
 snug_result snug_workloads_admit(snug_workloads *workloads, const snug_cluster *cluster,
                                  snug_admit_options options, snug_error *error);
 
-/* The view to judge them in: snug_view_of, with the shipped objects. */
+/* The view to judge them in: snug_view_of, with the shipped objects, and without guesses. */
 snug_view snug_workloads_view(const snug_workloads *workloads, const snug_cluster *cluster,
                               snug_arena *arena);
 

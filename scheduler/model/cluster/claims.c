@@ -246,8 +246,7 @@ static snug_result add_object(struct reading *reading, snug_claim *claim,
     return snug_node_terms_compile(scope, allocation->nodeselector, claim->nodes);
 }
 
-/* The ResourceClaim that the controller has made from a template, or "". */
-static const char *generated_name(const Snug__K8s__Pod *message, const char *name)
+const char *snug_generated_claim_name(const Snug__K8s__Pod *message, const char *name)
 {
     const Snug__K8s__PodStatus *status = snug_pod_status(message);
     for (size_t i = 0; i < status->n_resourceclaimstatuses; i++)
@@ -261,8 +260,8 @@ static snug_result add_claim(struct reading *reading, const Snug__K8s__PodResour
     snug_claim *claim = &reading->claims->items[reading->claims->count++];
     claim->name = entry->name;
     const bool is_shared = !snug_is_empty(entry->resourceclaimname);
-    const char *name =
-        is_shared ? entry->resourceclaimname : generated_name(reading->message, entry->name);
+    const char *name = is_shared ? entry->resourceclaimname
+                                 : snug_generated_claim_name(reading->message, entry->name);
     if (is_shared)
         SNUG_KEEP(claim->shared,
                   snug_arena_strdup(

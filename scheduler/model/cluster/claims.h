@@ -40,3 +40,6 @@ snug_symbol snug_awaited_symbol(const snug_cluster *cluster, snug_kind kind,
 /* Whether a consumer in a claim's `reservedFor` is this pod. */
 bool snug_consumer_is(const Snug__K8s__ResourceClaimConsumerReference *consumer,
                       const snug_pod *pod);
+
+/* The ResourceClaim that the controller has made for this entry of the pod's spec, or "". */
+const char *snug_generated_claim_name(const Snug__K8s__Pod *message, const char *name);

@@ -18,6 +18,8 @@ typedef struct snug_view {
     snug_table *added_by_label; /* NULL until a node is added */
     snug_pod_index added_pods;
     snug_table removed_pods;
+    /* For answers: a node on which a claim cannot be judged is refused, and not merely noted. */
+    bool refuses_unchecked;
 } snug_view;
 
 /* It lasts while the cluster stays as it is. */

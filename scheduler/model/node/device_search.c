@@ -683,6 +683,35 @@ snug_gpu_choice snug_devices_choose(snug_claims *claims, const snug_node *node, 
     return snug_gpu_rate_for(topology, find_linked(&state, false), claims->criteria);
 }
 
+/* Picks the devices that go with GPUs that were chosen, or any for none. */
+static bool solve_for(search *state, snug_gpu_mask gpus)
+{
+    bool is_found = solve(state, EVERY);
+    const bool is_paired = is_found && pairs_nics(state);
+    if (is_found && state->node->machine->gpus.by_dra && gpus != 0 &&
+        (is_paired || (picked_gpus(state) | state->kept) != gpus)) {
+        settle_requests(state);
+        state->effort = EFFORT;
+        is_found = is_paired ? solve_with_nics(state, gpus) : solve(state, gpus & ~state->kept);
+    }
+    return is_found;
+}
+
+bool snug_devices_take(snug_claims *claims, snug_node *copy, snug_gpu_memo *memo)
+{
+    if (snug_devices_judge(claims, copy, memo).outcome != SNUG_DEVICE_FOUND)
+        return false;
+    const snug_gpu_mask gpus =
+        copy->machine->gpus.by_dra ? snug_devices_choose(claims, copy, memo).gpus : 0;
+    search state;
+    begin(&state, claims, copy, memo);
+    if (!solve_for(&state, gpus))
+        return false;
+    copy->devices->unassigned = state.used;
+    snug_node_count_devices(copy);
+    return true;
+}
+
 static snug_result grant_kept(const search *state, snug_scope *scope, snug_grants *grants)
 {
     const snug_claims *claims = state->claims;
@@ -706,14 +735,7 @@ snug_result snug_devices_grant(snug_claims *claims, const snug_node *node, snug_
         return SNUG_OK;
     search state;
     begin(&state, claims, node, NULL);
-    bool is_found = solve(&state, EVERY);
-    const bool is_paired = is_found && pairs_nics(&state);
-    if (is_found && node->machine->gpus.by_dra && gpus != 0 &&
-        (is_paired || (picked_gpus(&state) | state.kept) != gpus)) {
-        settle_requests(&state);
-        state.effort = EFFORT;
-        is_found = is_paired ? solve_with_nics(&state, gpus) : solve(&state, gpus & ~state.kept);
-    }
+    const bool is_found = solve_for(&state, gpus);
     snug_grants *grants;
     SNUG_NEW(scope->arena, grants, 1);
     grants->is_unchecked = state.doubt.cause != NULL || !is_found;

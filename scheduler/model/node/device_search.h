@@ -47,6 +47,9 @@ snug_device_verdict snug_devices_judge(snug_claims *claims, const snug_node *nod
 snug_gpu_choice snug_devices_choose(snug_claims *claims, const snug_node *node,
                                     snug_gpu_memo *memo);
 
+/* Marks those devices as used on a copy that has some, with no assignment. False if none fit. */
+bool snug_devices_take(snug_claims *claims, snug_node *copy, snug_gpu_memo *memo);
+
 /* Every device that goes with those GPUs, or NULL if there is none. */
 snug_result snug_devices_grant(snug_claims *claims, const snug_node *node, snug_gpu_mask gpus,
                                snug_scope *scope, const snug_grants **grants);

@@ -276,13 +276,14 @@ func (x *GpuLinks) GetLinks() []string {
 type NodeGpus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Such as "nvidia.com/gpu". Empty where the GPUs come through DRA.
+	// Such as "nvidia.com/gpu". Empty where it has no whole GPUs.
 	Resource    string `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
 	Allocatable uint64 `protobuf:"varint,3,opt,name=allocatable,proto3" json:"allocatable,omitempty"`
 	// How many more it can give out whole.
 	Free uint64 `protobuf:"varint,4,opt,name=free,proto3" json:"free,omitempty"`
 	// Where its links come from: "annotation", "profile" (of its instance type) or "unknown". With
-	// "sliced" (time slices or MIG devices) and "dra", its GPUs have no indices.
+	// "sliced" (time slices or MIG devices) and "dra" (no whole GPU in a ResourceSlice), its GPUs have
+	// no indices.
 	Links string `protobuf:"bytes,5,opt,name=links,proto3" json:"links,omitempty"`
 	// Why its topology annotation was not used; empty when there is no such fault.
 	Problem  string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
@@ -292,8 +293,8 @@ type NodeGpus struct {
 	Holders []*GpuHolder `protobuf:"bytes,9,rep,name=holders,proto3" json:"holders,omitempty"`
 	// The largest set connected by NVLink that it can give out now; empty when there is no pair.
 	LargestFreeLinked []uint32 `protobuf:"varint,10,rep,packed,name=largest_free_linked,json=largestFreeLinked,proto3" json:"largest_free_linked,omitempty"`
-	// "enforced" where snug-agent hands out its GPUs, "observed" where the agent reports what another
-	// device plugin handed out, else "predicted".
+	// "enforced" where snug-agent or DRA hands out its GPUs, "observed" where the agent reports what
+	// another device plugin handed out, else "predicted".
 	Basis string `protobuf:"bytes,11,opt,name=basis,proto3" json:"basis,omitempty"`
 	// The GPUs that its agent reports as failed.
 	Failed []uint32 `protobuf:"varint,12,rep,packed,name=failed,proto3" json:"failed,omitempty"`
@@ -308,7 +309,13 @@ type NodeGpus struct {
 	// The GPUs that its agent reports as in MIG mode. No pod gets one whole.
 	Mig []uint32 `protobuf:"varint,17,rep,packed,name=mig,proto3" json:"mig,omitempty"`
 	// The RDMA NICs that its topology annotation shows.
-	Nics          []*Nic `protobuf:"bytes,18,rep,name=nics,proto3" json:"nics,omitempty"`
+	Nics []*Nic `protobuf:"bytes,18,rep,name=nics,proto3" json:"nics,omitempty"`
+	// Whether its GPUs come through DRA.
+	Dra bool `protobuf:"varint,19,opt,name=dra,proto3" json:"dra,omitempty"`
+	// What its ResourceSlices list.
+	Devices []*DeviceCount `protobuf:"bytes,20,rep,name=devices,proto3" json:"devices,omitempty"`
+	// What is amiss with those; empty when there is no such fault.
+	DraProblem    string `protobuf:"bytes,21,opt,name=dra_problem,json=draProblem,proto3" json:"dra_problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -469,6 +476,106 @@ func (x *NodeGpus) GetNics() []*Nic {
 	return nil
 }
 
+func (x *NodeGpus) GetDra() bool {
+	if x != nil {
+		return x.Dra
+	}
+	return false
+}
+
+func (x *NodeGpus) GetDevices() []*DeviceCount {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+func (x *NodeGpus) GetDraProblem() string {
+	if x != nil {
+		return x.DraProblem
+	}
+	return ""
+}
+
+// The devices of one driver and type on one node.
+type DeviceCount struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Driver string                 `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	// Their attribute "type", such as "gpu", "mig" or "channel"; or empty.
+	Type   string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Listed uint32 `protobuf:"varint,3,opt,name=listed,proto3" json:"listed,omitempty"`
+	// Each of these could be given out now. Partitions may overlap, so perhaps not all together.
+	Free          uint32 `protobuf:"varint,4,opt,name=free,proto3" json:"free,omitempty"`
+	Tainted       uint32 `protobuf:"varint,5,opt,name=tainted,proto3" json:"tainted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeviceCount) Reset() {
+	*x = DeviceCount{}
+	mi := &file_snug_v1_gpus_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeviceCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeviceCount) ProtoMessage() {}
+
+func (x *DeviceCount) ProtoReflect() protoreflect.Message {
+	mi := &file_snug_v1_gpus_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeviceCount.ProtoReflect.Descriptor instead.
+func (*DeviceCount) Descriptor() ([]byte, []int) {
+	return file_snug_v1_gpus_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DeviceCount) GetDriver() string {
+	if x != nil {
+		return x.Driver
+	}
+	return ""
+}
+
+func (x *DeviceCount) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *DeviceCount) GetListed() uint32 {
+	if x != nil {
+		return x.Listed
+	}
+	return 0
+}
+
+func (x *DeviceCount) GetFree() uint32 {
+	if x != nil {
+		return x.Free
+	}
+	return 0
+}
+
+func (x *DeviceCount) GetTainted() uint32 {
+	if x != nil {
+		return x.Tainted
+	}
+	return 0
+}
+
 type GpuHolder struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "namespace/name".
@@ -478,7 +585,7 @@ type GpuHolder struct {
 	Gpus []uint32 `protobuf:"varint,3,rep,packed,name=gpus,proto3" json:"gpus,omitempty"`
 	// How far the indices can be trusted:
 	//
-	//	"enforced"   snug-agent handed them out, and the kubelet confirms it
+	//	"enforced"   snug-agent handed them out and the kubelet confirms it, or a claim names them
 	//	"observed"   the kubelet told snug-agent that the pod holds them
 	//	"predicted"  snug chose them; the kubelet may have handed out others
 	//	"assumed"    the pod was bound without a usable snug.scheduler/gpus annotation
@@ -487,14 +594,16 @@ type GpuHolder struct {
 	//	"nominated"  the pod waits for them while its victims end
 	Basis string `protobuf:"bytes,4,opt,name=basis,proto3" json:"basis,omitempty"`
 	// Its share of its one GPU; 0 where it holds its GPUs whole.
-	Percent       uint32 `protobuf:"varint,5,opt,name=percent,proto3" json:"percent,omitempty"`
+	Percent uint32 `protobuf:"varint,5,opt,name=percent,proto3" json:"percent,omitempty"`
+	// All that its claims have, each as "driver/device".
+	Devices       []string `protobuf:"bytes,6,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GpuHolder) Reset() {
 	*x = GpuHolder{}
-	mi := &file_snug_v1_gpus_proto_msgTypes[5]
+	mi := &file_snug_v1_gpus_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +615,7 @@ func (x *GpuHolder) String() string {
 func (*GpuHolder) ProtoMessage() {}
 
 func (x *GpuHolder) ProtoReflect() protoreflect.Message {
-	mi := &file_snug_v1_gpus_proto_msgTypes[5]
+	mi := &file_snug_v1_gpus_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +628,7 @@ func (x *GpuHolder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GpuHolder.ProtoReflect.Descriptor instead.
 func (*GpuHolder) Descriptor() ([]byte, []int) {
-	return file_snug_v1_gpus_proto_rawDescGZIP(), []int{5}
+	return file_snug_v1_gpus_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GpuHolder) GetPod() string {
@@ -557,6 +666,13 @@ func (x *GpuHolder) GetPercent() uint32 {
 	return 0
 }
 
+func (x *GpuHolder) GetDevices() []string {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
 var File_snug_v1_gpus_proto protoreflect.FileDescriptor
 
 var file_snug_v1_gpus_proto_rawDesc = string([]byte{
@@ -589,7 +705,7 @@ var file_snug_v1_gpus_proto_rawDesc = string([]byte{
 	0x65, 0x18, 0x03, 0x20, 0x03, 0x28, 0x0d, 0x52, 0x06, 0x62, 0x65, 0x73, 0x69, 0x64, 0x65, 0x22,
 	0x20, 0x0a, 0x08, 0x47, 0x70, 0x75, 0x4c, 0x69, 0x6e, 0x6b, 0x73, 0x12, 0x14, 0x0a, 0x05, 0x6c,
 	0x69, 0x6e, 0x6b, 0x73, 0x18, 0x01, 0x20, 0x03, 0x28, 0x09, 0x52, 0x05, 0x6c, 0x69, 0x6e, 0x6b,
-	0x73, 0x22, 0xc4, 0x04, 0x0a, 0x08, 0x4e, 0x6f, 0x64, 0x65, 0x47, 0x70, 0x75, 0x73, 0x12, 0x12,
+	0x73, 0x22, 0xa7, 0x05, 0x0a, 0x08, 0x4e, 0x6f, 0x64, 0x65, 0x47, 0x70, 0x75, 0x73, 0x12, 0x12,
 	0x0a, 0x04, 0x6e, 0x61, 0x6d, 0x65, 0x18, 0x01, 0x20, 0x01, 0x28, 0x09, 0x52, 0x04, 0x6e, 0x61,
 	0x6d, 0x65, 0x12, 0x1a, 0x0a, 0x08, 0x72, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x18, 0x02,
 	0x20, 0x01, 0x28, 0x09, 0x52, 0x08, 0x72, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x12, 0x20,
@@ -625,15 +741,31 @@ var file_snug_v1_gpus_proto_rawDesc = string([]byte{
 	0x68, 0x61, 0x72, 0x65, 0x12, 0x10, 0x0a, 0x03, 0x6d, 0x69, 0x67, 0x18, 0x11, 0x20, 0x03, 0x28,
 	0x0d, 0x52, 0x03, 0x6d, 0x69, 0x67, 0x12, 0x20, 0x0a, 0x04, 0x6e, 0x69, 0x63, 0x73, 0x18, 0x12,
 	0x20, 0x03, 0x28, 0x0b, 0x32, 0x0c, 0x2e, 0x73, 0x6e, 0x75, 0x67, 0x2e, 0x76, 0x31, 0x2e, 0x4e,
-	0x69, 0x63, 0x52, 0x04, 0x6e, 0x69, 0x63, 0x73, 0x22, 0x77, 0x0a, 0x09, 0x47, 0x70, 0x75, 0x48,
-	0x6f, 0x6c, 0x64, 0x65, 0x72, 0x12, 0x10, 0x0a, 0x03, 0x70, 0x6f, 0x64, 0x18, 0x01, 0x20, 0x01,
-	0x28, 0x09, 0x52, 0x03, 0x70, 0x6f, 0x64, 0x12, 0x14, 0x0a, 0x05, 0x63, 0x6f, 0x75, 0x6e, 0x74,
-	0x18, 0x02, 0x20, 0x01, 0x28, 0x04, 0x52, 0x05, 0x63, 0x6f, 0x75, 0x6e, 0x74, 0x12, 0x12, 0x0a,
-	0x04, 0x67, 0x70, 0x75, 0x73, 0x18, 0x03, 0x20, 0x03, 0x28, 0x0d, 0x52, 0x04, 0x67, 0x70, 0x75,
-	0x73, 0x12, 0x14, 0x0a, 0x05, 0x62, 0x61, 0x73, 0x69, 0x73, 0x18, 0x04, 0x20, 0x01, 0x28, 0x09,
-	0x52, 0x05, 0x62, 0x61, 0x73, 0x69, 0x73, 0x12, 0x18, 0x0a, 0x07, 0x70, 0x65, 0x72, 0x63, 0x65,
-	0x6e, 0x74, 0x18, 0x05, 0x20, 0x01, 0x28, 0x0d, 0x52, 0x07, 0x70, 0x65, 0x72, 0x63, 0x65, 0x6e,
-	0x74, 0x62, 0x06, 0x70, 0x72, 0x6f, 0x74, 0x6f, 0x33,
+	0x69, 0x63, 0x52, 0x04, 0x6e, 0x69, 0x63, 0x73, 0x12, 0x10, 0x0a, 0x03, 0x64, 0x72, 0x61, 0x18,
+	0x13, 0x20, 0x01, 0x28, 0x08, 0x52, 0x03, 0x64, 0x72, 0x61, 0x12, 0x2e, 0x0a, 0x07, 0x64, 0x65,
+	0x76, 0x69, 0x63, 0x65, 0x73, 0x18, 0x14, 0x20, 0x03, 0x28, 0x0b, 0x32, 0x14, 0x2e, 0x73, 0x6e,
+	0x75, 0x67, 0x2e, 0x76, 0x31, 0x2e, 0x44, 0x65, 0x76, 0x69, 0x63, 0x65, 0x43, 0x6f, 0x75, 0x6e,
+	0x74, 0x52, 0x07, 0x64, 0x65, 0x76, 0x69, 0x63, 0x65, 0x73, 0x12, 0x1f, 0x0a, 0x0b, 0x64, 0x72,
+	0x61, 0x5f, 0x70, 0x72, 0x6f, 0x62, 0x6c, 0x65, 0x6d, 0x18, 0x15, 0x20, 0x01, 0x28, 0x09, 0x52,
+	0x0a, 0x64, 0x72, 0x61, 0x50, 0x72, 0x6f, 0x62, 0x6c, 0x65, 0x6d, 0x22, 0x7f, 0x0a, 0x0b, 0x44,
+	0x65, 0x76, 0x69, 0x63, 0x65, 0x43, 0x6f, 0x75, 0x6e, 0x74, 0x12, 0x16, 0x0a, 0x06, 0x64, 0x72,
+	0x69, 0x76, 0x65, 0x72, 0x18, 0x01, 0x20, 0x01, 0x28, 0x09, 0x52, 0x06, 0x64, 0x72, 0x69, 0x76,
+	0x65, 0x72, 0x12, 0x12, 0x0a, 0x04, 0x74, 0x79, 0x70, 0x65, 0x18, 0x02, 0x20, 0x01, 0x28, 0x09,
+	0x52, 0x04, 0x74, 0x79, 0x70, 0x65, 0x12, 0x16, 0x0a, 0x06, 0x6c, 0x69, 0x73, 0x74, 0x65, 0x64,
+	0x18, 0x03, 0x20, 0x01, 0x28, 0x0d, 0x52, 0x06, 0x6c, 0x69, 0x73, 0x74, 0x65, 0x64, 0x12, 0x12,
+	0x0a, 0x04, 0x66, 0x72, 0x65, 0x65, 0x18, 0x04, 0x20, 0x01, 0x28, 0x0d, 0x52, 0x04, 0x66, 0x72,
+	0x65, 0x65, 0x12, 0x18, 0x0a, 0x07, 0x74, 0x61, 0x69, 0x6e, 0x74, 0x65, 0x64, 0x18, 0x05, 0x20,
+	0x01, 0x28, 0x0d, 0x52, 0x07, 0x74, 0x61, 0x69, 0x6e, 0x74, 0x65, 0x64, 0x22, 0x91, 0x01, 0x0a,
+	0x09, 0x47, 0x70, 0x75, 0x48, 0x6f, 0x6c, 0x64, 0x65, 0x72, 0x12, 0x10, 0x0a, 0x03, 0x70, 0x6f,
+	0x64, 0x18, 0x01, 0x20, 0x01, 0x28, 0x09, 0x52, 0x03, 0x70, 0x6f, 0x64, 0x12, 0x14, 0x0a, 0x05,
+	0x63, 0x6f, 0x75, 0x6e, 0x74, 0x18, 0x02, 0x20, 0x01, 0x28, 0x04, 0x52, 0x05, 0x63, 0x6f, 0x75,
+	0x6e, 0x74, 0x12, 0x12, 0x0a, 0x04, 0x67, 0x70, 0x75, 0x73, 0x18, 0x03, 0x20, 0x03, 0x28, 0x0d,
+	0x52, 0x04, 0x67, 0x70, 0x75, 0x73, 0x12, 0x14, 0x0a, 0x05, 0x62, 0x61, 0x73, 0x69, 0x73, 0x18,
+	0x04, 0x20, 0x01, 0x28, 0x09, 0x52, 0x05, 0x62, 0x61, 0x73, 0x69, 0x73, 0x12, 0x18, 0x0a, 0x07,
+	0x70, 0x65, 0x72, 0x63, 0x65, 0x6e, 0x74, 0x18, 0x05, 0x20, 0x01, 0x28, 0x0d, 0x52, 0x07, 0x70,
+	0x65, 0x72, 0x63, 0x65, 0x6e, 0x74, 0x12, 0x18, 0x0a, 0x07, 0x64, 0x65, 0x76, 0x69, 0x63, 0x65,
+	0x73, 0x18, 0x06, 0x20, 0x03, 0x28, 0x09, 0x52, 0x07, 0x64, 0x65, 0x76, 0x69, 0x63, 0x65, 0x73,
+	0x62, 0x06, 0x70, 0x72, 0x6f, 0x74, 0x6f, 0x33,
 })
 
 var (
@@ -648,14 +780,15 @@ func file_snug_v1_gpus_proto_rawDescGZIP() []byte {
 	return file_snug_v1_gpus_proto_rawDescData
 }
 
-var file_snug_v1_gpus_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_snug_v1_gpus_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_snug_v1_gpus_proto_goTypes = []any{
-	(*GpuSet)(nil),    // 0: snug.v1.GpuSet
-	(*Topology)(nil),  // 1: snug.v1.Topology
-	(*Nic)(nil),       // 2: snug.v1.Nic
-	(*GpuLinks)(nil),  // 3: snug.v1.GpuLinks
-	(*NodeGpus)(nil),  // 4: snug.v1.NodeGpus
-	(*GpuHolder)(nil), // 5: snug.v1.GpuHolder
+	(*GpuSet)(nil),      // 0: snug.v1.GpuSet
+	(*Topology)(nil),    // 1: snug.v1.Topology
+	(*Nic)(nil),         // 2: snug.v1.Nic
+	(*GpuLinks)(nil),    // 3: snug.v1.GpuLinks
+	(*NodeGpus)(nil),    // 4: snug.v1.NodeGpus
+	(*DeviceCount)(nil), // 5: snug.v1.DeviceCount
+	(*GpuHolder)(nil),   // 6: snug.v1.GpuHolder
 }
 var file_snug_v1_gpus_proto_depIdxs = []int32{
 	3, // 0: snug.v1.Topology.gpus:type_name -> snug.v1.GpuLinks
@@ -664,13 +797,14 @@ var file_snug_v1_gpus_proto_depIdxs = []int32{
 	0, // 3: snug.v1.Topology.numa_nodes:type_name -> snug.v1.GpuSet
 	2, // 4: snug.v1.Topology.nics:type_name -> snug.v1.Nic
 	0, // 5: snug.v1.NodeGpus.islands:type_name -> snug.v1.GpuSet
-	5, // 6: snug.v1.NodeGpus.holders:type_name -> snug.v1.GpuHolder
+	6, // 6: snug.v1.NodeGpus.holders:type_name -> snug.v1.GpuHolder
 	2, // 7: snug.v1.NodeGpus.nics:type_name -> snug.v1.Nic
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	5, // 8: snug.v1.NodeGpus.devices:type_name -> snug.v1.DeviceCount
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_snug_v1_gpus_proto_init() }
@@ -684,7 +818,7 @@ func file_snug_v1_gpus_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snug_v1_gpus_proto_rawDesc), len(file_snug_v1_gpus_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
