@@ -194,6 +194,8 @@ static void conclude_rollback(const batch *it, snug_tracked_gang *gang)
     } else if (!it->has_failed) {
         if (count_sent(it) > 0)
             snug_metrics_count(&it->service->metrics, SNUG_COUNTER_GANG_ROLLBACK);
+        else
+            SNUG_LOG(WARNING, "rollback found no pod of the commit", { "gang", it->name });
         snug_close_commit(gang);
     }
 }

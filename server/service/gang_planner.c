@@ -29,7 +29,7 @@ struct search {
     snug_gang model;
 
     /* Copied from the gang's record. */
-    snug_bitset excluded, offered, last_nodes;
+    snug_bitset excluded, offered, last_nodes, avoided;
     const char *sole_objector; /* a pod's key, or NULL */
     const snug_member **surplus;
     size_t surplus_count;
@@ -127,6 +127,7 @@ static snug_result read_record(struct search *search)
     if (search->model.key == NULL)
         return SNUG_OK;
     SNUG_TRY(copy_set(search, &gang->excluded, &search->excluded));
+    SNUG_TRY(copy_set(search, &gangs->left_to_gangs, &search->avoided));
     SNUG_TRY(copy_set(search, &gang->nodes, &search->last_nodes));
     SNUG_TRY(gang->is_offered_all ? snug_view_all(view, &search->offered)
                                   : copy_set(search, &gang->offered, &search->offered));
@@ -332,7 +333,20 @@ static snug_result book_all(struct search *search, snug_cluster *cluster, bool *
     return remember_nodes(search);
 }
 
-static void begin_plan(const struct search *search, const snug_cluster *cluster,
+/* A pod that matches its own affinity can be the first of its kind. */
+static snug_result needs_another_pod(struct search *search, size_t i, bool *needs)
+{
+    const snug_incoming_pod *incoming = search->request.members[i].incoming;
+    const Snug__K8s__Affinity *affinity = snug_pod_spec(incoming->message)->affinity;
+    snug_pod_terms terms;
+    SNUG_TRY(snug_pod_terms_compile(&search->scope, affinity ? affinity->podaffinity : NULL,
+                                    incoming->pod.namespace_name, &terms));
+    for (size_t term = 0; term < terms.count; term++)
+        *needs |= !snug_selector_matches(&terms.items[term].selector, incoming->pod.labels);
+    return SNUG_OK;
+}
+
+static void begin_plan(const struct search *search, const snug_cluster *cluster, const bool *needs_sibling,
                        snug_tracked_gangs *gangs)
 {
     snug_tracked_gang *gang = search->gang;
@@ -345,6 +359,7 @@ static void begin_plan(const struct search *search, const snug_cluster *cluster,
         member->node = snug_ledger_find(cluster, member->key)->assignment->node;
         member->must_wake = member->is_refused;
         member->is_absent = false;
+        member->needs_sibling = needs_sibling[i];
     }
     gang->has_wakes = true;
     gang->is_start = !search->model.has_started;
@@ -358,7 +373,10 @@ static void begin_plan(const struct search *search, const snug_cluster *cluster,
 /* If the cluster has changed too much since the snapshot, the gang stays due. */
 static snug_result reserve(struct search *search)
 {
-    bool spread = false;
+    bool spread = false, *needs_sibling;
+    SNUG_NEW(&search->arena, needs_sibling, search->request.member_count);
+    for (size_t i = 0; i < search->request.member_count; i++)
+        SNUG_TRY(needs_another_pod(search, i, &needs_sibling[i]));
     if (!search->members[0]->is_surplus)
         SNUG_TRY(is_spread(search, &spread));
     SNUG_WRITE_LOCK(search->service, cluster);
@@ -375,7 +393,7 @@ static snug_result reserve(struct search *search)
         return result;
     }
     gang->is_spread = spread;
-    begin_plan(search, cluster, gangs);
+    begin_plan(search, cluster, needs_sibling, gangs);
     return SNUG_OK;
 }
 
@@ -548,6 +566,8 @@ static snug_result search_on(struct search *search, const snug_cluster *snapshot
     if (model->key == NULL || model->status != SNUG_GANG_COMPLETE)
         return hold_back(search->service, search->gang, model->problem);
     SNUG_TRY(snug_gang_request_of(model, &search->scope, &search->request, search->error));
+    if (snug_bitset_count(&search->avoided) > 0)
+        search->request.avoided = &search->avoided;
     if (model->counts[SNUG_MEMBER_PENDING] + model->counts[SNUG_MEMBER_RESERVED] > 0)
         SNUG_TRY(place_needed(search));
     else if (search->surplus_count > 0)

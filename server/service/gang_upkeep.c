@@ -62,9 +62,8 @@ static snug_result lose_member(snug_service *service, snug_cluster *cluster,
     return SNUG_OK;
 }
 
-/* Counts those that are bound for certain. */
 static snug_result follow_members(snug_service *service, snug_cluster *cluster,
-                                  snug_tracked_gang *gang, size_t *bound)
+                                  snug_tracked_gang *gang)
 {
     const int64_t now = snug_monotonic_ms();
     for (snug_tracked_member *member = gang->members, *next; member != NULL; member = next) {
@@ -81,15 +80,24 @@ static snug_result follow_members(snug_service *service, snug_cluster *cluster,
         }
         if (record->assignment != NULL && record->assignment->state == SNUG_ASSIGNMENT_BOUND)
             snug_member_is_bound(service, member);
-        *bound += member->is_bound;
         if (!is_plan_sound_for(member, record))
             outdate_plan(service, gang, "a member has lost its room");
     }
     return SNUG_OK;
 }
 
+/* A Binding that is on its way may yet fail. */
+static bool is_whole(const snug_gang *model)
+{
+    size_t count = 0;
+    for (const snug_member *each = model->members; each < model->members + model->count; each++)
+        count += each->state == SNUG_MEMBER_UNMANAGED ||
+                 (each->assignment != NULL && each->assignment->state == SNUG_ASSIGNMENT_BOUND);
+    return count >= model->size;
+}
+
 static void follow_model(snug_service *service, snug_cluster *cluster, snug_tracked_gang *gang,
-                         const snug_gang *model, size_t bound)
+                         const snug_gang *model)
 {
     const size_t *counts = model->counts;
     const bool has_grown =
@@ -98,8 +106,7 @@ static void follow_model(snug_service *service, snug_cluster *cluster, snug_trac
         outdate_plan(service, gang, "its members have changed");
 
     const bool runs = counts[SNUG_MEMBER_BOUND] > 0;
-    if ((!runs && !snug_gang_has_plan(gang)) ||
-        bound + counts[SNUG_MEMBER_UNMANAGED] >= model->size)
+    if ((!runs && !snug_gang_has_plan(gang)) || is_whole(model))
         snug_close_commit(gang);
     const size_t placed =
         counts[SNUG_MEMBER_BOUND] + counts[SNUG_MEMBER_UNMANAGED] + counts[SNUG_MEMBER_RESERVED];
@@ -136,9 +143,8 @@ static snug_result follow(snug_service *service, snug_tracked_gang *gang)
         gang->updates++;
         gang->pending = 0;
     }
-    size_t bound = 0;
-    SNUG_TRY(follow_members(service, cluster, gang, &bound));
-    follow_model(service, cluster, gang, &model, bound);
+    SNUG_TRY(follow_members(service, cluster, gang));
+    follow_model(service, cluster, gang, &model);
     if (is_settled(gang))
         snug_drop_gang(gangs, cluster, gang);
     pthread_cond_broadcast(&gangs->decided);
@@ -174,6 +180,22 @@ static void time_out(snug_service *service, snug_tracked_gang *gang)
     snug_fail_plan(service, gang, SNUG_COUNTER_GANG_PLAN_TIMED_OUT);
 }
 
+/*
+ * kube-scheduler tries a pod that failed its pod affinity again only once another pod is bound. A
+ * member that is merely assumed does not count, and neither does a wake.
+ */
+static void commit_if_siblings_are_needed(snug_tracked_gangs *gangs, snug_tracked_gang *gang)
+{
+    if (gang->steps[SNUG_STEP_ASSUMED] + gang->steps[SNUG_STEP_ARRIVED] == 0)
+        return;
+    for (const snug_tracked_member *member = gang->members; member; member = member->next)
+        if (lags(member) && !member->needs_sibling)
+            return;
+    gang->commits_early = true;
+    for (snug_tracked_member *member = gang->members; member != NULL; member = member->next)
+        snug_resume_bind(gangs, member);
+}
+
 static void keep_deadlines(snug_service *service, snug_tracked_gang *gang, int64_t now)
 {
     const size_t planned = gang->steps[SNUG_STEP_PLANNED];
@@ -188,6 +210,9 @@ static void keep_deadlines(snug_service *service, snug_tracked_gang *gang, int64
                (planned == 0 || quiet >= remind_after + OBJECTION_WAIT_MS)) {
         snug_set_problem(gang, "the scheduler refused a planned node");
         snug_fail_plan(service, gang, SNUG_COUNTER_GANG_PLAN_REFUSED);
+    } else if (gang->phase == SNUG_PHASE_RESERVED && !gang->commits_early && objected == 0 &&
+               quiet >= 2 * remind_after) {
+        commit_if_siblings_are_needed(service->gangs, gang);
     }
 }
 

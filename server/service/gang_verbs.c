@@ -252,6 +252,11 @@ static size_t count_lagging(const snug_tracked_gang *gang)
     return gang->steps[SNUG_STEP_PLANNED] + gang->steps[SNUG_STEP_OBJECTED];
 }
 
+static bool awaits_members(const snug_tracked_gang *gang)
+{
+    return gang->phase == SNUG_PHASE_RESERVED && count_lagging(gang) > 0 && !gang->commits_early;
+}
+
 snug_result snug_reserve_member(snug_service *service, const snug_cluster *cluster,
                                 const Snug__V1__ReserveRequest *request, snug_arena *arena,
                                 Snug__V1__ReserveResponse *response)
@@ -274,7 +279,7 @@ snug_result snug_reserve_member(snug_service *service, const snug_cluster *clust
     }
     if (member->step < SNUG_STEP_ASSUMED)
         snug_member_move(member, SNUG_STEP_ASSUMED);
-    response->waits_for_gang = gang->phase == SNUG_PHASE_RESERVED && count_lagging(gang) > 0;
+    response->waits_for_gang = awaits_members(gang);
     SNUG_EACH_GPU (index, record->assignment->gpus)
         SNUG_PUSH(arena, response->gpus, response->n_gpus, index);
     return SNUG_OK;
@@ -340,7 +345,7 @@ static void park(snug_tracked_gangs *gangs, snug_tracked_member *member, snug_me
 static bool may_commit(const snug_service *service, const snug_tracked_gang *gang)
 {
     return gang->phase == SNUG_PHASE_RESERVED &&
-           (count_lagging(gang) + gang->steps[SNUG_STEP_ASSUMED] == 0 ||
+           ((!awaits_members(gang) && gang->steps[SNUG_STEP_ASSUMED] == 0) ||
             (service->gangs->parked >= service->most_parked_binds &&
              gang->steps[SNUG_STEP_OBJECTED] == 0));
 }

@@ -12,7 +12,8 @@
 
 enum {
     RECENT_MS = 5000,
-    POLL_MS = 2
+    POLL_MS = 2,
+    RESERVED_RETRY_SECONDS = 2,
 };
 
 struct preempting {
@@ -226,6 +227,30 @@ static snug_result wake_if_stuck(const struct preempting *preempting, const snug
     return snug_tracked_wake_at(pods, preempting->pod.uid, first);
 }
 
+static bool has_lower_reservation(const snug_node *node, int32_t priority)
+{
+    for (size_t i = 0; node->reservations > 0 && i < node->assignments.count; i++)
+        if (node->assignments.items[i]->state == SNUG_ASSIGNMENT_RESERVED &&
+            node->assignments.items[i]->pod->priority < priority)
+            return true;
+    return false;
+}
+
+/* A gang's members cannot be victims until they are bound, and no event tells the pod of that. */
+static snug_result wake_if_reserved(const struct preempting *preempting)
+{
+    const snug_pod_query *query = &preempting->query;
+    for (size_t id = 0; id < query->view.node_count; id++) {
+        const snug_node *node = snug_view_node(&query->view, id);
+        if (node == NULL || !has_lower_reservation(node, query->incoming.pod.priority))
+            continue;
+        SNUG_TRACKED_LOCK(preempting->service, pods);
+        return snug_tracked_wake_at(pods, preempting->pod.uid,
+                                    query->view.cluster->now + RESERVED_RETRY_SECONDS);
+    }
+    return SNUG_OK;
+}
+
 static snug_result answer(struct preempting *preempting, snug_notes *notes)
 {
     snug_pod_query *query = &preempting->query;
@@ -235,6 +260,8 @@ static snug_result answer(struct preempting *preempting, snug_notes *notes)
         return SNUG_OK; /* its eviction attempt is under way */
     snug_options options = { 0 };
     SNUG_TRY(review_all(preempting, &options));
+    if (options.count == 0 && preempting->acts)
+        SNUG_TRY(wake_if_reserved(preempting));
     if (options.count == 0)
         return snug_options_explain_blocked(&options, &query->incoming.pod, query->arena, notes);
     preempting->response->needs_no_victim = options.items[0].victim_count == 0;

@@ -46,7 +46,7 @@ bool snug_gang_apply(snug_tracked_gangs *gangs, snug_tracked_gang *gang, snug_ga
         return true;
     gang->phase = to;
     gang->progress_at = snug_monotonic_ms();
-    gang->is_reminded = false;
+    gang->is_reminded = gang->commits_early = false;
     gang->first = NULL;
     gang->preemption_steps = 0;
     for (snug_tracked_member *member = gang->members; member != NULL; member = member->next) {
@@ -263,7 +263,8 @@ snug_result snug_track_gang(snug_tracked_gangs *gangs, const snug_gang *model,
     tracked->updates++;
     for (const snug_member *member = model->members; member < model->members + model->count;
          member++)
-        if (member->state != SNUG_MEMBER_SUPPOSED && member->state != SNUG_MEMBER_UNMANAGED)
+        if (member->state != SNUG_MEMBER_SUPPOSED && member->state != SNUG_MEMBER_UNMANAGED &&
+            (member->pod->gpu.resource != NULL || member->pod->uses_dra))
             SNUG_TRY(track_member(gangs, tracked, member));
     return SNUG_OK;
 }
@@ -344,8 +345,10 @@ void snug_gangs_stop(snug_service *service)
     SNUG_GANGS_LOCK(service, gangs);
     gangs->is_stopped = true;
     SNUG_EACH_ENTRY (snug_tracked_gang, gang, &gangs->by_key)
-        if (gang->phase == SNUG_PHASE_RESERVED || gang->phase == SNUG_PHASE_REPLANNING)
+        if (gang->phase == SNUG_PHASE_RESERVED || gang->phase == SNUG_PHASE_REPLANNING) {
+            snug_set_problem(gang, "snugd is stopping");
             snug_gang_apply(gangs, gang, SNUG_GANG_HELD_BACK);
+        }
 }
 
 void snug_gangs_close(snug_service *service)

@@ -55,6 +55,7 @@ typedef struct snug_tracked_member {
     bool must_wake;
     bool is_absent;    /* the last plan timed out without it, and it has not asked since */
     bool has_objected; /* to one of the gang's `excluded` nodes */
+    bool needs_sibling; /* by pod affinity */
     bool is_dismissed; /* a plugin holds it in Permit under a plan that has failed */
     char key[];
 } snug_tracked_member;
@@ -107,6 +108,7 @@ typedef struct snug_tracked_gang {
     snug_bitset nodes; /* of the last plan or preemption, which are tried first if it must go on */
     int64_t progress_at;
     bool is_reminded;              /* the members that lag have been woken since then */
+    bool commits_early; /* those that lag cannot come before the others are bound */
     bool is_start;                 /* no member but a leader had been placed */
     bool is_first_plan;            /* nor a leader */
     bool is_spread;                /* over more domains than an empty cluster would need */
@@ -138,7 +140,7 @@ typedef struct snug_tracked_gangs {
     int64_t follow_after, rejudge_after; /* in nanoseconds */
     int64_t steer_after;
 
-    snug_bitset left_to_gangs; /* guarded by the cluster's lock */
+    snug_bitset left_to_gangs; /* a tick changes it under the cluster's lock */
 
     pthread_mutex_t lock; /* guards the rest; take the cluster's first, if at all */
     pthread_cond_t has_work, decided;
