@@ -346,8 +346,8 @@ static snug_result needs_another_pod(struct search *search, size_t i, bool *need
     return SNUG_OK;
 }
 
-static void begin_plan(const struct search *search, const snug_cluster *cluster, const bool *needs_sibling,
-                       snug_tracked_gangs *gangs)
+static void begin_plan(const struct search *search, const snug_cluster *cluster,
+                       const bool *needs_sibling, snug_tracked_gangs *gangs)
 {
     snug_tracked_gang *gang = search->gang;
     snug_gang_apply(gangs, gang, SNUG_GANG_PLANNED);

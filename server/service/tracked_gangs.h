@@ -53,10 +53,10 @@ typedef struct snug_tracked_member {
     bool is_asked;             /* a scheduler has asked about it */
     bool is_refused;           /* so the scheduler will not ask again unless it is woken */
     bool must_wake;
-    bool is_absent;    /* the last plan timed out without it, and it has not asked since */
-    bool has_objected; /* to one of the gang's `excluded` nodes */
+    bool is_absent;     /* the last plan timed out without it, and it has not asked since */
+    bool has_objected;  /* to one of the gang's `excluded` nodes */
     bool needs_sibling; /* by pod affinity */
-    bool is_dismissed; /* a plugin holds it in Permit under a plan that has failed */
+    bool is_dismissed;  /* a plugin holds it in Permit under a plan that has failed */
     char key[];
 } snug_tracked_member;
 
@@ -108,7 +108,7 @@ typedef struct snug_tracked_gang {
     snug_bitset nodes; /* of the last plan or preemption, which are tried first if it must go on */
     int64_t progress_at;
     bool is_reminded;              /* the members that lag have been woken since then */
-    bool commits_early; /* those that lag cannot come before the others are bound */
+    bool commits_early;            /* those that lag cannot come before the others are bound */
     bool is_start;                 /* no member but a leader had been placed */
     bool is_first_plan;            /* nor a leader */
     bool is_spread;                /* over more domains than an empty cluster would need */

@@ -140,7 +140,9 @@ def test_two_indexed_jobs_do_not_deadlock(api, cluster, start):
 def test_gangs_start_whole_and_in_one_clique(api, start, crashes):
     rng = random.Random(SEED)
     fleet = partly_filled(api, rng)
-    gangs = [Gang(f"g{i}", rng.randint(2, 6), rng.choice([2, 4, 4]), IN_ONE_CLIQUE) for i in range(20)]
+    gangs = [
+        Gang(f"g{i}", rng.randint(2, 6), rng.choice([2, 4, 4]), IN_ONE_CLIQUE) for i in range(20)
+    ]
     members = [member for gang in gangs for member in gang.members()]
     create_all(api, rng.sample(members, len(members)))
 
@@ -333,7 +335,9 @@ def test_a_member_that_goes_while_others_wait_frees_all(api, priorities, start, 
     await_nothing_held(daemon, fleet.gpus)
     assert fleet.look().nodes_of(gang) == []
     api.delete_pod("g-2")
-    create_all(api, [gang.member(rank) for rank in range(3) if f"g-{rank}" not in fleet.look().pods])
+    create_all(
+        api, [gang.member(rank) for rank in range(3) if f"g-{rank}" not in fleet.look().pods]
+    )
     fleet.await_bound(gang)
 
 

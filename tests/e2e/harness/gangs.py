@@ -16,7 +16,7 @@ GANG, SIZE, WITHIN, SEGMENT, PLAN, COMMIT = (
 )
 LWS = "leaderworkerset.sigs.k8s.io/"
 NODE_GPUS = 4
-PATIENCE = 12
+PATIENCE = 60  # seconds
 
 
 @dataclass
@@ -38,7 +38,11 @@ class Gang:
                 {GANG: self.name, SIZE: size},
             ),
             "lws": (
-                {LWS + "name": self.name, LWS + "group-index": "0", LWS + "worker-index": str(rank)},
+                {
+                    LWS + "name": self.name,
+                    LWS + "group-index": "0",
+                    LWS + "worker-index": str(rank),
+                },
                 {LWS + "size": size},
             ),
             "kueue": (

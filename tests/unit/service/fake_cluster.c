@@ -6,6 +6,7 @@
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/timestamp.h"
 #include "server/kube/envelope.h"
+#include "server/service/gangs.h"
 #include "server/service/reconcile.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
@@ -116,6 +117,10 @@ static const char *json_of(const fake_pod *pod, snug_arena *arena)
     write_member(&out, "snug.scheduler/require", pod->needs_nvlink ? "nvlink" : NULL);
     write_member(&out, "snug.scheduler/gpus", pod->annotated_gpus);
     write_member(&out, "snug.scheduler/hold", pod->hold);
+    write_member(&out, "snug.scheduler/gang", pod->gang);
+    write_member(&out, "snug.scheduler/gang-size", pod->gang_size);
+    write_member(&out, "snug.scheduler/gang-plan", pod->plan);
+    write_member(&out, "snug.scheduler/gang-commit", pod->commit);
     snug_text_printf(&out,
                      "}},\"spec\":{\"schedulerName\":\"default-scheduler\",\"priority\":%d,"
                      "\"containers\":[{\"name\":\"main\",\"resources\":{"
@@ -312,6 +317,8 @@ static int serve_binding(const struct request *request)
         return 409;
     pod->node = keep(binding->target->name);
     pod->annotated_gpus = keep(snug_meta_annotation(binding->metadata, "snug.scheduler/gpus"));
+    pod->plan = keep(snug_meta_annotation(binding->metadata, "snug.scheduler/gang-plan"));
+    pod->commit = keep(snug_meta_annotation(binding->metadata, "snug.scheduler/gang-commit"));
     touch(pod);
     return 201;
 }
@@ -320,6 +327,10 @@ static int serve_pod(struct request *request)
 {
     fake_pod *pod = request->pod;
     const char *verb = request->verb;
+    if (pod != NULL && pod->has_succeeded) {
+        request->reply = "{\"status\":{\"phase\":\"Succeeded\"}}";
+        return 200;
+    }
     if (pod == NULL || pod->is_gone)
         return 404;
     if (snug_equal(verb, "bind"))
@@ -437,6 +448,7 @@ void pass_time(int64_t ms)
             catch_up();
         snug_reconcile_due_assignments(&service);
         snug_wake_pods(&service);
+        snug_gangs_tick(&service, &never);
         finish_work();
         snug_evictor_tick(&fake.evictor);
         snug_clear_stuck_nominations(&service, &fake.next_nomination_check);
@@ -449,18 +461,43 @@ static snug_call_policy scheduler_policy(void)
     return snug_policy_for(&service, caller, (snug_request_options){ 0 });
 }
 
-bool passes(const fake_pod *pod, const char *node)
+const char *filter_among(const fake_pod *pod, const char *nodes)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     Snug__V1__FilterRequest request = SNUG__V1__FILTER_REQUEST__INIT;
     Snug__V1__FilterResponse response = SNUG__V1__FILTER_RESPONSE__INIT;
     request.pod = message_of(pod);
-    char *name = keep(node);
+    char *names[8], *rest = keep(nodes);
+    snug_asked_nodes asked = { names };
+    while (rest != NULL && asked.count < SNUG_COUNT(names))
+        names[asked.count++] = strsep(&rest, " ");
     snug_error error = { 0 };
-    fixture_ok(snug_filter(&service, scheduler_policy(), &request, (snug_asked_nodes){ &name, 1 },
-                           &arena, &response, &error),
-               &error);
-    return response.n_node_names > 0;
+    fixture_ok(
+        snug_filter(&service, scheduler_policy(), &request, asked, &arena, &response, &error),
+        &error);
+    return keep(response.n_node_names > 0 ? response.node_names[0] : response.rejected[0]->message);
+}
+
+bool passes(const fake_pod *pod, const char *node)
+{
+    return snug_equal(filter_among(pod, node), node);
+}
+
+const char *reserve(const fake_pod *pod, const char *node)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    Snug__V1__ReserveRequest request = SNUG__V1__RESERVE_REQUEST__INIT;
+    Snug__V1__ReserveResponse response = SNUG__V1__RESERVE_RESPONSE__INIT;
+    request.pod = message_of(pod);
+    request.node = keep(node);
+    const snug_call_policy policy =
+        snug_policy_for(&service, (snug_caller){ .may_write = true },
+                        (snug_request_options){ .for_scheduler = true });
+    snug_error error = { 0 };
+    fixture_ok(snug_reserve(&service, policy, &request, &arena, &response, &error), &error);
+    if (!snug_is_empty(response.error))
+        return keep(response.error);
+    return response.waits_for_gang ? "wait" : "go";
 }
 
 struct bind_call {
@@ -586,6 +623,9 @@ void start_fake_cluster(void)
     snug_log_set_level(SNUG_LOG_OFF);
     service.shortlist = 1;
     service.evict_rate = 60;
+    service.gang_timeout = 20;
+    service.gang_repair_timeout = 60;
+    service.most_parked_binds = 512;
     atomic_store(&service.taken_over, 1);
     fake.evictor.service = &service;
     snug_error error = { 0 };
@@ -599,6 +639,8 @@ void start_fake_cluster(void)
 
 void stop_fake_cluster(void)
 {
+    snug_gangs_stop(&service);
+    finish_work();
     snug_election_close(service.election);
     snug_service_release(&service);
     snug_kube_close(service.kube);

@@ -16,6 +16,8 @@ typedef struct fake_pod {
     bool needs_nvlink;
     const char *node, *annotated_gpus, *hold, *nominated; /* each may be NULL */
     int64_t deleted_at;                                   /* in Unix seconds; 0 if it is not */
+    const char *gang, *gang_size, *plan, *commit;         /* annotations; each may be NULL */
+    bool has_succeeded; /* which the watch reports as its deletion */
     bool is_gone;
     int version, watched_version;
 } fake_pod;
@@ -83,6 +85,13 @@ const char *take_events(void);
 
 /* kube-scheduler's verbs, for one node. */
 bool passes(const fake_pod *pod, const char *node);
+
+/* The first node that passes, of those between the spaces, or else the words of the first refusal.
+ */
+const char *filter_among(const fake_pod *pod, const char *nodes);
+
+/* The plugin's: "go", "wait", or else the error. */
+const char *reserve(const fake_pod *pod, const char *node);
 
 /* The GPUs, such as "0,1", or else the error. */
 const char *bind_pod(const fake_pod *pod, const char *node);
