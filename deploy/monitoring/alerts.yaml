@@ -87,7 +87,13 @@ groups:
         expr: sum by (cluster, namespace, job) (increase(snug_evictions_total[1h])) > 30
         labels: {severity: warning}
         annotations:
-          summary: snugd has evicted over 30 pods in an hour to free linked GPUs.
+          summary: snugd has evicted over 30 pods in an hour to free GPUs.
+
+      - alert: SnugGangPartlyBound
+        expr: max by (cluster, namespace, job) (snug_gang_partial_seconds) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: A gang has been partly bound for over five minutes, and its GPUs may be idle.
 
       - alert: SnugDemandsMissed
         expr: sum by (cluster, namespace, job) (increase(snug_demands_missed_total[1h])) > 0

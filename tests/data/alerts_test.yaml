@@ -157,13 +157,28 @@ tests:
         eval_time: 100m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: snugd has evicted over 30 pods in an hour to free linked GPUs.}
+            exp_annotations: {summary: snugd has evicted over 30 pods in an hour to free GPUs.}
       - {alertname: SnugDemandsMissed, eval_time: 70m}
       - alertname: SnugDemandsMissed
         eval_time: 72m
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: A kubelet gave a pod GPUs that miss its link demand.}
+
+  - name: a gang that lacks a member for eight minutes, beside a follower
+    interval: 1m
+    input_series:
+      - {series: 'snug_gang_partial_seconds{instance="a"}', values: 0+60x8 0x5}
+      - {series: 'snug_gang_partial_seconds{instance="b"}', values: 0x14}
+    alert_rule_test:
+      - {alertname: SnugGangPartlyBound, eval_time: 5m}
+      - alertname: SnugGangPartlyBound
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A gang has been partly bound for over five minutes, and its GPUs may be idle.
+      - {alertname: SnugGangPartlyBound, eval_time: 10m}
 
   - name: a certificate with a week and an hour left
     interval: 1m

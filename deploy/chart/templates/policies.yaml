@@ -26,7 +26,8 @@ spec:
       expression: object.metadata.?annotations.orValue({})
     - name: changed
       expression: >-
-        ['snug.scheduler/gpus', 'snug.scheduler/hold', 'snug.scheduler/fence']
+        ['snug.scheduler/gpus', 'snug.scheduler/hold', 'snug.scheduler/fence',
+        'snug.scheduler/gang-plan', 'snug.scheduler/gang-commit']
         .filter(key, variables.is[?key] != variables.was[?key])
   validations:
     - expression: >-
