@@ -98,7 +98,7 @@ def _checked_figures(rig: Rig, scenarios: Sequence[Scenario], timings: dict[str,
     return {title: each.figures() | memory for title, each in timings.items()}
 
 
-def _measure(rig: Rig, scenarios: Sequence[Scenario], rounds: int) -> Json:
+def measure(rig: Rig, scenarios: Sequence[Scenario], rounds: int) -> Json:
     """Scenarios take turns, so that a noisy moment falls on all of them alike."""
     timings: dict[str, Timings] = {}
     for _ in range(rounds):
@@ -163,14 +163,14 @@ def calls(cluster: Cluster, rounds: int) -> Json:
     scenarios = Scenarios(cluster)
     with on_stand_in(cluster) as (rig, api):
         with flowing(cluster, rig.daemon, api):
-            rows = _measure(rig, unflagged(scenarios), rounds)
+            rows = measure(rig, unflagged(scenarios), rounds)
         _clear(rig, api)
         rows |= _measure_binds(rig, api)
         fill(rig, api)
         with flowing(cluster, rig.daemon, api):
-            rows |= _measure(rig, [scenarios.grpc_preempt()], rounds)
+            rows |= measure(rig, [scenarios.grpc_preempt()], rounds)
     with on_stand_in(cluster, *SHIPPED) as (rig, api), flowing(cluster, rig.daemon, api):
-        return rows | _measure(rig, [scenarios.http_shipped()], rounds)
+        return rows | measure(rig, [scenarios.http_shipped()], rounds)
 
 
 @contextlib.contextmanager
@@ -185,7 +185,7 @@ def filter_timer(cluster: Cluster) -> Iterator[Callable[[], Json]]:
             rows: Json = {}
             for (rig, api), scenarios in turns:
                 with flowing(cluster, rig.daemon, api):
-                    rows |= _measure(rig, scenarios, 2)
+                    rows |= measure(rig, scenarios, 2)
             return {title: row["mean"] for title, row in rows.items()}
 
         yield time_a_round

@@ -1,6 +1,9 @@
 """Writes a seeded cluster of mixed machines into a folder, for snugd --cluster."""
 
 import argparse
+import collections
+import copy
+import dataclasses
 import functools
 import itertools
 import json
@@ -19,6 +22,8 @@ SHARE_TAKEN = 0.7
 SHARE_DEDICATED = 0.05
 HOSTNAME = "kubernetes.io/hostname"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+CLIQUE = "nvidia.com/gpu.clique"
+NODES_A_CLIQUE = 18
 ZONES = ("zone-a", "zone-b", "zone-c")
 TEAMS = tuple(f"team-{index}" for index in range(20))
 JOB_SIZES = (1, 1, 1, 2, 2, 4)
@@ -40,6 +45,7 @@ class Host:
     dedicated: bool = False  # it has that taint
     taken: frozenset[int] = frozenset()
     pods: list[Pod] = field(default_factory=list)
+    clique: str = ""
 
     @property
     def free(self) -> list[int]:
@@ -77,7 +83,7 @@ class Host:
             "kubernetes.io/arch": "amd64",
             "kubernetes.io/os": "linux",
             "nvidia.com/gpu.present": "true",
-        }
+        } | ({CLIQUE: self.clique} if self.clique else {})
         beat = {"lastHeartbeatTime": f"2025-03-01T00:00:{version % 60:02}Z"}
         conditions = [{"type": "Ready", "status": "True", "reason": "KubeletReady"} | beat] + [
             {"type": f"{kind}Pressure", "status": "False"} | beat
@@ -130,6 +136,18 @@ class Cluster:
         }
         self.hosts = [self._host(index) for index in range(nodes)]
         self.names = [host.name for host in self.hosts]
+
+    def with_cliques(self) -> "Cluster":
+        """A copy in which like machines of a zone are joined, as in racks."""
+        other = copy.copy(self)
+        seen: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
+
+        def clique(host: Host) -> str:
+            kind = f"{host.zone}.{host.machine.name}"
+            return f"{kind}.{next(seen[kind]) // NODES_A_CLIQUE}"
+
+        other.hosts = [dataclasses.replace(host, clique=clique(host)) for host in self.hosts]
+        return other
 
     def pods(self) -> Iterator[Pod]:
         return (pod for host in self.hosts for pod in host.pods)

@@ -20,6 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
+import gangs
 import plots
 import report
 import schedulers
@@ -32,7 +33,10 @@ from meters import machine_ticks
 NODES = 5000
 FEWEST_NODES = 100  # so that every pod which is asked about fits somewhere
 CHURN_A_NODE = 200
-SECTIONS = ("calls", "relist", "churn", "scaling", "throughput", "sweep", "peer")
+SECTIONS = (
+    *("calls", "relist", "churn", "scaling", "gang-calls", "gang-extender", "gang-plugin"),
+    *("throughput", "sweep", "peer"),
+)
 
 
 def read_arguments() -> argparse.Namespace:
@@ -47,7 +51,7 @@ def read_arguments() -> argparse.Namespace:
         help=f"of {', '.join(SECTIONS)}; with none, show what was saved",
     )
     add("--nodes", type=positive, default=NODES, help=f"{NODES} unless given")
-    add("--rounds", type=positive, default=7, help="7 unless given; sweep runs half")
+    add("--rounds", type=positive, default=7, help="7 unless given; sweep and gangs run fewer")
     add("--seed", type=int, default=1, help="for the cluster and the pods; 1 unless given")
     add("--results", type=Path, metavar="FOLDER", help="for figures and plots")
     options = parser.parse_args()
@@ -93,6 +97,11 @@ def run_sections(options: argparse.Namespace, folder: Path) -> list[str]:
             "relist": lambda: calls.relists(cluster, rounds),
             "churn": lambda: calls.churn(cluster, CHURN_A_NODE * nodes),
             "scaling": lambda: calls.scaling(nodes, options.seed, rounds),
+            "gang-calls": lambda: gangs.decisions(cluster.with_cliques(), rounds),
+            "gang-extender": lambda: gangs.binds(
+                cluster.with_cliques(), "extender", min(2, rounds)
+            ),
+            "gang-plugin": lambda: gangs.binds(cluster.with_cliques(), "plugin", half),
             "throughput": lambda: schedulers.throughput(live(), rounds),
             "sweep": lambda: schedulers.sweep(live(), half),
             "peer": lambda: schedulers.peer(live(), rounds),

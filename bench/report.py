@@ -56,6 +56,7 @@ def _ratios(legs: Json, ours: str, theirs: str) -> list[float]:
 
 def _call_rows(results: Json) -> Iterator[Row]:
     named = sorted(results.get("calls", {}).items(), key=lambda row: row[0].startswith("HTTP"))
+    named += [(f"With cliques: {name}", row) for name, row in results.get("gang-calls", {}).items()]
     for title, row in results.get("relist", {}).get("busy", {}).items():
         named.append((f"During relists: {title}", row))
     for size, measured in results.get("scaling", {}).items():
@@ -117,6 +118,21 @@ def _peer_targets(peer: Json, calls: Json) -> Iterator[Target]:
     yield Target(measure, theirs / ours, 10, detail=f"{_ms(theirs)} and {_ms(ours)} ms")
 
 
+def _gang_targets(results: Json) -> Iterator[Target]:
+    rows = results.get("gang-calls", {})
+    for title in (title for title in rows if title != GRPC_BEST):
+        gang, plain = rows[title]["p50"], rows[GRPC_BEST]["p50"]
+        detail = f"{_ms(gang)} and {_ms(plain)} ms"
+        yield Target(f"{title} ÷ a plain filter", gang / plain, 0, 200, detail)
+    for scheduler in ("extender", "plugin"):
+        if legs := results.get(f"gang-{scheduler}"):
+            ratios = _ratios(legs, "gang", "lone")
+            rates = f"{median_rate(legs['gang']):.0f} and {median_rate(legs['lone']):.0f} pods/s"
+            measure = f"Pods/s, a gang of {legs['size']:,} ÷ as many lone pods, {scheduler}"
+            detail = f"{min(ratios):.2f} to {max(ratios):.2f}; {rates}"
+            yield Target(measure, statistics.median(ratios), 1, detail=detail)
+
+
 def _memory_target(measure: str, ours: float, theirs: float, at_most: float) -> Target:
     return Target(measure, ours / theirs, 0, at_most, f"{ours:,.0f} and {theirs:,.0f} MiB")
 
@@ -139,6 +155,7 @@ def targets(results: Json) -> Iterator[Target]:
             yield from _peer_targets(results["peer"], calls)
         ratio = calls[GRPC_CONSTRAINED]["p50"] / calls[GRPC_BEST]["p50"]
         yield Target("A pod with anti-affinity and spread ÷ a plain pod", ratio, at_most=3)
+    yield from _gang_targets(results)
     for title, tail in results.get("relist", {}).get("tails", {}).items():
         rounds = tail["rounds"]
         detail = f"{min(rounds):.1f} to {max(rounds):.1f} in {len(rounds)} rounds"

@@ -27,7 +27,7 @@ def _pods(live: Live, sampling: str) -> list[Pod]:
     return pods if sampling == "default" else pods[: max(len(questions.ASKS), len(pods) * 3 // 10)]
 
 
-def _check_placements(live: Live, asked: list[Pod]) -> None:
+def check_placements(live: Live, asked: list[Pod]) -> None:
     hosts = {host.name: host for host in live.cluster.hosts}
     taken = {name: set(host.taken) for name, host in hosts.items()}
     asking = {pod.name: pod.workload for pod in asked}
@@ -47,7 +47,7 @@ def _run_leg(live: Live, scheduler: Scheduler, sampling: str, *, check: bool) ->
     pods = live.own(scheduler, sampling, _pods(live, sampling))
     with live.scheduled(scheduler, pods) as figures:
         if check and scheduler.daemon:
-            _check_placements(live, pods)
+            check_placements(live, pods)
         return figures
 
 

@@ -49,7 +49,7 @@ def main() -> None:
     add = parser.add_argument
     add("jobs", type=Path, help="a table with cluster, submission_time, duration and num_gpu")
     add("--setups", nargs="+", default=SETUPS, metavar="CLUSTER:RACKS", help=" ".join(SETUPS))
-    add("--runs", type=int, default=10, help="seeds for each set-up; 10 unless given")
+    add("--runs", type=int, default=100, help="seeds for each set-up; 100 unless given")
     add("--samples", action="store_true", help="leave out another 5%% of the jobs in each run")
     options = parser.parse_args()
     for setup in options.setups:

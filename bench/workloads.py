@@ -11,6 +11,7 @@ from harness.support import Json
 from kubewire import Blank, Stencil
 
 ZONE = "topology.kubernetes.io/zone"
+GANG, GANG_SIZE = "snug.scheduler/gang", "snug.scheduler/gang-size"
 DEDICATED = {"key": "dedicated", "value": "research", "effect": "NoSchedule"}
 NODE_NAME_WIDTH = len("ip-10-100-100-100.ec2.internal")
 FIRST_VERSION = 100_000_000  # so that all have nine digits
@@ -33,6 +34,7 @@ class Workload:
     zone: str = ""
     dedicated: bool = False  # it tolerates that taint
     scheduler: str = "default-scheduler"
+    gang_size: int = 0  # if its pods are one gang
 
     @property
     def priority(self) -> int:
@@ -91,7 +93,8 @@ class Workload:
             "creationTimestamp": self._created,
             "labels": labels,
             "annotations": {"prometheus.io/port": "9090"}
-            | ({REQUIRE: self.require} if self.require else {}),
+            | ({REQUIRE: self.require} if self.require else {})
+            | ({GANG: self.name, GANG_SIZE: str(self.gang_size)} if self.gang_size else {}),
             "ownerReferences": [owner | {"kind": self.owner, "controller": True}],
         }
 
