@@ -72,6 +72,8 @@ static snug_result apply_runtime_patches(snug_reading *reading, snug_error *erro
 static snug_result add_trainer(snug_reading *reading, snug_error *error)
 {
     static const char path[] = "spec.trainer.resourcesPerNode";
+    SNUG_REQUIRE(snug_doc_find(reading->document, path) != NULL, error, path,
+                 "found nothing, expected each pod's resources: snug does not read the runtime");
     Snug__K8s__PodSpec *spec = reading->template.pod->spec;
     Snug__K8s__Container *trainer = NULL;
     SNUG_FILL(reading->arena, trainer, snug__k8s__container__descriptor);
@@ -111,6 +113,6 @@ snug_result snug_finish_train_job(snug_reading *reading, snug_error *error)
     SNUG_TRY(apply_runtime_patches(reading, error));
     SNUG_TRY(ship_job_set(reading, error));
     return snug_notes_add(&reading->template.unchecked, reading->arena,
-                          "the training runtime, which may add jobs, a node selector and "
-                          "tolerations, and supplies numNodes and resources that are left out");
+                          "the training runtime, which may add jobs, a node selector, "
+                          "tolerations, resources, and numNodes if that is left out");
 }

@@ -1,5 +1,7 @@
 """Gangs that other systems declare, behind a real kube-scheduler in the shipped set-up."""
 
+import json
+
 import pytest
 
 from harness.custom import custom, define
@@ -136,7 +138,8 @@ def test_pod_groups_and_jobs(api, start, job_controller):
     define(api, VOLCANO, "PodGroup")  # after snugd has found it absent
     api.create(pod_group(VOLCANO, "probe", 2))
     probe = pod("probe", 8, annotations={"scheduling.k8s.io/group-name": "probe"})
-    wait_for(lambda: not daemon.fits(probe, ["a0"]), "snugd to read the new kind", 60)
+    question = {"manifest": json.dumps(probe)}
+    wait_for(lambda: "1 of 2" in str(daemon.post("/v1/explain", question)), "the new kind", 60)
 
     api.create(pod_group(COSCHEDULING, "short", 4))
     api.create(job("short", 3, 3, labels={"scheduling.x-k8s.io/pod-group": "short"}))

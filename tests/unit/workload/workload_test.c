@@ -167,6 +167,8 @@ Test(workload, points_errors_at_the_users_text)
         { "negative replicas", APPS("Deployment", SELECTED("") "\nreplicas: -1"),
           "w.yaml:2: spec.replicas: found the number -1, expected a whole number from 0 to 2147483647" },
         { "no template", OBJECT("batch/v1", "Job", ""), "w.yaml:1: spec.template: found nothing, expected the description of a pod" },
+        { "a TrainJob that leaves all to its runtime", OBJECT("trainer.kubeflow.org/v1alpha1", "TrainJob", "runtimeRef: {name: a}"),
+          "w.yaml:1: spec.trainer.resourcesPerNode: found nothing, expected each pod's resources: snug does not read the runtime" },
         { "no selector", APPS("Deployment", TEMPLATE("")), "w.yaml:1: spec.selector: found nothing, expected matchLabels that match the template's labels" },
         { "another selector", APPS("Deployment", "selector: {matchLabels: {app: x}},\n" TEMPLATE("")),
           "w.yaml:2: spec.template.metadata.labels: found app=w, expected labels that match the selector's app=x" },
