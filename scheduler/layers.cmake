@@ -4,7 +4,7 @@ set(layers
     base codec cel gpu
     model/k8s model/device model/machine model/pod model/node model/cluster
     admission catalog rules score place reply preempt
-    pool input workload
+    pool input workload defrag
     explain plan audit simulate)
 
 file(GLOB_RECURSE files RELATIVE ${ENGINE} ${ENGINE}/*.[ch])

@@ -38,6 +38,13 @@ snug_client_code snug_client_plan(snug_client *client, const Snug__V1__PlanReque
                             &snug__v1__plan_response__descriptor, response, error);
 }
 
+snug_client_code snug_client_defrag(snug_client *client, const Snug__V1__DefragRequest *request,
+                                    Snug__V1__DefragResponse **response, snug_client_error *error)
+{
+    return snug_client_call(client, "/snug.v1.Planner/Defrag", &request->base,
+                            &snug__v1__defrag_response__descriptor, response, error);
+}
+
 snug_client_code snug_client_place_gang(snug_client *client,
                                         const Snug__V1__PlaceGangRequest *request,
                                         Snug__V1__PlaceGangResponse **response,

@@ -32,9 +32,7 @@ static snug_result ask(snug_cli *cli, Snug__V1__ExplainRequest *request,
 static snug_result run(snug_cli *cli, snug_error *error)
 {
     const snug_subject_options *options = (const snug_subject_options *)cli->options;
-    Snug__V1__AdmissionOptions admission = SNUG__V1__ADMISSION_OPTIONS__INIT;
-    admission.extended_resource_toleration = options->extended_resource_toleration;
-    admission.accelerator_profile = (char *)options->accelerator_profile;
+    Snug__V1__AdmissionOptions admission = snug_subjects_admission(options);
     Snug__V1__PreemptionPolicy preemption = SNUG__V1__PREEMPTION_POLICY__INIT;
     preemption.strict_budgets = ((const struct options *)cli->options)->strict_budgets;
     preemption.other_schedulers = ((const struct options *)cli->options)->preempt_other_schedulers;

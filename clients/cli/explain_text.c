@@ -2,12 +2,14 @@
 
 #include <stdio.h>
 
+#include "clients/cli/defrag_text.h"
 #include "clients/cli/gang_text.h"
 #include "clients/cli/phrase.h"
 #include "scheduler/base/table.h"
 #include "scheduler/codec/wire.h"
 
 enum {
+    MOVES_SHOWN = 8,
     MOST_IN_FULL = 4,
     MOST_IN_BRIEF = 12,
     PODS_SHOWN = 3,
@@ -273,13 +275,27 @@ static bool is_in_the_table(const Snug__V1__PodVerdict *verdict)
     return false;
 }
 
+static void print_moves(snug_page *page, Snug__V1__Move *const *moves, size_t count)
+{
+    if (count == 0)
+        return;
+    snug_page_paragraph(page);
+    snug_page_line(page, 2);
+    snug_page_put(page, SNUG_STRONG, "Moving %s would let it start as it is",
+                  snug_counted(count, "running pod").text);
+    snug_page_put(page, SNUG_FAINT, " (checked; see snug defrag)");
+    snug_print_moves(page, 4, moves, count, MOVES_SHOWN);
+}
+
 static void print_nearest_miss(snug_page *page, const Snug__V1__PodVerdict *verdict)
 {
     const Snug__V1__NearestMiss *miss = verdict->nearest_miss;
     snug_page_paragraph(page);
     snug_page_line(page, 2);
     snug_page_put(page, SNUG_STRONG, "%s: %s",
-                  verdict->n_preemption > 0 ? "Nearest miss without preemption" : "Nearest miss",
+                  verdict->n_preemption > 0 ? "Nearest miss without preemption"
+                  : verdict->n_moves > 0    ? "Nearest miss without moves"
+                                            : "Nearest miss",
                   miss->node);
     if (is_in_the_table(verdict)) {
         snug_page_put(page, SNUG_FAINT, " (no other obstacle)");
@@ -314,6 +330,7 @@ static void print_details(snug_page *page, struct verdict_group pods)
         print_groups(page, verdict);
     if (verdict->n_preemption > 0)
         print_preemption(page, verdict);
+    print_moves(page, verdict->moves, verdict->n_moves);
     if (verdict->nearest_miss == NULL)
         return;
     print_nearest_miss(page, verdict);
@@ -414,6 +431,7 @@ static void print_gang(snug_page *page, const Snug__V1__ExplainResponse *respons
         print_member_alone(page, hardest, response->node_count);
     if (gang->n_preemption > 0)
         print_gang_preemption(page, gang);
+    print_moves(page, gang->moves, gang->n_moves);
     snug_print_gang_advice(page, gang);
 }
 
@@ -524,6 +542,9 @@ static void print_in_brief(snug_page *page, struct verdict_group pods)
     else if (pods.verdict->n_preemption > 0)
         snug_page_put(page, SNUG_FAINT, "; preemption would make room on %s",
                       pods.verdict->preemption[0]->node);
+    else if (pods.verdict->n_moves > 0)
+        snug_page_put(page, SNUG_FAINT, "; moving %s would make room",
+                      snug_counted(pods.verdict->n_moves, "pod").text);
     else if (miss != NULL && miss->n_obstacles > 0)
         snug_page_put(page, SNUG_FAINT, "; nearest is %s: %s", miss->node,
                       snug_clipped(miss->obstacles[0]->message).text);

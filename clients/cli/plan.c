@@ -33,9 +33,7 @@ static snug_result run(snug_cli *cli, snug_error *error)
 {
     const struct options *own = (const struct options *)cli->options;
     const snug_subject_options *options = &own->subjects;
-    Snug__V1__AdmissionOptions admission = SNUG__V1__ADMISSION_OPTIONS__INIT;
-    admission.extended_resource_toleration = options->extended_resource_toleration;
-    admission.accelerator_profile = (char *)options->accelerator_profile;
+    Snug__V1__AdmissionOptions admission = snug_subjects_admission(options);
     Snug__K8s__Time now = SNUG__K8S__TIME__INIT;
     now.has_seconds = true;
     now.seconds = cli->now;

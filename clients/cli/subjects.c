@@ -109,3 +109,11 @@ snug_result snug_subjects_read_names(snug_operands operands, snug_arena *arena, 
     }
     return SNUG_OK;
 }
+
+Snug__V1__AdmissionOptions snug_subjects_admission(const snug_subject_options *options)
+{
+    Snug__V1__AdmissionOptions admission = SNUG__V1__ADMISSION_OPTIONS__INIT;
+    admission.extended_resource_toleration = options->extended_resource_toleration;
+    admission.accelerator_profile = (char *)options->accelerator_profile;
+    return admission;
+}

@@ -31,6 +31,8 @@ typedef struct snug_subject_options {
       "look for pods in every namespace", 'A' }
 /* clang-format on */
 
+Snug__V1__AdmissionOptions snug_subjects_admission(const snug_subject_options *options);
+
 /* Reads each -f as UTF-8, however it was saved. */
 snug_result snug_subjects_read_files(snug_cli *cli, const snug_subject_options *options,
                                      Snug__V1__ManifestFile ***files, size_t *count,

@@ -323,6 +323,8 @@ snug_result snug_advise_gang(snug_gang_evaluation *eval, snug_error *error)
         return SNUG_OK;
     snug_fit *fit = NULL;
     if (lacks_room) {
+        SNUG_TRY(snug_explain_moves(eval->state, eval->transaction, request, &eval->verdict->moves,
+                                    &eval->verdict->n_moves));
         SNUG_TRY(prepare_member(eval, &fit));
         SNUG_TRY(list_blockers(eval, fit, error));
         if (eval->verdict->n_advice == 0)

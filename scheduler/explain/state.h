@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scheduler/model/cluster/gang.h"
+#include "scheduler/place/gang.h"
 #include "scheduler/preempt/preemptor.h"
 #include "scheduler/reply/reply.h"
 #include "scheduler/score/ranking.h"
@@ -40,7 +41,8 @@ typedef struct snug_explain_state {
     snug_gangs *stuck_gangs; /* partial ones that cannot be completed; found when first needed */
     bool seeks_victims, gives_advice;  /* for a gang that lacks room */
     struct snug_transaction *together; /* for all gangs; NULL gives each template's their own */
-    size_t gangs_advised;
+    size_t gangs_advised, move_searches;
+    snug_table known_moves;
     const snug_pod **bound_pods; /* that were named; their verdicts are the response's first */
     size_t bound_count;
 } snug_explain_state;
@@ -101,6 +103,12 @@ snug_result snug_explain_rejection(const snug_evaluation *eval, const snug_node 
 
 /* nearest.c: `nearest_miss`. */
 snug_result snug_explain_nearest_miss(snug_evaluation *eval);
+
+/* moves.c: `moves`. The first leaves the transaction as it was. */
+snug_result snug_explain_moves(snug_explain_state *state, snug_transaction *transaction,
+                               const snug_gang_request *request, Snug__V1__Move ***moves,
+                               size_t *count);
+snug_result snug_explain_moves_for_pod(snug_evaluation *eval);
 
 /* pending.c: `holdups`, for a pod that is pending in the cluster. */
 snug_result snug_explain_pending(snug_evaluation *eval);

@@ -195,6 +195,9 @@ static snug_result evaluate(snug_evaluation *eval)
     SNUG_TRY(snug_explain_rejections(eval));
     if (eval->best.node == NULL && !eval->membership->awaits_snug)
         SNUG_TRY(list_preemption(eval));
+    if (eval->best.node == NULL && eval->membership->gang == NULL &&
+        eval->verdict->n_preemption == 0)
+        SNUG_TRY(snug_explain_moves_for_pod(eval));
     if (eval->best.node == NULL)
         SNUG_TRY(snug_explain_nearest_miss(eval));
     if (!snug_equal(eval->template->kind, "Pod"))

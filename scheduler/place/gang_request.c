@@ -11,13 +11,18 @@ static const char *text_of(snug_symbol symbol)
     return symbol ? symbol->text : NULL;
 }
 
+snug_gang_request snug_gang_request_under(snug_domain_rule rule)
+{
+    return (snug_gang_request){ .within = text_of(rule.within),
+                                .segment_within = text_of(rule.segment_within),
+                                .preferred = text_of(rule.preferred),
+                                .segment_size = rule.segment_size };
+}
+
 snug_result snug_gang_request_of(const snug_gang *gang, snug_scope *scope,
                                  snug_gang_request *request, snug_error *error)
 {
-    *request = (snug_gang_request){ .within = text_of(gang->rule.within),
-                                    .segment_within = text_of(gang->rule.segment_within),
-                                    .preferred = text_of(gang->rule.preferred),
-                                    .segment_size = gang->rule.segment_size };
+    *request = snug_gang_request_under(gang->rule);
     snug_placed_member *placed;
     SNUG_NEW(scope->arena, placed, gang->count);
     SNUG_NEW(scope->arena, request->members, gang->count);
@@ -46,6 +51,12 @@ static int by_priority_then_age(const void *first, const void *second)
                                     : strcmp(a->key, b->key);
 }
 
+void snug_gangs_sort(snug_gangs gangs)
+{
+    if (gangs.count > 1)
+        qsort(gangs.items, gangs.count, sizeof *gangs.items, by_priority_then_age);
+}
+
 static snug_result find_nearest(const snug_cluster *cluster, const snug_scope *outer,
                                 const snug_gang *gang, snug_bitset *nodes)
 {
@@ -64,8 +75,7 @@ snug_result snug_nodes_to_avoid(const snug_view *view, snug_scope *scope, int64_
     snug_gangs gangs;
     SNUG_TRY(snug_bitset_init(nodes, scope->arena, view->node_count));
     SNUG_TRY(snug_gangs_list(view, scope, &gangs));
-    if (gangs.count > 1)
-        qsort(gangs.items, gangs.count, sizeof *gangs.items, by_priority_then_age);
+    snug_gangs_sort(gangs);
     for (size_t i = 0, tried = 0; i < gangs.count && tried < MOST_GANGS_TRIED; i++) {
         const snug_gang *gang = &gangs.items[i];
         if (gang->status != SNUG_GANG_COMPLETE || gang->counts[SNUG_MEMBER_PENDING] == 0 ||

@@ -16,6 +16,12 @@ static inline bool snug_member_needs_node(const snug_member *member)
             member->state == SNUG_MEMBER_RESERVED);
 }
 
+/* Into the order in which they are placed: by priority, and then by age. */
+void snug_gangs_sort(snug_gangs gangs);
+
+/* Still without members. */
+snug_gang_request snug_gang_request_under(snug_domain_rule rule);
+
 /* Asks for those members, in the gang's order, beside the bound ones that have GPUs. */
 snug_result snug_gang_request_of(const snug_gang *gang, snug_scope *scope,
                                  snug_gang_request *request, snug_error *error);

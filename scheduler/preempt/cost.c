@@ -132,7 +132,7 @@ int snug_importance_compare(const snug_pod *a, const snug_pod *b)
     return strcmp(a->name, b->name);
 }
 
-static snug_result use_budget(snug_disruption *disruption, snug_budget *budget, snug_arena *arena)
+snug_result snug_disruption_use(snug_disruption *disruption, snug_budget *budget, snug_arena *arena)
 {
     size_t at = 0;
     while (at < disruption->use_count && disruption->uses[at].budget != budget)
@@ -160,7 +160,7 @@ snug_result snug_disruption_add(snug_disruption *disruption, const snug_pod *pod
     SNUG_TRY(snug_budgets_covering(budgets, pod, arena, &covering));
     for (size_t i = 0; i < covering.count; i++)
         if (!has_counted(covering.items[i], pod))
-            SNUG_TRY(use_budget(disruption, covering.items[i], arena));
+            SNUG_TRY(snug_disruption_use(disruption, covering.items[i], arena));
     return SNUG_OK;
 }
 

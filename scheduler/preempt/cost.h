@@ -62,6 +62,10 @@ typedef struct snug_disruption {
 snug_result snug_disruption_add(snug_disruption *disruption, const snug_pod *pod,
                                 const snug_budgets *budgets, snug_arena *arena);
 
+/* Counts one more of its pods against the budget. */
+snug_result snug_disruption_use(snug_disruption *disruption, snug_budget *budget,
+                                snug_arena *arena);
+
 /* The cost with one more victim. It charges the budgets until snug_disruption_refund. */
 snug_cost snug_disruption_charge(snug_disruption *disruption, snug_cost cost);
 void snug_disruption_refund(snug_disruption *disruption);

@@ -49,3 +49,11 @@ size_t snug_effort_among(size_t nodes);
 
 /* Below zero if `a` is the better: by cost, then by links. */
 int snug_option_compare(const snug_option *a, const snug_option *b);
+
+/* How much relief it takes to lift a rejection, at least. */
+static inline int64_t snug_shortfall(snug_rejection why)
+{
+    if (why.reason == SNUG_DEVICES_BUSY)
+        return snug_devices_shortfall(why);
+    return snug_reason_is_shortfall(why.reason) ? why.need - why.have : 1;
+}

@@ -54,11 +54,3 @@ static inline bool snug_search_is_within_budgets(const snug_search *search)
 {
     return search->found && search->best_cost.beyond_budget == 0;
 }
-
-/* How much relief it takes to lift a rejection, at least. */
-static inline int64_t snug_shortfall(snug_rejection why)
-{
-    if (why.reason == SNUG_DEVICES_BUSY)
-        return snug_devices_shortfall(why);
-    return snug_reason_is_shortfall(why.reason) ? why.need - why.have : 1;
-}

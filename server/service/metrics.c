@@ -77,7 +77,7 @@ static const char *const verb_labels[SNUG_VERB_COUNT] = {
     [SNUG_VERB_EXPLAIN] = "verb=\"explain\"", [SNUG_VERB_PLAN] = "verb=\"plan\"",
     [SNUG_VERB_NODES] = "verb=\"nodes\"",     [SNUG_VERB_EXPANDER] = "verb=\"expander\"",
     [SNUG_VERB_MUTATE] = "verb=\"mutate\"",   [SNUG_VERB_VALIDATE] = "verb=\"validate\"",
-    [SNUG_VERB_GANG] = "verb=\"gang\"",
+    [SNUG_VERB_GANG] = "verb=\"gang\"",       [SNUG_VERB_DEFRAG] = "verb=\"defrag\"",
 };
 
 void snug_metrics_init(snug_metrics *metrics)

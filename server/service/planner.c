@@ -1,5 +1,6 @@
 #include "server/service/planner.h"
 
+#include "scheduler/defrag/answer.h"
 #include "scheduler/explain/explain.h"
 #include "scheduler/plan/plan.h"
 #include "server/system/clock.h"
@@ -44,6 +45,14 @@ snug_result snug_service_place_gang(snug_service *service,
     settled.preemption = &policy;
     SNUG_SNAPSHOT(service, cancelled, cluster);
     return snug_place_gangs(cluster, &settled, limits, arena, response, error);
+}
+
+snug_result snug_service_defrag(snug_service *service, const Snug__V1__DefragRequest *request,
+                                const atomic_bool *cancelled, snug_arena *arena,
+                                Snug__V1__DefragResponse **response, snug_error *error)
+{
+    SNUG_SNAPSHOT(service, cancelled, cluster);
+    return snug_answer_defrag(cluster, request, arena, response, error);
 }
 
 snug_result snug_service_list_nodes(snug_service *service,

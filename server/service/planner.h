@@ -10,6 +10,10 @@ snug_result snug_service_explain(snug_service *service, const Snug__V1__ExplainR
                                  const atomic_bool *cancelled, snug_arena *arena,
                                  Snug__V1__ExplainResponse **response, snug_error *error);
 
+snug_result snug_service_defrag(snug_service *service, const Snug__V1__DefragRequest *request,
+                                const atomic_bool *cancelled, snug_arena *arena,
+                                Snug__V1__DefragResponse **response, snug_error *error);
+
 snug_result snug_service_place_gang(snug_service *service,
                                     const Snug__V1__PlaceGangRequest *request,
                                     const atomic_bool *cancelled, snug_arena *arena,

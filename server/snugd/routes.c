@@ -154,6 +154,16 @@ static snug_result serve_place_gang(const snug_endpoint *endpoint, snug_call *ca
     return reply(endpoint, call, &response->base);
 }
 
+static snug_result serve_defrag(const snug_endpoint *endpoint, snug_call *call, snug_error *error)
+{
+    Snug__V1__DefragRequest *request;
+    Snug__V1__DefragResponse *response;
+    SNUG_TRY(read_request(endpoint, call, &snug__v1__defrag_request__descriptor, &request, error));
+    SNUG_TRY(snug_service_defrag(endpoint->service, request, &call->cancelled, &call->arena,
+                                 &response, error));
+    return reply(endpoint, call, &response->base);
+}
+
 static snug_result serve_list_nodes(const snug_endpoint *endpoint, snug_call *call,
                                     snug_error *error)
 {
@@ -214,10 +224,12 @@ static const snug_endpoint_spec specs[] = {
     { NULL, "/snug.v1.Planner/Explain", serve_explain, SNUG_VERB_EXPLAIN, .slow = true },
     { NULL, "/snug.v1.Planner/Plan", serve_plan, SNUG_VERB_PLAN, .slow = true },
     { NULL, "/snug.v1.Planner/PlaceGang", serve_place_gang, SNUG_VERB_GANG, .slow = true },
+    { NULL, "/snug.v1.Planner/Defrag", serve_defrag, SNUG_VERB_DEFRAG, .slow = true },
     { NULL, "/snug.v1.Planner/ListNodes", serve_list_nodes, SNUG_VERB_NODES, .slow = true },
     { "POST", "/v1/explain", serve_explain, SNUG_VERB_EXPLAIN, .slow = true },
     { "POST", "/v1/plan", serve_plan, SNUG_VERB_PLAN, .slow = true },
     { "POST", "/v1/gang", serve_place_gang, SNUG_VERB_GANG, .slow = true },
+    { "POST", "/v1/defrag", serve_defrag, SNUG_VERB_DEFRAG, .slow = true },
     { "POST", "/v1/nodes", serve_list_nodes, SNUG_VERB_NODES, .slow = true },
 
     /* Cluster Autoscaler can show no credentials. */

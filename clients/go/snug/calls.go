@@ -83,6 +83,12 @@ func (c *Client) PlaceGang(ctx context.Context, pods []*corev1.Pod, request *snu
 	return c.planner.PlaceGang(ctx, request)
 }
 
+// Defrag says which running pods to move so that pending ones start, or whole nodes come free.
+// It moves nothing.
+func (c *Client) Defrag(ctx context.Context, request *snugv1.DefragRequest) (*snugv1.DefragResponse, error) {
+	return c.planner.Defrag(ctx, copyOf(request))
+}
+
 func appendPods(messages *[]*snugk8s.Pod, pods []*corev1.Pod) error {
 	for _, pod := range pods {
 		message, err := Pod(pod)

@@ -95,6 +95,10 @@ snug_client_code snug_client_explain(snug_client *client, const Snug__V1__Explai
 snug_client_code snug_client_plan(snug_client *client, const Snug__V1__PlanRequest *request,
                                   Snug__V1__PlanResponse **response, snug_client_error *error);
 
+/* It moves nothing. */
+snug_client_code snug_client_defrag(snug_client *client, const Snug__V1__DefragRequest *request,
+                                    Snug__V1__DefragResponse **response, snug_client_error *error);
+
 /* It reserves nothing. A gang that cannot start is no failure. */
 snug_client_code snug_client_place_gang(snug_client *client,
                                         const Snug__V1__PlaceGangRequest *request,

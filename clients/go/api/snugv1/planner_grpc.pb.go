@@ -29,6 +29,7 @@ const (
 	Planner_Explain_FullMethodName   = "/snug.v1.Planner/Explain"
 	Planner_Plan_FullMethodName      = "/snug.v1.Planner/Plan"
 	Planner_PlaceGang_FullMethodName = "/snug.v1.Planner/PlaceGang"
+	Planner_Defrag_FullMethodName    = "/snug.v1.Planner/Defrag"
 	Planner_ListNodes_FullMethodName = "/snug.v1.Planner/ListNodes"
 )
 
@@ -49,6 +50,9 @@ type PlannerClient interface {
 	// reserves nothing. Several gangs are placed one after another, each in the room that is left.
 	// Fails with INVALID_ARGUMENT if the pods form no gang, and with NOT_FOUND as Explain does.
 	PlaceGang(ctx context.Context, in *PlaceGangRequest, opts ...grpc.CallOption) (*PlaceGangResponse, error)
+	// Says which running pods to move so that pending ones start, or whole nodes come free. Fails with
+	// NOT_FOUND for a `free_domain` that no node has.
+	Defrag(ctx context.Context, in *DefragRequest, opts ...grpc.CallOption) (*DefragResponse, error)
 	// Says how each node's GPUs are linked and who holds them. Fails with NOT_FOUND for an unknown
 	// name.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
@@ -92,6 +96,16 @@ func (c *plannerClient) PlaceGang(ctx context.Context, in *PlaceGangRequest, opt
 	return out, nil
 }
 
+func (c *plannerClient) Defrag(ctx context.Context, in *DefragRequest, opts ...grpc.CallOption) (*DefragResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DefragResponse)
+	err := c.cc.Invoke(ctx, Planner_Defrag_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *plannerClient) ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListNodesResponse)
@@ -119,6 +133,9 @@ type PlannerServer interface {
 	// reserves nothing. Several gangs are placed one after another, each in the room that is left.
 	// Fails with INVALID_ARGUMENT if the pods form no gang, and with NOT_FOUND as Explain does.
 	PlaceGang(context.Context, *PlaceGangRequest) (*PlaceGangResponse, error)
+	// Says which running pods to move so that pending ones start, or whole nodes come free. Fails with
+	// NOT_FOUND for a `free_domain` that no node has.
+	Defrag(context.Context, *DefragRequest) (*DefragResponse, error)
 	// Says how each node's GPUs are linked and who holds them. Fails with NOT_FOUND for an unknown
 	// name.
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
@@ -140,6 +157,9 @@ func (UnimplementedPlannerServer) Plan(context.Context, *PlanRequest) (*PlanResp
 }
 func (UnimplementedPlannerServer) PlaceGang(context.Context, *PlaceGangRequest) (*PlaceGangResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method PlaceGang not implemented")
+}
+func (UnimplementedPlannerServer) Defrag(context.Context, *DefragRequest) (*DefragResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method Defrag not implemented")
 }
 func (UnimplementedPlannerServer) ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method ListNodes not implemented")
@@ -219,6 +239,24 @@ func _Planner_PlaceGang_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Planner_Defrag_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DefragRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PlannerServer).Defrag(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Planner_Defrag_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PlannerServer).Defrag(ctx, req.(*DefragRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Planner_ListNodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListNodesRequest)
 	if err := dec(in); err != nil {
@@ -255,6 +293,10 @@ var Planner_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PlaceGang",
 			Handler:    _Planner_PlaceGang_Handler,
+		},
+		{
+			MethodName: "Defrag",
+			Handler:    _Planner_Defrag_Handler,
 		},
 		{
 			MethodName: "ListNodes",
