@@ -12,7 +12,7 @@ __extension__ typedef unsigned __int128 choice_cost;
 
 enum {
     DOMAINS_SHIFT = 64,    /* weighed by level */
-    AVOIDED_SHIFT = 52,    /* how many of them are kept for another gang */
+    AVOIDED_SHIFT = 52,    /* how many of them have a node that is to be avoided */
     ROOM_SHIFT = 32,       /* of the narrowest domains */
     WEAK_LINKS_SHIFT = 18, /* of their nodes, on average */
     WIDER_ROOM_SHIFT = 0,  /* of the domains around those */
@@ -82,14 +82,13 @@ static choice_cost cost_of_levels(const struct chooser *chooser, int wider, int 
 
 static choice_cost cost_of_nodes(const struct chooser *chooser, const uint32_t *nodes, size_t count)
 {
-    const snug_bitset *avoided = chooser->search->request->avoided;
     uint64_t room = 0, weak_links = 0;
     bool is_avoided = false;
     for (size_t i = 0; i < count; i++) {
         const snug_pod_room each = chooser->rooms->by_node[nodes[i]];
         room += each.pods;
         weak_links += (uint64_t)each.pods * each.weak_links;
-        is_avoided |= each.pods > 0 && avoided != NULL && snug_bitset_has(avoided, nodes[i]);
+        is_avoided |= each.pods > 0 && each.is_avoided;
     }
     return ((choice_cost)is_avoided << AVOIDED_SHIFT) + ((choice_cost)room << ROOM_SHIFT) +
            ((choice_cost)(room > 0 ? (8 * weak_links + room - 1) / room : 0) << WEAK_LINKS_SHIFT);

@@ -33,9 +33,12 @@ snug_result snug_gang_request_of(const snug_gang *gang, snug_scope *scope,
             snug_incoming_pod *incoming;
             SNUG_NEW(scope->arena, incoming, 1);
             SNUG_TRY(snug_incoming_pod_compile(scope, each->message, incoming, error));
+            /* Only the stored pod knows of the GPUs that its claims ask for. */
+            incoming->pod.gpu = each->pod->gpu;
+            incoming->pod.claims_gpus = each->pod->claims_gpus;
             request->members[request->member_count++] = (snug_pod_to_place){ incoming, rank };
         } else if (each->state == SNUG_MEMBER_BOUND && each->assignment != NULL &&
-                   (snug_pod_uses_gpus(each->pod) || each->pod->uses_dra)) {
+                   snug_pod_uses_gpus(each->pod)) {
             placed[request->placed_count++] = (snug_placed_member){ each->assignment->node, rank };
         }
     }

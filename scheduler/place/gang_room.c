@@ -24,12 +24,15 @@ static snug_result lasting_rules(snug_gang_search *search, snug_member_type *typ
 }
 
 /* No more can fit than their requests allow. The rules may allow fewer. */
-static uint32_t most_by_request(const snug_gang_search *search, const snug_pod *pod,
+static uint32_t most_by_request(const snug_gang_search *search, const snug_member_type *type,
                                 const snug_node *node)
 {
-    int64_t most = search->members.count < LEAST_COUNTED ? LEAST_COUNTED
-                   : search->members.count < UINT16_MAX  ? (int64_t)search->members.count
-                                                         : UINT16_MAX;
+    const snug_pod *pod = &type->pods[0]->pod;
+    /* Members with GPUs may be placed by another type's room; a launcher's serves only itself. */
+    int64_t most = (int64_t)(pod->gpu.count > 0 || type->index == 0 ? search->members.count : type->count);
+    if (pod->gpu.count > 0 && most < LEAST_COUNTED)
+        most = LEAST_COUNTED;
+    most = most < UINT16_MAX ? most : UINT16_MAX;
     const snug_amounts allocatable = node->machine->allocatable;
     for (size_t i = 0; i < pod->request.count; i++) {
         const snug_amount need = pod->request.items[i];
@@ -94,8 +97,8 @@ static snug_result count_on(snug_gang_search *search, snug_member_type *type, ui
     const snug_columns *columns = &view->cluster->columns;
     const snug_node *node = view->nodes[id];
     const snug_pod *pod = &type->pods[0]->pod;
-    const uint32_t most = most_by_request(search, pod, node);
-    if (!is_plain || columns->gpu_state[id] == 0 || (pod->uses_dra && snug_node_uses_dra(node)))
+    const uint32_t most = most_by_request(search, type, node);
+    if (!is_plain || columns->gpu_state[id] == 0)
         return count_by_placing(search, type, id, most, room);
 
     const struct node_kind_key key = { (uint32_t)type->index, columns->machine_type[id],
@@ -117,11 +120,19 @@ static bool is_allowed(const snug_gang_search *search, const snug_member_type *t
            (type->excluded == NULL || !snug_bitset_has(type->excluded, id));
 }
 
+static bool is_avoided(const snug_gang_search *search, const snug_member_type *type, size_t id)
+{
+    const snug_bitset *avoided = search->request->avoided;
+    return (avoided != NULL && snug_bitset_has(avoided, id)) ||
+           snug_taints_discourage(search->transaction->view.nodes[id]->machine->taints,
+                                  type->pods[0]->tolerations);
+}
+
 snug_result snug_count_rooms(snug_gang_search *search, snug_member_type *type,
                              const snug_network_domain *domain, snug_arena *arena,
                              snug_rooms *rooms)
 {
-    snug_bitset nodes, plain;
+    snug_bitset nodes, plain = { 0 };
     SNUG_TRY(snug_bitset_init(&nodes, arena, search->nodes.size));
     for (size_t i = 0; i < domain->node_count; i++)
         if (is_allowed(search, type, domain->nodes[i]))
@@ -130,7 +141,8 @@ snug_result snug_count_rooms(snug_gang_search *search, snug_member_type *type,
     snug_fit rules;
     SNUG_TRY(lasting_rules(search, type, 0, &scope, &rules));
     SNUG_TRY(snug_fit_narrow(&rules, &nodes, NULL));
-    SNUG_TRY(snug_fit_plain(&rules, &nodes, &plain));
+    if (rules.cycle.claims == NULL || !rules.cycle.claims->tells_nodes_apart)
+        SNUG_TRY(snug_fit_plain(&rules, &nodes, &plain));
 
     SNUG_NEW(arena, rooms->by_node, nodes.size);
     SNUG_NEW(arena, rooms->by_domain, search->network->domain_count);
@@ -138,6 +150,7 @@ snug_result snug_count_rooms(snug_gang_search *search, snug_member_type *type,
         snug_pod_room room;
         SNUG_TRY(count_on(search, type, (uint32_t)id, snug_bitset_has(&plain, id), &room));
         rooms->by_node[id].weak_links = room.weak_links;
+        rooms->by_node[id].is_avoided = is_avoided(search, type, id);
         snug_rooms_set(search->network, rooms, (uint32_t)id, room.pods);
     }
     return snug_gang_search_spend(search, domain->node_count + nodes.size / 64);
@@ -148,7 +161,7 @@ snug_result snug_count_room(snug_gang_search *search, snug_member_type *type, ui
 {
     snug_pod_room room = { 0 };
     const uint32_t most =
-        most_by_request(search, &type->pods[0]->pod, search->transaction->view.nodes[node]);
+        most_by_request(search, type, search->transaction->view.nodes[node]);
     if (most > 0 && is_allowed(search, type, node))
         SNUG_TRY(count_by_placing(search, type, node, most, &room));
     *pods = room.pods;

@@ -117,6 +117,7 @@ static inline size_t snug_domain_index(const snug_gang_search *search,
 typedef struct snug_pod_room {
     uint16_t pods;
     uint8_t weak_links; /* tiers below the best, for the first pod */
+    bool is_avoided;    /* kept for another gang, or with a PreferNoSchedule taint */
 } snug_pod_room;
 
 /*

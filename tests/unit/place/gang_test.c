@@ -294,6 +294,17 @@ Test(gang_placement, avoids_a_kept_domain_but_takes_no_more_for_it)
     EXPECT(CLIQUE, "b b b");
 }
 
+Test(gang_placement, heeds_a_taint_that_discourages)
+{
+    GANG_SCENE(scene);
+    snug_text_puts(&scene.yaml, YAML_NODE("shy", "labels: {" CLIQUE ": tight}",
+                                          "taints: [{key: k, effect: PreferNoSchedule}]",
+                                          "nvidia.com/gpu: 4"));
+    load_cliques(&scene, 2, 0, 0);
+    gang_scene_workers(&scene, 2, 2);
+    EXPECT(CLIQUE, "a a");
+}
+
 Test(gang_placement, the_nearest_domain_is_the_roomiest_that_could_ever_hold_it)
 {
     GANG_SCENE(scene);
