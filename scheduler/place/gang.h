@@ -55,6 +55,7 @@ typedef struct snug_gang_result {
     /* The label that keeps members together: the request's, or their affinity's, or NULL. */
     const char *label;
     uint32_t segment_size;   /* 0 unless that label is the segments' */
+    bool has_placed;         /* so `needed` is only the rest of the gang */
     bool is_domain_fixed;    /* by members that are placed; `rooms` then has that domain alone */
     snug_domain_room *rooms; /* of each domain of the label, or of the cluster; the most first */
     size_t room_count;

@@ -156,9 +156,11 @@ void snug_gang_result_describe(const snug_gang_result *result, snug_text *out)
         snug_text_printf(out, "the %s of its placed pods has room for %zu of %zu more", noun,
                          result->room, result->needed);
     else
-        snug_text_printf(out, "the %s%s has room for %zu of %zu pod%s",
+        snug_text_printf(out, "the %s%s has room for %zu of %zu %s",
                          result->label ? "largest " : "", noun, result->room, result->needed,
-                         result->needed == 1 ? "" : "s");
+                         result->has_placed    ? "more"
+                         : result->needed == 1 ? "pod"
+                                               : "pods");
     if (snug_equal(noun, "domain"))
         snug_text_printf(out, " (by %s)", result->label);
 }

@@ -29,7 +29,8 @@ static uint32_t most_by_request(const snug_gang_search *search, const snug_membe
 {
     const snug_pod *pod = &type->pods[0]->pod;
     /* Members with GPUs may be placed by another type's room; a launcher's serves only itself. */
-    int64_t most = (int64_t)(pod->gpu.count > 0 || type->index == 0 ? search->members.count : type->count);
+    int64_t most =
+        (int64_t)(pod->gpu.count > 0 || type->index == 0 ? search->members.count : type->count);
     if (pod->gpu.count > 0 && most < LEAST_COUNTED)
         most = LEAST_COUNTED;
     most = most < UINT16_MAX ? most : UINT16_MAX;
@@ -160,8 +161,7 @@ snug_result snug_count_room(snug_gang_search *search, snug_member_type *type, ui
                             uint32_t *pods)
 {
     snug_pod_room room = { 0 };
-    const uint32_t most =
-        most_by_request(search, type, search->transaction->view.nodes[node]);
+    const uint32_t most = most_by_request(search, type, search->transaction->view.nodes[node]);
     if (most > 0 && is_allowed(search, type, node))
         SNUG_TRY(count_by_placing(search, type, node, most, &room));
     *pods = room.pods;

@@ -285,7 +285,7 @@ static snug_result apply_rule(snug_gang_search *search)
 snug_result snug_gang_search_begin(snug_gang_search *search, snug_transaction *transaction,
                                    const snug_gang_request *request, snug_gang_result *result)
 {
-    *result = (snug_gang_result){ .verdict = SNUG_GANG_NO_ROOM };
+    *result = (snug_gang_result){ SNUG_GANG_NO_ROOM, .has_placed = request->placed_count > 0 };
     *search = (snug_gang_search){ transaction,
                                   request,
                                   result,

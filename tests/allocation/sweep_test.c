@@ -15,7 +15,9 @@
 #include "scheduler/input/object.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/cluster/snapshot.h"
+#include "scheduler/place/gang_request.h"
 #include "scheduler/plan/plan.h"
+#include "scheduler/preempt/gang.h"
 #include "scheduler/preempt/options.h"
 #include "scheduler/score/ranking.h"
 #include "tests/allocation/faults.h"
@@ -292,6 +294,46 @@ static snug_result preempt(struct attempt *attempt)
 Test(allocation, preempt)
 {
     run_sweep((struct sweep){ preempt, CLUSTER, PREEMPTOR });
+}
+
+/* The cluster's one gang. The input is the label that its segments of two must share, if any. */
+static snug_result preempt_for_gang(struct attempt *attempt)
+{
+    snug_scope scope = snug_scope_borrowing(&attempt->cluster->symbols, &attempt->arena);
+    snug_transaction transaction =
+        snug_transaction_on(snug_view_of(attempt->cluster, &attempt->arena), &scope, NULL);
+    snug_bitset avoided;
+    snug_gangs gangs;
+    snug_gang_request request;
+    snug_gang_preemption preemption;
+    SNUG_TRY(snug_nodes_to_avoid(&transaction.view, &scope, INT32_MAX, &avoided));
+    SNUG_TRY(snug_gangs_list(&transaction.view, &scope, &gangs));
+    SNUG_TRY(snug_gang_request_of(&gangs.items[0], &scope, &request, &attempt->error));
+    request.segment_within = snug_is_empty(attempt->input) ? NULL : attempt->input;
+    request.segment_size = 2;
+    SNUG_TRY(snug_preempt_gang(&transaction, &request, (snug_preempt_policy){ 0 }, &preemption));
+    snug_gang_result_describe(&preemption.placement, &attempt->answer);
+    snug_text_printf(&attempt->answer, " %zu %zu", preemption.victim_count,
+                     snug_bitset_count(&avoided));
+    return snug_text_result(&attempt->answer);
+}
+
+#define MEMBER(name, gpus)                                                           \
+    YAML_POD(name,                                                                   \
+             "annotations: {snug.scheduler/gang: g, snug.scheduler/gang-size: '3', " \
+             "snug.scheduler/within: " ZONE "}",                                     \
+             YAML_ASKS(GPUS(gpus)) "priority: 5")
+#define BUSY_ZONE \
+    SMALL_CLUSTER GPU_NODE("b", "east") HOLDER("h1", "b", "0", "") HOLDER("h2", "b", "1", "")
+
+Test(allocation, gang)
+{
+    run_sweep((struct sweep){ preempt_for_gang,
+                              BUSY_ZONE MEMBER("m0", 2) MEMBER("m1", 2) MEMBER("m2", 2), HOST });
+    run_sweep((struct sweep){ preempt_for_gang,
+                              BUSY_ZONE MEMBER("m0", 1) MEMBER("m1", 3) MEMBER("m2", 4), "" });
+    run_sweep((struct sweep){ preempt_for_gang,
+                              BUSY_ZONE MEMBER("m0", 2) MEMBER("m1", 3) MEMBER("m2", 3), HOST });
 }
 
 static snug_result explain(struct attempt *attempt)

@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 
+#include "scheduler/place/gang_request.h"
 #include "tests/unit/place/gang_scene.h"
 
 #define GPUS(count) YAML_ASKS("nvidia.com/gpu: " #count)
@@ -138,6 +139,9 @@ Test(gang_placement, a_lost_member_returns_to_its_domain)
     EXPECT(CLIQUE, "c");
     scene.placed[0].node = 1;
     EXPECT(CLIQUE, "a");
+    scene.request.nodes = &(snug_bitset){ (uint64_t[]){ 0 }, 8 };
+    EXPECT(CLIQUE, "the cluster has room for 0 of 1 more");
+    scene.request.nodes = NULL;
     scene.request.within = CLIQUE;
     EXPECT(CLIQUE, "the clique of its placed pods has room for 0 of 1 more");
 
@@ -297,9 +301,9 @@ Test(gang_placement, avoids_a_kept_domain_but_takes_no_more_for_it)
 Test(gang_placement, heeds_a_taint_that_discourages)
 {
     GANG_SCENE(scene);
-    snug_text_puts(&scene.yaml, YAML_NODE("shy", "labels: {" CLIQUE ": tight}",
-                                          "taints: [{key: k, effect: PreferNoSchedule}]",
-                                          "nvidia.com/gpu: 4"));
+    snug_text_puts(&scene.yaml,
+                   YAML_NODE("shy", "labels: {" CLIQUE ": tight}",
+                             "taints: [{key: k, effect: PreferNoSchedule}]", "nvidia.com/gpu: 4"));
     load_cliques(&scene, 2, 0, 0);
     gang_scene_workers(&scene, 2, 2);
     EXPECT(CLIQUE, "a a");
@@ -323,6 +327,50 @@ Test(gang_placement, the_nearest_domain_is_the_roomiest_that_could_ever_hold_it)
         snug_gang_nearest_nodes(&scene.transaction, &scene.request, &scene.world.arena, &nodes),
         NULL);
     cr_expect_eq(nodes.words[0], 0);
+}
+
+Test(gang_placement, a_domain_is_kept_for_the_first_gang_that_has_waited_long)
+{
+    GANG_SCENE(scene);
+    for (unsigned i = 0; i < 5; i++)
+        gang_scene_node(&scene, i != 0, CLIQUE ": %s", i < 2 ? "p" : "q");
+    for (int i = 0; i < 5; i++)
+        snug_text_printf(&scene.yaml,
+                         YAML_POD("w%d",
+                                  "creationTimestamp: '1970-01-01T0%d:00:00Z', annotations: {"
+                                  "snug.scheduler/gang: g%d, snug.scheduler/gang-size: '%d', "
+                                  "snug.scheduler/within: " CLIQUE "}",
+                                  GPUS(4) "priority: %d"),
+                         i, 1 + (i >= 2), i >= 2, 2 + (i >= 2), i >= 2);
+    gang_scene_load(&scene);
+    const struct {
+        int64_t now;
+        uint64_t nodes;
+    } rows[] = { { 3601, 0 }, { 3600 + SNUG_LONG_WAIT_SECONDS, 003 }, { 9000, 034 } };
+    for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
+        snug_bitset nodes;
+        fixture_ok(snug_nodes_to_avoid(&scene.world.view, &scene.world.scope, rows[i].now, &nodes),
+                   NULL);
+        cr_expect_eq(nodes.words[0], rows[i].nodes, "row %zu", i);
+    }
+}
+
+Test(gang_placement, places_the_largest_gang)
+{
+    GANG_SCENE(scene);
+    for (unsigned i = 0; i < 1100; i++)
+        gang_scene_node(&scene, 0, ZONE ": z%u, " CLIQUE ": c%u", i % 55 / 11, i % 55);
+    gang_scene_load(&scene);
+    gang_scene_workers(&scene, SNUG_MAX_GANG_SIZE, 1);
+    fixture_ok(snug_place_gang(&scene.transaction, &scene.request, &scene.result), NULL);
+    cr_assert_eq(scene.result.verdict, SNUG_GANG_FITS);
+    uint32_t nodes[SNUG_MAX_GANG_SIZE], spread[SNUG_LEVEL_SLOTS];
+    for (size_t i = 0; i < SNUG_COUNT(nodes); i++) {
+        nodes[i] = scene.result.placements[i].node->id;
+        cr_assert_eq(nodes[i], nodes[i - i % 4]);
+    }
+    fixture_ok(snug_network_spread(&scene.result.network, nodes, SNUG_COUNT(nodes), spread), NULL);
+    cr_expect(spread[0] == 5 && spread[1] == 52);
 }
 
 Test(gang_placement, can_be_cancelled)

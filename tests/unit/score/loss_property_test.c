@@ -170,7 +170,7 @@ Test(loss_property, pruning_changes_no_ranking_and_bind_agrees)
 }
 
 /* Nodes are alike in their hundreds, and differ in whether cpu or memory would run short. */
-Test(loss_property, pruning_by_signature_changes_no_ranking)
+static void check_pruning_by_signature(const char *label)
 {
     FIXTURE(world);
     test_random random = { 6 };
@@ -180,11 +180,12 @@ Test(loss_property, pruning_by_signature_changes_no_ranking)
         const unsigned memory = 16U << random_below(&random, 9);
         fixture_load(
             &world,
-            snug_arena_printf(&world.arena,
-                              YAML_NODE("n%u", "labels: {node.kubernetes.io/instance-type: %s}", "",
-                                        "cpu: %u, memory: %uGi, nvidia.com/gpu: 8, "
-                                        "snug.scheduler/gpu-percent: 800"),
-                              i, type, cpu, memory));
+            snug_arena_printf(
+                &world.arena,
+                YAML_NODE("n%u", "labels: {node.kubernetes.io/instance-type: %s, %s: c%u}", "",
+                          "cpu: %u, memory: %uGi, nvidia.com/gpu: 8, "
+                          "snug.scheduler/gpu-percent: 800"),
+                i, type, label, i % 70, cpu, memory));
     }
     for (unsigned step = 0; step < 400; step++) {
         const char *pod = random_pod(&world, &random, step);
@@ -196,6 +197,16 @@ Test(loss_property, pruning_by_signature_changes_no_ranking)
             book(&world, pod, whole.items[random_below(&random, (unsigned)whole.count)],
                  SNUG_ASSIGNMENT_BOUND);
     }
+}
+
+Test(loss_property, pruning_by_signature_changes_no_ranking)
+{
+    check_pruning_by_signature("not-a-level");
+}
+
+Test(loss_property, nor_does_pruning_by_domain)
+{
+    check_pruning_by_signature("nvidia.com/gpu.clique");
 }
 
 static char *share_of(fixture *world, const char *name, unsigned percent)
