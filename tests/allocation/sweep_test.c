@@ -318,7 +318,7 @@ static snug_result preempt_for_gang(struct attempt *attempt)
     return snug_text_result(&attempt->answer);
 }
 
-#define MEMBER(name, gpus)                                                           \
+#define WORKER(name, gpus)                                                           \
     YAML_POD(name,                                                                   \
              "annotations: {snug.scheduler/gang: g, snug.scheduler/gang-size: '3', " \
              "snug.scheduler/within: " ZONE "}",                                     \
@@ -329,11 +329,11 @@ static snug_result preempt_for_gang(struct attempt *attempt)
 Test(allocation, gang)
 {
     run_sweep((struct sweep){ preempt_for_gang,
-                              BUSY_ZONE MEMBER("m0", 2) MEMBER("m1", 2) MEMBER("m2", 2), HOST });
+                              BUSY_ZONE WORKER("m0", 2) WORKER("m1", 2) WORKER("m2", 2), HOST });
     run_sweep((struct sweep){ preempt_for_gang,
-                              BUSY_ZONE MEMBER("m0", 1) MEMBER("m1", 3) MEMBER("m2", 4), "" });
+                              BUSY_ZONE WORKER("m0", 1) WORKER("m1", 3) WORKER("m2", 4), "" });
     run_sweep((struct sweep){ preempt_for_gang,
-                              BUSY_ZONE MEMBER("m0", 2) MEMBER("m1", 3) MEMBER("m2", 3), HOST });
+                              BUSY_ZONE WORKER("m0", 2) WORKER("m1", 3) WORKER("m2", 3), HOST });
 }
 
 static snug_result explain(struct attempt *attempt)
