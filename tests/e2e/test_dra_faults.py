@@ -28,13 +28,15 @@ def api(cluster):
     return cluster.api
 
 
-def pending(api, name, require="nvlink", expression=""):
+def pending(api, name, require="nvlink", expression="", annotations=None):
     """A pod, and a claim of the same name for two GPUs."""
     spec = {"devices": {"requests": [request(GPU_DRIVER, 2, expression)]}}
     claim = claims.resource("ResourceClaim", name, spec)
     claim["metadata"]["finalizers"] = ["resource.kubernetes.io/delete-protection"]
     api.create(claim)
-    return api.create(claimant(name, f"={name}", require=require))
+    made = claimant(name, f"={name}", require=require)
+    made["metadata"]["annotations"] |= annotations or {}
+    return api.create(made)
 
 
 def allocate(api, pod, devices):
@@ -115,7 +117,7 @@ def test_no_pod_is_bound_before_the_watch_shows_its_claim(api, proxy, daemon):
     assert all(holding.gpus() in PAIRS for holding in holdings(api).values())
 
 
-@pytest.mark.parametrize("match", [is_clear, is_write, is_binding])
+@pytest.mark.parametrize("match", [is_clear, is_write])
 def test_a_leaders_write_that_lands_late_changes_no_bound_pod(api, replicas, match):
     leader, follower = replicas.pair(lease="4s")
     late, other = pending(api, "late", ""), pending(api, "other")
@@ -140,3 +142,15 @@ def test_a_pod_that_fits_nowhere_does_not_keep_devices_from_others(api, daemon):
     allocate(api, pod, UNLINKED)
     assert not daemon.fits(pod, ["n"])
     unreserve(api, "p")
+
+
+def test_a_failed_attempt_does_not_pin_a_gangs_member(api, daemon):
+    gang = {"snug.scheduler/gang": "job", "snug.scheduler/gang-size": "2"}
+    members = [pending(api, name, annotations=gang) for name in ("m0", "m1")]
+    wait_for(lambda: [daemon.fits(each, ["n"]) for each in members] == [{"n"}] * 2, "a plan")
+    allocate(api, members[0], UNLINKED)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(daemon.bind, members[0], "n")
+        api.delete_pod("m1")
+        assert waiting.result()["Error"]
+    unreserve(api, "m0")

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from harness import claims
 from harness.api import ApiError
 from harness.audit import metric, taken_gpus
 from harness.machines import NVSWITCH_8
@@ -91,6 +92,17 @@ def asking(where="containers", side="limits", amounts=None, **spec):
     made = pod("p", spec=spec)
     made["spec"].setdefault(where, []).append(container)
     return made
+
+
+def test_a_pod_is_routed_unless_its_claims_are_known_to_be_for_other_devices(snugd, hook, tmp_path):
+    drivers = {"gpu": claims.GPU_DRIVER, "nic": claims.NIC_DRIVER, "channel": claims.DOMAIN_DRIVER}
+    templates = [claims.template(name, claims.request(each)) for name, each in drivers.items()]
+    path = write_cluster(tmp_path / "cluster.yaml", node("n1"), *claims.classes(), *templates)
+    snugd("--cluster", path, *hook.flags)
+    for names in (["gpu"], ["channel", "gpu"], ["missing"], ["=missing"]):
+        made = claims.claimant("p", *names, require="nvlink")
+        assert hook.patch(made) == to("snug") and "warnings" not in hook.review(made), names
+    assert hook.patch(claims.claimant("p", "nic", "channel")) is None
 
 
 def test_only_an_unbound_gpu_pod_of_the_default_scheduler_is_routed(snugd, hook, files):

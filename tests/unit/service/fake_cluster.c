@@ -11,6 +11,7 @@
 #include "server/system/clock.h"
 #include "server/system/log.h"
 #include "tests/unit/fixture.h"
+#include "tests/unit/service/fake_claims.h"
 
 enum {
     MOST_PODS = 256,
@@ -41,6 +42,7 @@ static struct {
     snug_text calls, events;
     bool is_watch_stopped;
     snug_evictor evictor;
+    snug_claim_upkeep claims;
     int64_t next_nomination_check;
     atomic_int_least64_t ms;
     void (*on_sleep)(void);
@@ -127,8 +129,14 @@ static const char *json_of(const fake_pod *pod, snug_arena *arena)
                      "\"requests\":{\"nvidia.com/gpu\":%d},\"limits\":{\"nvidia.com/gpu\":%d}}}]",
                      pod->priority, pod->gpus, pod->gpus);
     write_member(&out, "nodeName", pod->node);
+    if (pod->has_claim)
+        snug_text_printf(
+            &out, ",\"resourceClaims\":[{\"name\":\"c\",\"resourceClaimName\":\"%s\"}]", pod->name);
     snug_text_printf(&out, "},\"status\":{\"phase\":\"%s\"", pod->node ? "Running" : "Pending");
     write_member(&out, "nominatedNodeName", pod->nominated);
+    if (pod->is_unschedulable)
+        snug_text_puts(
+            &out, ",\"conditions\":[{\"type\":\"PodScheduled\",\"reason\":\"Unschedulable\"}]");
     snug_text_puts(&out, "}}");
     return snug_text_take(&out, arena);
 }
@@ -162,6 +170,12 @@ void add_node(const char *name)
         name);
     const snug_watch_event event = { false, decode(yaml, &snug__k8s__node__descriptor) };
     fixture_ok(snug_mirror_apply(&service, SNUG_KIND_NODE, &event, 1), NULL);
+}
+
+int next_version(void)
+{
+    LOCK_FAKE();
+    return ++fake.version;
 }
 
 void touch(fake_pod *pod)
@@ -273,6 +287,12 @@ static void route(struct request *request)
         for (fake_pod *pod = fake.pods; pod < fake.pods + fake.pod_count; pod++)
             if (snug_equal(pod->name, request->object))
                 request->pod = pod;
+    } else if ((name = strstr(path, "/resourceclaims/")) != NULL) {
+        name += strlen("/resourceclaims/");
+        request->object = snug_arena_copy(request->arena, name, strcspn(name, "/"));
+        request->verb = request->json == NULL                               ? "get-claim"
+                        : snug_doc_find(request->json, "status.allocation") ? "allocate"
+                                                                            : "clear";
     } else if (strstr(path, "/leases") != NULL) {
         request->verb = request->json ? "put" : "get";
         request->object = "lease";
@@ -358,6 +378,8 @@ static int serve_pod(struct request *request)
 
 static int serve(struct request *request)
 {
+    if (strstr(request->raw->path, "/resourceclaims/") != NULL)
+        return serve_claim(request->object, request->json, request->arena, &request->reply);
     if (request->object != NULL)
         return snug_equal(request->object, "lease") ? serve_lease(request) : serve_pod(request);
     request->reply = snug_arena_printf(
@@ -450,6 +472,7 @@ void pass_time(int64_t ms)
         snug_wake_pods(&service);
         snug_gangs_tick(&service, &never);
         finish_work();
+        snug_claim_upkeep_tick(&fake.claims);
         snug_evictor_tick(&fake.evictor);
         snug_clear_stuck_nominations(&service, &fake.next_nomination_check);
     }
@@ -628,6 +651,7 @@ void start_fake_cluster(void)
     service.most_parked_binds = 512;
     atomic_store(&service.taken_over, 1);
     fake.evictor.service = &service;
+    fake.claims.service = &service;
     snug_error error = { 0 };
     fixture_ok(snug_kube_open_handler(handle, &service.kube, &error), &error);
     fixture_ok(snug_service_init(&service, &error), &error);

@@ -18,7 +18,8 @@ typedef struct fake_pod {
     int64_t deleted_at;                                   /* in Unix seconds; 0 if it is not */
     const char *gang, *gang_size, *plan, *commit;         /* annotations; each may be NULL */
     bool has_succeeded; /* which the watch reports as its deletion */
-    bool is_gone;
+    bool is_gone, is_unschedulable;
+    bool has_claim; /* see fake_claims.h */
     int version, watched_version;
 } fake_pod;
 
@@ -35,6 +36,7 @@ void add_node(const char *name);
 fake_pod *add_pod(fake_pod pod);
 fake_pod *add_holder(const char *name, const char *node, const char *gpu, int priority);
 void touch(fake_pod *pod);
+int next_version(void);
 void remove_pod(fake_pod *pod);
 
 /* The watch brings every change so far. */
