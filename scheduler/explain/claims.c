@@ -45,6 +45,15 @@ snug_result snug_explain_claim_requests(const snug_evaluation *eval)
     return SNUG_OK;
 }
 
+void snug_explain_unjudged_gang(const snug_evaluation *eval)
+{
+    Snug__V1__GangVerdict *gang = eval->membership->gang;
+    for (size_t id = 0; gang != NULL && !gang->fits && id < eval->view.node_count; id++)
+        if (snug_rejection_of(&eval->rejections, id).reason == SNUG_CLAIM_UNCHECKED)
+            gang->message =
+                "a claim of its pods cannot be judged, so snug counts on no node for them";
+}
+
 snug_result snug_report_grants(const snug_grants *grants, snug_arena *arena, char ***devices,
                                size_t *count)
 {

@@ -6,6 +6,9 @@
 /* Puts the requests of the pod's claims before its others. */
 snug_result snug_explain_claim_requests(const snug_evaluation *eval);
 
+/* For a pod that fits nowhere: its gang is not called too large if the pod was never judged. */
+void snug_explain_unjudged_gang(const snug_evaluation *eval);
+
 /* Each as "driver/device". The grants may be NULL. */
 snug_result snug_report_grants(const snug_grants *grants, snug_arena *arena, char ***devices,
                                size_t *count);

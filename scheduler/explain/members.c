@@ -79,7 +79,10 @@ static snug_result judge(snug_explain_state *state, snug_transaction *transactio
     judged->verdict = eval.verdict;
     SNUG_NEW(&state->scratch, judged->placements, gang->count);
     for (size_t i = 0; i < gang->count; i++) {
+        snug_grants *grants;
+        SNUG_TRY(snug_grants_copy(&state->scope, outcome->placements[i].grants, &grants));
         judged->placements[i] = outcome->placements[i];
+        judged->placements[i].grants = grants;
         if (outcome->placements[i].node != NULL)
             judged->placements[i].node = state->cluster->nodes[outcome->placements[i].node->id];
     }

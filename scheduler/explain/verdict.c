@@ -193,6 +193,8 @@ static snug_result evaluate(snug_evaluation *eval)
     SNUG_TRY(list_fits(eval));
     SNUG_TRY(list_unchecked(eval));
     SNUG_TRY(snug_explain_rejections(eval));
+    if (eval->best.node == NULL)
+        snug_explain_unjudged_gang(eval);
     if (eval->best.node == NULL && !eval->membership->awaits_snug)
         SNUG_TRY(list_preemption(eval));
     if (eval->best.node == NULL && eval->membership->gang == NULL &&

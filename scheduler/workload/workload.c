@@ -4,6 +4,7 @@
 #include "scheduler/admission/edit.h"
 #include "scheduler/base/table.h"
 #include "scheduler/codec/decode.h"
+#include "scheduler/codec/encode.h"
 #include "scheduler/input/object.h"
 #include "scheduler/model/cluster/gang_source.h"
 #include "scheduler/workload/reading.h"
@@ -184,6 +185,24 @@ static snug_result add_shipped(snug_reading *reading, snug_kind kind, snug_error
     return snug_cluster_put(&reading->workloads->shipped, kind, object, error);
 }
 
+/* NVIDIA's controller makes a template for each ComputeDomain, which asks for one IMEX channel. */
+static snug_result add_compute_domain(snug_reading *reading, snug_error *error)
+{
+    const char *name = snug_doc_text(reading->document, "spec.channel.resourceClaimTemplate.name");
+    SNUG_SCOPED(snug_text_release) snug_text json = { 0 };
+    snug_json_member(&json, "{\"metadata\":{\"name\":", name);
+    snug_json_member(&json,
+                     ",\"namespace\":", snug_doc_text(reading->document, "metadata.namespace"));
+    snug_text_puts(
+        &json, "},\"spec\":{\"spec\":{\"devices\":{\"requests\":[{\"name\":\"channel\",\"exactly\":"
+               "{\"deviceClassName\":\"compute-domain-default-channel.nvidia.com\"}}]}}}}");
+    SNUG_TRY(snug_text_result(&json));
+    snug_reading template = *reading;
+    SNUG_TRY(
+        snug_doc_parse_json(snug_text_bytes(&json), reading->arena, &template.document, error));
+    return snug_is_empty(name) ? SNUG_OK : add_shipped(&template, SNUG_KIND_CLAIM_TEMPLATE, error);
+}
+
 static snug_result warn_of_kind(const snug_reading *reading, const snug_workload_kind *near,
                                 const char *api_version, const char *name)
 {
@@ -213,6 +232,8 @@ static snug_result add_document(snug_reading *reading, snug_error *error)
     if (reading->kind != NULL)
         return add_workload(reading, error);
     SNUG_TRY(snug_notes_add(&reading->workloads->passed_over, reading->arena, "%s", name));
+    if (snug_equal(name, "ComputeDomain") && snug_starts_with(api_version, "resource.nvidia.com/"))
+        return add_compute_domain(reading, error);
     const snug_workload_kind *near = snug_workload_kind_near(name);
     SNUG_REQUIRE(near == NULL || !snug_starts_with(api_version, "extensions/"), error, "apiVersion",
                  "found %s, which is too old: Kubernetes removed it in 1.16; use apps/v1",

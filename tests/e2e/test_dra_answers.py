@@ -131,6 +131,37 @@ def test_explain_names_what_is_in_the_way(ask, wanted, reason, words):
     assert words in text
 
 
+def test_a_gang_with_a_compute_domain(ask):
+    domain = {
+        "apiVersion": "resource.nvidia.com/v1beta1",
+        "kind": "ComputeDomain",
+        "metadata": {"name": "d"},
+        "spec": {"channel": {"resourceClaimTemplate": {"name": "channel"}}},
+    }
+    channels = classes()[2]
+    channels["metadata"]["name"] = "compute-domain-default-channel.nvidia.com"
+    members = claimants(2, "t", "channel")
+    for each in members:
+        each["metadata"]["annotations"] |= {
+            "snug.scheduler/gang": "g",
+            "snug.scheduler/gang-size": "2",
+        }
+    cluster = [*classes(), channels, *dra_node("a"), *dra_node("b")]
+    answer, text = ask("explain", cluster, [domain, gpus(2), *members])
+    assert "fits on 2 nodes" in text
+    assert answer["pods"][0]["placement"]["devices"][-1] == f"{DOMAIN_DRIVER}/channel-0"
+    plan, _ = ask(
+        "plan",
+        [*classes(), channels, pool("g5.48xlarge"), *member("a")],
+        [domain, gpus(2), *members],
+    )
+    assert (len(plan["newNodes"]), plan["unplaced"]) == (1, [])
+
+    answer, text = ask("explain", cluster, [gpus(2), *members])
+    assert not answer["gangs"][0]["fits"]
+    assert "a claim of its pods cannot be judged" in text
+
+
 def test_a_node_with_a_plugin_and_slices_is_reported_everywhere(ask):
     twice = dra_node("a")
     twice[0]["status"]["allocatable"][GPU] = twice[0]["status"]["capacity"][GPU] = "8"

@@ -158,7 +158,8 @@ static snug_result add_alternatives(struct reading *reading, snug_claim *claim,
     }
     return request.is_fallback
                ? SNUG_OK
-               : doubt(reading, claim, message->name, "has neither exactly nor firstAvailable");
+               : doubt(reading, claim, message->name,
+                       "has neither exactly nor firstAvailable, as resource.k8s.io/v1 requires");
 }
 
 static bool binds(const Snug__K8s__DeviceConstraint *constraint, const char *request)
