@@ -1,11 +1,13 @@
 """From the agent's sysfs to the devices that a pod gets, and what the commands say of NICs."""
 
+import pytest
 import yaml
 
+from harness.claims import GPU_DRIVER, NIC_DRIVER, claimant, classes, request, resource, template
 from harness.cli import snug
-from harness.driver import listing, port, switch_of
+from harness.driver import listing, pci_address, port, switch_of, uuid
 from harness.kubelet import gpus_given
-from harness.machines import NVSWITCH_8
+from harness.machines import BRIDGED_PAIRS_8, NVSWITCH_8
 from harness.objects import TOPOLOGY, holder, node, pod, write_cluster
 from harness.support import wait_for
 
@@ -39,6 +41,51 @@ def test_the_agent_finds_the_nic_and_hands_out_the_gpus_beside_it(host, cluster,
     assert run(cluster.api.create(with_rdma(pod("b", 1, spec={"nodeName": host.name})))) == [7]
     wait_for(lambda: not daemon.fits(pod("c", 1, "nic"), [host.name]), "both GPUs to be taken")
     assert daemon.fits(pod("d", 1), [host.name])
+
+
+@pytest.mark.parametrize(
+    ("mode", "attribute", "value_of"),
+    [("observe", "uuid", uuid), ("discover", "resource.kubernetes.io/pciBusID", pci_address)],
+)
+def test_the_agent_places_a_dra_nodes_devices_in_the_matrix(
+    host, cluster, tmp_path, mode, attribute, value_of
+):
+    """No device plugin runs, and the slices number the GPUs backwards."""
+    host.driver.install(BRIDGED_PAIRS_8)
+    host.driver.add_nic("mlx5_0", f"{switch_of(6)}/{port(9)}/0000:c1:00.0", 1)
+    cluster.api.create(node(host.name))
+    host.start_agent(mode)
+    wait_for(lambda: TOPOLOGY in host.annotations(), "the agent's printout")
+
+    def slice_of(driver, devices):
+        listed = [{"name": name, "attributes": own} for name, own in devices.items()]
+        spec = {"driver": driver, "nodeName": host.name, "pool": {"name": "p"}, "devices": listed}
+        return resource("ResourceSlice", driver, spec)
+
+    gpus = {
+        f"gpu-{7 - i}": {"type": {"string": "gpu"}, attribute: {"string": value_of(i)}}
+        for i in range(8)
+    }
+    nics = {"nic": {"rdma": {"bool": True}, "rdmaDevice": {"string": "mlx5_0"}}}
+    seen = node(host.name, annotations=host.annotations())
+    path = write_cluster(
+        tmp_path / "c.yaml",
+        seen,
+        slice_of(GPU_DRIVER, gpus),
+        slice_of(NIC_DRIVER, nics),
+        *classes(),
+    )
+    both = template("t", request(GPU_DRIVER, 2), request(NIC_DRIVER))
+    asked = yaml.safe_dump_all([both, claimant("p", "t", require="nic")]).encode()
+    (verdict,) = snug("explain", "-f", "-", "--cluster", path, "-o", "json", stdin=asked).json()[
+        "pods"
+    ]
+    assert verdict["placement"]["gpus"] == [6, 7]
+    assert sorted(verdict["placement"]["devices"]) == [
+        f"{NIC_DRIVER}/nic",
+        f"{GPU_DRIVER}/gpu-0",
+        f"{GPU_DRIVER}/gpu-1",
+    ]
 
 
 def test_explain_preempts_beside_the_nic_and_audit_sees_a_miss(tmp_path):
