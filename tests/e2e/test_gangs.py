@@ -67,7 +67,10 @@ def start_scheduler(cluster, daemon, is_plugin=False, plugin_config=(), **extend
         cluster.start_scheduler(config)
 
 
-@pytest.fixture(params=["extender"])
+PLUGIN = pytest.param("plugin", marks=pytest.mark.go)
+
+
+@pytest.fixture(params=["extender", PLUGIN])
 def start(request, cluster, snugd):
     """Starts snugd and a scheduler, and gives the former."""
 
@@ -80,6 +83,7 @@ def start(request, cluster, snugd):
 
 
 extender_only = pytest.mark.parametrize("start", ["extender"], indirect=True)
+plugin_only = pytest.mark.parametrize("start", [PLUGIN], indirect=True)
 
 
 def await_nothing_held(daemon, free):
@@ -352,6 +356,37 @@ def test_a_gang_whose_member_never_comes_gives_its_room_back(api, start):
     create_all(api, other.members())
     fleet.await_bound(other)
     assert fleet.look().nodes_of(gang) == []
+
+
+@plugin_only
+@pytest.mark.parametrize("cause", ["deleted", "timed out", "crash"])
+def test_members_in_permit_are_all_let_go_when_the_plan_fails(api, start, cause):
+    fleet = Fleet(api, 1, 3)
+    daemon = start("--gang-timeout", "3s" if cause == "timed out" else "25s")
+    gang = Gang("g", 3)
+    create_all(api, [gang.member(0), gang.member(1), gang.member(2, **NEVER_COMES)])
+    reserves = 'snug_call_duration_seconds_count{verb="reserve"}'
+    wait_for(lambda: metric(daemon, reserves) >= 2, "two members to be reserved")
+    assert metric(daemon, 'snug_call_duration_seconds_count{verb="bind"}') == 0
+    if cause == "deleted":
+        api.delete_pod("g-2")
+    elif cause == "crash":
+        daemon.kill()
+
+    def rejected():
+        events = api.get("/api/v1/namespaces/default/events")["items"]
+        words = "is unavailable" if cause == "crash" else "snugd did not reserve"
+        return {each["involvedObject"]["name"] for each in events if words in each["message"]}
+
+    wait_for(lambda: rejected() >= {"g-0", "g-1"}, "both to be rejected")
+    assert fleet.look().nodes_of(gang) == []
+    if cause != "deleted":
+        api.delete_pod("g-2")
+    if cause == "crash":
+        daemon.start()
+    await_nothing_held(daemon, fleet.gpus)
+    api.create(gang.member(2))
+    fleet.await_bound(gang)
 
 
 @extender_only
