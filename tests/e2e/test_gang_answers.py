@@ -1,13 +1,17 @@
 """explain, plan, audit and nodes judge a gang as a whole."""
 
 import copy
+import json
+import random
 
 import pytest
 import yaml
 
 from harness.cli import snug
-from harness.machines import NVSWITCH_8
-from harness.objects import GPU, node, pod, write_cluster
+from harness.controlplane import SHIPPED_SCHEDULER_CONFIG
+from harness.machines import BRIDGED_PAIRS_8, NVSWITCH_8
+from harness.objects import GPU, gpus_of, holder, node, pod, write_cluster
+from harness.support import ROOT, wait_for
 
 ZONE, CLIQUE, HOSTNAME = (
     "topology.kubernetes.io/zone",
@@ -430,3 +434,56 @@ def test_nodes_draws_domains(ask):
         (1, "c1", ["far"], 1, 8),
     ]
     assert "clique c1 12 of 24 1 of 3 #+." in " ".join(answer["text"].split())
+
+
+def predictions(api, pods, path):
+    """Each member's node and GPUs by explain, by plan and by audit; empty if the gang waits."""
+    path.write_text(
+        "\n".join(map(json.dumps, [api.get("/api/v1/nodes"), api.get("/api/v1/pods"), *pods]))
+    )
+    explain, plan, audit = (
+        snug(command, "--cluster", path, "-o", "json").json()
+        for command in ("explain", "plan", "audit")
+    )
+    return [
+        {each["pod"][8:]: (each["node"], each["gpus"]) for each in entries if each["node"]}
+        for entries in (explain["gangs"][0]["members"], plan["existing"], audit["pending"])
+    ]
+
+
+def is_settled(api, names):
+    """Where no node has the GPUs, kube-scheduler refuses the pods without asking snug."""
+    pods = [api.pod(name) for name in names]
+    refusals = (" room for ", "0/18 nodes are available: 18 Insufficient")
+    is_refused = any(words in str(each["status"]) for each in pods for words in refusals)
+    return is_refused or all("nodeName" in each["spec"] for each in pods)
+
+
+def test_explain_plan_and_audit_predict_what_the_scheduler_does(cluster, snugd, tmp_path):
+    api, draw = cluster.api, random.Random(1)
+    for index in range(18):
+        labels = {ZONE: "ab"[index // 12], CLIQUE: f"c{index // 4}"}
+        api.create(node(f"n{index:02}", draw.choice([NVSWITCH_8, BRIDGED_PAIRS_8]), labels=labels))
+        if draw.random() < 0.4:
+            api.create(holder(f"h{index}", f"n{index:02}", draw.sample(range(8), 2)))
+    daemon = snugd("--config", ROOT / "deploy" / "snugd.yaml", "--kubeconfig", cluster.kubeconfig)
+    cluster.start_scheduler_from(SHIPPED_SCHEDULER_CONFIG, daemon.http_port)
+    rules = [{}, {"within": CLIQUE}, {"within": ZONE}, {"within": CLIQUE, "segment": 2}]
+    started = []
+    for number in range(10):
+        size, gpus = draw.choice([2, 4, 6]), draw.choice([2, 4, 8])
+        pods = members(f"g{number}", size, gpus=gpus, **draw.choice(rules))
+        names = [each["metadata"]["name"] for each in pods]
+        predicted = predictions(api, pods, tmp_path / "dump.json")
+        for each in pods:
+            del each["metadata"]["uid"], each["metadata"]["resourceVersion"]
+            api.create(each)
+
+        wait_for(lambda names=names: is_settled(api, names), f"gang {number} to be settled")
+        bound = [each for each in map(api.pod, names) if "nodeName" in each["spec"]]
+        places = {p["metadata"]["name"]: (p["spec"]["nodeName"], gpus_of(p)) for p in bound}
+        assert predicted == [places] * 3, number
+        started.append(bool(places))
+        for name in [] if places else names:
+            api.delete_pod(name)
+    assert 3 < sum(started) < 10, "both outcomes must occur"

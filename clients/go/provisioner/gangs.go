@@ -57,6 +57,16 @@ func skipWholeGangs(plan *snugv1.PlanResponse, skipped map[string]bool) {
 	}
 }
 
+// without gives the nodes that neither a skipped pod nor its gang needs.
+func without(nodes []*snugv1.NewNode, skipped map[string]bool) []*snugv1.NewNode {
+	holdsSkipped := func(node *snugv1.NewNode) bool {
+		return slices.ContainsFunc(node.Placements, func(pod *snugv1.PlannedPod) bool { return skipped[pod.Uid] })
+	}
+	return slices.Concat(slices.DeleteFunc(inseparable(nodes), func(group []*snugv1.NewNode) bool {
+		return slices.ContainsFunc(group, holdsSkipped)
+	})...)
+}
+
 // inseparable groups the nodes that gangs tie together, in the plan's order.
 func inseparable(nodes []*snugv1.NewNode) [][]*snugv1.NewNode {
 	groups := make([][]*snugv1.NewNode, len(nodes))

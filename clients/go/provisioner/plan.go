@@ -2,7 +2,6 @@ package provisioner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -66,7 +65,8 @@ func (r *round) narrow(ctx context.Context, request *snugv1.PlanRequest) ([]*snu
 		asked := len(request.PodUids)
 		request.PodUids = slices.DeleteFunc(request.PodUids, func(uid string) bool { return skipped[uid] })
 		if len(request.PodUids) == asked {
-			return nil, errors.New("snugd planned for pods that it was not asked about")
+			// They come with a member of their gang that the plan leaves without a node.
+			return without(plan.NewNodes, skipped), nil
 		}
 	}
 	return nil, nil
