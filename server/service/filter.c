@@ -1,4 +1,5 @@
 /* Filter and prioritize: which nodes a pod fits, and how well. */
+#include "scheduler/model/cluster/gang.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/k8s/names.h"
 #include "scheduler/score/ranking.h"
@@ -316,6 +317,17 @@ static snug_result answer_member(struct filtering *filtering)
     return SNUG_OK;
 }
 
+/* Whoever only asks gets the verdict on one pod, which does not say that its gang can start. */
+static snug_result note_unjudged_gang(snug_pod_query *query)
+{
+    snug_gang gang;
+    SNUG_TRY(snug_gang_of(&query->view, &query->scope, &query->incoming.pod, query->pod, &gang));
+    if (snug_gang_is_lone(&gang))
+        return SNUG_OK;
+    return snug_notes_add(&query->fit->cycle.unchecked, query->arena,
+                          "whether the rest of %s fits too", gang.name);
+}
+
 static snug_result judge(struct filtering *filtering, snug_asked_nodes asked, snug_error *error)
 {
     snug_pod_query *query = &filtering->query;
@@ -330,6 +342,8 @@ static snug_result judge(struct filtering *filtering, snug_asked_nodes asked, sn
                               snug_ledger_counted_pod(cluster, key).class == NULL;
     filtering->is_recorded = filtering->service->kube != NULL &&
                              snug_is_recorded(record, query->pod) && record->reported;
+    if (query->incoming.pod.gang != NULL && query->client == SNUG_CLIENT_OTHER)
+        SNUG_TRY(note_unjudged_gang(query));
     filtering->response->unchecked = cycle->unchecked.items;
     filtering->response->n_unchecked = cycle->unchecked.count;
 

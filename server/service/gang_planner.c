@@ -15,6 +15,7 @@
 enum {
     TIMER_POLL_MS = 1000,
     MOST_SURPLUS_AT_ONCE = 64,
+    MOST_CONFLICTS = 5, /* before the gang is paused */
     /* Holds, then evictions: an attempt that needs many more batches is chasing its victims. */
     MOST_PREEMPTION_STEPS = 8,
 };
@@ -38,6 +39,7 @@ struct search {
     snug_gang_request request;
     const snug_member **members; /* member for member with the request */
     snug_gang_result result;
+    const char *conflict; /* why the live cluster refused it, or NULL */
 };
 
 static void release(struct search *search)
@@ -295,7 +297,7 @@ static snug_result find_changed_nodes(struct search *search, const snug_cluster 
 
 /* A node that is as it was in the snapshot has been judged already. */
 static snug_result book_member(struct search *search, snug_cluster *cluster, size_t i,
-                               bool must_judge, bool *is_booked)
+                               bool must_judge)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const snug_record *record = snug_ledger_find(cluster, search->members[i]->pod->key);
@@ -308,25 +310,26 @@ static snug_result book_member(struct search *search, snug_cluster *cluster, siz
     SNUG_TRY(snug_prefer_recorded(record, &arena, &pod));
     SNUG_TRY(snug_assume_pod(cluster, (snug_call_policy){ .for_member = true }, pod, booking,
                              &arena, &assumed, search->error));
-    *is_booked = assumed.rejection == NULL;
+    if (assumed.rejection != NULL)
+        SNUG_KEEP(search->conflict, snug_arena_strdup(&search->arena, assumed.rejection));
     return SNUG_OK;
 }
 
-static snug_result book_all(struct search *search, snug_cluster *cluster, bool *is_booked)
+static snug_result book_all(struct search *search, snug_cluster *cluster)
 {
     snug_tracked_gang *gang = search->gang;
     snug_bitset changed;
     SNUG_TRY(find_changed_nodes(search, cluster, &changed));
     snug_release_members(cluster, gang);
     snug_free_supposed_room(cluster, gang);
-    for (size_t i = 0; i < search->request.member_count && *is_booked; i++) {
+    for (size_t i = 0; i < search->request.member_count && search->conflict == NULL; i++) {
         const uint32_t id = search->result.placements[i].node->id;
         if (is_supposed(search, i))
             continue;
         snug_free_lost_room(cluster, gang, id);
-        SNUG_TRY(book_member(search, cluster, i, snug_bitset_has(&changed, id), is_booked));
+        SNUG_TRY(book_member(search, cluster, i, snug_bitset_has(&changed, id)));
     }
-    for (size_t i = 0; i < search->request.member_count && *is_booked; i++)
+    for (size_t i = 0; i < search->request.member_count && search->conflict == NULL; i++)
         if (is_supposed(search, i))
             SNUG_TRY(snug_keep_room(cluster, gang, search->members[i]->message, node_of(search, i),
                                     search->service->gang_leader_timeout));
@@ -386,12 +389,16 @@ static snug_result reserve(struct search *search)
     if (gangs->is_stopped || snug_held_term(search->service) == 0 ||
         !are_members_pending(search, cluster, gangs))
         return SNUG_OK;
-    bool is_booked = true;
-    const snug_result result = book_all(search, cluster, &is_booked);
-    if (result != SNUG_OK || !is_booked) {
+    const snug_result result = book_all(search, cluster);
+    if (result != SNUG_OK || search->conflict != NULL) {
         snug_release_members(cluster, gang);
+        if (search->conflict != NULL && ++gang->conflicts >= MOST_CONFLICTS) {
+            snug_set_problem(gang, search->conflict);
+            snug_pause_gang(gang, TIMER_POLL_MS);
+        }
         return result;
     }
+    gang->conflicts = 0;
     gang->is_spread = spread;
     begin_plan(search, cluster, needs_sibling, gangs);
     return SNUG_OK;

@@ -166,8 +166,11 @@ static void remind(snug_tracked_gang *gang)
     gang->is_reminded = gang->has_wakes = true;
 }
 
-/* The pause ends early once every member that stayed away has asked. */
-static void time_out(snug_service *service, snug_tracked_gang *gang)
+/*
+ * The pause ends early once every member that stayed away has asked. A gang that is partly bound
+ * has none, and so keeps its room, until it is due to be rolled back.
+ */
+static void time_out(snug_service *service, snug_tracked_gang *gang, int64_t now)
 {
     size_t absent = 0;
     for (snug_tracked_member *member = gang->members; member != NULL; member = member->next)
@@ -175,8 +178,9 @@ static void time_out(snug_service *service, snug_tracked_gang *gang)
     char problem[128];
     snprintf(problem, sizeof problem, "the scheduler did not bring %zu of its pods within %u s",
              absent, service->gang_timeout);
-    snug_set_problem(gang, problem);
-    snug_pause_gang(gang, 1000 * (int64_t)service->gang_timeout);
+    snug_set_problem(gang, absent > 0 ? problem : "the API server was slow to bind its pods");
+    if (absent > 0 && (!gang->commit.is_open || now >= gang->commit.roll_back_at))
+        snug_pause_gang(gang, 1000 * (int64_t)service->gang_timeout);
     snug_fail_plan(service, gang, SNUG_COUNTER_GANG_PLAN_TIMED_OUT);
 }
 
@@ -203,7 +207,7 @@ static void keep_deadlines(snug_service *service, snug_tracked_gang *gang, int64
     const int64_t quiet = now - gang->progress_at;
     const int64_t remind_after = REMIND_AFTER_MS + REMIND_AFTER_MS_EACH * (int64_t)planned;
     if (quiet >= 1000 * (int64_t)service->gang_timeout) {
-        time_out(service, gang);
+        time_out(service, gang, now);
     } else if (!gang->is_reminded && quiet >= remind_after) {
         remind(gang);
     } else if (gang->is_reminded && objected > 0 &&

@@ -8,6 +8,8 @@
 
 enum {
     LONGEST_PAUSE_MS = 5 * 60 * 1000,
+    /* Once so many members turn out to be of other gangs, this one is taken to have dissolved. */
+    MOST_STRAYS = 8,
 };
 
 #define IN(phase) (1U << SNUG_PHASE_##phase)
@@ -272,10 +274,13 @@ snug_result snug_track_gang(snug_tracked_gangs *gangs, const snug_gang *model,
 snug_result snug_model_of(const snug_tracked_gang *gang, const snug_view *view, snug_scope *scope,
                           snug_gang *model)
 {
-    for (const snug_tracked_member *member = gang->members; member; member = member->next) {
+    unsigned strays = 0;
+    for (const snug_tracked_member *member = gang->members; member && strays < MOST_STRAYS;
+         member = member->next) {
         const snug_record *record = snug_ledger_find(view->cluster, member->key);
-        if (record == NULL || record->pod->gang == NULL)
+        if (record == NULL || record->pod->gang == NULL || record->pod->terminating)
             continue;
+        strays++;
         SNUG_TRY(snug_gang_of(view, scope, record->pod, record->message, model));
         if (snug_equal(model->key, gang->key))
             return SNUG_OK;

@@ -95,6 +95,7 @@ typedef struct snug_tracked_gang {
     bool is_awaited;    /* no filter has yet waited for that in vain */
     uint64_t judged_at; /* else when the cluster's `changes` differ from this */
     int64_t judge_by;   /* or at this time */
+    unsigned conflicts; /* searches in a row whose result the live cluster refused */
     int64_t paused_until;
     unsigned pauses; /* each is twice as long as the last */
 

@@ -121,6 +121,7 @@ static const char *json_of(const fake_pod *pod, snug_arena *arena)
     write_member(&out, "snug.scheduler/hold", pod->hold);
     write_member(&out, "snug.scheduler/gang", pod->gang);
     write_member(&out, "snug.scheduler/gang-size", pod->gang_size);
+    write_member(&out, "snug.scheduler/within", pod->within);
     write_member(&out, "snug.scheduler/gang-plan", pod->plan);
     write_member(&out, "snug.scheduler/gang-commit", pod->commit);
     snug_text_printf(&out,
@@ -163,11 +164,12 @@ void add_node(const char *name)
     const char *yaml = snug_arena_printf(
         &fake.arena,
         YAML_NODE("'%s'",
+                  "labels: {rack: '%c'}, "
                   "annotations: {snug.scheduler/topology: \"GPU0 GPU1 GPU2 GPU3\\n"
                   "GPU0 X NV4 SYS SYS\\nGPU1 NV4 X SYS SYS\\n"
                   "GPU2 SYS SYS X NV4\\nGPU3 SYS SYS NV4 X\"}",
                   "", "cpu: 8, nvidia.com/gpu: 4"),
-        name);
+        name, name[0]);
     const snug_watch_event event = { false, decode(yaml, &snug__k8s__node__descriptor) };
     fixture_ok(snug_mirror_apply(&service, SNUG_KIND_NODE, &event, 1), NULL);
 }

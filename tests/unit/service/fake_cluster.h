@@ -14,9 +14,9 @@ typedef struct fake_pod {
     const char *name;
     int gpus, priority;
     bool needs_nvlink;
-    const char *node, *annotated_gpus, *hold, *nominated; /* each may be NULL */
-    int64_t deleted_at;                                   /* in Unix seconds; 0 if it is not */
-    const char *gang, *gang_size, *plan, *commit;         /* annotations; each may be NULL */
+    const char *node, *annotated_gpus, *hold, *nominated;  /* each may be NULL */
+    int64_t deleted_at;                                    /* in Unix seconds; 0 if it is not */
+    const char *gang, *gang_size, *within, *plan, *commit; /* annotations; each may be NULL */
     bool has_succeeded; /* which the watch reports as its deletion */
     bool is_gone, is_unschedulable;
     bool has_claim; /* see fake_claims.h */
@@ -29,7 +29,8 @@ extern snug_service service;
 void start_fake_cluster(void);
 void stop_fake_cluster(void);
 
-/* Four GPUs. NVLink joins 0 with 1, and 2 with 3. snugd sees it at once. */
+/* Four GPUs. NVLink joins 0 with 1, and 2 with 3. Its label "rack" is its first letter. snugd sees
+ * it at once. */
 void add_node(const char *name);
 
 /* These change the API server only. */

@@ -435,6 +435,55 @@ Test(service_gang, a_leader_that_loses_the_lease_fails_the_parked_binds)
     cr_assert_eq(free_gpus(), GPUS);
 }
 
+Test(service_gang, lone_pods_keep_out_of_the_rack_nearest_to_a_long_waiting_gang)
+{
+    add_node("a2");
+    add_node("b2");
+    add_pod((fake_pod){ "on-a", 3, .node = "a", .annotated_gpus = "0,1,2" });
+    add_pod((fake_pod){ "on-b", 2, .node = "b", .annotated_gpus = "0,1" });
+    add_pod((fake_pod){ "on-b2", 2, .node = "b2", .annotated_gpus = "0,1" });
+    add_running("on-c", "c", 0);
+    fake_pod *lone = add_pod((fake_pod){ "lone", 1 });
+    catch_up();
+    EXPECT_TEXT(filter_among(lone, "a a2 b"), "a");
+    pass_time(6000);
+    for (size_t i = 0; i < 2; i++) {
+        pods[i] = add_member(i ? "g1" : "g0", "g", "2", 0);
+        pods[i]->within = "rack";
+    }
+    catch_up();
+    filter_all();
+    pass_time(2 * TICK_MS);
+    EXPECT_TEXT(filter_among(lone, "a a2 b"), "b");
+    EXPECT_TEXT(filter_among(lone, "a a2"), "a");
+}
+
+Test(service_gang, whoever_only_asks_hears_that_the_gang_was_not_judged)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    Snug__V1__FilterRequest request = SNUG__V1__FILTER_REQUEST__INIT;
+    Snug__V1__FilterResponse response = SNUG__V1__FILTER_RESPONSE__INIT;
+    request.manifest = "{metadata: {name: p, annotations: {snug.scheduler/gang: g, "
+                       "snug.scheduler/gang-size: '9'}}, spec: {containers: [{name: a}]}}";
+    cr_assert_eq(snug_filter(&service, (snug_call_policy){ 0 }, &request,
+                             (snug_asked_nodes){ .whole_cluster = true }, &arena, &response,
+                             &(snug_error){ 0 }),
+                 SNUG_OK);
+    cr_assert(response.n_node_names == 3 && response.n_unchecked == 1);
+    EXPECT_WORDS(response.unchecked[0], "default/g");
+}
+
+Test(service_gang, a_preemptor_that_meets_only_reserved_members_is_woken)
+{
+    add_gang(3, 0);
+    plan();
+    fake_pod *urgent = add_pod((fake_pod){ "urgent", 4, 1000 });
+    catch_up();
+    EXPECT_TEXT(preempt(urgent, "a"), "");
+    pass_time(3000);
+    EXPECT_WORDS(take_calls(), "fence urgent");
+}
+
 static fake_pod *victims[2];
 
 static void fill_for_preemption(int second_priority)
