@@ -19,6 +19,7 @@ typedef struct snug_step {
         PLACE,
         EVICT,
         RESTORE,
+        RELEASE_DEVICES,
         ADD_NODE,
         REPLACE_NODE
     } kind;
@@ -27,7 +28,7 @@ typedef struct snug_step {
     union {
         snug_pod_class *class; /* PLACE: in which it counted the pod, or NULL */
         size_t position;       /* EVICT: where the assignment was among the node's */
-        snug_node *replaced;   /* REPLACE_NODE */
+        snug_node *replaced;   /* REPLACE_NODE and RELEASE_DEVICES */
     };
 } snug_step;
 
@@ -142,6 +143,16 @@ snug_result snug_transaction_restore(snug_transaction *transaction,
     return record(transaction, (snug_step){ RESTORE, assignment->node, assignment });
 }
 
+snug_result snug_transaction_release_devices(snug_transaction *transaction, uint32_t id)
+{
+    snug_node *replaced = transaction->view.nodes[id];
+    if (replaced->devices == NULL || memcmp(&replaced->devices->releasing, &(snug_device_set){ 0 },
+                                            sizeof(snug_device_set)) == 0)
+        return SNUG_OK;
+    SNUG_TRY(snug_view_release_devices(&transaction->view, id));
+    return record(transaction, (snug_step){ RELEASE_DEVICES, id, .replaced = replaced });
+}
+
 /* Rules file their counts under a node's labels, so they cannot follow it to others. */
 static void drop_fits(const snug_transaction *transaction)
 {
@@ -186,6 +197,8 @@ static snug_result follow(const snug_view *view, snug_tracked_fit *tracked, snug
         if (step.assignment->state == SNUG_ASSIGNMENT_NOMINATED)
             return SNUG_OK;
         return snug_fit_adjust(fit, step.assignment, step.kind == EVICT ? -direction : direction);
+    case RELEASE_DEVICES:
+        return SNUG_OK;
     case ADD_NODE:
         if (direction > 0)
             return snug_fit_add_node(fit, view->nodes[step.node]);
@@ -244,6 +257,7 @@ static snug_result undo(snug_transaction *transaction, snug_step step)
     case RESTORE:
         SNUG_TRY(snug_view_remove_pod(view, step.assignment));
         break;
+    case RELEASE_DEVICES:
     case ADD_NODE:
     case REPLACE_NODE:
         SNUG_TRY(snug_view_take_back_machine(view, step.node, step.replaced));

@@ -54,6 +54,9 @@ snug_result snug_transaction_evict(snug_transaction *transaction,
 snug_result snug_transaction_restore(snug_transaction *transaction,
                                      const snug_assignment *assignment);
 
+/* Frees the node's devices that only the claims of pods which have gone still hold. */
+snug_result snug_transaction_release_devices(snug_transaction *transaction, uint32_t id);
+
 /* Adds a node, or replaces the machine of the one with that name. */
 snug_result snug_transaction_put_node(snug_transaction *transaction, const snug_machine *machine,
                                       uint32_t *id);

@@ -103,6 +103,8 @@ static snug_result find_on_node(struct finder *finder, uint32_t id)
 {
     snug_gang_targets *targets = finder->targets;
     snug_gang_search *search = targets->search;
+    /* The claims of earlier victims are deallocated in a moment, with no further eviction. */
+    SNUG_TRY(snug_transaction_release_devices(search->transaction, id));
     const snug_assignments assignments = search->transaction->view.nodes[id]->assignments;
     snug_target_node *node = &targets->nodes[id];
     for (size_t i = 0; i < assignments.count; i++) {

@@ -198,6 +198,13 @@ snug_result snug_view_remove_pod(snug_view *view, const snug_assignment *assignm
     return SNUG_OK;
 }
 
+snug_result snug_view_release_devices(snug_view *view, uint32_t id)
+{
+    SNUG_TRY(copy_node(view, id));
+    snug_node_release_devices(view->nodes[id]);
+    return SNUG_OK;
+}
+
 snug_result snug_view_assign_nominees(const snug_view *view, uint32_t id)
 {
     snug_node *node = view->nodes[id];

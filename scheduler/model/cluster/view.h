@@ -65,6 +65,9 @@ snug_result snug_view_add_pod(snug_view *view, const snug_pod *pod, uint32_t nod
 /* Supposes that a placed or nominated pod has gone. */
 snug_result snug_view_remove_pod(snug_view *view, const snug_assignment *assignment);
 
+/* As snug_node_release_devices. Undo it as a put. */
+snug_result snug_view_release_devices(snug_view *view, uint32_t id);
+
 /* Works out anew which GPUs the nominees of a node that was changed are waiting for. */
 snug_result snug_view_assign_nominees(const snug_view *view, uint32_t id);
 

@@ -46,6 +46,16 @@ static const char *outcome(fixture *world, const char *cluster, int size)
     return snug_text_take(&text, &world->arena);
 }
 
+Test(dra, a_gang_evicts_no_more_while_its_victims_claims_are_still_allocated)
+{
+    FIXTURE(world);
+    const char *cluster =
+        snug_arena_printf(&world.arena, "%s%s%s", BRIDGED("a"), BRIDGED("b"),
+                          ALLOCATED("gone", "gpu", 1, "a", GPU_RESULT("a", "gpu-0"),
+                                    CONSUMER("gone")) HOLDS_GPU("h", "b", "gpu-0"));
+    cr_expect_str_eq(outcome(&world, cluster, 3), "a:0,1 a:2,3 b:2,3 0");
+}
+
 Test(dra, a_gang_gets_linked_devices_and_evicts_for_them)
 {
     const char *const wanted[] = { "b:0,1 b:2,3 0", "b:0,1 b:2,3 a:2,3 0",
