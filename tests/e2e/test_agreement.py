@@ -209,7 +209,7 @@ def recording_extender(offered):
             server.shutdown()
 
 
-def scheduler_fits(cluster, probes):
+def scheduler_fits(cluster, probes, flags=()):
     def all_tried():
         pods = (pod for pod in cluster.api.pods() if pod["metadata"]["name"] in names)
         return all(pod["status"].get("conditions") for pod in pods)
@@ -218,7 +218,7 @@ def scheduler_fits(cluster, probes):
     offered = {}
     with recording_extender(offered) as extender:
         config = {"percentageOfNodesToScore": 100, "extenders": [extender]}
-        scheduler = cluster.start_scheduler(config)
+        scheduler = cluster.start_scheduler(config, flags)
         wait_for(all_tried, "kube-scheduler to try every probe", timeout=120, interval=0.3)
         scheduler.stop()
     return {name: offered.get(name, []) for name in names}

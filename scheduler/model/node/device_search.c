@@ -108,6 +108,13 @@ static bool may_pick(const search *state, size_t place, const snug_device *devic
     if (!request->is_admin && ((snug_gpu_bit(device->gpu) & ~state->only) != 0 ||
                                !snug_counters_allow(state->counters, device)))
         return false;
+    /* Even with admin access, one claim has a device once, and a later claim not at all. */
+    for (size_t i = 0; i < state->pick_count; i++)
+        if (&state->devices->items[state->picks[i].device] == device &&
+            !device->description.allow_multiple_allocations &&
+            (!request->is_admin ||
+             request_at(state, state->picks[i].request)->claim == request->claim))
+            return false;
     SNUG_EACH_BIT_OF (which, request->constraints & state->constraints)
         if (!keeps_constraint(state, which, device))
             return false;
