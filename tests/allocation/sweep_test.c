@@ -22,6 +22,7 @@
 #include "scheduler/score/ranking.h"
 #include "tests/allocation/faults.h"
 #include "tests/allocation/world.h"
+#include "tests/unit/dra/support.h"
 
 /* One attempt. All that it allocates, but for changes to the cluster, is released after it. */
 struct attempt {
@@ -336,6 +337,39 @@ Test(allocation, gang)
                               BUSY_ZONE WORKER("m0", 2) WORKER("m1", 3) WORKER("m2", 3), HOST });
 }
 
+/* clang-format off */
+#define DRA_CLUSTER \
+    HOLDS_GPU("low", "a", "gpu-1") BRIDGED("a") YAML_NODE("b", "", "", "") CLASS("gpu", IS_NVIDIA("gpu"), "extendedResourceName: nvidia.com/gpu") \
+    DRA_OBJECT("DeviceTaintRule", "name: drain", "spec: {deviceSelector: {pool: b}, taint: {key: drain, effect: NoSchedule}}") \
+    SLICE_WITH("mig", "b", "gpu.nvidia.com", "", "{name: half, consumesCounters: [{counterSet: s, counters: {m: {value: 1}}}]}", \
+               "sharedCounters: [{name: s, counters: {m: {value: 2}}}]") \
+    DRA_OBJECT("ResourceSlice", "name: fabric", "spec: {driver: dra.net, devices: [{name: far}]}") \
+    TEMPLATE("t", "{name: r, firstAvailable: [{name: all, deviceClassName: gpu, count: 4}]}", "{matchAttribute: gpu.nvidia.com/type}") \
+    TEMPLATE("one", EXACTLY("r", "gpu", 1, ""), "")
+#define CLAIMANT(template) YAML_POD("urgent", "", FROM_TEMPLATE(template) "priority: 9")
+/* clang-format on */
+
+static snug_result place_and_book(struct attempt *attempt)
+{
+    struct cycle cycle;
+    snug_placement best;
+    SNUG_TRY(ask(attempt, &cycle));
+    SNUG_TRY(snug_place_best(cycle.fit, &cycle.nodes, NULL, &best));
+    const snug_booking booking = { "a", SNUG_ASSIGNMENT_RESERVED, best.choice.gpus, 1,
+                                   best.grants };
+    return snug_ledger_book(attempt->cluster, cycle.incoming.message, booking, &attempt->error);
+}
+
+Test(allocation, claims)
+{
+    run_sweep((struct sweep){ load, "", DRA_CLUSTER });
+    run_sweep((struct sweep){ put, DRA_CLUSTER, YAML_NODE("a", "", "", "cpu: 9"), true });
+    run_sweep((struct sweep){ place_and_book, DRA_CLUSTER, CLAIMANT("one"), true });
+    run_sweep(
+        (struct sweep){ place_and_book, DRA_CLUSTER, YAML_POD("p", "", YAML_ASKS(GPUS(2))), true });
+    run_sweep((struct sweep){ preempt, DRA_CLUSTER, CLAIMANT("t") });
+}
+
 static snug_result explain(struct attempt *attempt)
 {
     Snug__V1__ExplainRequest request = SNUG__V1__EXPLAIN_REQUEST__INIT;
@@ -377,6 +411,7 @@ static snug_result explain_on_snapshot(struct attempt *attempt)
 Test(allocation, snapshot)
 {
     run_sweep((struct sweep){ explain_on_snapshot, CLUSTER, PREEMPTOR });
+    run_sweep((struct sweep){ explain_on_snapshot, DRA_CLUSTER, CLAIMANT("one") });
 }
 
 /* clang-format off */
