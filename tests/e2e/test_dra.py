@@ -99,6 +99,15 @@ def burst(api, extended_share):
     return nodes, asks
 
 
+def priority_class(value):
+    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+    return {**kind, "metadata": {"name": f"p{value}"}, "value": value}
+
+
+def priority(value):
+    return {"priorityClassName": f"p{value}", "terminationGracePeriodSeconds": 0}
+
+
 def place(api, made):
     name = api.create(made)["metadata"]["name"]
     return wait_for(lambda: holdings(api).get(name), f"{name} to be bound", 60, 0.05)
@@ -140,14 +149,11 @@ def test_linked_gpus_sit_beside_their_nic(api, start, mode):
 @pytest.mark.parametrize("mode", MODES)
 def test_a_claim_preempts_the_cheapest_linked_pair(api, start, mode):
     priorities = random.Random(1).sample(range(1, 900), 8)
-    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
-    made = [{**kind, "metadata": {"name": f"p{n}"}, "value": n} for n in (*priorities, 1000)]
-    create_all(api, [*dra_node("n"), *made])
+    create_all(api, [*dra_node("n"), *map(priority_class, (*priorities, 1000))])
     start(mode)
 
     def with_priority(value, count, require=""):
-        spec = {"priorityClassName": f"p{value}", "terminationGracePeriodSeconds": 0}
-        return claimant(f"p{value}", f"gpus-{count}", require=require, spec=spec)
+        return claimant(f"p{value}", f"gpus-{count}", require=require, spec=priority(value))
 
     holders = {place(api, with_priority(value, 1)).gpus()[0]: value for value in priorities}
     cheapest = min(PAIRS, key=lambda pair: max(holders[gpu] for gpu in pair))
@@ -156,8 +162,8 @@ def test_a_claim_preempts_the_cheapest_linked_pair(api, start, mode):
     assert sorted(gpu for gpu, value in holders.items() if f"p{value}" not in left) == cheapest
 
 
-def member(rank, size):
-    made = claimant(f"m{rank}", "gpus-8", "channel")
+def member(rank, size, spec=None):
+    made = claimant(f"m{rank}", "gpus-8", "channel", spec=spec)
     gang = {"gang": "job", "gang-size": str(size), "within": CLIQUE}
     made["metadata"]["annotations"] |= {f"snug.scheduler/{k}": v for k, v in gang.items()}
     return made
@@ -173,3 +179,14 @@ def test_a_gang_with_a_channel_is_placed_in_one_clique(api, start, mode):
     held = wait_for(lambda: len(found := holdings(api)) == 3 and found, "the gang", 60, 0.1)
     assert {holding.node for holding in held.values()} == {"b0", "b1", "b2"}
     assert all("channel-0" in each.devices and len(each.devices) == 9 for each in held.values())
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_gang_preempts_for_its_claims(api, start, mode):
+    nodes = itertools.chain(*(dra_node(name, labels={CLIQUE: "a"}) for name in ("a0", "a1")))
+    create_all(api, [*nodes, priority_class(1), priority_class(1000)])
+    start(mode)
+    for name in ("low0", "low1"):
+        place(api, claimant(name, "gpus-8", spec=priority(1)))
+    create_all(api, (member(rank, 2, priority(1000)) for rank in range(2)))
+    wait_for(lambda: holdings(api).keys() == {"m0", "m1"}, "the gang alone to be bound", 60, 0.1)
