@@ -42,6 +42,7 @@ fi
         cmake --preset release
         cmake --build --preset release --parallel "$(nproc)" --target snugd snug
         [[ $benchmark != main ]] || provide_suite
+        [[ $benchmark != dra ]] || { require_packages wrk && provide_kubernetes; }
     fi
 } >&2
 PYTHONPATH=tests/e2e exec python "bench/$benchmark.py" "$@"

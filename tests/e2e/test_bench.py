@@ -3,6 +3,7 @@
 import pytest
 
 import calls
+import dra
 import load
 import scenarios
 from cluster import Cluster
@@ -65,3 +66,9 @@ def test_the_stand_in_takes_binds_and_forces_a_relist():
         calls.fill(rig, api)
         assert metric(rig.daemon, "snug_gpus_free") == 0
         MADE.grpc_preempt().check(rig.daemon)
+
+
+def test_a_claim_and_a_plain_request_are_given_the_same_nodes(tmp_path):
+    with dra.filter_loads(dra.half_full(40, seed=1), tmp_path) as loads:
+        claim, plain = (each.ask(daemon, 0)["NodeNames"] for daemon, each in loads)
+    assert claim == plain and 0 < len(plain) < 40
