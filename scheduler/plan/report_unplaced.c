@@ -350,18 +350,19 @@ static snug_result add_reasons(snug_report *report, const snug_pending_pod *pod,
             snug_arena_printf(arena, "its volume claim %s does not exist, so no node would help",
                               pod->missing_claim),
             out);
-    const snug_gang *gang = pod->gang ? pod->gang->model : NULL;
-    if (gang != NULL && gang->status != SNUG_GANG_COMPLETE)
-        return add_general(
-            arena, snug_arena_printf(arena, "Gang%s", snug_gang_refusal(gang)),
-            snug_arena_printf(arena, "no node would start %s: %s", gang->name, gang->problem), out);
-    if (gang != NULL && pod->gang->held_up != NULL)
-        return add_general(arena, "Gang",
-                           snug_arena_printf(arena,
-                                             "no node would start %s: %s lacks its volume claim %s",
-                                             gang->name, pod->gang->held_up->name,
-                                             pod->gang->held_up->missing_claim),
+    const snug_pending_gang *gang = pod->gang;
+    if (gang != NULL && gang->model->status != SNUG_GANG_COMPLETE)
+        return add_general(arena,
+                           snug_arena_printf(arena, "Gang%s", snug_gang_refusal(gang->model)),
+                           snug_arena_printf(arena, "no node would start %s: %s", gang->model->name,
+                                             gang->model->problem),
                            out);
+    if (gang != NULL && gang->held_up != NULL)
+        return add_general(
+            arena, "Gang",
+            snug_arena_printf(arena, "no node would start %s: %s lacks its volume claim %s",
+                              gang->model->name, gang->held_up->name, gang->held_up->missing_claim),
+            out);
     if (pod->type == NULL)
         return add_general(arena, "DaemonSetPod",
                            "it belongs to a DaemonSet and to one node, so no other would help",
