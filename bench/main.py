@@ -20,6 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
+import defrag
 import gangs
 import plots
 import report
@@ -35,7 +36,7 @@ FEWEST_NODES = 100  # so that every pod which is asked about fits somewhere
 CHURN_A_NODE = 200
 SECTIONS = (
     *("calls", "relist", "churn", "scaling", "gang-calls", "gang-extender", "gang-plugin"),
-    *("throughput", "sweep", "peer"),
+    *("defrag", "throughput", "sweep", "peer"),
 )
 
 
@@ -102,6 +103,7 @@ def run_sections(options: argparse.Namespace, folder: Path) -> list[str]:
                 cluster.with_cliques(), "extender", min(2, rounds)
             ),
             "gang-plugin": lambda: gangs.binds(cluster.with_cliques(), "plugin", half),
+            "defrag": lambda: defrag.answers(cluster, half),
             "throughput": lambda: schedulers.throughput(live(), rounds),
             "sweep": lambda: schedulers.sweep(live(), half),
             "peer": lambda: schedulers.peer(live(), rounds),

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from defrag import PLAN
 from harness.support import Json
 from scenarios import (
     GRPC_BEST,
@@ -57,6 +58,7 @@ def _ratios(legs: Json, ours: str, theirs: str) -> list[float]:
 def _call_rows(results: Json) -> Iterator[Row]:
     named = sorted(results.get("calls", {}).items(), key=lambda row: row[0].startswith("HTTP"))
     named += [(f"With cliques: {name}", row) for name, row in results.get("gang-calls", {}).items()]
+    named += results.get("defrag", {}).items()
     for title, row in results.get("relist", {}).get("busy", {}).items():
         named.append((f"During relists: {title}", row))
     for size, measured in results.get("scaling", {}).items():
@@ -118,6 +120,14 @@ def _peer_targets(peer: Json, calls: Json) -> Iterator[Target]:
     yield Target(measure, theirs / ours, 10, detail=f"{_ms(theirs)} and {_ms(ours)} ms")
 
 
+def _defrag_targets(results: Json) -> Iterator[Target]:
+    rows = results.get("defrag", {})
+    for title in [each for each in rows if each != PLAN]:
+        ours, plan = rows[title]["cpu"], rows[PLAN]["cpu"]
+        detail = f"{_ms(ours)} and {_ms(plan)} ms"
+        yield Target(f"CPU, {title} ÷ a plan of 1,000 pods", ours / plan, 0, 1, detail)
+
+
 def _gang_targets(results: Json) -> Iterator[Target]:
     rows = results.get("gang-calls", {})
     for title in (title for title in rows if title != GRPC_BEST):
@@ -156,6 +166,7 @@ def targets(results: Json) -> Iterator[Target]:
         ratio = calls[GRPC_CONSTRAINED]["p50"] / calls[GRPC_BEST]["p50"]
         yield Target("A pod with anti-affinity and spread ÷ a plain pod", ratio, at_most=3)
     yield from _gang_targets(results)
+    yield from _defrag_targets(results)
     for title, tail in results.get("relist", {}).get("tails", {}).items():
         rounds = tail["rounds"]
         detail = f"{min(rounds):.1f} to {max(rounds):.1f} in {len(rounds)} rounds"

@@ -83,8 +83,8 @@ typedef struct snug_command {
 } snug_command;
 
 extern const snug_command snug_command_explain, snug_command_plan, snug_command_defrag,
-    snug_command_nodes, snug_command_audit, snug_command_simulate, snug_command_topo,
-    snug_command_wait, snug_command_orphans, snug_command_version;
+    snug_command_what_if, snug_command_nodes, snug_command_audit, snug_command_simulate,
+    snug_command_topo, snug_command_wait, snug_command_orphans, snug_command_version;
 
 /* Under -o json, prints the message and gives true. */
 bool snug_cli_print_json(snug_cli *cli, const ProtobufCMessage *message);

@@ -14,9 +14,9 @@ enum {
 };
 
 static const snug_command *const commands[] = {
-    &snug_command_explain, &snug_command_plan,     &snug_command_defrag, &snug_command_nodes,
-    &snug_command_audit,   &snug_command_simulate, &snug_command_topo,   &snug_command_wait,
-    &snug_command_orphans, &snug_command_version,
+    &snug_command_explain, &snug_command_plan,    &snug_command_defrag,   &snug_command_what_if,
+    &snug_command_nodes,   &snug_command_audit,   &snug_command_simulate, &snug_command_topo,
+    &snug_command_wait,    &snug_command_orphans, &snug_command_version,
 };
 
 static const snug_command *command_named(const char *name)

@@ -1,43 +1,7 @@
 /* The pending GPU pods and gangs, placed one after another on the cluster as it stands. */
 #include "scheduler/audit/state.h"
+#include "scheduler/reply/chief_rejection.h"
 #include "scheduler/reply/gang.h"
-
-/* Nodes without GPUs are no news, and one that only pods keep it off says the most. */
-static int weight_of(snug_rejection why)
-{
-    if ((why.reason == SNUG_GPUS_ABSENT || why.reason == SNUG_DEVICES_ABSENT) && why.have == 0)
-        return 0;
-    return snug_reason_yields_to_eviction(why.reason) ? 2 : 1;
-}
-
-static snug_result say_why(snug_audit_state *audit, const snug_fit *fit,
-                           const snug_rejections *rejections, Snug__Audit__Pending *entry)
-{
-    const snug_view *view = fit->cycle.view;
-    size_t counts[SNUG_REASON_COUNT] = { 0 }, best = 0;
-    for (size_t id = 0; id < view->node_count; id++)
-        counts[snug_rejection_of(rejections, id).reason]++;
-    snug_rejection chief = { SNUG_FITS };
-    for (size_t id = 0; id < view->node_count; id++) {
-        const snug_rejection why = snug_rejection_of(rejections, id);
-        if (why.reason == SNUG_FITS)
-            continue;
-        const int order = chief.reason == SNUG_FITS ? 1 : weight_of(why) - weight_of(chief);
-        if (order > 0 || (order == 0 && counts[why.reason] > counts[chief.reason])) {
-            chief = why;
-            best = id;
-        }
-    }
-    if (chief.reason == SNUG_FITS) {
-        entry->message = "the cluster has no nodes";
-        return SNUG_OK;
-    }
-    SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
-    snug_fit_describe(fit, view->nodes[best], chief, SNUG_WORDING_GROUPED, &text);
-    entry->reason = (char *)snug_reason_name(chief.reason);
-    SNUG_KEEP(entry->message, snug_text_take(&text, audit->arena));
-    return SNUG_OK;
-}
 
 /* One pass over the queue. */
 struct pass {
@@ -87,7 +51,9 @@ static snug_result try_pod(const struct pass *pass, const snug_record *record,
     SNUG_TRY(snug_rejections_init(&rejections, &arena, view->node_count));
     SNUG_TRY(snug_place_best(fit, &nodes, &rejections, &best));
     if (best.node == NULL)
-        return pass->is_repacked ? SNUG_OK : say_why(audit, fit, &rejections, entry);
+        return pass->is_repacked ? SNUG_OK
+                                 : snug_reply_chief_rejection(fit, &rejections, audit->arena,
+                                                              &entry->reason, &entry->message);
 
     SNUG_TRY(note_fit(pass, best, entry));
     if (fit->cycle.unchecked.count > 0 && !pass->is_repacked)

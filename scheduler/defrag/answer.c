@@ -5,6 +5,7 @@
 
 #include "scheduler/admission/selector_text.h"
 #include "scheduler/defrag/state.h"
+#include "scheduler/model/cluster/claims.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/place/alike.h"
 #include "scheduler/place/gang_request.h"
@@ -157,7 +158,8 @@ static snug_result add_pending_pods(struct answer *answer, snug_error *error)
             continue;
         snug_incoming_pod *incoming;
         SNUG_NEW(&answer->scratch, incoming, 1);
-        SNUG_TRY(snug_incoming_pod_compile(&answer->scope, record->pending, incoming, error));
+        SNUG_TRY(snug_view_compile_pod(&answer->transaction.view, &answer->scope, record->pending,
+                                       incoming, error));
         SNUG_PUSH(&answer->scratch, answer->pods, answer->pod_count, incoming);
     }
     return SNUG_OK;
@@ -179,8 +181,8 @@ static snug_result add_replicas(struct answer *answer, const snug_template *temp
         snug_incoming_pod *incoming;
         SNUG_NEW(&answer->scratch, incoming, 1);
         SNUG_TRY(snug_template_replica(template, i, &answer->scratch, &message));
-        const snug_result result =
-            snug_incoming_pod_compile(&answer->scope, message, incoming, error);
+        const snug_result result = snug_view_compile_pod(&answer->transaction.view, &answer->scope,
+                                                         message, incoming, error);
         if (result == SNUG_ERR_INVALID)
             snug_template_locate(template, error);
         SNUG_TRY(result);
@@ -301,7 +303,8 @@ static snug_result start_surplus(struct answer *answer, const struct goal *goal,
         snug_incoming_pod *incoming;
         snug_defrag_outcome outcome;
         SNUG_NEW(&answer->scratch, incoming, 1);
-        SNUG_TRY(snug_incoming_pod_compile(&answer->scope, member->message, incoming, error));
+        SNUG_TRY(snug_view_compile_pod(&answer->transaction.view, &answer->scope, member->message,
+                                       incoming, error));
         one.request.members = &(snug_pod_to_place){ incoming, (int32_t)member->rank };
         one.request.member_count = 1;
         SNUG_TRY(pursue(answer, &one, true, &outcome));
@@ -323,7 +326,8 @@ static snug_result make_goal(struct answer *answer, struct goal *goal, snug_erro
     snug_incoming_pod *incoming;
     SNUG_NEW(&answer->scratch, incoming, 1);
     SNUG_NEW(&answer->scratch, goal->request.members, 1);
-    SNUG_TRY(snug_incoming_pod_compile(&answer->scope, gang->members[0].message, incoming, error));
+    SNUG_TRY(snug_view_compile_pod(&answer->transaction.view, &answer->scope,
+                                   gang->members[0].message, incoming, error));
     goal->request.members[goal->request.member_count++] = (snug_pod_to_place){ incoming, -1 };
     return snug_term_keys_add_spec(&answer->term_keys, snug_pod_spec(incoming->message));
 }

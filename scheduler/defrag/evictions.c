@@ -15,7 +15,8 @@ enum {
 struct snug_node_guess {
     snug_reason reason;
     snug_symbol resource;
-    int64_t shortfall, largest_gap;
+    int64_t shortfall, largest_pod;
+    int64_t largest_gap; /* or the largest pod, since a larger gap makes no difference */
     snug_candidate_node candidate;
 };
 
@@ -86,6 +87,16 @@ static snug_candidate_node guess_on(snug_defrag *defrag, const snug_trial *trial
                                   direct.pods <= chained.pods ? direct : chained };
 }
 
+static int64_t largest_pod_on(const snug_node *node)
+{
+    int64_t largest = 0;
+    for (size_t i = 0; i < node->assignments.count; i++) {
+        const int64_t size = snug_gpu_percent_of(node->assignments.items[i]->pod);
+        largest = size > largest ? size : largest;
+    }
+    return largest;
+}
+
 static snug_candidate_node recall_guess(snug_defrag *defrag, snug_fit *fit, size_t id,
                                         snug_rejection why, int64_t largest_gap)
 {
@@ -95,10 +106,15 @@ static snug_candidate_node recall_guess(snug_defrag *defrag, snug_fit *fit, size
         return guess_on(defrag, &trial, why, largest_gap);
     struct snug_node_guess *last = &defrag->guesses[id];
     snug_symbol resource = fit->cycle.incoming->pod.gpu.resource;
+    if (last->reason == SNUG_FITS)
+        last->largest_pod = largest_pod_on(trial.node);
+    const int64_t gap = largest_gap < last->largest_pod ? largest_gap : last->largest_pod;
     if (last->reason != why.reason || last->resource != resource ||
-        last->shortfall != snug_shortfall(why) || last->largest_gap != largest_gap)
-        *last = (struct snug_node_guess){ why.reason, resource, snug_shortfall(why), largest_gap,
-                                          guess_on(defrag, &trial, why, largest_gap) };
+        last->shortfall != snug_shortfall(why) || last->largest_gap != gap)
+        *last = (struct snug_node_guess){
+            why.reason,        resource, snug_shortfall(why),
+            last->largest_pod, gap,      guess_on(defrag, &trial, why, gap)
+        };
     return last->candidate;
 }
 

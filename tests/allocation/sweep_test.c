@@ -10,6 +10,7 @@
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/encode.h"
 #include "scheduler/codec/wire.h"
+#include "scheduler/defrag/answer.h"
 #include "scheduler/explain/explain.h"
 #include "scheduler/input/loader.h"
 #include "scheduler/input/object.h"
@@ -389,6 +390,35 @@ Test(allocation, explain_what_does_not_fit)
 {
     run_sweep((struct sweep){ explain, CLUSTER, PREEMPTOR MISFIT });
     run_sweep((struct sweep){ explain, CLUSTER, "" });
+}
+
+static snug_result defrag(struct attempt *attempt)
+{
+    Snug__V1__DefragRequest request = SNUG__V1__DEFRAG_REQUEST__INIT;
+    Snug__V1__DefragResponse *response;
+    request.manifest = (char *)attempt->input;
+    request.free_nodes = snug_is_empty(attempt->input);
+    SNUG_TRY(snug_answer_defrag(attempt->cluster, &request, &attempt->arena, &response,
+                                &attempt->error));
+    cr_assert_eq(response->n_moves, 1);
+    return answer_with(attempt, &response->base);
+}
+
+#define HALF_USED(name)                                                                      \
+    "--- {kind: Node, metadata: {name: " name                                                \
+    "}, status: {allocatable: {pods: 9, nvidia.com/gpu: 2}}}\n"                              \
+    "--- {kind: Pod, metadata: {name: on-" name                                              \
+    ", ownerReferences: [{kind: ReplicaSet, name: r, controller: true}]},"                   \
+    " spec: {nodeName: " name ", tolerations: [{operator: Exists}], containers: [{name: c, " \
+    "resources: {limits: {nvidia.com/gpu: 1}}}]}}\n"
+
+Test(allocation, defrag)
+{
+    run_sweep((struct sweep){ defrag, HALF_USED("a") HALF_USED("b"), "" });
+    run_sweep(
+        (struct sweep){ defrag, HALF_USED("a") HALF_USED("b"),
+                        "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: "
+                        "[{name: c, image: i, resources: {limits: {nvidia.com/gpu: 2}}}]}}" });
 }
 
 /* An update that has failed is repeated, and must then give the usual snapshot. */

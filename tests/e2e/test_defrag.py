@@ -10,7 +10,7 @@ import pytest
 
 from harness.cli import snug
 from harness.machines import Machine
-from harness.objects import GPUS, PERCENT, budget, holder, node, pod, share, write_cluster
+from harness.objects import GPUS, PERCENT, budget, holder, node, owned, pod, share, write_cluster
 
 PAIRS = Machine("pairs", [0] * 4, lambda a, b: "NV4" if a // 2 == b // 2 else "PHB")
 CLIQUE = "nvidia.com/gpu.clique"
@@ -21,15 +21,6 @@ NOW = "2026-03-02T12:00:00Z"
 def machine(name, clique=None, **labels):
     labels |= {CLIQUE: clique} if clique else {}
     return node(name, PAIRS, allocatable={PERCENT: "400"}, labels=labels)
-
-
-def owned(made, kind="ReplicaSet", name=None, **annotations):
-    name = name or made["metadata"]["name"]
-    owner = {"kind": kind, "name": name, "uid": name, "controller": True}
-    made["metadata"]["ownerReferences"] = [owner]
-    made["metadata"]["annotations"] |= annotations
-    made["status"] = {"phase": "Running"}
-    return made
 
 
 def in_gang(made, name, size, **more):

@@ -102,6 +102,16 @@ def share(
     return made
 
 
+def owned(made: Json, kind: str = "ReplicaSet", name: str = "", **annotations: str) -> Json:
+    """The pod, running, with a controller that has its name unless another is given."""
+    name = name or made["metadata"]["name"]
+    owner = {"kind": kind, "name": name, "uid": name, "controller": True}
+    made["metadata"]["ownerReferences"] = [owner]
+    made["metadata"]["annotations"] |= annotations
+    made["status"] = {"phase": "Running"}
+    return made
+
+
 def budget(name: str, labels: Mapping[str, str], *, allowed: int) -> Json:
     """A PodDisruptionBudget with its status, since no controller runs to work that out."""
     return {
