@@ -9,7 +9,7 @@
 static bool is_name(snug_bytes word)
 {
     for (size_t i = 0; i < word.length; i++)
-        if (!isalnum((unsigned char)word.data[i]) && memchr("_-.", word.data[i], 3) == NULL)
+        if (!isalnum((unsigned char)word.data[i]) && strchr("_-.", word.data[i]) == NULL)
             return false;
     return word.length > 0 && word.length < sizeof(snug_nic){ 0 }.name &&
            snug_word_number(word, "GPU", "") < 0;

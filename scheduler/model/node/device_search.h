@@ -52,7 +52,7 @@ bool snug_devices_take(snug_claims *claims, snug_node *copy, snug_gpu_memo *memo
 
 /* Every device that goes with those GPUs, or NULL if there is none. */
 snug_result snug_devices_grant(snug_claims *claims, const snug_node *node, snug_gpu_mask gpus,
-                               snug_scope *scope, const snug_grants **grants);
+                               snug_scope *scope, const snug_grants **result);
 
 /* A line for the notes of what is unchecked. */
 void snug_device_doubt_format(snug_text *out, snug_device_doubt doubt);
