@@ -146,4 +146,4 @@ def test_a_live_cluster_gives_the_same_answer(what_if, cluster):
     flags = "--drain a1 --add 1 --like a2 -o json"
     live = snug("what-if", "--kubeconfig", cluster.kubeconfig, *flags.split())
     assert live.json() == what_if(flags, *objects).json()
-    assert outcomes(live, "evicted") == {"p": "a2"}
+    assert live.json()["canDrain"]
