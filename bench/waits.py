@@ -20,7 +20,7 @@ HOUR = 3600
 
 def simulate(jobs: Path, setup: str, seed: int, runs: int) -> list[Json]:
     cluster, racks = setup.split(":")
-    command = [snug_program("snug"), "simulate", "--jobs", jobs, "--trace-cluster", cluster]
+    command = [str(snug_program("snug")), "simulate", f"--jobs={jobs}", "--trace-cluster", cluster]
     command += ["--racks", racks, "--seed", str(seed), "--runs", str(runs), "-o", "json"]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if done.returncode != 0:
