@@ -6,7 +6,6 @@
 
 enum {
     SNUG_LOSS_BITS = 24,
-    SNUG_TWICE_THE_LOSS = 1 << (SNUG_LOSS_BITS - 8), /* adding this doubles it */
     /* So that a split loses a near tie too: about 2% of a loss, and twice that for a node. */
     SNUG_SPLIT_MARGIN = 1 << (SNUG_LOSS_BITS - 13),
 };

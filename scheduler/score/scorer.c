@@ -30,7 +30,8 @@ enum {
     BELOW_LOSS = STRANDED_BITS + LEFT_BITS + SLACK_BITS + 1,
     BELOW_GRADE = 2 + NIC_BITS + SNUG_LOSS_BITS + BELOW_LOSS,
     MOST_LOSS = (1 << SNUG_LOSS_BITS) - 1,
-    LOSS_OF_A_WHOLE_DOMAIN = 2 * SNUG_TWICE_THE_LOSS,
+    /* About 0.5%. More would strand GPUs, and keeps domains no better. */
+    LOSS_OF_A_WHOLE_DOMAIN = SNUG_SPLIT_MARGIN / 4,
     NO_LINK = UINT8_MAX, /* the slack of a GPU by itself */
 };
 
@@ -85,8 +86,7 @@ void snug_scorer_init(snug_scorer *scorer, const snug_cycle *cycle)
                             scorer->mix.usable_table->nodes_in_domains > 0;
 }
 
-/* Large gangs need domains of unused nodes, so a loss counts the more, the nearer its domain is to
- * that. */
+/* Large gangs need many unused nodes in one domain, so such a domain loses a near tie. */
 static uint32_t loss_of_domain(const snug_scorer *scorer, size_t id)
 {
     const snug_usable_table *table = scorer->mix.usable_table;
@@ -99,13 +99,6 @@ static uint32_t loss_of_domain(const snug_scorer *scorer, size_t id)
 uint64_t snug_domain_penalty(const snug_scorer *scorer, size_t id)
 {
     return (uint64_t)loss_of_domain(scorer, id) << BELOW_LOSS;
-}
-
-/* No difference between domains is then a reason to split a node. */
-static uint32_t loss_of_split(const snug_scorer *scorer, const snug_deduction *deduction)
-{
-    return scorer->minds_domains && deduction->split == SNUG_SPLITS_NODE ? LOSS_OF_A_WHOLE_DOMAIN
-                                                                         : 0;
 }
 
 /* How many of `free` GPUs would be starved with so much cpu and memory left. */
@@ -246,7 +239,7 @@ static snug_placement place_on(const snug_scorer *scorer, const snug_node *node,
         pod->gpu.resource != NULL &&
         snug_taints_discourage(node->machine->taints, scorer->cycle->incoming->tolerations);
     merits.loss = snug_loss(&scorer->mix, usable, &deduction, node, joins ? 0 : choice.gpus) +
-                  loss_of_split(scorer, &deduction) + loss_of_domain(scorer, node->id);
+                  loss_of_domain(scorer, node->id);
     merits.stranded += newly_starved(usable, &deduction);
     return (snug_placement){ node, choice, rank_of(merits) };
 }
@@ -330,8 +323,7 @@ static uint32_t least_loss(const snug_scorer *scorer, const snug_node *node,
     const snug_pod *pod = scorer->pod;
     snug_deduction deduction = deduction_of_free(pod, usable);
     if (!snug_may_join_a_gpu(scorer, usable))
-        return snug_least_loss(&scorer->mix, usable, &deduction, enough) +
-               loss_of_split(scorer, &deduction);
+        return snug_least_loss(&scorer->mix, usable, &deduction, enough);
     uint32_t least =
         usable->whole > 0 ? snug_least_loss(&scorer->mix, usable, &deduction, enough) : enough;
     const snug_gpu_mask holders = snug_share_holders(node, node->shared, pod->gpu.percent);
