@@ -559,8 +559,10 @@ static snug_result choose_victims(struct chooser *chooser)
     bool fits;
     chooser->needed = room_needed(chooser->search);
     SNUG_TRY(snug_gang_targets_try(&chooser->targets, chooser->search->domain, &fits));
-    if (fits)
+    if (fits) {
         chooser->best_domain = chooser->search->domain;
+        return SNUG_OK;
+    }
     while ((chooser->best_domain == NULL || chooser->best.cost.beyond_budget > 0) &&
            has_effort(chooser) && raise_ceiling(chooser))
         SNUG_TRY(search_domains(chooser));

@@ -277,7 +277,7 @@ static snug_result add_domains(struct builder *builder)
         if (snug_view_node(view, id) == NULL)
             continue;
         struct draft *draft = &root;
-        for (int level = 0; level < network->level_count; level++)
+        for (int level = 0; level < SNUG_LEVEL_SLOTS && builder->values[level] != NULL; level++)
             if (builder->values[level][id] != NULL)
                 SNUG_TRY(descend(&drafts, &draft, level, builder->values[level][id]));
         SNUG_PUSH(&builder->scratch, draft->own, draft->own_count, id);
