@@ -152,6 +152,7 @@ static snug_result add_pending_pods(struct answer *answer, snug_error *error)
                      &answer->transaction.view.cluster->tables[SNUG_KIND_POD]) {
         const snug_pod *pod = record->pod;
         if (record->pending == NULL || pod->terminating || !snug_pod_uses_gpus(pod) ||
+            snug_is_kept_room(record->assignment) ||
             (record->assignment != NULL && record->assignment->state >= SNUG_ASSIGNMENT_BINDING) ||
             (!snug_is_empty(namespace_name) &&
              !snug_equal(pod->namespace_name->text, namespace_name)))

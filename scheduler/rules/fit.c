@@ -2,6 +2,7 @@
 
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/model/node/device_search.h"
+#include "scheduler/model/pod/stand_in.h"
 #include "scheduler/rules/rule.h"
 
 #define RULE_ADDRESS(name) &snug_rule_##name,
@@ -105,7 +106,8 @@ static bool must_leave_room_for(const snug_fit *fit, const snug_assignment *nomi
 {
     const snug_cycle *cycle = &fit->cycle;
     return (cycle->own == NULL || nominee->pod != cycle->own->pod) &&
-           nominee->pod->priority >= cycle->incoming->pod.priority;
+           nominee->pod->priority >= cycle->incoming->pod.priority &&
+           !snug_stands_in_for(nominee->pod, &cycle->incoming->pod, cycle->incoming->message);
 }
 
 static bool holds_room_on(const snug_fit *fit, const snug_node *node)

@@ -147,6 +147,34 @@ snug_result snug_kube_clear_nomination(snug_kube *kube, snug_pod_ref pod,
     return call_pod(kube, pod, "/status", snug_merge_patch(&patch), arena, reply);
 }
 
+snug_result snug_kube_set_condition(snug_kube *kube, snug_pod_ref pod,
+                                    const snug_pod_condition *condition, snug_arena *arena,
+                                    snug_kube_reply *reply)
+{
+    *reply = (snug_kube_reply){ 0 };
+    SNUG_SCOPED(snug_text_release) snug_text patch = { 0 };
+    snug_json_member(&patch, "{\"metadata\":{\"uid\":", pod.uid);
+    if (!snug_is_empty(condition->resource_version))
+        snug_json_member(&patch, ",\"resourceVersion\":", condition->resource_version);
+    if (condition->annotation.key != NULL) {
+        snug_json_member(&patch, ",\"annotations\":{", condition->annotation.key);
+        snug_json_member(&patch, ":", condition->annotation.value);
+        snug_text_puts(&patch, "}");
+    }
+    snug_json_member(&patch, "},\"status\":{\"conditions\":[{\"type\":", condition->type);
+    snug_json_member(&patch, ",\"status\":", condition->is_true ? "True" : "False");
+    snug_json_member(&patch, ",\"reason\":", condition->reason);
+    snug_json_member(&patch, ",\"message\":", condition->message);
+    snug_text_puts(&patch, ",\"lastTransitionTime\":\"");
+    snug_timestamp_format(&patch, condition->since);
+    snug_text_puts(&patch, "\"}]}}");
+    SNUG_TRY(snug_text_result(&patch));
+    /* A plain merge patch would replace the other conditions. */
+    const snug_kube_request request = { "PATCH", NULL, "application/strategic-merge-patch+json",
+                                        snug_text_bytes(&patch) };
+    return call_pod(kube, pod, "/status", request, arena, reply);
+}
+
 snug_result snug_kube_evict_pod(snug_kube *kube, snug_pod_ref pod, snug_eviction eviction,
                                 snug_arena *arena, snug_kube_reply *reply)
 {

@@ -43,6 +43,19 @@ snug_result snug_kube_clear_nomination(snug_kube *kube, snug_pod_ref pod,
                                        const char *resource_version, snug_arena *arena,
                                        snug_kube_reply *reply);
 
+typedef struct snug_pod_condition {
+    const char *type, *reason, *message;
+    bool is_true;
+    int64_t since;                     /* in Unix seconds */
+    struct snug_annotation annotation; /* written in the same step, if it has a key */
+    const char *resource_version;      /* a precondition, unless it is empty */
+} snug_pod_condition;
+
+/* Adds or replaces one condition of the pod's status. */
+snug_result snug_kube_set_condition(snug_kube *kube, snug_pod_ref pod,
+                                    const snug_pod_condition *condition, snug_arena *arena,
+                                    snug_kube_reply *reply);
+
 typedef struct snug_eviction {
     bool dry_run;
     const char *resource_version; /* a precondition, unless it is empty */

@@ -12,9 +12,13 @@
 #define SNUG_ANNOTATION_GANG_PLAN "snug.scheduler/gang-plan"
 #define SNUG_ANNOTATION_GANG_COMMIT "snug.scheduler/gang-commit"
 #define SNUG_ANNOTATION_MOVABLE "snug.scheduler/movable" /* or a label; on namespaces too */
+#define SNUG_ANNOTATION_MOVES "snug.scheduler/moves"
+#define SNUG_ANNOTATION_MOVED "snug.scheduler/moved"
 #define SNUG_ANNOTATION_HOLD "snug.scheduler/hold"
 #define SNUG_ANNOTATION_FENCE "snug.scheduler/fence"
 #define SNUG_ANNOTATION_CHECKSUM "snug.scheduler/checksum" /* on the chart's own pods */
+
+#define SNUG_CONDITION_MOVING "snug.scheduler/MovingPods"
 
 #define SNUG_LABEL_ROUTE "snug.scheduler/route"
 

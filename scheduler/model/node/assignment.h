@@ -33,6 +33,13 @@ static inline bool snug_is_leaving(const snug_assignment *assignment)
     return assignment->pod->terminating && !assignment->stuck;
 }
 
+/* Whether it keeps room for a pod that does not exist, such as a lost member or a successor. */
+static inline bool snug_is_kept_room(const snug_assignment *assignment)
+{
+    return assignment != NULL && assignment->state == SNUG_ASSIGNMENT_NOMINATED &&
+           assignment->due != 0;
+}
+
 typedef struct snug_assignments {
     snug_assignment **items;
     size_t count, capacity;
@@ -62,5 +69,5 @@ void snug_hold_format(snug_text *out, const char *node, snug_gpu_mask gpus);
 static inline bool snug_is_hold(const snug_assignment *assignment)
 {
     return assignment != NULL && assignment->state == SNUG_ASSIGNMENT_NOMINATED &&
-           assignment->stated != 0;
+           assignment->stated != 0 && assignment->due == 0;
 }

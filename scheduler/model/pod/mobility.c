@@ -162,8 +162,10 @@ snug_result snug_mobility_compile(snug_scope *scope, const Snug__K8s__Pod *messa
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&message->base);
     const Snug__K8s__OwnerReference *controller = snug_controller_of(meta);
-    *mobility = (snug_mobility){ .pin = pin_of(message, controller),
-                                 .opts_in = snug_opts_in_to_moves(meta) };
+    *mobility =
+        (snug_mobility){ .pin = pin_of(message, controller),
+                         .opts_in = snug_opts_in_to_moves(meta),
+                         .has_moved = snug_meta_annotation(meta, SNUG_ANNOTATION_MOVED) != NULL };
     if (mobility->pin == SNUG_PIN_TO_NODE)
         return SNUG_OK;
     if (controller != NULL) {

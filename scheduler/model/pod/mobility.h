@@ -41,8 +41,9 @@ typedef struct snug_mobility {
      * symbol this is stored once for all replicas.
      */
     snug_symbol constraints;
-    snug_pin pin; /* as far as the pod itself says */
-    bool opts_in; /* by snug.scheduler/movable: "true" */
+    snug_pin pin;   /* as far as the pod itself says */
+    bool opts_in;   /* by snug.scheduler/movable: "true" */
+    bool has_moved; /* snugd has marked it as a successor */
 } snug_mobility;
 
 snug_result snug_mobility_compile(snug_scope *scope, const Snug__K8s__Pod *message,

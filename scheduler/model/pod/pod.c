@@ -115,7 +115,7 @@ static void compile_progress(const Snug__K8s__Pod *message, snug_pod *pod)
     const Snug__K8s__Condition *ready =
         snug_condition(status->conditions, status->n_conditions, "Ready");
     pod->ready = ready ? snug_equal(ready->status, "True") : snug_equal(status->phase, "Running");
-    pod->renewed = snug_seconds(snug_meta(&message->base)->creationtimestamp);
+    pod->renewed = pod->created = snug_seconds(snug_meta(&message->base)->creationtimestamp);
     if (pod->renewed == 0)
         pod->renewed = snug_seconds(status->starttime);
     /* A crash loop would seem to have only just begun, for ever. */

@@ -74,6 +74,7 @@ typedef struct snug_pod {
     snug_symbol job; /* such as "JobSet ml/train": its gang or more, which dies with it; or NULL */
     snug_symbol replica_set; /* or StatefulSet or the like, for a GPU pod in no job; else NULL */
     snug_mobility mobility;
+    int64_t created;   /* in Unix seconds; 0 when unknown */
     int64_t started;   /* seconds since 1970; INT64_MAX until it has */
     int64_t seniority; /* on its node: the lower, the earlier it came */
     int32_t priority;
