@@ -26,9 +26,10 @@ struct settling {
     size_t count;
 };
 
-#define EACH_CLAIM(claim, settling) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */               \
-    for (struct claim *claim = (settling)->claims; claim < (settling)->claims + (settling)->count; \
-         claim++)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define EACH_CLAIM(claim, of) \
+    for (struct claim *claim = (of)->claims; claim < (of)->claims + (of)->count; claim++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Steps end with SNUG_ERR_UNAVAILABLE once the bind has its problem. */
 static snug_result stop(struct settling *settling, const struct claim *claim, const char *why)
