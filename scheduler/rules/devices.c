@@ -15,10 +15,18 @@ enum {
     PARTITIONS = -3,
 };
 
+/* Whether snug_devices_are_plain holds for one kind of GPUs. */
+enum {
+    UNSEEN,
+    PLAIN,
+    NOT_PLAIN
+};
+
 struct state {
     const snug_cycle *cycle;
     snug_claims *claims;
     snug_device_doubt *doubt; /* the latest about a node that passed, until it is noted */
+    uint8_t *kinds;           /* by the columns' `gpu_kind` */
 };
 
 static snug_result prepare(snug_cycle *cycle, void **result)
@@ -34,6 +42,7 @@ static snug_result prepare(snug_cycle *cycle, void **result)
     SNUG_NEW(arena, state, 1);
     *state = (struct state){ cycle, claims };
     SNUG_NEW(arena, state->doubt, 1);
+    SNUG_NEW(arena, state->kinds, cycle->view->cluster->columns.gpu_kinds.count + 1);
     *result = state;
     return SNUG_OK;
 }
@@ -100,23 +109,38 @@ static snug_result note(const void *prepared, snug_cycle *cycle)
     return snug_notes_add(&cycle->unchecked, cycle->scope->arena, "%s", text.data);
 }
 
-/* One node of each kind shows whether a selector reads what the GPU state leaves out. */
-static snug_result group(const void *prepared, snug_groups *groups)
+/* One node of each kind also shows whether a selector reads what the GPU state leaves out. */
+static uint8_t look_at_kind(const struct state *state, size_t id)
+{
+    const snug_machine *machine = state->cycle->view->nodes[id]->machine;
+    for (size_t i = 0; machine->devices != NULL && i < machine->devices->count; i++)
+        snug_claims_match(state->claims, &machine->devices->items[i]);
+    return snug_devices_are_plain(state->claims, machine) ? PLAIN : NOT_PLAIN;
+}
+
+static snug_precheck precheck(const void *prepared, const snug_columns *columns, size_t word,
+                              uint64_t among)
 {
     const struct state *state = prepared;
-    const snug_columns *columns = groups->columns;
-    bool *is_seen;
-    SNUG_NEW(groups->arena, is_seen, columns->gpu_kinds.count + 1);
-    SNUG_EACH_BIT (id, groups->nodes) {
-        if (is_seen[columns->gpu_kind[id]])
-            continue;
-        is_seen[columns->gpu_kind[id]] = true;
-        const snug_devices *devices = state->cycle->view->nodes[id]->machine->devices;
-        for (size_t i = 0; devices != NULL && i < devices->count; i++)
-            snug_claims_match(state->claims, &devices->items[i]);
+    uint64_t plain = 0;
+    SNUG_EACH_BIT_OF (bit, among) {
+        const uint32_t kind = columns->gpu_kind[64 * word + bit];
+        if (state->kinds[kind] == UNSEEN)
+            state->kinds[kind] = kind != 0 ? look_at_kind(state, 64 * word + bit) : NOT_PLAIN;
+        plain |= (uint64_t)(state->kinds[kind] == PLAIN) << bit;
     }
-    groups->all_alone = state->claims->tells_nodes_apart;
-    return snug_group_by_gpu_state(state, groups);
+    const snug_demand demand = state->cycle->incoming->pod.gpu.demand;
+    if (plain == 0 || (demand & SNUG_DEMAND_NIC))
+        return (snug_precheck){ 0 };
+    const uint64_t enough =
+        snug_columns_with_set(columns, word, demand, state->claims->requests->count);
+    return (snug_precheck){ plain & enough, plain & ~enough };
+}
+
+static snug_result group(const void *prepared, snug_groups *groups)
+{
+    groups->all_alone = ((const struct state *)prepared)->claims->tells_nodes_apart;
+    return snug_group_by_gpu_state(prepared, groups);
 }
 
 /* Whether one request, which has no alternative, has too few unused devices. */
@@ -290,6 +314,7 @@ const snug_rule snug_rule_devices = { .beyond_kube_scheduler = true,
                                       .prepare = prepare,
                                       .check = check,
                                       .note = note,
+                                      .precheck = precheck,
                                       .group = group,
                                       .relief = relief,
                                       .generalise = generalise,

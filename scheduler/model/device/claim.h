@@ -70,6 +70,7 @@ typedef struct snug_claims {
 
     /* Nodes of one layout may differ for it, as when a selector has been seen to read a UUID. */
     bool tells_nodes_apart;
+    snug_symbol plain_layout; /* the latest of which snug_devices_are_plain held */
     struct snug_claims_memo *memo;
 } snug_claims;
 

@@ -38,8 +38,10 @@ const char *snug_device_gpu_resource(const snug_device *device)
 
 static const char *without_domain(const char *name, const char *domain)
 {
-    const size_t length = strlen(domain);
-    return strncmp(name, domain, length) == 0 && name[length] == '/' ? name + length + 1 : name;
+    size_t length = 0;
+    while (domain[length] != '\0' && name[length] == domain[length])
+        length++;
+    return domain[length] == '\0' && name[length] == '/' ? name + length + 1 : name;
 }
 
 const snug_cel_field *snug_device_attribute(const snug_device *device, const char *name)
@@ -50,7 +52,8 @@ const snug_cel_field *snug_device_attribute(const snug_device *device, const cha
         const snug_cel_field *field = i < device->identity_count
                                           ? &device->identity[i]
                                           : &device->description.fields[i - device->identity_count];
-        if (field->kind != SNUG_CEL_QUANTITY && snug_equal(field->name, name))
+        if (field->kind != SNUG_CEL_QUANTITY && field->name[0] == name[0] &&
+            snug_equal(field->name, name))
             return field;
     }
     return NULL;

@@ -659,6 +659,37 @@ static snug_device_verdict judge_links(search *state)
     return verdict;
 }
 
+static bool is_one_plain_request(const snug_claims *claims)
+{
+    for (const snug_claim *claim = claims->items; claim < claims->items + claims->count; claim++)
+        if (claim->doubt != NULL || claim->allocated != NULL || claim->shared != NULL)
+            return false;
+    return claims->request_count == 1 && claims->constraint_count == 0 &&
+           !claims->requests->wants_all && !claims->requests->is_admin &&
+           claims->requests->count <= MOST_OF_A_REQUEST;
+}
+
+bool snug_devices_are_plain(snug_claims *claims, const snug_machine *machine)
+{
+    const snug_devices *devices = machine->devices;
+    if (!machine->gpus.by_dra || claims->tells_nodes_apart)
+        return false;
+    if (devices->layout == claims->plain_layout)
+        return true;
+    if (!is_one_plain_request(claims) || devices->counter_count > 0 || devices->is_too_large)
+        return false;
+    for (const snug_device *device = devices->items; device < devices->items + devices->count;
+         device++) {
+        const snug_matches matches = snug_claims_match(claims, device);
+        const bool is_whole = device->gpu != SNUG_MAX_GPUS;
+        if (matches.unsure != 0 || matches.may_serve != is_whole || claims->tells_nodes_apart ||
+            (is_whole && (device->doubt != NULL || device->taints.count > 0)))
+            return false;
+    }
+    claims->plain_layout = devices->layout;
+    return true;
+}
+
 snug_device_verdict snug_devices_judge(snug_claims *claims, const snug_node *node,
                                        snug_gpu_memo *memo)
 {
@@ -678,11 +709,14 @@ snug_device_verdict snug_devices_judge(snug_claims *claims, const snug_node *nod
 
 snug_gpu_choice snug_devices_choose(snug_claims *claims, const snug_node *node, snug_gpu_memo *memo)
 {
+    const snug_topology *topology = node->machine->gpus.topology;
+    if (snug_devices_are_plain(claims, node->machine))
+        return snug_gpu_choose(memo, topology, snug_node_free_gpus(node),
+                               (unsigned)claims->requests->count, claims->criteria);
     search state;
     begin(&state, claims, node, memo);
     if (!solve(&state, EVERY))
         return (snug_gpu_choice){ 0 };
-    const snug_topology *topology = node->machine->gpus.topology;
     if (state.doubt.cause != NULL)
         return snug_gpu_rate_for(NULL, picked_gpus(&state) | state.kept, claims->criteria);
     if (pairs_nics(&state))

@@ -39,6 +39,12 @@ static inline bool snug_claim_is_on(const snug_claim *claim, const snug_node *no
     return claim->node != NULL && snug_equal(claim->node, node->machine->name->text);
 }
 
+/*
+ * Whether the claims come to one request that any of the machine's whole GPUs serve, and nothing
+ * else does, as most do. The free GPUs then tell all, on every machine with the same layout.
+ */
+bool snug_devices_are_plain(snug_claims *claims, const snug_machine *machine);
+
 /* These two allocate nothing. The memo may be NULL. */
 snug_device_verdict snug_devices_judge(snug_claims *claims, const snug_node *node,
                                        snug_gpu_memo *memo);

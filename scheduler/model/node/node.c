@@ -92,6 +92,8 @@ int64_t snug_node_gpu_room(const snug_node *node)
     const snug_machine_gpus *gpus = &node->machine->gpus;
     if (gpus->resource == NULL)
         return 0;
+    if (gpus->by_dra)
+        return snug_gpu_count(snug_node_free_gpus(node));
     int64_t room = snug_node_room(node, gpus->slot);
     if (node->shared != 0) {
         room -= snug_gpu_count(node->shared & snug_node_working_gpus(node));

@@ -50,6 +50,7 @@ struct scene {
     snug_topology topology;
     unsigned root[DEVICE_COUNT];
     device_mask tainted;
+    bool has_counters;
     struct holder holders[NODES][MOST_HOLDERS];
     unsigned holder_count[NODES];
     struct request requests[MOST_REQUESTS];
@@ -60,9 +61,9 @@ struct scene {
 
 #define EACH_DEVICE(device, mask) SNUG_EACH_BIT_OF (device, mask)
 
-static bool counters_allow(device_mask used)
+static bool counters_allow(const struct scene *scene, device_mask used)
 {
-    for (unsigned gpu = 0; gpu < SPLIT_GPUS; gpu++)
+    for (unsigned gpu = 0; scene->has_counters && gpu < SPLIT_GPUS; gpu++)
         if ((used >> gpu & 1) && (used >> (FIRST_HALF + 2 * gpu) & 3))
             return false;
     return true;
@@ -78,7 +79,8 @@ static void put_device(snug_text *out, const struct scene *scene, unsigned node,
         snug_text_puts(out, ", type: {string: mig}");
     snug_text_puts(out, scene->tainted >> device & 1 ? "}, taints: [{key: xid, effect: NoSchedule}]"
                                                      : "}");
-    if (device < SPLIT_GPUS || (device >= FIRST_HALF && device < FIRST_NIC))
+    if (scene->has_counters &&
+        (device < SPLIT_GPUS || (device >= FIRST_HALF && device < FIRST_NIC)))
         snug_text_printf(
             out, ", consumesCounters: [{counterSet: g%u, counters: {memory: {value: %s}}}]",
             device < GPUS ? device : (device - FIRST_HALF) / 2, device < GPUS ? "80Gi" : "40Gi");
@@ -101,10 +103,11 @@ static void put_node(snug_text *out, const struct scene *scene, unsigned node, c
     for (unsigned i = 0; i < FIRST_NIC; i++)
         put_device(&text, scene, node, i * 7 % FIRST_NIC);
     snug_text_printf(out,
-                     SLICE_WITH("g%u", "n%u", "gpu.nvidia.com", "", "%s",
-                                "sharedCounters: [{name: g0, counters: {memory: {value: 80Gi}}}, "
-                                "{name: g1, counters: {memory: {value: 80Gi}}}]"),
-                     node, node, node, text.data);
+                     SLICE_WITH("g%u", "n%u", "gpu.nvidia.com", "", "%s", "sharedCounters: [%s]"),
+                     node, node, node, text.data,
+                     scene->has_counters ? "{name: g0, counters: {memory: {value: 80Gi}}}, {name: "
+                                           "g1, counters: {memory: {value: 80Gi}}}"
+                                         : "");
     text.length = 0;
     EACH_DEVICE(device, of_class[NIC])
     put_device(&text, scene, node, (unsigned)device);
@@ -122,7 +125,7 @@ static void put_holders(snug_text *out, struct scene *scene, unsigned node)
          claim < claims && *count + 1 < MOST_HOLDERS; claim++) {
         const device_mask devices =
             1U << random_below(random, DEVICE_COUNT) | 1U << random_below(random, GPUS);
-        if ((devices & used) || !counters_allow(used | devices))
+        if ((devices & used) || !counters_allow(scene, used | devices))
             continue;
         used |= devices;
         SNUG_SCOPED(snug_text_release) snug_text results = { 0 };
@@ -147,6 +150,7 @@ static void build(struct scene *scene)
 {
     test_random *random = &scene->random;
     scene->topology = machine_at_random(random, GPUS);
+    scene->has_counters = random_chance(random, 60);
     int numa[GPUS];
     for (unsigned gpu = 0; gpu < GPUS; gpu++)
         numa[gpu] = (int)snug_gpu_lowest(scene->topology.numa_peers[gpu]);
@@ -239,7 +243,7 @@ static unsigned worth(const struct scene *scene, device_mask used, const device_
             roots |= 1U << scene->root[device];
         }
     }
-    if (!counters_allow(used | all) ||
+    if (!counters_allow(scene, used | all) ||
         (scene->is_distinct ? snug_gpu_count(roots) != constrained : snug_gpu_count(roots) > 1) ||
         (scene->demand != 0 && (all & of_class[HALF])) ||
         !snug_gpu_meets(&scene->topology, all & of_class[GPU], scene->demand))
