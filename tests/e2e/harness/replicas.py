@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import signal
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,8 @@ class Replica(Snugd):
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
         self.process.send_signal(signal.SIGSTOP)
+        # On a busy machine its threads run on for a while.
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
         try:
             yield
         finally:
