@@ -499,9 +499,10 @@ static snug_result search_domain(struct chooser *chooser, const snug_network_dom
     return SNUG_OK;
 }
 
-static void set_eligible(struct chooser *chooser, bool are_victims)
+static void set_eligible(struct chooser *chooser, const snug_network_domain *domain,
+                         bool are_victims)
 {
-    SNUG_EACH_TARGET (each, &chooser->targets, chooser->search->domain)
+    SNUG_EACH_TARGET (each, &chooser->targets, domain)
         if (is_eligible(chooser, each))
             snug_gang_targets_set(&chooser->targets, each, are_victims);
 }
@@ -530,13 +531,13 @@ static snug_result search_domains(struct chooser *chooser)
     const size_t first = snug_domain_index(search, search->domain);
     snug_bitset roomy;
     SNUG_TRY(snug_bitset_init(&roomy, &scratch, network->domain_count));
-    set_eligible(chooser, true);
+    set_eligible(chooser, search->domain, true);
     SNUG_TRY(has_repeller(chooser, search->domain) ? snug_gang_targets_recount(&chooser->targets)
                                                    : snug_gang_targets_count(&chooser->targets));
     for (size_t at = first; at < search->domain->end; at++)
         if (chooser->targets.rooms.by_domain[at] >= search->types[0]->count)
             snug_bitset_add(&roomy, at);
-    set_eligible(chooser, false);
+    set_eligible(chooser, search->domain, false);
 
     for (int level = network->level_count - 1; level >= search->level; level--)
         SNUG_EACH_BIT (at, &roomy)
@@ -629,15 +630,15 @@ static snug_result carry_out(struct chooser *chooser, snug_gang_preemption *pree
 static snug_result make_room(snug_gang_search *search, snug_preempt_policy policy,
                              snug_gang_preemption *preemption, bool *fits)
 {
-    struct chooser chooser = { search, .ceiling = INT64_MIN, .exact_steps = EXACT_STEPS,
-                               .best = { SNUG_NO_COST } };
+    struct chooser chooser = { search, .domain = search->domain, .ceiling = INT64_MIN,
+                               .exact_steps = EXACT_STEPS, .best = { SNUG_NO_COST } };
     SNUG_TRY(snug_gang_targets_find(search, policy, &chooser.targets));
     SNUG_TRY(choose_victims(&chooser));
     if (chooser.best_domain != NULL)
         return carry_out(&chooser, preemption, fits);
     search->effort_left = has_effort(&chooser) ? search->effort_left : 0;
     chooser.ceiling = INT64_MAX;
-    set_eligible(&chooser, true);
+    set_eligible(&chooser, search->domain, true);
     return snug_gang_targets_apply(&chooser.targets);
 }
 
