@@ -321,7 +321,7 @@ static snug_result add_extended_resources(struct reading *reading)
         snug_pod_status(reading->message)->extendedresourceclaimstatus;
     const Snug__K8s__ResourceClaim *made =
         status ? find(reading, SNUG_KIND_RESOURCE_CLAIM, status->resourceclaimname) : NULL;
-    if (snug_allocation_of(made) != NULL)
+    if (made != NULL && snug_allocation_of(made) != NULL)
         SNUG_TRY(add_object(reading, claim, made));
     const snug_amounts request = reading->pod->request;
     for (size_t slot = SNUG_FIXED_SLOTS; slot < request.count; slot++) {

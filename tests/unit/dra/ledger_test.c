@@ -10,7 +10,7 @@
 
 /* clang-format off */
 #define GPUS(count) TEMPLATE("gpus-" #count, EXACTLY("r", "gpu", count, ""), "")
-#define CLAIMANT(name, template, spec) YAML_POD(name, "uid: " name, FROM_TEMPLATE(template) spec)
+#define CLAIMANT(name, template, spec) YAML_POD(name, "uid: " name, FROM_TEMPLATE(template) spec "")
 #define WITH_OWN_CLAIM(name) "--- {kind: Pod, metadata: {name: " name ", uid: " name "}, spec: {" FROM_TEMPLATE("gpus-2") "}, " \
                              "status: {resourceClaimStatuses: [{name: c, resourceClaimName: " name "}]}}\n"
 #define FIRST_FIT(name) ALLOCATED(name, "gpu", 2, "a", GPU_RESULT("a", "gpu-0") GPU_RESULT("a", "gpu-1"), CONSUMER(name))
