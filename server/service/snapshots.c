@@ -81,6 +81,9 @@ snug_result snug_snapshot_take(snug_service *service, snug_snapshots *snapshots,
         snapshots->readers[index]++;
         *taken = (snug_taken_snapshot){ snapshots->items[index].cluster, snapshots, index };
         taken->cluster.cancelled = cancelled;
+        /* Time alone does not outdate a snapshot, so its own may be hours old. */
+        SNUG_READ_LOCK(service, cluster);
+        taken->cluster.now = cluster->now;
     }
     pthread_mutex_unlock(&snapshots->lock);
     return result;
