@@ -6,6 +6,7 @@
 #include "server/service/assume.h"
 #include "server/service/extender.h"
 #include "server/service/gangs.h"
+#include "server/service/mover.h"
 
 /* A bind follows its filter within milliseconds, unless kube-scheduler has given the pod up. */
 enum {
@@ -328,6 +329,14 @@ static snug_result note_unjudged_gang(snug_pod_query *query)
                           "whether the rest of %s fits too", gang.name);
 }
 
+/* Which nodes rank last for a lone pod. */
+static snug_result steer(const snug_service *service, const snug_pod_query *query)
+{
+    query->fit->cycle.avoided = snug_nodes_left_to_gangs(service);
+    return snug_steer_to_kept_room(service, &query->view, &query->incoming.pod, query->pod,
+                                   &query->fit->cycle.avoided);
+}
+
 static snug_result judge(struct filtering *filtering, snug_asked_nodes asked, snug_error *error)
 {
     snug_pod_query *query = &filtering->query;
@@ -352,7 +361,7 @@ static snug_result judge(struct filtering *filtering, snug_asked_nodes asked, sn
                                     &filtering->member));
     if (filtering->member.gang != NULL)
         return filtering->member.is_deciding ? SNUG_OK : answer_member(filtering);
-    query->fit->cycle.avoided = snug_nodes_left_to_gangs(filtering->service);
+    SNUG_TRY(steer(filtering->service, query));
     const size_t shortlist = shortlist_size(filtering);
     SNUG_TRY(filtering->policy.client == SNUG_CLIENT_PLUGIN ? answer_plugin(filtering, shortlist)
                                                             : list_verdicts(filtering, shortlist));
@@ -426,7 +435,7 @@ snug_result snug_prioritize(snug_service *service, snug_call_policy policy,
     SNUG_TRY(snug_pod_query_read(&query, request->pod, request->manifest, error));
     SNUG_READ_LOCK(service, cluster);
     SNUG_TRY(snug_pod_query_prepare(&query, cluster, asked, error));
-    query.fit->cycle.avoided = snug_nodes_left_to_gangs(service);
+    SNUG_TRY(steer(service, &query));
     SNUG_TRY(snug_fit_narrow(query.fit, &query.nodes, NULL));
     uint8_t *by_id;
     SNUG_NEW(arena, by_id, query.nodes.size);

@@ -8,6 +8,7 @@
 #include "server/service/assume.h"
 #include "server/service/eviction.h"
 #include "server/service/gang_evictor.h"
+#include "server/service/mover.h"
 #include "server/service/reconcile.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
@@ -575,6 +576,9 @@ static snug_result search_on(struct search *search, const snug_cluster *snapshot
     SNUG_TRY(snug_gang_request_of(model, &search->scope, &search->request, search->error));
     if (snug_bitset_count(&search->avoided) > 0)
         search->request.avoided = &search->avoided;
+    SNUG_TRY(snug_steer_to_kept_room(search->service, &search->transaction.view,
+                                     model->members[0].pod, model->members[0].message,
+                                     &search->request.avoided));
     if (model->counts[SNUG_MEMBER_PENDING] + model->counts[SNUG_MEMBER_RESERVED] > 0)
         SNUG_TRY(place_needed(search));
     else if (search->surplus_count > 0)

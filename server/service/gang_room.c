@@ -8,6 +8,7 @@
 #include "scheduler/model/cluster/gang_index.h"
 #include "scheduler/model/cluster/node_table.h"
 #include "scheduler/model/k8s/names.h"
+#include "server/service/mover.h"
 #include "server/service/reconcile.h"
 #include "server/service/tracked_gangs.h"
 #include "server/system/clock.h"
@@ -180,6 +181,12 @@ snug_result snug_keep_room_of_lost_member(snug_service *service, snug_cluster *c
         !has_running_sibling(cluster, record))
         return SNUG_OK;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    /* A member that is being moved has its room elsewhere. */
+    const snug_view view = snug_view_of(cluster, &arena);
+    const snug_bitset *elsewhere = NULL;
+    SNUG_TRY(snug_steer_to_kept_room(service, &view, record->pod, lost, &elsewhere));
+    if (elsewhere != NULL)
+        return SNUG_OK;
     SNUG_GANGS_LOCK(service, gangs);
     snug_tracked_gang *gang;
     SNUG_TRY(find_gang(gangs, cluster, record, &arena, &gang));

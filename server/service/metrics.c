@@ -53,6 +53,14 @@ static const struct {
                                              "{reason=\"bind_failed\"}" },
     [SNUG_COUNTER_GANG_ROLLBACK] = { "snug_gang_rollbacks_total", "",
                                      "Partly bound gangs whose members were evicted." },
+    [SNUG_COUNTER_POD_MOVED] = { "snug_moves_total", "",
+                                 "Pods that snugd evicted under --defrag." },
+    [SNUG_COUNTER_MOVES_DONE] = { "snug_move_attempts_total", "{result=\"done\"}",
+                                  "Attempts to start a pod or gang by moving others." },
+    [SNUG_COUNTER_MOVES_STOPPED] = { "snug_move_attempts_total", "{result=\"stopped\"}" },
+    [SNUG_COUNTER_SUCCESSOR_MISSING] = { "snug_successors_missing_total", "",
+                                         "Moved pods whose successor was not bound while its room "
+                                         "was kept." },
 };
 
 static const char *const gang_waits[SNUG_WAIT_COUNT] = {

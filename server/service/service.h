@@ -34,6 +34,12 @@ typedef struct snug_service {
     unsigned evict_rate; /* eviction attempts a minute; 0 without --evict */
     unsigned gang_timeout, gang_repair_timeout, gang_leader_timeout; /* seconds */
     unsigned most_parked_binds;                                      /* each takes a connection */
+    struct {
+        bool is_on;
+        unsigned after, cool_down; /* seconds */
+        unsigned most_pods;
+        atomic_bool keeps_room; /* leave it zero; see mover.h */
+    } defrag;
     snug_kube *kube; /* NULL when files are the whole cluster */
 
     struct snug_shared_cluster *shared; /* reached only by SNUG_READ_LOCK and SNUG_WRITE_LOCK */

@@ -2,6 +2,7 @@
 #include "server/service/claim_bind.h"
 #include "server/service/gang_commit.h"
 #include "server/service/gangs.h"
+#include "server/service/mover.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
 #include "server/system/clock.h"
@@ -91,7 +92,7 @@ static snug_result find_pods(struct takeover *takeover)
 {
     SNUG_READ_LOCK(takeover->service, cluster);
     SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
-        if (record->pending == NULL ||
+        if (record->pending == NULL || snug_is_kept_room(record->assignment) ||
             (record->pod->gpu.resource == NULL && !record->pod->uses_dra) ||
             snug_pod_spec(record->pending)->n_schedulinggates > 0)
             continue;
@@ -210,6 +211,8 @@ void snug_take_over(snug_service *service, snug_watch_handle pods, snug_term ter
     if (service->election != NULL)
         catch_up(&takeover, pods);
     fence_all_in_view(&takeover);
+    while (goes_on(&takeover) && snug_moves_take_over(service, stopping) != SNUG_OK)
+        snug_sleep_ms(SNUG_API_RETRY_MS);
     while (goes_on(&takeover) && snug_gangs_take_over(service, stopping) != SNUG_OK)
         snug_sleep_ms(SNUG_API_RETRY_MS);
     if (goes_on(&takeover)) {

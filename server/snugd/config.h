@@ -23,6 +23,8 @@ typedef struct snug_config {
     bool gpu_rules_only;
     bool evict, strict_budgets, preempt_other_schedulers;
     unsigned evict_rate;
+    bool defrag;
+    unsigned defrag_after, defrag_cool_down, defrag_max_pods;
     unsigned gang_timeout, gang_repair_timeout, gang_leader_timeout;
     const char **topology_levels;
     size_t topology_level_count;

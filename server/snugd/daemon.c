@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "server/service/gangs.h"
+#include "server/service/mover.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
 #include "server/snugd/setup.h"
@@ -11,7 +12,7 @@
 enum {
     PREEMPT_WORKERS = 2,
     SLOW_QUEUE = 64,
-    UPKEEP_JOBS = 6,
+    UPKEEP_JOBS = 7,
     SYNC_POLL_US = 5000,
     TICK_US = 50000,
     WAKE_EVERY_MS = 100
@@ -109,6 +110,17 @@ static void run_gangs(void *argument)
         snug_gangs_tick(&daemon->service, &daemon->stopping);
 }
 
+static void run_mover(void *argument)
+{
+    snug_daemon *daemon = argument;
+    SNUG_SCOPED(snug_mover_release) snug_mover mover = { &daemon->service, &daemon->stopping };
+    while (!atomic_load(&daemon->stopping)) {
+        const int64_t began = snug_thread_cpu_ns();
+        snug_mover_tick(&mover);
+        snug_mover_rest(&mover, snug_thread_cpu_ns() - began);
+    }
+}
+
 static void check_allocations(void *argument)
 {
     snug_daemon *daemon = argument;
@@ -182,6 +194,10 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     service->startup_timeout = config->startup_timeout;
     service->bind_delay_ms = config->bind_delay_ms;
     service->evict_rate = config->evict ? config->evict_rate : 0;
+    service->defrag.is_on = config->defrag;
+    service->defrag.after = config->defrag_after;
+    service->defrag.cool_down = config->defrag_cool_down;
+    service->defrag.most_pods = config->defrag_max_pods;
     service->gang_timeout = config->gang_timeout;
     service->gang_repair_timeout = config->gang_repair_timeout;
     service->gang_leader_timeout = config->gang_leader_timeout;
@@ -206,6 +222,8 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
         SNUG_TRY(snug_workers_submit(daemon->upkeep, run_evictor, daemon));
         SNUG_TRY(snug_workers_submit(daemon->upkeep, run_gangs, daemon));
         SNUG_TRY(snug_workers_submit(daemon->upkeep, check_allocations, daemon));
+        if (config->defrag)
+            SNUG_TRY(snug_workers_submit(daemon->upkeep, run_mover, daemon));
     }
     SNUG_TRY(snug_workers_submit(daemon->upkeep, run_surveyor, daemon));
     return snug_workers_submit(daemon->upkeep, keep_up, daemon);

@@ -33,6 +33,8 @@ snug_result snug_cluster_files_load(const snug_config *config, snug_cluster *clu
 }
 
 enum {
+    LEAST_COOL_DOWN = 60,
+    MOST_PODS_MOVED = 128, /* so that a plan fits an annotation */
     LONGEST_BIND_DELAY_MS = 1000,
     LEAST_REQUEST_MEMORY_MIB = 16,
     LONGEST_CLIENT_TIMEOUT = 24 * 60 * 60,
@@ -55,6 +57,12 @@ static snug_result check_port_settings(const snug_config *config, snug_error *er
                  LEAST_REQUEST_MEMORY_MIB);
     SNUG_REQUIRE(config->bind_delay_ms <= LONGEST_BIND_DELAY_MS, error, "--bind-delay-ms",
                  "found %u, expected %d or less", config->bind_delay_ms, LONGEST_BIND_DELAY_MS);
+    SNUG_REQUIRE(!config->defrag || config->evict, error, "--defrag", "it needs --evict");
+    SNUG_REQUIRE(config->defrag_cool_down >= LEAST_COOL_DOWN, error, "--defrag-cool-down",
+                 "expected 1m or more");
+    SNUG_REQUIRE(config->defrag_max_pods > 0 && config->defrag_max_pods <= MOST_PODS_MOVED, error,
+                 "--defrag-max-pods", "found %u, expected 1 to %d", config->defrag_max_pods,
+                 MOST_PODS_MOVED);
     SNUG_REQUIRE(config->gang_timeout > 0, error, "--gang-timeout", "expected 1s or more");
     SNUG_REQUIRE(config->gang_repair_timeout > 0, error, "--gang-repair-timeout",
                  "expected 1s or more");

@@ -4,9 +4,11 @@
 #include <snug/k8s/api.pb-c.h>
 
 #include "scheduler/codec/decode.h"
+#include "scheduler/codec/encode.h"
 #include "scheduler/codec/timestamp.h"
 #include "server/kube/envelope.h"
 #include "server/service/gangs.h"
+#include "server/service/move_attempt.h"
 #include "server/service/reconcile.h"
 #include "server/system/clock.h"
 #include "server/system/log.h"
@@ -42,6 +44,7 @@ static struct {
     snug_text calls, events;
     bool is_watch_stopped;
     snug_evictor evictor;
+    snug_mover mover;
     snug_claim_upkeep claims;
     int64_t next_nomination_check;
     atomic_int_least64_t ms;
@@ -99,8 +102,35 @@ static char *keep(const char *text)
 
 static void write_member(snug_text *out, const char *key, const char *value)
 {
-    if (value != NULL)
-        snug_text_printf(out, ",\"%s\":\"%s\"", key, value);
+    if (value == NULL)
+        return;
+    snug_text_printf(out, ",\"%s\":", key);
+    snug_json_string(out, value);
+}
+
+static void write_time(snug_text *out, const char *key, int64_t seconds)
+{
+    if (seconds == 0)
+        return;
+    snug_text_printf(out, ",\"%s\":\"", key);
+    snug_timestamp_format(out, seconds);
+    snug_text_puts(out, "\"");
+}
+
+static void write_conditions(snug_text *out, const fake_pod *pod)
+{
+    snug_text_puts(out, ",\"conditions\":[{\"type\":\"Test\"");
+    if (pod->is_unschedulable) {
+        snug_text_puts(out, "},{\"type\":\"PodScheduled\",\"reason\":\"Unschedulable\"");
+        write_time(out, "lastTransitionTime", pod->created);
+    }
+    if (pod->moving.status != NULL) {
+        snug_text_puts(out, "},{\"type\":\"snug.scheduler/MovingPods\"");
+        write_member(out, "status", pod->moving.status);
+        write_member(out, "message", pod->moving.message);
+        write_time(out, "lastTransitionTime", pod->moving.since);
+    }
+    snug_text_puts(out, "}]");
 }
 
 static const char *json_of(const fake_pod *pod, snug_arena *arena)
@@ -110,15 +140,20 @@ static const char *json_of(const fake_pod *pod, snug_arena *arena)
                      pod->version);
     write_member(&out, "name", pod->name);
     write_member(&out, "uid", pod->name);
-    if (pod->deleted_at != 0) {
-        snug_text_puts(&out, ",\"deletionTimestamp\":\"");
-        snug_timestamp_format(&out, pod->deleted_at);
-        snug_text_puts(&out, "\"");
+    write_time(&out, "creationTimestamp", pod->created);
+    write_time(&out, "deletionTimestamp", pod->deleted_at);
+    if (pod->owner != NULL) {
+        snug_text_puts(&out, ",\"ownerReferences\":[{\"kind\":\"ReplicaSet\",\"controller\":true");
+        write_member(&out, "name", pod->owner);
+        snug_text_puts(&out, "}]");
     }
     snug_text_puts(&out, ",\"annotations\":{\"test\":\"\"");
     write_member(&out, "snug.scheduler/require", pod->needs_nvlink ? "nvlink" : NULL);
     write_member(&out, "snug.scheduler/gpus", pod->annotated_gpus);
     write_member(&out, "snug.scheduler/hold", pod->hold);
+    write_member(&out, "snug.scheduler/movable", pod->movable);
+    write_member(&out, "snug.scheduler/moves", pod->moves);
+    write_member(&out, "snug.scheduler/moved", pod->moved);
     write_member(&out, "snug.scheduler/gang", pod->gang);
     write_member(&out, "snug.scheduler/gang-size", pod->gang_size);
     write_member(&out, "snug.scheduler/within", pod->within);
@@ -135,9 +170,7 @@ static const char *json_of(const fake_pod *pod, snug_arena *arena)
             &out, ",\"resourceClaims\":[{\"name\":\"c\",\"resourceClaimName\":\"%s\"}]", pod->name);
     snug_text_printf(&out, "},\"status\":{\"phase\":\"%s\"", pod->node ? "Running" : "Pending");
     write_member(&out, "nominatedNodeName", pod->nominated);
-    if (pod->is_unschedulable)
-        snug_text_puts(
-            &out, ",\"conditions\":[{\"type\":\"PodScheduled\",\"reason\":\"Unschedulable\"}]");
+    write_conditions(&out, pod);
     snug_text_puts(&out, "}}");
     return snug_text_take(&out, arena);
 }
@@ -191,6 +224,8 @@ fake_pod *add_pod(fake_pod pod)
     LOCK_FAKE();
     must(fake.pod_count < MOST_PODS);
     pod.name = keep(pod.name);
+    if (pod.created == 0 && service.defrag.is_on)
+        pod.created = wall_seconds();
     touch(&pod);
     fake.pods[fake.pod_count] = pod;
     return &fake.pods[fake.pod_count++];
@@ -266,11 +301,13 @@ static const char *verb_of(const struct request *request, const char *subresourc
     if (snug_equal(subresource, "/binding"))
         return "bind";
     if (snug_equal(subresource, "/status"))
-        return "unnominate";
+        return strstr(body, "conditions") ? "record" : "unnominate";
     if (snug_equal(subresource, "/eviction"))
         return strstr(body, "dryRun") ? "try-evict" : "evict";
     if (strstr(body, "snug.scheduler/fence") != NULL)
         return "fence";
+    if (strstr(body, "snug.scheduler/moved") != NULL)
+        return "mark";
     return strstr(body, ":null") ? "unhold" : "hold";
 }
 
@@ -345,6 +382,21 @@ static int serve_binding(const struct request *request)
     return 201;
 }
 
+static void serve_condition(const struct request *request)
+{
+    fake_pod *pod = request->pod;
+    const snug_doc *annotations = snug_doc_find(request->json, "metadata.annotations");
+    if (annotations != NULL) {
+        SNUG_EACH_CHILD (plan, annotations)
+            pod->moves = keep(plan->text);
+    }
+    SNUG_EACH_CHILD (condition, snug_doc_find(request->json, "status.conditions")) {
+        pod->moving.status = keep(snug_doc_text(condition, "status"));
+        pod->moving.message = keep(snug_doc_text(condition, "message"));
+        pod->moving.since = wall_seconds();
+    }
+}
+
 static int serve_pod(struct request *request)
 {
     fake_pod *pod = request->pod;
@@ -366,6 +418,10 @@ static int serve_pod(struct request *request)
         pod->deleted_at = wall_seconds() + 120;
     if (snug_equal(verb, "unnominate"))
         pod->nominated = NULL;
+    if (snug_equal(verb, "mark"))
+        pod->moved = "";
+    if (snug_equal(verb, "record"))
+        serve_condition(request);
     if (snug_equal(verb, "unhold"))
         pod->hold = NULL;
     if (snug_equal(verb, "hold")) {
@@ -476,6 +532,8 @@ void pass_time(int64_t ms)
         finish_work();
         snug_claim_upkeep_tick(&fake.claims);
         snug_evictor_tick(&fake.evictor);
+        if (service.defrag.is_on)
+            snug_mover_tick(&fake.mover);
         snug_clear_stuck_nominations(&service, &fake.next_nomination_check);
     }
 }
@@ -630,6 +688,13 @@ static void list_again(void *unused)
     catch_up();
 }
 
+void restart_mover(void)
+{
+    snug_mover_release(&fake.mover);
+    fake.mover = (snug_mover){ &service, &never };
+    fixture_ok(snug_keep_attempt_room(&service, NULL), NULL);
+}
+
 void take_over(void)
 {
     snug_take_over(&service, (snug_watch_handle){ watch_position, list_again },
@@ -653,6 +718,7 @@ void start_fake_cluster(void)
     service.most_parked_binds = 512;
     atomic_store(&service.taken_over, 1);
     fake.evictor.service = &service;
+    fake.mover = (snug_mover){ &service, &never };
     fake.claims.service = &service;
     snug_error error = { 0 };
     fixture_ok(snug_kube_open_handler(handle, &service.kube, &error), &error);
@@ -665,6 +731,7 @@ void start_fake_cluster(void)
 
 void stop_fake_cluster(void)
 {
+    snug_mover_release(&fake.mover);
     snug_gangs_stop(&service);
     finish_work();
     snug_election_close(service.election);

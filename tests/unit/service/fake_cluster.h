@@ -19,7 +19,14 @@ typedef struct fake_pod {
     const char *gang, *gang_size, *within, *plan, *commit; /* annotations; each may be NULL */
     bool has_succeeded; /* which the watch reports as its deletion */
     bool is_gone, is_unschedulable;
-    bool has_claim; /* see fake_claims.h */
+    bool has_claim;                      /* see fake_claims.h */
+    const char *owner;                   /* a ReplicaSet; may be NULL */
+    const char *movable, *moves, *moved; /* annotations; each may be NULL */
+    int64_t created;                     /* in Unix seconds; under --defrag, add_pod sets it */
+    struct {
+        const char *status, *message;
+        int64_t since;
+    } moving; /* the condition, if it has a status */
     int version, watched_version;
 } fake_pod;
 
@@ -57,8 +64,8 @@ void on_sleep(void (*hook)(void));
 
 /*
  * A call to the API server is named by a verb and its pod: "get p", "bind p", "fence p", "hold p",
- * "unhold p", "try-evict p", "evict p" and "unnominate p". The others are "list", "get lease" and
- * "put lease".
+ * "unhold p", "try-evict p", "evict p", "unnominate p", "record p" and "mark p". The others are
+ * "list", "get lease" and "put lease".
  */
 enum {
     NO_REPLY = 0,
@@ -117,6 +124,9 @@ void set_lease_holder(const char *holder);
 
 /* One read or renewal of the Lease. */
 void poll_lease(void);
+
+/* The mover forgets its attempt, and the ledger its stand-ins, as after a restart. */
+void restart_mover(void);
 
 /* Takes over in the term that the service holds. A list always catches the watch up. */
 void take_over(void);
