@@ -442,7 +442,8 @@ static snug_result leave_to_gangs(snug_service *service, const snug_bitset *node
     SNUG_WRITE_LOCK(service, cluster);
     snug_node_set_clear(&service->gangs->left_to_gangs);
     SNUG_EACH_BIT (id, nodes)
-        SNUG_TRY(snug_node_set_add(&service->gangs->left_to_gangs, id));
+        if (cluster->nodes[id] != NULL)
+            SNUG_TRY(snug_node_set_add(&service->gangs->left_to_gangs, id));
     return SNUG_OK;
 }
 

@@ -153,7 +153,8 @@ typedef struct snug_tracked_gangs {
 
 /* Declares `name` and holds its lock, which the functions below need, to the end of the scope. */
 #define SNUG_GANGS_LOCK(service, name) \
-    SNUG_SCOPED(snug_gangs_unlock) snug_tracked_gangs *const name = snug_gangs_lock(service)
+    SNUG_SCOPED(snug_gangs_unlock)     \
+    SNUG_UNUSED snug_tracked_gangs *const name = snug_gangs_lock(service)
 
 snug_tracked_gangs *snug_gangs_lock(snug_service *service);
 void snug_gangs_unlock(snug_tracked_gangs *const *gangs);

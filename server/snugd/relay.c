@@ -25,7 +25,7 @@ struct transfer {
     struct curl_slist *headers, *connect_to;
     snug_text reply;
     char detail[CURL_ERROR_SIZE];
-    struct transfer *prev, *next;
+    struct transfer *next;
 };
 
 struct snug_relay {
@@ -42,15 +42,13 @@ struct snug_relay {
     bool is_closing;
 };
 
-static void discard(struct transfer **transfer)
+static void discard(struct transfer *transfer)
 {
-    if (*transfer == NULL)
-        return;
-    curl_easy_cleanup((*transfer)->handle);
-    curl_slist_free_all((*transfer)->headers);
-    curl_slist_free_all((*transfer)->connect_to);
-    snug_text_release(&(*transfer)->reply);
-    free(*transfer);
+    curl_easy_cleanup(transfer->handle);
+    curl_slist_free_all(transfer->headers);
+    curl_slist_free_all(transfer->connect_to);
+    snug_text_release(&transfer->reply);
+    free(transfer);
 }
 
 static size_t on_body(char *bytes, size_t size, size_t count, void *context)
@@ -181,7 +179,7 @@ static snug_result read_outcome(const struct transfer *transfer, CURLcode outcom
 static void finish(snug_relay *relay, struct transfer *transfer, CURLcode outcome)
 {
     curl_multi_remove_handle(relay->multi, transfer->handle);
-    DL_DELETE(relay->running, transfer);
+    LL_DELETE(relay->running, transfer);
     pthread_mutex_lock(&relay->lock);
     relay->room++;
     pthread_cond_signal(&relay->has_room);
@@ -189,7 +187,7 @@ static void finish(snug_relay *relay, struct transfer *transfer, CURLcode outcom
     snug_error error = { 0 };
     const snug_result result = read_outcome(transfer, outcome, &error);
     transfer->call.done(transfer->call.context, result, snug_text_bytes(&transfer->reply), &error);
-    discard(&transfer);
+    discard(transfer);
 }
 
 /* False once the relay is closing. */
@@ -202,7 +200,7 @@ static bool add_started(snug_relay *relay)
     pthread_mutex_unlock(&relay->lock);
     for (struct transfer *transfer = started, *next; transfer != NULL; transfer = next) {
         next = transfer->next;
-        DL_APPEND(relay->running, transfer);
+        LL_PREPEND(relay->running, transfer);
         if (curl_multi_add_handle(relay->multi, transfer->handle) != CURLM_OK)
             finish(relay, transfer, CURLE_OUT_OF_MEMORY);
     }
@@ -246,16 +244,19 @@ static void *drive(void *argument)
 
 snug_result snug_relay_post(snug_relay *relay, snug_relay_call call, snug_error *error)
 {
-    SNUG_SCOPED(discard) struct transfer *transfer = calloc(1, sizeof *transfer);
-    SNUG_ENSURE(transfer != NULL, SNUG_ERR_NO_MEMORY);
+    struct transfer *transfer;
+    SNUG_KEEP(transfer, calloc(1, sizeof *transfer));
     transfer->call = call;
-    SNUG_TRY(prepare(transfer, &relay->tls, error));
+    const snug_result result = prepare(transfer, &relay->tls, error);
+    if (result != SNUG_OK) {
+        discard(transfer);
+        return result;
+    }
     pthread_mutex_lock(&relay->lock);
     while (relay->room == 0)
         pthread_cond_wait(&relay->has_room, &relay->lock);
     relay->room--;
-    DL_APPEND(relay->started, transfer);
-    transfer = NULL;
+    LL_APPEND(relay->started, transfer);
     pthread_mutex_unlock(&relay->lock);
     curl_multi_wakeup(relay->multi);
     return SNUG_OK;
