@@ -2,10 +2,14 @@
 
 #include <stdlib.h>
 
+#include "scheduler/admission/selector_text.h"
 #include "scheduler/codec/spelling.h"
 #include "scheduler/explain/claims.h"
 #include "scheduler/gpu/nics.h"
 #include "scheduler/model/k8s/names.h"
+#include "scheduler/pool/definitions.h"
+#include "scheduler/pool/gpu_model.h"
+#include "scheduler/pool/node_template.h"
 
 /* Splits the GPUs into the sets that these links connect. Without links each stands alone. */
 static snug_result list_sets(const snug_gpu_mask *peers, snug_gpu_mask all, snug_arena *arena,
@@ -181,7 +185,8 @@ static snug_result report_shares(const snug_node *node, snug_arena *arena,
     return SNUG_OK;
 }
 
-static snug_result report_node(const snug_node *node, snug_gpu_memo *memo, snug_arena *arena,
+static snug_result report_node(const snug_node *node, const snug_catalog *catalog,
+                               snug_gpu_memo *memo, snug_arena *arena,
                                Snug__V1__ListNodesResponse *response)
 {
     const snug_machine_gpus *gpus = &node->machine->gpus;
@@ -190,6 +195,10 @@ static snug_result report_node(const snug_node *node, snug_gpu_memo *memo, snug_
     SNUG_PUSH(arena, response->nodes, response->n_nodes, report);
     SNUG_KEEP(report->name, snug_arena_strdup(arena, snug_node_name(node)));
     SNUG_KEEP(report->problem, snug_arena_strdup(arena, gpus->problem ? gpus->problem : ""));
+    SNUG_KEEP(report->model,
+              snug_gpu_model_of(node->machine,
+                                snug_catalog_find(catalog, snug_machine_type(node->machine)),
+                                arena));
     report->links = link_source(node);
     report->cordoned = node->machine->cordoned;
     if (gpus->resource != NULL) {
@@ -237,15 +246,22 @@ snug_result snug_list_nodes(const snug_cluster *cluster, const Snug__V1__ListNod
     SNUG_TRY(snug_nodes_by_name(cluster, &scratch, &nodes));
     SNUG_REPLY(arena, response, list_nodes_response);
 
-    for (size_t i = 0; i < request->n_node_names; i++) {
-        const snug_node *node = snug_view_find(&view, request->node_names[i]);
-        SNUG_TRY(node ? report_node(node, memo, arena, response)
-                      : no_such_node(nodes, request->node_names[i], error));
+    snug_scope scope = snug_scope_borrowing(&cluster->symbols, &scratch);
+    snug_selector selector;
+    snug_catalog catalog;
+    SNUG_TRY_AT(snug_selector_parse(&scope, request->selector, &selector, error), error,
+                "selector");
+    SNUG_TRY(snug_catalog_of(cluster, &scratch, &catalog, error));
+    const bool by_name = request->n_node_names > 0;
+    for (size_t i = 0; i < (by_name ? request->n_node_names : nodes.count); i++) {
+        const snug_node *node =
+            by_name ? snug_view_find(&view, request->node_names[i]) : nodes.items[i];
+        if (node == NULL)
+            return no_such_node(nodes, request->node_names[i], error);
+        if ((by_name || node->machine->gpus.resource != NULL || snug_node_uses_dra(node)) &&
+            snug_selector_matches(&selector, node->machine->labels))
+            SNUG_TRY(report_node(node, &catalog, memo, arena, response));
     }
-    for (size_t i = 0; request->n_node_names == 0 && i < nodes.count; i++)
-        if (nodes.items[i]->machine->gpus.resource != NULL || snug_node_uses_dra(nodes.items[i]))
-            SNUG_TRY(report_node(nodes.items[i], memo, arena, response));
-
     SNUG_TRY(snug_list_domains(&view, arena, response));
 
     snug_notes warnings = { 0 };

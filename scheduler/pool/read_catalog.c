@@ -1,6 +1,7 @@
 /* snug's own format: a Catalog in a file, or the pools of a request. */
 #include "scheduler/catalog/check.h"
 #include "scheduler/pool/definitions.h"
+#include "scheduler/pool/node_prices.h"
 
 #define API_VERSION "snug.scheduler/v1"
 
@@ -42,6 +43,8 @@ static snug_result load(const snug_doc *doc SNUG_UNUSED, void *message, snug_clu
     SNUG_REQUIRE(snug_equal(file->kind, "Catalog"), error, "kind", "found \"%s\", expected Catalog",
                  file->kind);
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
+    snug_scope scope = snug_scope_borrowing(&cluster->symbols, &scratch);
+    SNUG_TRY(snug_node_prices_add(&(snug_node_prices){ 0 }, file, &scope, error));
     snug_catalog catalog;
     SNUG_TRY(snug_catalog_of(cluster, &scratch, &catalog, error));
     return snug_catalog_add_all(&catalog, file->instance_types, file->n_instance_types, error);
