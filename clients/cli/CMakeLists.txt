@@ -1,7 +1,17 @@
 # Everything but main, so that the unit tests can link it.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-add_library(snug_cli STATIC ${sources})
+set(style_sheet ${CMAKE_CURRENT_SOURCE_DIR}/audit.css)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/audit_css.inc)
+add_custom_command(
+    OUTPUT ${embedded}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${style_sheet} -DOUTPUT=${embedded}
+            -P ${PROJECT_SOURCE_DIR}/proto/embed.cmake
+    DEPENDS ${style_sheet}
+    COMMENT "Embedding the audit's style sheet")
+
+add_library(snug_cli STATIC ${sources} ${embedded})
+target_include_directories(snug_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(snug_cli PUBLIC snug_client snug_kube snug_transport)
 
 add_executable(snug main.c)

@@ -1,5 +1,6 @@
 /* snug audit */
 #include "scheduler/audit/audit.h"
+#include "clients/cli/audit_html.h"
 #include "clients/cli/audit_text.h"
 #include "clients/cli/backend.h"
 
@@ -19,25 +20,36 @@ static snug_result run(snug_cli *cli, snug_error *error)
     SNUG_TRY(ask(cli, &report, error));
     if (snug_cli_print_json(cli, &report->base))
         return SNUG_OK;
-    SNUG_TRY(snug_print_audit(&cli->page, report));
-    snug_cli_print_warnings(cli, report->warnings, report->n_warnings);
-    return SNUG_OK;
+    if (cli->options->output == SNUG_OUTPUT_HTML)
+        return snug_write_audit_html(cli, report);
+    return snug_print_audit(cli, report);
 }
 
-static const snug_flag flags[] = { SNUG_CLUSTER_FLAGS, SNUG_OUTPUT_FLAG, SNUG_HELP_FLAG };
+static const char *const formats[] = {
+    [SNUG_OUTPUT_TEXT] = "text", [SNUG_OUTPUT_JSON] = "json", [SNUG_OUTPUT_HTML] = "html", NULL
+};
+
+static const snug_flag flags[] = {
+    SNUG_CLUSTER_FLAGS,
+    { "output", SNUG_FLAG_CHOICE, offsetof(snug_cli_options, output), "the format", 'o', "FORMAT",
+      "text", formats },
+    SNUG_HELP_FLAG,
+};
 
 const snug_command snug_command_audit = {
     .name = "audit",
-    .summary = "Say what idle and stranded GPUs cost, and what snug's placement would save",
+    .summary = "Say which GPUs are being lost, what that costs, and what to do next",
     .details =
-        "Reports the GPUs that are stranded and why, what the idle ones cost, the pods on\n"
-        "poor links, the pending pods that snug would place, and how many nodes the running\n"
-        "pods would need under snug's placement. It only lists objects, and needs nothing\n"
-        "of snug in the cluster.\n"
+        "Reports the idle GPUs that the waiting or the usual pods cannot use, how long pods\n"
+        "have waited, gangs that are partly bound or too spread, and totals by GPU model,\n"
+        "network domain and namespace. It only lists objects, and needs nothing of snug in\n"
+        "the cluster. Prices come from a Catalog, by instance type, GPU model or selector.\n"
         "\n"
         "Exit status: 0 whatever it finds, 2 on an error.",
     .examples = "# The cluster of the current kubeconfig context\n"
                 "audit\n"
+                "# One page with a map, to hand on\n"
+                "audit -o html > audit.html\n"
                 "# A dump from kubectl get nodes,pods -A -o yaml, at your own prices\n"
                 "audit --cluster dump.yaml --cluster catalog.yaml\n",
     .flags = { flags, SNUG_COUNT(flags) },

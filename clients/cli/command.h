@@ -7,6 +7,7 @@
 typedef enum snug_output {
     SNUG_OUTPUT_TEXT,
     SNUG_OUTPUT_JSON,
+    SNUG_OUTPUT_HTML, /* only of an audit */
 } snug_output;
 
 /* The flags that commands share. A command's own options begin with these. */

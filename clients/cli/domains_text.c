@@ -38,11 +38,6 @@ static snug_result draw_nodes(const snug_page *page, const snug_table *nodes,
     return SNUG_OK;
 }
 
-static char *part_of(snug_arena *arena, uint64_t part, uint64_t whole)
-{
-    return snug_arena_printf(arena, "%s of %s", snug_figure(part).text, snug_figure(whole).text);
-}
-
 static snug_result describe(const snug_page *page, const snug_table *nodes,
                             const Snug__V1__NodeDomain *domain, snug_row *row)
 {
@@ -51,12 +46,26 @@ static snug_result describe(const snug_page *page, const snug_table *nodes,
     *row = (snug_row){ { { 0 }, { .right = true }, { .right = true } } };
     SNUG_KEEP(row->cells[0].text, snug_arena_printf(arena, "%*s%s %s", indent, "",
                                                     snug_level_noun(domain->label), domain->value));
-    SNUG_KEEP(row->cells[1].text, part_of(arena, domain->free_gpus, domain->gpus));
-    SNUG_KEEP(row->cells[2].text, part_of(arena, domain->free_nodes, domain->node_count));
+    SNUG_KEEP(row->cells[1].text, snug_part_of(arena, domain->free_gpus, domain->gpus));
+    SNUG_KEEP(row->cells[2].text, snug_part_of(arena, domain->free_nodes, domain->node_count));
     return draw_nodes(page, nodes, domain, &row->cells[3].text);
 }
 
-snug_result snug_print_domains(snug_page *page, const Snug__V1__ListNodesResponse *response)
+/* The depth from which on they no longer all fit in so many rows. The widest are always shown. */
+static uint32_t depth_left_out(const Snug__V1__ListNodesResponse *response, size_t most)
+{
+    size_t rows = 0;
+    for (uint32_t depth = 0; depth < SNUG_LEVEL_SLOTS; depth++) {
+        for (size_t i = 0; i < response->n_domains; i++)
+            rows += response->domains[i]->depth == depth;
+        if (rows > most && depth > 0)
+            return depth;
+    }
+    return UINT32_MAX;
+}
+
+snug_result snug_print_domains(snug_page *page, const Snug__V1__ListNodesResponse *response,
+                               size_t most)
 {
     if (response->n_domains == 0)
         return SNUG_OK;
@@ -75,10 +84,18 @@ snug_result snug_print_domains(snug_page *page, const Snug__V1__ListNodesRespons
                             { "FREE GPUS", SNUG_FAINT, true },
                             { "FREE NODES", SNUG_FAINT, true },
                             { "NODES", SNUG_FAINT } } };
-    for (size_t i = 0; i < response->n_domains; i++)
-        SNUG_TRY(describe(page, &nodes, response->domains[i], &rows[1 + i]));
+    const uint32_t left_out = depth_left_out(response, most);
+    size_t shown = 0;
+    for (size_t i = 0; i < response->n_domains && shown < most; i++)
+        if (response->domains[i]->depth < left_out)
+            SNUG_TRY(describe(page, &nodes, response->domains[i], &rows[++shown]));
     snug_page_paragraph(page);
-    snug_page_table(page, 0, rows, 1 + response->n_domains);
+    snug_page_table(page, 0, rows, 1 + shown);
+    if (shown < response->n_domains) {
+        snug_page_line(page, 0);
+        snug_page_put(page, SNUG_FAINT, "and %s; select some with -l, or give --all",
+                      snug_counted(response->n_domains - shown, "more domain").text);
+    }
     snug_page_line(page, 0);
     snug_page_put(page, SNUG_FAINT, "%s",
                   snug_page_glyph(page, "□ free node  ▣ partly used  ■ full  × cordoned",

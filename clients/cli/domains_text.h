@@ -4,5 +4,6 @@
 #include "clients/cli/page.h"
 #include "snug/v1/planner.pb-c.h"
 
-/* Prints nothing where no node has a topology label. */
-snug_result snug_print_domains(snug_page *page, const Snug__V1__ListNodesResponse *response);
+/* At most so many rows, the widest domains first. Nothing where no node has a topology label. */
+snug_result snug_print_domains(snug_page *page, const Snug__V1__ListNodesResponse *response,
+                               size_t most);

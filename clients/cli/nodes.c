@@ -1,9 +1,21 @@
 /* snug nodes */
 #include "clients/cli/backend.h"
 #include "clients/cli/domains_text.h"
+#include "clients/cli/nodes_summary.h"
 #include "clients/cli/phrase.h"
 #include "scheduler/explain/explain.h"
 #include "scheduler/model/k8s/names.h"
+
+enum {
+    MOST_NODES_DRAWN = 24, /* unless they are named, or all are asked for */
+    MOST_DOMAINS_DRAWN = 40,
+};
+
+struct options {
+    snug_cli_options shared;
+    const char *selector;
+    bool draws_all;
+};
 
 static const Snug__V1__GpuHolder *holder_of(const Snug__V1__NodeGpus *node, uint32_t gpu)
 {
@@ -262,7 +274,10 @@ static snug_result ask(snug_cli *cli, const Snug__V1__ListNodesRequest *request,
 
 static snug_result run(snug_cli *cli, snug_error *error)
 {
+    const struct options *options = (const struct options *)cli->options;
     Snug__V1__ListNodesRequest request = SNUG__V1__LIST_NODES_REQUEST__INIT;
+    if (options->selector != NULL)
+        request.selector = (char *)options->selector;
     for (size_t i = 0; i < cli->operands.count; i++) {
         const char *name = cli->operands.words[i];
         name += snug_starts_with(name, "node/") ? strlen("node/") : 0;
@@ -272,14 +287,29 @@ static snug_result run(snug_cli *cli, snug_error *error)
     SNUG_TRY(ask(cli, &request, &response, error));
     if (snug_cli_print_json(cli, &response->base))
         return SNUG_OK;
-    SNUG_TRY(print_nodes(&cli->page, response));
-    if (request.n_node_names == 0)
-        SNUG_TRY(snug_print_domains(&cli->page, response));
+    const bool by_name = request.n_node_names > 0;
+    if (response->n_nodes == 0 && !snug_is_empty(request.selector))
+        snug_page_put(&cli->page, SNUG_PLAIN, "No GPU node matches %s.", request.selector);
+    else if (response->n_nodes > MOST_NODES_DRAWN && !by_name && !options->draws_all)
+        SNUG_TRY(snug_print_nodes_summary(&cli->page, response));
+    else
+        SNUG_TRY(print_nodes(&cli->page, response));
+    if (!by_name)
+        SNUG_TRY(snug_print_domains(&cli->page, response,
+                                    options->draws_all ? SIZE_MAX : MOST_DOMAINS_DRAWN));
     snug_cli_print_warnings(cli, response->warnings, response->n_warnings);
     return SNUG_OK;
 }
 
-static const snug_flag flags[] = { SNUG_CLUSTER_FLAGS, SNUG_OUTPUT_FLAG, SNUG_HELP_FLAG };
+static const snug_flag flags[] = {
+    { "selector", SNUG_FLAG_TEXT, offsetof(struct options, selector),
+      "only nodes with these labels", 'l', "SELECTOR" },
+    { "all", SNUG_FLAG_SWITCH, offsetof(struct options, draws_all),
+      "draw every node and domain, however many there are" },
+    SNUG_CLUSTER_FLAGS,
+    SNUG_OUTPUT_FLAG,
+    SNUG_HELP_FLAG,
+};
 
 const snug_command snug_command_nodes = {
     .name = "nodes",
@@ -290,12 +320,14 @@ const snug_command snug_command_nodes = {
                "\"assumed\" where the pod was bound without snug. On a node with snug-agent they\n"
                "are \"observed\", or \"enforced\" if the agent handed them out.\n"
                "Then it draws the network domains, such as zones and NVLink cliques, that the\n"
-               "nodes' labels describe.",
+               "nodes' labels describe. More than 24 nodes are summarised by GPU model.",
     .examples = "# Where is a linked set still free?\n"
                 "nodes\n"
+                "# The nodes of one zone\n"
+                "nodes -l topology.kubernetes.io/zone=us-east-1a\n"
                 "# One node, as a running snugd sees it\n"
                 "nodes gpu-7 --server 127.0.0.1:50051\n",
     .flags = { flags, SNUG_COUNT(flags) },
-    .options_size = sizeof(snug_cli_options),
+    .options_size = sizeof(struct options),
     .run = run,
 };

@@ -56,7 +56,7 @@ static inline const char *snug_page_glyph(const snug_page *page, const char *uni
 }
 
 enum {
-    SNUG_MOST_COLUMNS = 5
+    SNUG_MOST_COLUMNS = 8
 };
 
 typedef struct snug_row {

@@ -73,6 +73,15 @@ groups:
         annotations:
           summary: One filter call in a hundred takes snugd over 100 ms.
 
+      - alert: SnugPodsWaitBesideIdleGpus
+        expr: |
+          min by (cluster, namespace, job, state)
+            (snug_waiting_longest_seconds{state=~"Fragmented|Fits"}) > 900
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A GPU pod has waited {{ $value | humanizeDuration }} although enough GPUs are idle ({{ $labels.state }}).
+
       - alert: SnugGpusStranded
         expr: |
           min by (cluster, namespace, job)

@@ -1,15 +1,18 @@
 /* The gangs that are partly bound, or in more domains than they need be. */
+#include <stdlib.h>
+
 #include "scheduler/audit/state.h"
 #include "scheduler/reply/gang.h"
 
 /* It takes the message, which is NULL when memory ran out. */
 static snug_result report(snug_audit_state *audit, const snug_gang *gang, char *reason,
-                          char *message)
+                          const char *label, char *message)
 {
     Snug__Audit__GangFinding *finding;
     SNUG_AUDIT_NEW(audit, finding, gang_finding);
     SNUG_KEEP(finding->gang, snug_arena_strdup(audit->arena, gang->name));
     SNUG_KEEP(finding->message, message);
+    SNUG_KEEP(finding->label, snug_arena_strdup(audit->arena, label));
     finding->reason = reason;
     finding->gpus = snug_gang_gpus_held(gang);
     SNUG_PUSH(audit->arena, audit->report->gangs, audit->report->n_gangs, finding);
@@ -48,12 +51,18 @@ static snug_result check_spread(snug_audit_state *audit, const snug_view *view,
     for (int level = 0; level < network->level_count; level++)
         if (least[level] > 0 && spread[level] > least[level] &&
             are_all_in_domains(network, nodes, count, level))
-            return report(audit, gang, "Spread",
+            return report(audit, gang, "Spread", network->levels[level]->text,
                           snug_arena_printf(
                               audit->arena, "its %zu pods are in %u %ss, where %u could hold them",
                               count, spread[level], snug_level_noun(network->levels[level]->text),
                               least[level]));
     return SNUG_OK;
+}
+
+static int by_gpus(const void *first, const void *second)
+{
+    const Snug__Audit__GangFinding *a = *(void *const *)first, *b = *(void *const *)second;
+    return snug_most_first(a->gpus, a->gang, b->gpus, b->gang);
 }
 
 snug_result snug_audit_gangs(snug_audit_state *audit)
@@ -67,6 +76,7 @@ snug_result snug_audit_gangs(snug_audit_state *audit)
     SNUG_TRY(snug_network_of(&view, &scope, NULL, 0, &network));
     audit->gang_members.by_key.arena = &audit->scratch;
     for (const snug_gang *gang = gangs.items; gang < gangs.items + gangs.count; gang++) {
+        SNUG_TRY(snug_cluster_check_cancelled(audit->cluster));
         for (size_t i = 0; i < gang->count; i++) {
             const char *key = gang->members[i].pod->key;
             SNUG_ENSURE(snug_dictionary_hold(&audit->gang_members, key, strlen(key)) != 0,
@@ -74,12 +84,14 @@ snug_result snug_audit_gangs(snug_audit_state *audit)
         }
         if (snug_gang_is_partial(gang))
             SNUG_TRY(report(
-                audit, gang, "Partial",
+                audit, gang, "Partial", "",
                 snug_arena_printf(audit->arena, "only %zu of the %u pods that it needs %s a node",
                                   gang->counts[SNUG_MEMBER_BOUND], gang->size,
                                   gang->counts[SNUG_MEMBER_BOUND] == 1 ? "has" : "have")));
         else
             SNUG_TRY(check_spread(audit, &view, &network, gang));
     }
+    if (audit->report->n_gangs > 1)
+        qsort(audit->report->gangs, audit->report->n_gangs, sizeof *audit->report->gangs, by_gpus);
     return SNUG_OK;
 }

@@ -11,16 +11,6 @@ struct totals {
     uint64_t percents[SNUG_STRANDING_CAUSES], idle, unpriced, overpriced;
 };
 
-static double in_gpus(uint64_t percent)
-{
-    return (double)percent / SNUG_WHOLE_GPU;
-}
-
-static double cost_of(const snug_audit_state *audit, const snug_node *node, unsigned percent)
-{
-    return audit->prices[node->id].per_hour * in_gpus(percent) / snug_gpus_installed(node);
-}
-
 static snug_result strand(struct totals *totals, const snug_node *node, snug_stranding_cause why,
                           unsigned percent)
 {
@@ -32,44 +22,44 @@ static snug_result strand(struct totals *totals, const snug_node *node, snug_str
     Snug__Audit__StrandedNode *entry;
     SNUG_AUDIT_NEW(audit, entry, stranded_node);
     SNUG_KEEP(entry->name, snug_arena_strdup(audit->arena, snug_node_name(node)));
-    entry->gpus = in_gpus(percent);
+    entry->gpus = snug_in_gpus(percent);
     SNUG_PUSH(audit->arena, totals->by_cause[why]->nodes, totals->by_cause[why]->n_nodes, entry);
     totals->percents[why] += percent;
-    audit->report->cost->stranded_per_hour += cost_of(audit, node, percent);
+    snug_audited_node *audited = &audit->by_id[node->id];
+    audited->stranded += percent;
+    audited->offline += why <= SNUG_LAST_OFFLINE_CAUSE ? percent : 0;
+    audit->report->cost->stranded_per_hour += snug_cost_of(audited, percent);
     return SNUG_OK;
 }
 
 static snug_result examine(struct totals *totals, const snug_sample_pods *samples,
                            const snug_node *node)
 {
-    const snug_price price = totals->audit->prices[node->id];
+    const snug_audited_node *audited = &totals->audit->by_id[node->id];
+    const snug_price price = audited->price;
+    const unsigned idle = audited->usage.idle;
     snug_stranding found;
-    SNUG_TRY(snug_stranding_of(samples, node, &found));
-    const unsigned idle = found.idle;
+    SNUG_TRY(snug_cluster_check_cancelled(totals->audit->cluster));
+    SNUG_TRY(snug_stranding_of(samples, node, &audited->usage, &found));
     totals->idle += idle;
     totals->unpriced += price.known ? 0 : idle;
     totals->overpriced += price.at_most ? idle : 0;
-    totals->audit->report->cost->idle_per_hour += cost_of(totals->audit, node, idle);
+    totals->audit->report->cost->idle_per_hour += snug_cost_of(audited, idle);
     for (snug_stranding_cause why = 0; why < SNUG_STRANDING_CAUSES; why++)
         SNUG_TRY(strand(totals, node, why, found.by_cause[why]));
     return SNUG_OK;
 }
 
-static int most_first(double a, const char *a_name, double b, const char *b_name)
-{
-    return a != b ? (a < b) - (a > b) : strcmp(a_name, b_name);
-}
-
 static int by_node(const void *first, const void *second)
 {
     const Snug__Audit__StrandedNode *a = *(void *const *)first, *b = *(void *const *)second;
-    return most_first(a->gpus, a->name, b->gpus, b->name);
+    return snug_most_first(a->gpus, a->name, b->gpus, b->name);
 }
 
 static int by_cause(const void *first, const void *second)
 {
     const Snug__Audit__Stranding *a = *(void *const *)first, *b = *(void *const *)second;
-    return most_first(a->gpus, a->reason, b->gpus, b->reason);
+    return snug_most_first(a->gpus, a->reason, b->gpus, b->reason);
 }
 
 static snug_result sum_up(const struct totals *totals)
@@ -83,18 +73,18 @@ static snug_result sum_up(const struct totals *totals)
             continue;
         stranding->reason = (char *)snug_stranding_causes[why].reason;
         stranding->message = (char *)snug_stranding_causes[why].message;
-        stranding->gpus = in_gpus(totals->percents[why]);
+        stranding->gpus = snug_in_gpus((double)totals->percents[why]);
         qsort(stranding->nodes, stranding->n_nodes, sizeof *stranding->nodes, by_node);
         report->stranded[report->n_stranded++] = stranding;
         stranded += totals->percents[why];
     }
     qsort(report->stranded, report->n_stranded, sizeof *report->stranded, by_cause);
-    report->idle_gpus = in_gpus(totals->idle);
-    report->stranded_gpus = in_gpus(stranded);
-    report->cost->idle_per_hour = snug_rounded_money(report->cost->idle_per_hour);
-    report->cost->stranded_per_hour = snug_rounded_money(report->cost->stranded_per_hour);
-    report->cost->unpriced_gpus = in_gpus(totals->unpriced);
-    report->cost->overpriced_gpus = in_gpus(totals->overpriced);
+    report->idle_gpus = snug_in_gpus((double)totals->idle);
+    report->stranded_gpus = snug_in_gpus((double)stranded);
+    report->cost->idle_per_hour = snug_rounded(report->cost->idle_per_hour);
+    report->cost->stranded_per_hour = snug_rounded(report->cost->stranded_per_hour);
+    report->cost->unpriced_gpus = snug_in_gpus((double)totals->unpriced);
+    report->cost->overpriced_gpus = snug_in_gpus((double)totals->overpriced);
     return SNUG_OK;
 }
 

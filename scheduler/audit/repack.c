@@ -15,6 +15,7 @@ struct moved_pod {
 
 struct repacking {
     snug_audit_state *audit;
+    snug_cluster *cluster;
     struct moved_pod *pods;
     size_t count;
     snug_bitset in_use, used_before;
@@ -27,6 +28,18 @@ static snug_result find_in_use(snug_audit_state *audit, snug_bitset *nodes)
         if (audit->running[i]->pod->daemon_set == NULL)
             snug_bitset_add(nodes, audit->running[i]->assignment->node);
     return SNUG_OK;
+}
+
+/* Pods on slices are not repacked, so they keep their nodes. */
+static void keep_nodes_with_slices(struct repacking *repacking)
+{
+    SNUG_EACH_BIT (id, &repacking->used_before) {
+        const snug_assignments *held = &repacking->cluster->nodes[id]->assignments;
+        for (size_t i = 0; i < held->count; i++)
+            if (held->items[i]->pod->gpu.resource == NULL &&
+                snug_pod_uses_gpus(held->items[i]->pod))
+                snug_bitset_add(&repacking->in_use, id);
+    }
 }
 
 /* Every rule, as when the kubelets have caught up. The fit lives in the scope's arena. */
@@ -95,10 +108,10 @@ static snug_result unbind(struct repacking *repacking, snug_error *error)
     }
     for (size_t i = 0; i < repacking->count; i++) {
         Snug__K8s__Pod *pod = repacking->pods[i].pod;
-        snug_ledger_forget(audit->cluster, pod->metadata->uid + strlen("moved/"));
-        snug_audit_remove_claims(audit, pod);
+        snug_ledger_forget(repacking->cluster, pod->metadata->uid + strlen("moved/"));
+        snug_audit_remove_claims(repacking->cluster, pod);
         pod->status = NULL;
-        SNUG_TRY(snug_ledger_observe(audit->cluster, pod, error));
+        SNUG_TRY(snug_ledger_observe(repacking->cluster, pod, error));
     }
     return SNUG_OK;
 }
@@ -126,7 +139,7 @@ static snug_result bind_best(struct repacking *repacking, const Snug__K8s__Pod *
     snug_bitset_add(&repacking->in_use, best.node->id);
     const snug_booking booking = { snug_node_name(best.node), SNUG_ASSIGNMENT_BOUND,
                                    best.choice.gpus, .grants = best.grants };
-    return snug_ledger_book(audit->cluster, pod, booking, error);
+    return snug_ledger_book(repacking->cluster, pod, booking, error);
 }
 
 static int hardest_first(const void *first, const void *second)
@@ -169,22 +182,23 @@ static snug_result list_freed(const struct repacking *repacking, Snug__Audit__Re
         SNUG_TRY(snug_reply_push(snug_node_name(node), audit->arena, &report->freed_nodes,
                                  &report->n_freed_nodes));
         report->nodes_needed--;
-        report->freed_per_hour += audit->prices[node->id].per_hour;
-        report->freed_unpriced += !audit->prices[node->id].known;
+        report->freed_per_hour += audit->by_id[node->id].price.per_hour;
+        report->freed_unpriced += !audit->by_id[node->id].price.known;
     }
-    report->freed_per_hour = snug_rounded_money(report->freed_per_hour);
+    report->freed_per_hour = snug_rounded(report->freed_per_hour);
     return SNUG_OK;
 }
 
-snug_result snug_audit_repack(snug_audit_state *audit, snug_error *error)
+snug_result snug_audit_repack(snug_audit_state *audit, snug_cluster *cluster, snug_error *error)
 {
-    struct repacking repacking = { audit };
+    struct repacking repacking = { audit, cluster };
     Snug__Audit__Repacking *report;
     SNUG_AUDIT_NEW(audit, report, repacking);
     audit->report->repacking = report;
     SNUG_TRY(find_in_use(audit, &repacking.used_before));
     SNUG_TRY(snug_bitset_init(&repacking.in_use, &audit->scratch, repacking.used_before.size));
     report->nodes_now = report->nodes_needed = (uint32_t)snug_bitset_count(&repacking.used_before);
+    keep_nodes_with_slices(&repacking);
     SNUG_TRY(unbind(&repacking, error));
     report->pods = (uint32_t)repacking.count;
     report->pinned = (uint32_t)(audit->running_count - repacking.count);

@@ -6,7 +6,9 @@
 #include "scheduler/codec/wire.h"
 #include "scheduler/model/cluster/pod_class.h"
 #include "scheduler/model/node/device_search.h"
-#include "scheduler/pool/node_template.h"
+
+/* The smallest pods are rare if together they ask for less than this part of all that is asked. */
+#define RARE_PART 0.05
 
 const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
     [SNUG_STRANDED_FAILED] = { "Failed", "they have failed, or are not allocatable" },
@@ -16,15 +18,20 @@ const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES] = {
     [SNUG_STRANDED_NO_MEMORY] = { "Memory", "the node's memory runs out first" },
     [SNUG_STRANDED_NO_OTHER] = { "OtherResource", "pod slots or another resource run out first" },
     [SNUG_STRANDED_NOT_LINKED] = { "NotLinked", "they are not linked as the pods demand" },
-    [SNUG_STRANDED_TOO_FEW] = { "TooFew", "too few are left on the node for any pod" },
+    [SNUG_STRANDED_TOO_FEW] = { "TooFew", "too few are left on the node for a usual pod" },
     [SNUG_STRANDED_CLAIMS] = { "Claims", "the free devices make no set that a pod's claims allow" },
-    [SNUG_STRANDED_SLIVERS] = { "Slivers", "too little is left of a shared GPU for any share" },
+    [SNUG_STRANDED_SLIVERS] = { "Slivers", "too little is left of a shared GPU for a usual share" },
     [SNUG_STRANDED_UNWANTED] = { "Unwanted",
                                  "no GPU pod could run on the node even if it were empty" },
 };
 
+struct kind {
+    snug_fit *fit; /* first, so that kinds sort as fits do */
+    double wanted; /* by all its pods */
+};
+
 /* A kind is a class, which says what GPUs and which nodes, a request, and templates of claims. */
-static snug_result note_kind(snug_dictionary *kinds, const snug_record *record, bool *is_new)
+static snug_result note_kind(snug_dictionary *kinds, const snug_record *record, uint32_t *number)
 {
     const snug_amounts request = record->pod->request;
     SNUG_SCOPED(snug_text_release) snug_text kind = { 0 };
@@ -34,13 +41,13 @@ static snug_result note_kind(snug_dictionary *kinds, const snug_record *record, 
         snug_text_printf(&kind, "%s/%s ", record->pod->namespace_name->text,
                          record->message->spec->resourceclaims[i]->resourceclaimtemplatename);
     SNUG_TRY(snug_text_result(&kind));
-    *is_new = snug_dictionary_find(kinds, kind.data, kind.length) == 0;
-    return snug_dictionary_hold(kinds, kind.data, kind.length) ? SNUG_OK : SNUG_ERR_NO_MEMORY;
+    *number = snug_dictionary_hold(kinds, kind.data, kind.length);
+    return *number ? SNUG_OK : SNUG_ERR_NO_MEMORY;
 }
 
 /* It has nothing that depends on other pods, on volumes or on its name. */
-static snug_result add_kind(snug_sample_pods *samples, const snug_record *record,
-                            snug_gpu_memo *memo, snug_scope *scope)
+static snug_result prepare_kind(const snug_view *view, const snug_record *record,
+                                snug_gpu_memo *memo, snug_scope *scope, snug_fit **fit)
 {
     Snug__K8s__Pod *bare;
     SNUG_KEEP(bare, snug_message_new(&snug__k8s__pod__descriptor, scope->arena));
@@ -50,7 +57,6 @@ static snug_result add_kind(snug_sample_pods *samples, const snug_record *record
         bare->spec->n_resourceclaims = record->message->spec->n_resourceclaims;
     }
     snug_incoming_pod *incoming;
-    snug_fit *fit;
     SNUG_NEW(scope->arena, incoming, 1);
     *incoming = record->class->terms;
     incoming->message = bare;
@@ -60,12 +66,7 @@ static snug_result add_kind(snug_sample_pods *samples, const snug_record *record
     incoming->pod.request = record->pod->request;
     incoming->pod.gpu = record->pod->gpu;
     const snug_fit_options options = { .memo = memo, .looks_ahead = true };
-    SNUG_TRY(snug_fit_prepare(&samples->view, incoming, scope, options, &fit));
-    /* What cannot be judged shows no GPU to be unusable. */
-    if (record->pod->uses_dra && fit->cycle.unchecked.count > 0)
-        return SNUG_OK;
-    SNUG_PUSH(scope->arena, samples->orders[0], samples->count, fit);
-    return SNUG_OK;
+    return snug_fit_prepare(view, incoming, scope, options, fit);
 }
 
 static const snug_pod *pod_of(const void *fit)
@@ -107,28 +108,84 @@ static int least_memory_first(const void *first, const void *second)
     return order ? order : largest_first(first, second);
 }
 
-snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster *cluster,
-                                  snug_gpu_memo *memo, snug_scope *scope)
+static int smallest_first(const void *first, const void *second)
+{
+    const snug_pod *a = pod_of(first), *b = pod_of(second);
+    const int order = compare(snug_ask_size(&a->gpu), snug_ask_size(&b->gpu));
+    return order ? order : least_cpu_first(first, second);
+}
+
+static snug_result find_kinds(const snug_view *view, snug_gpu_memo *memo, snug_scope *scope,
+                              struct kind **kinds, size_t *count)
+{
+    snug_dictionary numbers = { .by_key.arena = scope->arena };
+    SNUG_EACH_ENTRY (const snug_record, record, &view->cluster->tables[SNUG_KIND_POD]) {
+        if (record->class == NULL || record->pod->terminating || snug_shares_a_claim(record) ||
+            (record->pending == NULL && record->assignment->gpus == 0))
+            continue;
+        uint32_t number;
+        SNUG_TRY(note_kind(&numbers, record, &number));
+        if (number > *count) {
+            snug_fit *fit;
+            SNUG_TRY(prepare_kind(view, record, memo, scope, &fit));
+            SNUG_PUSH(scope->arena, *kinds, *count, (struct kind){ fit });
+        }
+        /* A pod that waits for more than any node has must not make all others rare. */
+        (*kinds)[number - 1].wanted +=
+            fmin(snug_ask_size(&record->pod->gpu), SNUG_WHOLE_GPU * SNUG_MAX_GPUS);
+    }
+    /* What cannot be judged shows no GPU to be unusable. */
+    const size_t found = *count;
+    *count = 0;
+    for (size_t i = 0; i < found; i++)
+        if (!pod_of(&(*kinds)[i])->uses_dra || (*kinds)[i].fit->cycle.unchecked.count == 0)
+            (*kinds)[(*count)++] = (*kinds)[i];
+    return SNUG_OK;
+}
+
+/* Of kinds that have the smallest first. Equal ones are all rare, or none is. */
+static size_t count_rare(const struct kind *kinds, size_t count)
+{
+    double all = 0, smaller = 0;
+    size_t rare = 0;
+    for (size_t i = 0; i < count; i++)
+        all += kinds[i].wanted;
+    for (size_t i = 1; i < count; i++) {
+        smaller += kinds[i - 1].wanted;
+        if (smaller < RARE_PART * all && smallest_first(&kinds[i - 1], &kinds[i]) != 0)
+            rare = i;
+    }
+    return rare;
+}
+
+static snug_result put_in_orders(const struct kind *kinds, size_t count, snug_arena *arena,
+                                 snug_pod_kinds *sorted)
 {
     static int (*const orders[SNUG_SAMPLE_ORDERS])(
         const void *, const void *) = { largest_first, least_cpu_first, least_memory_first };
-    *samples = (snug_sample_pods){ snug_audit_view(cluster, scope->arena) };
-    snug_dictionary kinds = { .by_key.arena = scope->arena };
-    SNUG_EACH_ENTRY (const snug_record, record, &cluster->tables[SNUG_KIND_POD]) {
-        bool is_new = false;
-        if (record->class != NULL && !record->pod->terminating && !snug_shares_a_claim(record) &&
-            (record->pending != NULL || record->assignment->gpus != 0))
-            SNUG_TRY(note_kind(&kinds, record, &is_new));
-        if (is_new)
-            SNUG_TRY(add_kind(samples, record, memo, scope));
-    }
-    snug_fit *const *found = samples->orders[0];
-    for (size_t i = 0; found != NULL && i < SNUG_SAMPLE_ORDERS; i++) {
-        SNUG_NEW(scope->arena, samples->orders[i], samples->count);
-        memcpy(samples->orders[i], found, samples->count * sizeof *found);
-        qsort(samples->orders[i], samples->count, sizeof *found, orders[i]);
+    sorted->count = count;
+    for (size_t order = 0; order < SNUG_SAMPLE_ORDERS; order++) {
+        SNUG_NEW(arena, sorted->orders[order], count);
+        for (size_t i = 0; i < count; i++)
+            sorted->orders[order][i] = kinds[i].fit;
+        qsort(sorted->orders[order], count, sizeof *sorted->orders[order], orders[order]);
     }
     return SNUG_OK;
+}
+
+snug_result snug_sample_pods_init(snug_sample_pods *samples, const snug_cluster *cluster,
+                                  snug_gpu_memo *memo, snug_scope *scope)
+{
+    *samples = (snug_sample_pods){ snug_audit_view(cluster, scope->arena) };
+    struct kind *kinds = NULL;
+    size_t count = 0;
+    SNUG_TRY(find_kinds(&samples->view, memo, scope, &kinds, &count));
+    if (count == 0)
+        return SNUG_OK;
+    qsort(kinds, count, sizeof *kinds, smallest_first);
+    const size_t rare = count_rare(kinds, count);
+    SNUG_TRY(put_in_orders(kinds, count, scope->arena, &samples->all));
+    return put_in_orders(kinds + rare, count - rare, scope->arena, &samples->usual);
 }
 
 /* What a node could still give out, in percent of one GPU. */
@@ -208,13 +265,13 @@ static snug_result fill_in_order(snug_fit *const *fits, size_t count, const snug
 }
 
 /* The least that any order leaves. */
-static snug_result fill_node(const snug_sample_pods *samples, const snug_node *node,
+static snug_result fill_node(const snug_pod_kinds *kinds, const snug_node *node,
                              struct leftover *least)
 {
-    SNUG_TRY(fill_in_order(samples->orders[0], samples->count, node, least));
+    SNUG_TRY(fill_in_order(kinds->orders[0], kinds->count, node, least));
     for (size_t i = 1; i < SNUG_SAMPLE_ORDERS && total(*least) > 0; i++) {
         struct leftover left;
-        SNUG_TRY(fill_in_order(samples->orders[i], samples->count, node, &left));
+        SNUG_TRY(fill_in_order(kinds->orders[i], kinds->count, node, &left));
         *least = total(left) < total(*least) ? left : *least;
     }
     return SNUG_OK;
@@ -235,50 +292,26 @@ static snug_stranding_cause cause_of(snug_rejection why)
     return snug_reason_is_shortfall(why.reason) ? SNUG_STRANDED_TOO_FEW : SNUG_STRANDED_UNWANTED;
 }
 
-unsigned snug_gpus_installed(const snug_node *node)
-{
-    const snug_machine *machine = node->machine;
-    if (snug_gpu_units(machine->allocatable) > 0 || machine->gpus.source == SNUG_SOURCE_SLICED ||
-        snug_node_uses_dra(node))
-        return snug_gpu_count(machine->gpus.all);
-    const snug_amount *failed = snug_amounts_gpus(machine->capacity);
-    return failed ? (unsigned)failed->value : 0;
-}
-
-/* A pod keeps a GPU that fails under it. */
-static snug_stranding all_failed(const snug_node *node)
-{
-    double idle = SNUG_WHOLE_GPU * (double)snug_gpus_installed(node);
-    for (size_t i = 0; i < node->assignments.count; i++)
-        if (node->assignments.items[i]->pod->gpu.resource != NULL)
-            idle -= snug_ask_size(&node->assignments.items[i]->pod->gpu);
-    const unsigned percent = idle > 0 ? (unsigned)idle : 0;
-    return (snug_stranding){ .idle = percent, .by_cause[SNUG_STRANDED_FAILED] = percent };
-}
-
 snug_result snug_stranding_of(const snug_sample_pods *samples, const snug_node *node,
-                              snug_stranding *stranding)
+                              const snug_gpu_usage *usage, snug_stranding *stranding)
 {
-    if (node->machine->gpus.all == 0) {
-        *stranding = all_failed(node);
-        return SNUG_OK;
-    }
     *stranding = (snug_stranding){ 0 };
-    SNUG_EACH_GPU (gpu, node->machine->gpus.all)
-        stranding->idle += SNUG_WHOLE_GPU - snug_node_percent_taken(node, gpu);
     unsigned *by_cause = stranding->by_cause;
-    struct leftover left = leftover_of(node);
-    const unsigned usable = left.whole + left.slivers;
-    by_cause[SNUG_STRANDED_FAILED] = stranding->idle - usable;
+    by_cause[SNUG_STRANDED_FAILED] = usage->idle - usage->working;
     if (node->machine->life.unready || node->machine->cordoned) {
         by_cause[node->machine->life.unready ? SNUG_STRANDED_NOT_READY : SNUG_STRANDED_CORDONED] =
-            usable;
+            usage->working;
         return SNUG_OK;
     }
-    /* Without a GPU pod to go by, nothing can be called unusable. */
-    if (usable == 0 || samples->count == 0)
+    /* Only whole GPUs are filled, and only if there is a GPU pod to go by. */
+    if (usage->working == usage->sliced || samples->all.count == 0)
         return SNUG_OK;
-    SNUG_TRY(fill_node(samples, node, &left));
+    struct leftover left;
+    SNUG_TRY(fill_node(&samples->usual, node, &left));
+    /* Rare pods may have nodes of their own. */
+    if (total(left) > 0 && cause_of(left.why) == SNUG_STRANDED_UNWANTED &&
+        samples->all.count > samples->usual.count)
+        SNUG_TRY(fill_node(&samples->all, node, &left));
     if (left.why.reason == SNUG_CLAIM_UNCHECKED)
         return SNUG_OK;
     const snug_stranding_cause why = cause_of(left.why);

@@ -1,9 +1,10 @@
 /*
- * What "stranded" means, for `snug audit` and for snugd's metrics alike: what is left of a node's
- * GPUs once it is filled with more pods like the cluster's own.
+ * What "stranded" means: what is left of a node's GPUs once it is filled with more of the cluster's
+ * usual pods.
  */
 #pragma once
 
+#include "scheduler/audit/usage.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/rules/fit.h"
 
@@ -11,11 +12,17 @@ enum {
     SNUG_SAMPLE_ORDERS = 3
 };
 
-/* One fit for each kind of GPU pod, in several orders. It lives in the scope's arena. */
-typedef struct snug_sample_pods {
-    snug_view view;
+/* One fit for each kind of GPU pod, in several orders. */
+typedef struct snug_pod_kinds {
     snug_fit **orders[SNUG_SAMPLE_ORDERS];
     size_t count;
+} snug_pod_kinds;
+
+/* They live in the scope's arena. */
+typedef struct snug_sample_pods {
+    snug_view view;
+    snug_pod_kinds all;
+    snug_pod_kinds usual; /* without the smallest, if those are rare */
 } snug_sample_pods;
 
 /* They must not move afterwards. */
@@ -26,6 +33,7 @@ typedef enum snug_stranding_cause {
     SNUG_STRANDED_FAILED,
     SNUG_STRANDED_NOT_READY,
     SNUG_STRANDED_CORDONED,
+    SNUG_LAST_OFFLINE_CAUSE = SNUG_STRANDED_CORDONED,
     SNUG_STRANDED_NO_CPU,
     SNUG_STRANDED_NO_MEMORY,
     SNUG_STRANDED_NO_OTHER,
@@ -45,13 +53,8 @@ extern const snug_stranding_words snug_stranding_causes[SNUG_STRANDING_CAUSES];
 
 /* In percent of one GPU. */
 typedef struct snug_stranding {
-    unsigned idle;
     unsigned by_cause[SNUG_STRANDING_CAUSES];
 } snug_stranding;
 
-/* The whole GPUs of a node, also when all have failed and it offers none. */
-unsigned snug_gpus_installed(const snug_node *node);
-
-/* For a node that has some. */
 snug_result snug_stranding_of(const snug_sample_pods *samples, const snug_node *node,
-                              snug_stranding *stranding);
+                              const snug_gpu_usage *usage, snug_stranding *stranding);

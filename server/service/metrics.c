@@ -92,6 +92,13 @@ void snug_metrics_init(snug_metrics *metrics)
 {
     for (size_t i = 0; i < SNUG_GANG_SIZE_CLASSES; i++)
         metrics->gangs.waits[i].is_for_waits = true;
+    pthread_mutex_init(&metrics->survey.lock, NULL);
+}
+
+void snug_metrics_release(snug_metrics *metrics)
+{
+    snug_text_release(&metrics->survey.text);
+    pthread_mutex_destroy(&metrics->survey.lock);
 }
 
 void snug_metrics_count_gang_start(snug_metrics *metrics, size_t pods, int64_t waited_seconds,
@@ -113,14 +120,14 @@ void snug_metrics_count_rejection(snug_metrics *metrics, uint64_t reasons)
                                   memory_order_relaxed);
 }
 
-static void begin_family(snug_text *out, const char *name, const char *type, const char *help)
+void snug_metrics_begin_family(snug_text *out, const char *name, const char *type, const char *help)
 {
     snug_text_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void gauge(snug_text *out, const char *name, const char *help, double value)
+void snug_metrics_gauge(snug_text *out, const char *name, const char *help, double value)
 {
-    begin_family(out, name, "gauge", help);
+    snug_metrics_begin_family(out, name, "gauge", help);
     snug_text_printf(out, "%s %.0f\n", name, value);
 }
 
@@ -139,44 +146,43 @@ static void format_cluster(snug_service *service, snug_text *out)
         if (node->machine->gpus.resource != NULL)
             allocatable += (double)node->machine->allocatable.items[node->machine->gpus.slot].value;
     }
-    gauge(out, "snug_nodes", "Nodes in snugd's view.", nodes);
-    gauge(out, "snug_pods", "Unfinished pods in snugd's view.",
-          (double)snug_table_count(&cluster->tables[SNUG_KIND_POD]));
-    gauge(out, "snug_gpus_allocatable", "GPUs that the nodes offer.", allocatable);
-    gauge(out, "snug_gpus_free", "GPUs that no pod holds or has reserved.", free);
-    gauge(out, "snug_gpus_shared", "GPUs of which pods hold shares.", shared);
-    gauge(out, "snug_shared_gpus_free_percent", "What is left of those, 100 to a GPU.", remainder);
-    gauge(out, "snug_tentative_claims", "Nominations, reservations and unconfirmed binds.",
-          (double)cluster->tentative.count);
+    snug_metrics_gauge(out, "snug_nodes", "Nodes in snugd's view.", nodes);
+    snug_metrics_gauge(out, "snug_pods", "Unfinished pods in snugd's view.",
+                       (double)snug_table_count(&cluster->tables[SNUG_KIND_POD]));
+    snug_metrics_gauge(out, "snug_gpus_allocatable", "GPUs that the nodes offer.", allocatable);
+    snug_metrics_gauge(out, "snug_gpus_free", "GPUs that no pod holds or has reserved.", free);
+    snug_metrics_gauge(out, "snug_gpus_shared", "GPUs of which pods hold shares.", shared);
+    snug_metrics_gauge(out, "snug_shared_gpus_free_percent", "What is left of those, 100 to a GPU.",
+                       remainder);
+    snug_metrics_gauge(out, "snug_tentative_claims",
+                       "Nominations, reservations and unconfirmed binds.",
+                       (double)cluster->tentative.count);
 }
 
 static void format_survey(snug_survey_metrics *survey, snug_text *out)
 {
     atomic_store(&survey->is_wanted, true);
-    if (!atomic_load(&survey->is_known))
-        return;
-    gauge(out, "snug_gpu_pods_pending", "GPU pods, of any scheduler, that are not bound.",
-          (double)atomic_load(&survey->pending));
-    begin_family(out, "snug_gpus_stranded", "gauge",
-                 "Idle GPUs that no pod like the cluster's own could use, as in snug audit.");
-    for (size_t cause = 0; cause < SNUG_STRANDING_CAUSES; cause++)
-        snug_text_printf(out, "snug_gpus_stranded{reason=\"%s\"} %.2f\n",
-                         snug_stranding_causes[cause].reason,
-                         (double)atomic_load(&survey->stranded[cause]) / SNUG_WHOLE_GPU);
+    pthread_mutex_lock(&survey->lock);
+    snug_text_puts(out, snug_text_bytes(&survey->text).data);
+    pthread_mutex_unlock(&survey->lock);
 }
 
 static void format_gangs(const snug_gang_metrics *metrics, snug_text *out)
 {
-    begin_family(out, "snug_gangs_waiting", "gauge", "Gangs with members that are not bound.");
+    snug_metrics_begin_family(out, "snug_gangs_waiting", "gauge",
+                              "Gangs with members that are not bound.");
     for (size_t i = 0; i < SNUG_WAIT_COUNT; i++)
         snug_text_printf(out, "snug_gangs_waiting{reason=\"%s\"} %" PRIuLEAST64 "\n", gang_waits[i],
                          atomic_load(&metrics->waiting[i]));
-    gauge(out, "snug_gang_partial_seconds", "The longest that any gang has been partly bound.",
-          (double)atomic_load(&metrics->partial_seconds));
-    gauge(out, "snug_binds_parked", "Binds that wait for those of their gang's other members.",
-          (double)atomic_load(&metrics->parked));
-    begin_family(out, "snug_gang_wait_seconds", "histogram",
-                 "Time from the creation of a gang's first member to its first Binding.");
+    snug_metrics_gauge(out, "snug_gang_partial_seconds",
+                       "The longest that any gang has been partly bound.",
+                       (double)atomic_load(&metrics->partial_seconds));
+    snug_metrics_gauge(out, "snug_binds_parked",
+                       "Binds that wait for those of their gang's other members.",
+                       (double)atomic_load(&metrics->parked));
+    snug_metrics_begin_family(
+        out, "snug_gang_wait_seconds", "histogram",
+        "Time from the creation of a gang's first member to its first Binding.");
     for (size_t i = 0; i < SNUG_GANG_SIZE_CLASSES; i++)
         snug_histogram_format(out, &metrics->waits[i], "snug_gang_wait_seconds",
                               gang_sizes[i].label);
@@ -184,8 +190,9 @@ static void format_gangs(const snug_gang_metrics *metrics, snug_text *out)
 
 static void format_cache_ages(const snug_metrics *metrics, snug_text *out)
 {
-    begin_family(out, "snug_cache_age_seconds", "gauge",
-                 "Time since the API server last showed snugd's copy of a kind to be current.");
+    snug_metrics_begin_family(
+        out, "snug_cache_age_seconds", "gauge",
+        "Time since the API server last showed snugd's copy of a kind to be current.");
     for (snug_kind kind = 0; kind < SNUG_KIND_COUNT; kind++) {
         const int64_t current_at = atomic_load(&metrics->current_at[kind]);
         if (current_at != 0)
@@ -197,8 +204,9 @@ static void format_cache_ages(const snug_metrics *metrics, snug_text *out)
 
 static void format_rejections(const snug_metrics *metrics, snug_text *out)
 {
-    begin_family(out, "snug_refusals_total", "counter",
-                 "Filter calls that passed no node, once for each reason that some node gave.");
+    snug_metrics_begin_family(
+        out, "snug_refusals_total", "counter",
+        "Filter calls that passed no node, once for each reason that some node gave.");
     for (snug_reason reason = SNUG_FITS + 1; reason < SNUG_REASON_COUNT; reason++)
         snug_text_printf(out, "snug_refusals_total{reason=\"%s\"} %" PRIuLEAST64 "\n",
                          snug_reason_name(reason), atomic_load(&metrics->rejections[reason]));
@@ -206,12 +214,13 @@ static void format_rejections(const snug_metrics *metrics, snug_text *out)
 
 static void format_calls(const snug_metrics *metrics, snug_text *out)
 {
-    begin_family(out, "snug_call_errors_total", "counter", "Calls that got an error status.");
+    snug_metrics_begin_family(out, "snug_call_errors_total", "counter",
+                              "Calls that got an error status.");
     for (snug_verb verb = SNUG_VERB_NONE + 1; verb < SNUG_VERB_COUNT; verb++)
         snug_text_printf(out, "snug_call_errors_total{%s} %" PRIuLEAST64 "\n", verb_labels[verb],
                          atomic_load(&metrics->verbs[verb].errors));
-    begin_family(out, "snug_call_duration_seconds", "histogram",
-                 "Time from a request's last byte being read to its answer.");
+    snug_metrics_begin_family(out, "snug_call_duration_seconds", "histogram",
+                              "Time from a request's last byte being read to its answer.");
     for (snug_verb verb = SNUG_VERB_NONE + 1; verb < SNUG_VERB_COUNT; verb++)
         snug_histogram_format(out, &metrics->verbs[verb].durations, "snug_call_duration_seconds",
                               verb_labels[verb]);
@@ -219,19 +228,22 @@ static void format_calls(const snug_metrics *metrics, snug_text *out)
 
 void snug_metrics_format(snug_service *service, int64_t certificate_expiry, snug_text *out)
 {
-    begin_family(out, "snug_build_info", "gauge", "Always 1; the label has the version.");
+    snug_metrics_begin_family(out, "snug_build_info", "gauge",
+                              "Always 1; the label has the version.");
     snug_text_puts(out, "snug_build_info{version=\"" SNUG_VERSION "\"} 1\n");
     if (certificate_expiry != 0)
-        gauge(out, "snug_certificate_expiry_timestamp_seconds",
-              "When the certificate being served expires.", (double)certificate_expiry);
-    gauge(out, "snug_ready", "1 once snugd has read the cluster.", atomic_load(&service->ready));
-    gauge(out, "snug_leader", "1 while this snugd is the one that binds.",
-          snug_leading_term(service) != 0);
+        snug_metrics_gauge(out, "snug_certificate_expiry_timestamp_seconds",
+                           "When the certificate being served expires.",
+                           (double)certificate_expiry);
+    snug_metrics_gauge(out, "snug_ready", "1 once snugd has read the cluster.",
+                       atomic_load(&service->ready));
+    snug_metrics_gauge(out, "snug_leader", "1 while this snugd is the one that binds.",
+                       snug_leading_term(service) != 0);
     format_cluster(service, out);
     format_survey(&service->metrics.survey, out);
     for (size_t i = 0; i < SNUG_COUNTER_COUNT; i++) {
         if (counters[i].help != NULL)
-            begin_family(out, counters[i].name, "counter", counters[i].help);
+            snug_metrics_begin_family(out, counters[i].name, "counter", counters[i].help);
         snug_text_printf(out, "%s%s %" PRIuLEAST64 "\n", counters[i].name, counters[i].labels,
                          atomic_load(&service->metrics.counters[i]));
     }

@@ -1,9 +1,11 @@
 /* What /metrics reports. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
-#include "scheduler/audit/stranding.h"
+#include "scheduler/model/k8s/kind.h"
+#include "scheduler/rules/rejection.h"
 #include "server/system/histogram.h"
 
 typedef enum snug_counter {
@@ -61,9 +63,9 @@ typedef enum snug_verb {
 
 /* See snug_surveyor. */
 typedef struct snug_survey_metrics {
-    atomic_bool is_wanted, is_known;
-    atomic_uint_least64_t pending;
-    atomic_uint_least64_t stranded[SNUG_STRANDING_CAUSES]; /* in percent of one GPU */
+    atomic_bool is_wanted;
+    pthread_mutex_t lock;
+    snug_text text; /* the series of the last one; under that lock */
 } snug_survey_metrics;
 
 typedef enum snug_gang_wait {
@@ -97,6 +99,7 @@ typedef struct snug_metrics {
 } snug_metrics;
 
 void snug_metrics_init(snug_metrics *metrics);
+void snug_metrics_release(snug_metrics *metrics);
 
 static inline void snug_metrics_count(snug_metrics *metrics, snug_counter counter)
 {
@@ -108,6 +111,13 @@ void snug_metrics_count_rejection(snug_metrics *metrics, uint64_t reasons);
 
 void snug_metrics_count_gang_start(snug_metrics *metrics, size_t pods, int64_t waited_seconds,
                                    bool is_spread);
+
+/* The lines that come before a family's series. */
+void snug_metrics_begin_family(snug_text *out, const char *name, const char *type,
+                               const char *help);
+
+/* A whole family, of one series with a whole number. */
+void snug_metrics_gauge(snug_text *out, const char *name, const char *help, double value);
 
 struct snug_service;
 

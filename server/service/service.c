@@ -65,6 +65,7 @@ void snug_service_release(snug_service *service)
     snug_gangs_close(service);
     snug_batcher_release(&service->bindings);
     snug_tracked_pods_release(&service->tracked);
+    snug_metrics_release(&service->metrics);
     snug_pod_warnings_release(&service->pod_warnings);
     snug_snapshots_release(&service->snapshots, &service->shared->cluster);
     snug_cluster_release(&service->shared->cluster);

@@ -72,9 +72,8 @@ void snug_allocation_check_tick(snug_allocation_check *check);
 void snug_allocation_check_release(snug_allocation_check *check);
 
 /*
- * Counts the stranded GPUs and the pending GPU pods for /metrics. That visits every pod and fills
- * every node, so it is done after a scrape and not during one, on a snapshot. Start it as
- * { service, stopping }.
+ * Works out the figures of an audit for /metrics. That visits every pod and fills every node, so it
+ * is done after a scrape and not during one, on a snapshot. Start it as { service, stopping }.
  */
 typedef struct snug_surveyor {
     snug_service *service;

@@ -7,6 +7,7 @@
 #include <criterion/criterion.h>
 
 #include "scheduler/admission/admit.h"
+#include "scheduler/audit/audit.h"
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/encode.h"
 #include "scheduler/codec/wire.h"
@@ -480,6 +481,22 @@ Test(allocation, gang_without_room)
 {
     run_sweep((struct sweep){ explain, SMALL_CLUSTER GPU_NODE("b", "west"), TWO_MEMBERS });
     run_sweep((struct sweep){ plan, SMALL_CLUSTER POOLS, TWO_MEMBERS });
+}
+
+static snug_result survey(struct attempt *attempt)
+{
+    Snug__Audit__Report *report;
+    SNUG_TRY(snug_survey(attempt->cluster, 0, &attempt->arena, &report, &attempt->error));
+    return answer_with(attempt, &report->base);
+}
+
+Test(allocation, survey)
+{
+    run_sweep((struct sweep){ survey,
+                              SMALL_CLUSTER GPU_NODE("b", "west") TWO_MEMBERS
+                              "---\n{apiVersion: snug.scheduler/v1, kind: Catalog, "
+                              "nodePrices: [{selector: a=b, price: 1}]}\n",
+                              "" });
 }
 
 Test(allocation, plan)

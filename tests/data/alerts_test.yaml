@@ -128,6 +128,21 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: One filter call in a hundred takes snugd over 100 ms.}
 
+  - name: a pod waits for want of GPUs, then beside idle ones, while others come and go
+    interval: 1m
+    input_series:
+      - {series: 'snug_waiting_longest_seconds{instance="a", state="TooFewGpus"}', values: 3600+60x29 0x20}
+      - {series: 'snug_waiting_longest_seconds{instance="a", state="Fragmented"}', values: 0x29 5400+60x20}
+      - {series: 'snug_waiting_longest_seconds{instance="b", state="Fragmented"}', values: 0x29 5405+60x20}
+      - {series: 'snug_waiting_longest_seconds{instance="a", state="Fits"}', values: 2x50}
+    alert_rule_test:
+      - {alertname: SnugPodsWaitBesideIdleGpus, eval_time: 39m}
+      - alertname: SnugPodsWaitBesideIdleGpus
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, state: Fragmented}
+            exp_annotations: {summary: A GPU pod has waited 1h 40m 0s although enough GPUs are idle (Fragmented).}
+
   - name: stranded GPUs matter once pods wait, and two replicas do not double them
     interval: 1m
     input_series:

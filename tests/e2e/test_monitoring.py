@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from harness.audit import scrape
+from harness.capacity import CLIQUE, H100, PRODUCT, ZONE, fragmented_cluster, prices
 from harness.cli import snug
 from harness.machines import BRIDGED_PAIRS_8, NVSWITCH_8
 from harness.objects import GPU, PERCENT, holder, node, pod, share, write_cluster
@@ -20,7 +21,7 @@ ALERTS = ROOT / "deploy" / "monitoring" / "alerts.yaml"
 ALERT_TESTS = ROOT / "tests" / "data" / "alerts_test.yaml"
 RULES = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
 DASHBOARD = json.loads(ALERTS.with_name("dashboard.json").read_text())
-QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
+QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
 TAINTED = {"taints": [{"key": "team", "effect": "NoSchedule"}]}
 
 
@@ -115,6 +116,56 @@ def test_stranded_gpus_are_those_of_snug_audit(snugd, tmp_path):
     assert series["snug_gpu_pods_pending"] == 1
 
 
+def test_capacity_and_waiting_are_those_of_snug_audit(snugd, tmp_path):
+    path = tmp_path / "c.json"
+    path.write_text(json.dumps([prices({"pricePerGpu": 2}), *fragmented_cluster()]))
+    report = snug("audit", "--cluster", path, "-o", "json").json()
+    series, totals = surveyed(snugd("--cluster", path)), report["totals"]
+    for name, key in {
+        "snug_model_gpus_installed": "gpus",
+        "snug_model_gpus_idle": "idleGpus",
+        "snug_model_gpus_unusable": "unusableGpus",
+        "snug_model_gpus_stranded": "strandedGpus",
+        "snug_model_nodes_free": "freeNodes",
+        "snug_idle_hourly_cost": "idlePerHour",
+        "snug_stranded_hourly_cost": "strandedPerHour",
+    }.items():
+        assert by_label(series, name) == {H100: totals[key]}
+    for each in report["byDomain"]:
+        labels = f'{{domain="{each["name"]}",level="{each["label"]}"}}'
+        assert series[f"snug_domain_gpus_idle{labels}"] == each["totals"]["idleGpus"]
+        assert series[f"snug_domain_nodes_free{labels}"] == each["totals"]["freeNodes"]
+    held = {each["name"]: each["heldGpus"] for each in report["byNamespace"]}
+    assert by_label(series, "snug_namespace_gpus_held") == held
+    assert by_label(series, "snug_namespace_gpus_wanted") == {"research": 32}
+    assert by_label(series, "snug_largest_pod_gpus") == {H100: 8}
+    assert series[f'snug_largest_gang_pods{{model="{H100}",level="{CLIQUE}"}}'] == 2
+    assert by_label(series, "snug_waiting_pods") == {"Fragmented": 4}
+    assert by_label(series, "snug_waiting_longest_seconds").keys() <= {"Fragmented"}
+    assert by_label(series, "snug_misplaced_gangs_gpus") == {"Spread": 32}
+
+
+def test_labels_are_bounded_and_escaped_and_still_add_up(snugd, tmp_path, promtool):
+    objects = []
+    for i in range(100):
+        labels = {PRODUCT: f'm"\\\n{i}', ZONE: f"z{i}", CLIQUE: "c"}
+        objects.append(node(f"n{i}", allocatable={GPU: "4"}, labels=labels))
+        objects.append(pod("p", 1, namespace=f"team-{i}", spec={"nodeName": f"n{i}"}))
+    path = tmp_path / "c.json"
+    path.write_text(json.dumps(objects))
+    daemon = snugd("--cluster", path)
+    series = surveyed(daemon)
+    for name, count, total in (
+        ("snug_model_gpus_idle", 17, 300),
+        ("snug_domain_gpus_idle", 2 * 65, 2 * 300),
+        ("snug_namespace_gpus_held", 33, 100),
+        ("snug_largest_pod_gpus", 17, 17 * 3),
+    ):
+        values = [value for key, value in series.items() if key.startswith(name + "{")]
+        assert (len(values), sum(values)) == (count, total), name
+    run_promtool("check", "metrics", stdin=daemon.request("GET", "/metrics")[1])
+
+
 def test_the_survey_follows_the_cluster(snugd, tmp_path):
     daemon = snugd("--cluster", write_cluster(tmp_path / "c.yaml", node("a", NVSWITCH_8)))
     assert by_label(surveyed(daemon), "snug_gpus_stranded") == {}
@@ -143,6 +194,8 @@ def test_a_cache_ages_while_its_watch_is_down(snugd, proxy):
 @pytest.fixture
 def everything(snugd, cluster, tmp_path):
     """A snugd that has every series."""
+    cluster.api.create(node("a", NVSWITCH_8, labels={ZONE: "west"}))
+    cluster.api.create(pod("waiting", 16))
     authority = Authority(tmp_path, "ours")
     secret = Secret(tmp_path / "tls", authority.issue("snugd"), authority)
     daemon = snugd("--kubeconfig", cluster.kubeconfig, *secret.flags)
@@ -195,6 +248,13 @@ def test_every_alert_is_tested_both_ways_and_is_in_the_runbook():
     assert cases == {(name, fires) for name in names for fires in (True, False)}
     runbook = (ROOT / "docs" / "runbook.md").read_text()
     assert re.findall(r"^### (Snug\w+)$", runbook, re.MULTILINE) == names
+
+
+def test_the_dashboard_opens_on_capacity_and_waiting():
+    first_screen = [panel for panel in DASHBOARD["panels"] if panel["gridPos"]["y"] < 20]
+    queries = " ".join(each["expr"] for panel in first_screen for each in panel.get("targets", []))
+    assert {"snug_model_gpus_idle", "snug_waiting_pods"} <= set(re.findall(r"snug_\w+", queries))
+    assert not re.search("snug_(call|cache|leader|ready)", queries)
 
 
 def test_the_dashboards_queries_parse(promtool, tmp_path):
