@@ -45,7 +45,7 @@ snug_result snug_gang_request_of(const snug_gang *gang, snug_scope *scope,
     return SNUG_OK;
 }
 
-static int by_priority_then_age(const void *first, const void *second)
+int snug_gang_order(const void *first, const void *second)
 {
     const snug_gang *a = first, *b = second;
     if (a->priority != b->priority)
@@ -57,7 +57,7 @@ static int by_priority_then_age(const void *first, const void *second)
 void snug_gangs_sort(snug_gangs gangs)
 {
     if (gangs.count > 1)
-        qsort(gangs.items, gangs.count, sizeof *gangs.items, by_priority_then_age);
+        qsort(gangs.items, gangs.count, sizeof *gangs.items, snug_gang_order);
 }
 
 static snug_result find_nearest(const snug_cluster *cluster, const snug_scope *outer,

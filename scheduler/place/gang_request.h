@@ -16,7 +16,9 @@ static inline bool snug_member_needs_node(const snug_member *member)
             member->state == SNUG_MEMBER_RESERVED);
 }
 
-/* Into the order in which they are placed: by priority, and then by age. */
+/* Compares two snug_gang for the order in which they are placed: by priority, and then by age. */
+int snug_gang_order(const void *first, const void *second);
+
 void snug_gangs_sort(snug_gangs gangs);
 
 /* Still without members. */

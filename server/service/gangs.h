@@ -16,7 +16,7 @@ void snug_gangs_stop(snug_service *service);
 
 void snug_gangs_close(snug_service *service);
 
-/* gang_verbs.c: what a scheduler's calls do for a member. */
+/* gang_filter.c and gang_bind.c: what a scheduler's calls do for a member. */
 
 /* Only a scheduler beside an API server starts gangs. Any other caller asks about one pod. */
 static inline bool snug_starts_gangs(snug_call_policy policy)

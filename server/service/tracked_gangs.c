@@ -10,6 +10,8 @@ enum {
     LONGEST_PAUSE_MS = 5 * 60 * 1000,
     /* Once so many members turn out to be of other gangs, this one is taken to have dissolved. */
     MOST_STRAYS = 8,
+    EXCLUSION_MS = 30 * 1000, /* then a node that the scheduler objected to is tried again */
+    WATCH_LAG_MS = 60 * 1000, /* a pod that the watch has not brought by then is gone */
 };
 
 #define IN(phase) (1U << SNUG_PHASE_##phase)
@@ -145,6 +147,18 @@ void snug_set_problem(snug_tracked_gang *gang, const char *problem)
     gang->problem_since = snug_monotonic_ms();
 }
 
+const char *snug_why_unplanned(const snug_tracked_gang *gang)
+{
+    return snug_gang_has_plan(gang) ? "other members are being bound" : gang->problem;
+}
+
+snug_result snug_exclude_node(snug_tracked_member *member, size_t node)
+{
+    member->has_objected = true;
+    member->gang->excluded_until = snug_monotonic_ms() + EXCLUSION_MS;
+    return snug_node_set_add(&member->gang->excluded, node);
+}
+
 snug_result snug_node_set_add(snug_bitset *set, size_t id)
 {
     if (id >= set->size) {
@@ -268,6 +282,26 @@ snug_result snug_track_gang(snug_tracked_gangs *gangs, const snug_gang *model,
         if (member->state != SNUG_MEMBER_SUPPOSED && member->state != SNUG_MEMBER_UNMANAGED &&
             (member->pod->gpu.resource != NULL || member->pod->uses_dra))
             SNUG_TRY(track_member(gangs, tracked, member));
+    return SNUG_OK;
+}
+
+snug_result snug_meet_member(snug_tracked_gangs *gangs, const snug_view *view, snug_scope *scope,
+                             const snug_pod *pod, const Snug__K8s__Pod *message,
+                             snug_tracked_member **member)
+{
+    *member = snug_find_member(gangs, pod->key);
+    if (*member == NULL) {
+        snug_gang model;
+        snug_tracked_gang *gang;
+        SNUG_TRY(snug_gang_of(view, scope, pod, message, &model));
+        const snug_member *own = snug_gang_member(&model, pod->key);
+        if (snug_gang_is_lone(&model) || own == NULL || own->state == SNUG_MEMBER_UNMANAGED)
+            return SNUG_OK;
+        SNUG_TRY(snug_track_gang(gangs, &model, &gang));
+        *member = snug_find_member(gangs, pod->key);
+        if (*member != NULL && snug_ledger_find(view->cluster, pod->key) == NULL)
+            (*member)->unwatched_until = snug_monotonic_ms() + WATCH_LAG_MS;
+    }
     return SNUG_OK;
 }
 

@@ -170,6 +170,11 @@ snug_tracked_member *snug_find_member(const snug_tracked_gangs *gangs, const cha
 snug_result snug_track_gang(snug_tracked_gangs *gangs, const snug_gang *model,
                             snug_tracked_gang **gang);
 
+/* Finds the pod's record, and works out its gang only if it is new. NULL for a lone pod. */
+snug_result snug_meet_member(snug_tracked_gangs *gangs, const snug_view *view, snug_scope *scope,
+                             const snug_pod *pod, const Snug__K8s__Pod *message,
+                             snug_tracked_member **member);
+
 /* What the cluster shows of a tracked gang. Its key is NULL if no member is left there. */
 snug_result snug_model_of(const snug_tracked_gang *gang, const snug_view *view, snug_scope *scope,
                           snug_gang *model);
@@ -204,6 +209,11 @@ void snug_resume_bind(snug_tracked_gangs *gangs, snug_tracked_member *member);
 /* Without memory, the old one stays. */
 void snug_set_problem(snug_tracked_gang *gang, const char *problem);
 
+const char *snug_why_unplanned(const snug_tracked_gang *gang);
+
+/* Keeps the gang's next plans off a node that would not take this member. */
+snug_result snug_exclude_node(snug_tracked_member *member, size_t node);
+
 /* `unbound` is how many of the plan's members are. */
 snug_result snug_open_commit(snug_service *service, snug_tracked_gang *gang, const char *plan,
                              size_t unbound);
@@ -213,7 +223,18 @@ void snug_close_commit(snug_tracked_gang *gang);
 snug_result snug_node_set_add(snug_bitset *set, size_t id);
 void snug_node_set_clear(snug_bitset *set);
 
-/* gang_planner.c: holds a gang back, reserves its room, or preempts for it. Hold no other lock. */
+/* The steps of a tick. Hold no lock but `upkeep_lock`. */
+
+/* gang_members.c: it may drop the gang. */
+snug_result snug_follow_gang(snug_service *service, snug_tracked_gang *gang);
+
+/* gang_deadlines.c: it also sets the gauges, which a follower leaves at zero. */
+void snug_keep_gang_deadlines(snug_service *service, bool leads);
+
+/* gang_waker.c */
+void snug_wake_members(snug_service *service);
+
+/* gang_planner.c: holds a gang back, reserves its room, or preempts for it. */
 snug_result snug_decide_gang(snug_service *service, snug_tracked_gang *gang, uint64_t changes,
                              const atomic_bool *stopping, snug_error *error);
 
