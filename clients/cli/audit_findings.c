@@ -1,6 +1,8 @@
 /* What an audit leads with: what is being lost, and the next step to take. */
 #include "clients/cli/audit_outline.h"
 
+#include <stdio.h>
+
 #include "clients/cli/phrase.h"
 #include "scheduler/audit/waiting.h"
 #include "scheduler/model/k8s/names.h"
@@ -15,7 +17,7 @@ static snug_phrase gpus(double count)
 {
     snug_phrase phrase = snug_fraction(count);
     const size_t length = strlen(phrase.text);
-    memcpy(phrase.text + length, count == 1 ? " GPU\0" : " GPUs", sizeof " GPUs");
+    snprintf(phrase.text + length, sizeof phrase.text - length, " GPU%s", count == 1 ? "" : "s");
     return phrase;
 }
 

@@ -25,6 +25,8 @@ struct pass {
     bool is_repacked; /* then it sets nothing but `fits_repacked` */
     snug_table queued;
     snug_bitset wanted; /* the nodes that suit some pod which found no room */
+    double
+        *counted; /* by node id: the part of its idle GPUs that Fragmented pods already count on */
 };
 
 /* An entry under the pod's key. */
@@ -45,32 +47,39 @@ static void note_state(const struct pass *pass, Snug__Audit__Pending *entry,
         total->longest_wait_seconds = entry->wait_seconds;
 }
 
-/*
- * For pods like this one that found no room, and need so many units of its GPU resource in all. A
- * node suits them if only other pods keep them off it.
- */
+/* Whether only other pods keep a pod off the node. */
+static bool suits(snug_reason reason)
+{
+    return reason == SNUG_FITS || snug_reason_yields_to_eviction(reason);
+}
+
+/* For pods like this one that found no room, and need so many units of its GPU resource in all. */
 static snug_waiting_state judge_wait(struct pass *pass, const snug_pod *pod, double needed,
                                      const snug_rejections *rejections)
 {
     const snug_view *view = &pass->transaction->view;
-    snug_waiting_state state = SNUG_WAITING_NO_NODE;
-    bool is_suited = false;
+    bool is_suited = false, is_unchecked = false;
     double left = 0;
     SNUG_EACH_BIT (id, &pass->nodes) {
         const snug_reason reason = snug_rejection_of(rejections, id).reason;
         if (reason == SNUG_GATED)
             return SNUG_WAITING_GATED;
-        if (reason == SNUG_CLAIM_UNCHECKED)
-            state = SNUG_WAITING_UNCHECKED;
-        if (reason != SNUG_FITS && !snug_reason_yields_to_eviction(reason))
+        is_unchecked |= reason == SNUG_CLAIM_UNCHECKED;
+        if (!suits(reason))
             continue;
         is_suited = true;
-        left += (double)snug_gpu_units_left(pod, view->nodes[id]);
+        left += (1 - pass->counted[id]) * (double)snug_gpu_units_left(pod, view->nodes[id]);
         snug_bitset_add(&pass->wanted, id);
     }
-    if (!is_suited || state == SNUG_WAITING_UNCHECKED)
-        return state;
-    return needed > 0 && left >= needed ? SNUG_WAITING_FRAGMENTED : SNUG_WAITING_TOO_FEW_GPUS;
+    if (is_unchecked || !is_suited)
+        return is_unchecked ? SNUG_WAITING_UNCHECKED : SNUG_WAITING_NO_NODE;
+    if (needed == 0 || snug_rounded(left) < needed)
+        return SNUG_WAITING_TOO_FEW_GPUS;
+    /* The same GPUs cannot be enough for the next in the queue too. */
+    SNUG_EACH_BIT (id, &pass->nodes)
+        if (suits(snug_rejection_of(rejections, id).reason))
+            pass->counted[id] += (1 - pass->counted[id]) * fmin(needed / left, 1);
+    return SNUG_WAITING_FRAGMENTED;
 }
 
 /* The rules for one pod. They live in the arena, with a rejection for each node to come. */
@@ -294,6 +303,7 @@ snug_result snug_audit_pending(snug_audit_state *audit, bool is_repacked, snug_e
     const snug_view *view = &transaction.view;
     struct pass pass = { audit, &transaction, .is_repacked = is_repacked, .queued.arena = &arena };
     SNUG_TRY(snug_bitset_init(&pass.nodes, &arena, view->node_count));
+    SNUG_NEW(&arena, pass.counted, view->node_count);
     SNUG_TRY(snug_bitset_init(&pass.wanted, &arena, view->node_count));
     for (size_t id = 0; id < view->node_count; id++)
         if (snug_view_node(view, id) != NULL)

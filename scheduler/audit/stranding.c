@@ -125,7 +125,7 @@ static snug_result find_kinds(const snug_view *view, snug_gpu_memo *memo, snug_s
             continue;
         uint32_t number;
         SNUG_TRY(note_kind(&numbers, record, &number));
-        if (number > *count) {
+        if (*kinds == NULL || number > *count) {
             snug_fit *fit;
             SNUG_TRY(prepare_kind(view, record, memo, scope, &fit));
             SNUG_PUSH(scope->arena, *kinds, *count, (struct kind){ fit });

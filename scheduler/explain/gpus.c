@@ -252,13 +252,16 @@ snug_result snug_list_nodes(const snug_cluster *cluster, const Snug__V1__ListNod
     SNUG_TRY_AT(snug_selector_parse(&scope, request->selector, &selector, error), error,
                 "selector");
     SNUG_TRY(snug_catalog_of(cluster, &scratch, &catalog, error));
-    const bool by_name = request->n_node_names > 0;
-    for (size_t i = 0; i < (by_name ? request->n_node_names : nodes.count); i++) {
-        const snug_node *node =
-            by_name ? snug_view_find(&view, request->node_names[i]) : nodes.items[i];
+    for (size_t i = 0; i < request->n_node_names; i++) {
+        const snug_node *node = snug_view_find(&view, request->node_names[i]);
         if (node == NULL)
             return no_such_node(nodes, request->node_names[i], error);
-        if ((by_name || node->machine->gpus.resource != NULL || snug_node_uses_dra(node)) &&
+        if (snug_selector_matches(&selector, node->machine->labels))
+            SNUG_TRY(report_node(node, &catalog, memo, arena, response));
+    }
+    for (size_t i = 0; request->n_node_names == 0 && i < nodes.count; i++) {
+        const snug_node *node = nodes.items[i];
+        if ((node->machine->gpus.resource != NULL || snug_node_uses_dra(node)) &&
             snug_selector_matches(&selector, node->machine->labels))
             SNUG_TRY(report_node(node, &catalog, memo, arena, response));
     }

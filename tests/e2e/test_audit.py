@@ -262,6 +262,11 @@ WAITING = {
     "fits": ([*HALVES, pod("w", 4)], {"Fits": 1}, 0),
     "scattered": ([*HALVES, pod("w", 8)], {"Fragmented": 1}, 16),
     "after one that fits": ([*HALVES, pod("v", 3), pod("w", 8)], {"Fits": 1, "Fragmented": 1}, 13),
+    "idle GPUs count once": (
+        [*HALVES, *(pod(name, 8) for name in "uvw")],
+        {"Fragmented": 2, "TooFewGpus": 1},
+        16,
+    ),
     "only its own nodes count": ([*HALVES, pod("w", 8, spec=ON_N0)], {"TooFewGpus": 1}, 4),
     "too large": ([pod("w", 9)], {"NoNode": 1}, 0),
     "gated": ([pod("w", 1, spec=GATED)], {"Gated": 1}, 0),
