@@ -210,6 +210,10 @@ snug_result snug_explain_gangs(snug_explain_state *state, size_t named_count, sn
     snug_table alike = { .arena = &state->scratch };
     SNUG_TRY(snug_workloads_find_gangs(workloads, &state->view, &state->scope, MOST_REPLICAS,
                                        &survey.found, error));
+    for (size_t i = 0; i < survey.found.gangs.count; i++)
+        if (survey.found.gangs.items[i].warning != NULL)
+            SNUG_TRY(snug_notes_add(&state->warnings, state->arena, "%s",
+                                    survey.found.gangs.items[i].warning));
     SNUG_NEW(&state->scratch, survey.judged, survey.found.gangs.count);
     SNUG_NEW(&state->scratch, state->memberships, workloads->count);
     for (size_t i = 0; i < workloads->count; i++) {

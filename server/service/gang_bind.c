@@ -161,6 +161,22 @@ static snug_bind_admission admit(snug_service *service, snug_tracked_member *mem
     return SNUG_BIND_PARKED;
 }
 
+static snug_result post_warning(snug_service *service, const snug_cluster *cluster,
+                                const snug_record *record)
+{
+    SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
+    snug_scope scope = snug_scope_borrowing(&cluster->symbols, &arena);
+    const snug_view view = snug_view_of(cluster, &arena);
+    snug_gang model;
+    SNUG_TRY(snug_gang_of(&view, &scope, record->pod, record->message, &model));
+    if (model.warning == NULL)
+        return SNUG_OK;
+    snug_event event = { .warning = true, "GangRuleIgnored", model.warning };
+    SNUG_TRY(snug_pod_ref_of(record->pod, &arena, &event.pod));
+    snug_post_event(service, event);
+    return SNUG_OK;
+}
+
 snug_result snug_admit_bind(snug_service *service, const snug_cluster *cluster,
                             const snug_record *record, const char *node, snug_arena *arena,
                             snug_member_bind *bind, snug_bind_admission *admission)
@@ -172,7 +188,7 @@ snug_result snug_admit_bind(snug_service *service, const snug_cluster *cluster,
     snug_tracked_member *member;
     SNUG_TRY(meet_recorded(gangs, cluster, record, &member));
     if (member == NULL)
-        return SNUG_OK;
+        return post_warning(service, cluster, record);
     snug_tracked_gang *gang = member->gang;
     bind->is_member = true;
     const bool is_as_planned = is_planned_on(cluster, member, record, node);
@@ -186,8 +202,10 @@ snug_result snug_admit_bind(snug_service *service, const snug_cluster *cluster,
         SNUG_KEEP(bind->refusal, bind->is_replaced ? "the scheduler has asked again for this pod"
                                                    : describe_refusal(member, node, arena));
     } else if (*admission == SNUG_BIND_GOES_ON) {
-        if (gang->first == bind && bind->plan == NULL)
+        if (gang->first == bind && bind->plan == NULL) {
+            SNUG_TRY(post_warning(service, cluster, record));
             SNUG_TRY(open_commit(service, cluster, gang, arena, bind));
+        }
         if (gang->commit.is_open)
             SNUG_KEEP(bind->commit, snug_arena_strdup(arena, gang->commit.id));
     }

@@ -59,13 +59,14 @@ static snug_result follow_members(snug_service *service, snug_cluster *cluster,
     return SNUG_OK;
 }
 
-/* A Binding that is on its way may yet fail. */
+/* A Binding that is on its way may yet fail, and a launcher makes up for no worker. */
 static bool is_whole(const snug_gang *model)
 {
     size_t count = 0;
     for (const snug_member *each = model->members; each < model->members + model->count; each++)
-        count += each->state == SNUG_MEMBER_UNMANAGED ||
-                 (each->assignment != NULL && each->assignment->state == SNUG_ASSIGNMENT_BOUND);
+        count += !each->is_surplus &&
+                 (each->state == SNUG_MEMBER_UNMANAGED ||
+                  (each->assignment != NULL && each->assignment->state == SNUG_ASSIGNMENT_BOUND));
     return count >= model->size;
 }
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.custom import custom, define
+from harness.gangs import owned
 from harness.machines import NVSWITCH_8
 from harness.objects import gpus_of, node, pod
 from harness.support import ROOT, wait_for
@@ -171,7 +172,8 @@ def test_a_leader_that_must_be_ready_starts_only_where_its_workers_fit(api, star
     def member(name, size, index):
         labels = {LWS + "name": name, LWS + "group-index": "0", LWS + "worker-index": str(index)}
         annotations = {LWS + "size": str(size), "snug.scheduler/within": "rack"}
-        return pod(f"{name}-{index}", 8, labels=labels, annotations=annotations)
+        made = pod(f"{name}-{index}", 8, labels=labels, annotations=annotations)
+        return owned(made, "StatefulSet", f"{name}-0" if index else name)
 
     for name, size in (("large", 3), ("small", 2)):
         group = {"size": size, "workerTemplate": {"spec": pod("", 8)["spec"]}}
@@ -193,4 +195,7 @@ def test_pods_start_singly_where_snugd_may_not_read_their_pod_group(cluster, api
     token = cluster.service_account_token("without-pod-groups", rights)
     start(cluster.write_kubeconfig(token=token))
     api.create(pod("g0", 8, labels={"scheduling.x-k8s.io/pod-group": "g"}))
+    api.create(pod("g1", 9, labels={"scheduling.x-k8s.io/pod-group": "g"}))
     wait_until_bound(api, "g0", 1)
+    events = "/api/v1/namespaces/default/events"
+    wait_for(lambda: "snug may not read it" in str(api.get(events)), "the warning")

@@ -10,6 +10,7 @@ import yaml
 
 from harness.audit import metric, wait_for_metric
 from harness.controlplane import SHIPPED_SCHEDULER_CONFIG
+from harness.custom import custom, define
 from harness.gangs import (
     CLIQUE,
     COMMIT,
@@ -22,6 +23,7 @@ from harness.gangs import (
     Gang,
     clique_of,
     create_all,
+    owned,
 )
 from harness.objects import GPUS, holder, pod
 from harness.proxy import is_binding
@@ -297,15 +299,33 @@ def test_a_lost_member_returns_to_its_clique_and_no_stranger_takes_its_room(api,
 
 def test_a_leader_that_starts_first_keeps_room_for_its_workers(api, start):
     fleet = Fleet(api, 1, 3)
+    version, exclusive = "leaderworkerset.x-k8s.io/v1", {LWS + "exclusive-topology": CLIQUE}
+    define(api, version, "LeaderWorkerSet")
     daemon = start()
-    gang = Gang("g", 3, annotations={LWS + "exclusive-topology": CLIQUE}, style="lws")
-    api.create(gang.member(0))
+    spec = {"leaderWorkerTemplate": {"size": 3, "workerTemplate": {"spec": pod("", 4)["spec"]}}}
+    metadata = {"namespace": "default", "annotations": exclusive}
+    api.create(custom(version, "LeaderWorkerSet", "g", metadata=metadata, spec=spec))
+    gang = Gang("g", 3, annotations=exclusive, style="lws")
+    api.create(owned(gang.member(0), "StatefulSet", "g"))
     fleet.await_bound(gang, 1)
     api.create(pod("stranger", 4))
     fleet.await_refusal("stranger", "nodes are available")
-    create_all(api, [gang.member(1), gang.member(2)])
+    create_all(api, [owned(gang.member(rank), "StatefulSet", "g-0") for rank in (1, 2)])
     fleet.await_bound(gang)
     await_nothing_held(daemon, 0)
+
+
+@extender_only
+def test_a_forged_leader_gets_only_its_own_gpus(api, start):
+    fleet = Fleet(api, 1, 3)
+    gang = Gang("g", 3, annotations={LWS + "exclusive-topology": CLIQUE}, style="lws")
+    api.create(owned(gang.member(0), "StatefulSet", "g"))
+    start()
+    fleet.await_bound(gang, 1)
+    assert "no room is kept" in fleet.await_event("GangRuleIgnored")["message"]
+    other = Gang("other", 2)
+    create_all(api, other.members())
+    fleet.await_bound(other)
 
 
 def test_a_node_that_an_in_tree_filter_refuses_is_planned_around(api, start):
@@ -453,6 +473,41 @@ def test_after_kill_9_in_mid_commit_a_gang_without_room_is_rolled_back(api, clus
     assert "could not be bound" in fleet.await_event("GangRolledBack")["message"]
     await_nothing_held(daemon, 12)
     assert len(api.pods()) == 2
+
+
+def test_a_launcher_makes_up_for_no_worker_in_a_rollback(api, cluster, replicas):
+    fleet = Fleet(api, 1, 3)
+    version, key = "kubeflow.org/v2beta1", "training.kubeflow.org/"
+    define(api, version, "MPIJob")
+    spec = {"mpiReplicaSpecs": {"Launcher": {}, "Worker": {"replicas": 3}}}
+    api.create(custom(version, "MPIJob", "g", metadata={"namespace": "default"}, spec=spec))
+    marks = {key + "job-name": "g", key + "operator-name": "mpi-operator"}
+    api.create(pod("launcher", labels={**marks, key + "job-role": "launcher"}))
+    daemon = replicas.add(*SHIPPED, "--gang-repair-timeout", "1s", lease=None)
+    start_scheduler(cluster, daemon)
+    gang = Gang("g", 3, annotations={**marks, key + "job-role": "worker"}, style="none")
+    gate = interrupt_commit(fleet, daemon, gang)
+    daemon.kill()
+    gate.match = lambda _: False
+    api.delete_node(next(name for name, free in fleet.look().free.items() if free))
+    daemon.start()
+    fleet.await_bound(gang, 0)
+
+
+def test_jobs_that_ran_or_were_half_placed_before_snugd_are_left_alone(api, start):
+    fleet = Fleet(api, 1, 4)
+    whole, half = Gang("whole", 2, style="lws"), Gang("half", 3, style="lws")
+    placed = [whole.member(0), whole.member(1), half.member(0)]
+    for member, name in zip(placed, fleet.nodes, strict=False):
+        member["spec"]["nodeName"] = name
+        member["metadata"]["annotations"][GPUS] = "0,1,2,3"
+    create_all(api, [*placed, half.member(1), half.member(2)])
+    daemon = start("--gang-repair-timeout", "1s")
+    fleet.await_refusal("half-1", "room for 1 of 2 more")
+    wait_for(lambda: metric(daemon, "snug_gang_partial_seconds") >= 3, "a rollback's time to pass")
+    assert missing(api, placed) == set()
+    fleet.remove(whole)
+    fleet.await_bound(half)
 
 
 def test_the_successor_of_a_leader_frozen_in_mid_commit_finishes_it(api, cluster, replicas):

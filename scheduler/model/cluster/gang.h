@@ -39,6 +39,7 @@ typedef struct snug_gang {
     const char *key;  /* tells it from every other gang, and stays while members come and go */
     snug_gang_status status;
     const char *problem; /* unless it is complete, such as "3 of 4 pods exist" */
+    const char *warning; /* what its job asks for and will not get, naming the job; or NULL */
     int64_t changes_at;  /* when time alone will change its status, in Unix seconds; or 0 */
     uint32_t size;       /* how many members must start together */
     snug_domain_rule rule;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "scheduler/model/cluster/gang_needs.h"
 #include "scheduler/model/cluster/objects.h"
 #include "scheduler/model/cluster/supposed_member.h"
 #include "scheduler/model/k8s/names.h"
@@ -406,16 +407,34 @@ static snug_result check_own_size(const struct forming *forming, int64_t *size)
     return SNUG_OK;
 }
 
+/* Unlike files, it would show the source if there were one that snug may read. */
+static bool has_api_server(const struct forming *forming)
+{
+    const snug_kind source = forming->mark->kind->sources[0];
+    return forming->group->view->cluster->listing[source ? source : SNUG_KIND_POD] != 0;
+}
+
 /* Whether the source may yet come. It says so in `changes_at`. */
 static bool awaits_source(const struct forming *forming)
 {
     const snug_cluster *cluster = forming->group->view->cluster;
     const int64_t until = forming->gang->created + SOURCE_WAIT_SECONDS;
-    if (cluster->listing[forming->mark->kind->sources[0]] == 0 || cluster->now >= until ||
-        forming->gang->created == 0)
+    if (!has_api_server(forming) || cluster->now >= until || forming->gang->created == 0)
         return false;
     forming->gang->changes_at = until;
     return true;
+}
+
+/* Waits a moment for the source, and then goes on with this consequence. */
+static snug_result do_without_source(const struct forming *forming, const char *consequence)
+{
+    const char *kind = forming->mark->kind->kind;
+    if (awaits_source(forming))
+        return set_problem(forming, SNUG_GANG_INCOMPLETE, "snug has not seen its %s yet", kind);
+    SNUG_KEEP(forming->gang->warning,
+              snug_arena_printf(forming->arena, "%s is missing, or snug may not read it, so %s",
+                                forming->mark->name->text, consequence));
+    return SNUG_OK;
 }
 
 /*
@@ -428,14 +447,12 @@ static snug_result size_without_source(const struct forming *forming, int64_t *s
     if (kind == NULL)
         return set_problem(forming, SNUG_GANG_MALFORMED,
                            "none of its pods has " SNUG_ANNOTATION_GANG_SIZE);
-    const snug_kind listed = kind->sources[0] ? kind->sources[0] : SNUG_KIND_POD;
-    *size = forming->group->view->cluster->listing[listed] == 0 ? (int64_t)forming->count : 1;
+    *size = has_api_server(forming) ? 1 : (int64_t)forming->count;
     if (*size > SNUG_MAX_GANG_SIZE)
         *size = 1;
-    if (kind->sources[0] && awaits_source(forming))
-        return set_problem(forming, SNUG_GANG_INCOMPLETE, "snug has not seen its %s yet",
-                           kind->kind);
-    return SNUG_OK;
+    return kind->sources[0] && has_api_server(forming)
+               ? do_without_source(forming, "its pods do not wait for each other")
+               : SNUG_OK;
 }
 
 static snug_result find_size(const struct forming *forming)
@@ -523,6 +540,25 @@ static size_t count_needable(const snug_gang *gang)
     return count;
 }
 
+/* Supposed workers hold room, so the marks of a pod are not enough: its workload must agree. */
+static snug_result suppose_workers(const struct forming *forming)
+{
+    const snug_gang_source *source = forming->group->source;
+    snug_gang *gang = forming->gang;
+    if (source == NULL && has_api_server(forming))
+        return do_without_source(forming, "no room is kept for its workers");
+    if (source == NULL ||
+        (forming->mark->is_controlled &&
+         (is_one_job(forming->mark) || (source->worker != NULL && gang->size <= source->size))))
+        return snug_suppose_workers(forming->group->view->cluster, forming->group->scope, source,
+                                    gang);
+    SNUG_KEEP(gang->warning,
+              snug_arena_printf(forming->arena,
+                                "the pods of %s do not match it, so no room is kept for workers",
+                                gang->name));
+    return SNUG_OK;
+}
+
 static snug_result allow_for_absent_members(const struct forming *forming)
 {
     snug_gang *gang = forming->gang;
@@ -535,8 +571,7 @@ static snug_result allow_for_absent_members(const struct forming *forming)
     } else if (has_succeeded_member(forming) || kueue_vouches(forming)) {
         gang->size = (uint32_t)present;
     } else if (gang->leader_first && is_leader(&gang->members[0])) {
-        return snug_suppose_workers(forming->group->view->cluster, forming->group->scope,
-                                    forming->group->source, gang);
+        return suppose_workers(forming);
     }
     return SNUG_OK;
 }
@@ -569,26 +604,15 @@ static void find_managed(const struct forming *forming)
     }
 }
 
-/* The gang needs the members that are furthest along, and of those the lowest ranks. */
-static void choose_needed(snug_gang *gang)
+/* A PodGroup's minimums hold only beside its own size, and until a pod has succeeded. */
+static bool has_minimums(const struct forming *forming)
 {
-    size_t quota[SNUG_MEMBER_STATE_COUNT] = { 0 }, left = gang->size;
-    for (size_t i = 0; i < gang->count; i++)
-        quota[gang->members[i].state] += !gang->members[i].is_surplus;
-    if (gang->has_started)
-        quota[SNUG_MEMBER_GATED] = 0;
-    for (size_t state = 0; state < SNUG_MEMBER_STATE_COUNT; state++) {
-        gang->counts[state] = quota[state] = quota[state] < left ? quota[state] : left;
-        left -= quota[state];
-    }
-    for (size_t i = 0; i < gang->count; i++) {
-        snug_member *member = &gang->members[i];
-        member->is_surplus |= quota[member->state] == 0;
-        quota[member->state] -= !member->is_surplus;
-    }
+    const snug_gang_source *source = forming->group->source;
+    return source != NULL && source->minimum_count > 0 && forming->gang->size == source->size &&
+           !has_succeeded_member(forming);
 }
 
-static snug_result check_presence(const struct forming *forming)
+static snug_result check_presence(const struct forming *forming, snug_role_shortfall shortfall)
 {
     const snug_gang *gang = forming->gang;
     const size_t present = count_needable(gang), gated = gang->counts[SNUG_MEMBER_GATED];
@@ -599,6 +623,12 @@ static snug_result check_presence(const struct forming *forming)
     if (present < gang->size)
         return set_problem(forming, SNUG_GANG_INCOMPLETE, "%zu of %u pods exist", present,
                            gang->size);
+    if (shortfall.minimum != NULL) {
+        const char *role;
+        SNUG_KEEP(role, snug_printable(forming->arena, shortfall.minimum->role));
+        return set_problem(forming, SNUG_GANG_INCOMPLETE, "%zu of %" PRId64 " pods of %s exist",
+                           shortfall.present, shortfall.minimum->count, role);
+    }
     if (gated > 0)
         return set_problem(forming, SNUG_GANG_INCOMPLETE, "%zu of %u pods %s a scheduling gate",
                            gated, gang->size, gated == 1 ? "has" : "have");
@@ -615,8 +645,10 @@ static snug_result form(const struct forming *forming, const struct statements *
     gang->leader_first = finds_leader_first(forming);
     SNUG_TRY(allow_for_absent_members(forming));
     find_managed(forming);
-    choose_needed(gang);
-    return check_presence(forming);
+    snug_role_shortfall shortfall;
+    SNUG_TRY(snug_choose_needed(
+        forming->arena, has_minimums(forming) ? forming->group->source : NULL, gang, &shortfall));
+    return check_presence(forming, shortfall);
 }
 
 /* The faulty candidates, or the others. */
@@ -695,7 +727,8 @@ static snug_result leave_out_bare_pods(struct forming *forming)
     return SNUG_OK;
 }
 
-snug_result snug_gang_form(snug_gang_group *group, snug_candidate *candidate, snug_gang *gang)
+static snug_result form_or_leave_alone(snug_gang_group *group, snug_candidate *candidate,
+                                       snug_gang *gang)
 {
     struct forming forming = { group, group->scope->arena, candidate, mark_of(candidate),
                                .gang = gang };
@@ -716,5 +749,20 @@ snug_result snug_gang_form(snug_gang_group *group, snug_candidate *candidate, sn
         forming.candidates[i]->is_taken |= !is_loose;
         forming.candidates[i]->is_loose = is_loose;
     }
-    return is_loose ? snug_gang_form_alone(forming.arena, candidate->member, gang) : SNUG_OK;
+    const char *warning = gang->warning;
+    if (is_loose)
+        SNUG_TRY(snug_gang_form_alone(forming.arena, candidate->member, gang));
+    gang->warning = warning;
+    return SNUG_OK;
+}
+
+snug_result snug_gang_form(snug_gang_group *group, snug_candidate *candidate, snug_gang *gang)
+{
+    const snug_gang_mark *mark = mark_of(candidate);
+    SNUG_TRY(form_or_leave_alone(group, candidate, gang));
+    if (group->source != NULL && group->source->unheeded != NULL && !mark->opts_out)
+        SNUG_KEEP(gang->warning,
+                  snug_arena_printf(group->scope->arena, "%s is placed without regard to its %s",
+                                    mark->name->text, group->source->unheeded));
+    return SNUG_OK;
 }

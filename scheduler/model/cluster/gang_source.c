@@ -9,6 +9,10 @@
 #include "snug/jobs/pod_groups.pb-c.h"
 #include "snug/jobs/workloads.pb-c.h"
 
+enum {
+    MOST_MINIMUMS = 256
+};
+
 typedef snug_result reader(const void *message, snug_arena *arena, snug_gang_source *source);
 
 static int64_t between(int64_t least, int64_t number, int64_t most)
@@ -229,11 +233,83 @@ static snug_result read_ray_cluster(const void *message, snug_arena *arena,
     return SNUG_OK;
 }
 
+static snug_result add_minimum(snug_arena *arena, snug_gang_source *source, const char *role,
+                               int64_t count, int64_t *sum)
+{
+    snug_role_minimum minimum = { NULL, count };
+    if (count <= 0)
+        return SNUG_OK;
+    SNUG_KEEP(minimum.role, snug_arena_strdup(arena, role));
+    SNUG_PUSH(arena, source->minimums, source->minimum_count, minimum);
+    *sum += count;
+    return SNUG_OK;
+}
+
+/* Volcano itself passes over minimums that add up to more than minMember. */
+static snug_result read_tasks(const Snug__Jobs__PodGroup__Spec *spec, snug_arena *arena,
+                              snug_gang_source *source)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < spec->n_mintaskmember; i++)
+        SNUG_TRY(add_minimum(arena, source, spec->mintaskmember[i]->key,
+                             spec->mintaskmember[i]->value, &sum));
+    if (sum > source->size)
+        source->minimum_count = 0;
+    if (spec->networktopology != NULL && !snug_equal(spec->networktopology->mode, "soft"))
+        source->unheeded = "networkTopology";
+    return SNUG_OK;
+}
+
+static bool is_parent(const Snug__Jobs__PodGroup__Spec *spec, const char *name)
+{
+    for (size_t i = 0; i < spec->n_subgroups; i++)
+        if (snug_equal(spec->subgroups[i]->parent, name))
+            return true;
+    return false;
+}
+
+/* KAI needs all its subgroups, unless minSubGroup lets it choose. Only the leaves have pods. */
+static snug_result read_subgroups(const Snug__Jobs__PodGroup__Spec *spec, snug_arena *arena,
+                                  snug_gang_source *source)
+{
+    bool chooses = spec->has_minsubgroup;
+    for (size_t i = 0; i < spec->n_subgroups; i++) {
+        const Snug__Jobs__PodGroup__Topology *topology = spec->subgroups[i]->topologyconstraint;
+        chooses |= spec->subgroups[i]->has_minsubgroup;
+        if (topology != NULL && !snug_is_empty(topology->requiredtopologylevel))
+            source->unheeded = "subgroups' topologyConstraint";
+    }
+    if (chooses) {
+        source->unheeded = "minSubGroup";
+        return SNUG_OK;
+    }
+    int64_t sum = 0;
+    for (size_t i = 0; i < spec->n_subgroups; i++)
+        if (!is_parent(spec, spec->subgroups[i]->name))
+            SNUG_TRY(add_minimum(arena, source, spec->subgroups[i]->name,
+                                 spec->subgroups[i]->minmember, &sum));
+    source->size = sum > source->size ? sum : source->size;
+    return SNUG_OK;
+}
+
+static snug_result read_minimums(const Snug__Jobs__PodGroup__Spec *spec, snug_arena *arena,
+                                 snug_gang_source *source)
+{
+    if (spec->n_mintaskmember + spec->n_subgroups > MOST_MINIMUMS) {
+        source->unheeded = "more than 256 minimums";
+        return SNUG_OK;
+    }
+    return spec->n_subgroups > 0 ? read_subgroups(spec, arena, source)
+                                 : read_tasks(spec, arena, source);
+}
+
 static snug_result read_pod_group(const void *message, snug_arena *arena, snug_gang_source *source)
 {
     const Snug__Jobs__PodGroup *group = message;
     source->size = group->spec ? group->spec->minmember : 0;
     source->has_succeeded = group->status != NULL && group->status->succeeded > 0;
+    if (group->spec != NULL)
+        SNUG_TRY(read_minimums(group->spec, arena, source));
     if (group->spec == NULL || group->spec->topologyconstraint == NULL)
         return SNUG_OK;
     SNUG_TRY(keep(arena, group->spec->topologyconstraint->requiredtopologylevel, &source->within));

@@ -17,10 +17,19 @@ typedef struct snug_gang_role {
     bool has_succeeded;
 } snug_gang_role;
 
+/* How many of the pods that a PodGroup needs must be of one task or subgroup. */
+typedef struct snug_role_minimum {
+    const char *role;
+    int64_t count;
+} snug_role_minimum;
+
 typedef struct snug_gang_source {
     const char *uid;
     snug_gang_role *roles; /* in the order of their ranks */
     size_t role_count;
+    snug_role_minimum *minimums; /* they add up to no more than `size` */
+    size_t minimum_count;
+    const char *unheeded;           /* a field that asks for what snug cannot do, or NULL */
     int64_t size;                   /* where it has no roles */
     int64_t parallelism;            /* of a Job */
     int64_t evictions_left;         /* of a Job: how many of its pods it survives losing */

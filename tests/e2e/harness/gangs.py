@@ -49,6 +49,7 @@ class Gang:
                 {"kueue.x-k8s.io/pod-group-name": self.name},
                 {"kueue.x-k8s.io/pod-group-total-count": size},
             ),
+            "none": ({}, {}),
         }[self.style]
         return pod(
             f"{self.name}-{rank}",
@@ -60,6 +61,12 @@ class Gang:
 
     def members(self) -> list[Json]:
         return [self.member(rank) for rank in range(self.size)]
+
+
+def owned(made: Json, kind: str, name: str) -> Json:
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": True}
+    made["metadata"]["ownerReferences"] = [owner]
+    return made
 
 
 def clique_of(node_name: str) -> str:

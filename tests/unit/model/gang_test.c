@@ -41,6 +41,7 @@
     L "name: w, " L "group-index: '0', " L "worker-index: '" #i "', " labels, L "size: '3', " annotations, BORN OWNER("StatefulSet", owner) metadata, spec)
 #define LEADER(annotations, spec) LWS_POD(0, "w", "", annotations, "", spec)
 #define WORKER(i, annotations, spec) LWS_POD(i, "w-0", "", annotations, "", spec)
+#define MISMATCH "[the pods of LeaderWorkerSet default/w group 0 do not match it, so no room is kept for workers]"
 #define EXCLUSIVE L "exclusive-topology: rack, "
 
 #define J "jobset.sigs.k8s.io/"
@@ -80,6 +81,10 @@
 #define COSCHEDULING(size, status) OBJECT("scheduling.x-k8s.io/v1alpha1", "PodGroup", "", "minMember: " #size, status)
 #define GROUPED(i, spec) POD("p" #i, "scheduling.x-k8s.io/pod-group: w", "", BORN, spec)
 #define PAIR(labels, annotations, spec) POD("p0", labels, annotations, "", GPU spec) POD("p1", labels, annotations, "", GPU spec)
+#define VOLCANO(spec) OBJECT("scheduling.volcano.sh/v1beta1", "PodGroup", "", spec, "")
+#define TASK(task, i, spec) POD(task #i, "volcano.sh/task-spec: " task, "scheduling.k8s.io/group-name: w", BORN, spec)
+#define KAI(spec) OBJECT("scheduling.run.ai/v2alpha2", "PodGroup", "", spec, "")
+#define SUBGROUP(name, i) POD(name #i, "kai.scheduler/subgroup-name: " name, "pod-group-name: w", BORN, GPU)
 #define NATIVE(version) OBJECT("scheduling.k8s.io/" version, "PodGroup", "", \
     "schedulingPolicy: {gang: {minCount: 2}}, schedulingConstraints: {topology: [{key: rack}]}", "")
 /* clang-format on */
@@ -111,6 +116,8 @@ static void describe(const snug_gang *gang, snug_text *out)
     cr_expect_arr_eq(counts, gang->counts, sizeof counts, "%s", out->data);
     if (gang->terminating_count > 0)
         snug_text_printf(out, " and %zu leaving", gang->terminating_count);
+    if (gang->warning != NULL)
+        snug_text_printf(out, " [%s]", gang->warning);
     if (gang->status != SNUG_GANG_COMPLETE)
         snug_text_printf(out, " (%s%s)", gang->status == SNUG_GANG_MALFORMED ? "! " : "",
                          gang->problem);
@@ -304,8 +311,9 @@ Test(gang, never_waits_for_what_will_not_come)
         { "and has a worker", LWS("", "", "startupPolicy: LeaderReady"), LEADER("", BOUND) WORKER(2, "", GPU), "LeaderWorkerSet default/w group 0 3 leader first: 0B 1S 2P" },
         { "and has no GPU", LWS("", "leaderTemplate: {}", "startupPolicy: LeaderReady"), LEADER("", CPU), "LeaderWorkerSet default/w group 0 3 leader first: 0U 1S 2S" },
         { "and is Kueue's", LWS("", "", "startupPolicy: LeaderReady"), LEADER(ADMITTED, GPU), "" },
-        { "a leader that must be bound", "", LEADER(EXCLUSIVE, GPU), "LeaderWorkerSet default/w group 0 3 within rack leader first: 0P 1S 2S" },
-        { "a leader whose set snug cannot read", "", LEADER("", GPU), "LeaderWorkerSet default/w group 0 3 leader first: 0P 1S 2S", 1015 },
+        { "a leader that must be bound", LWS("annotations: {" EXCLUSIVE "}", "", ""), LEADER(EXCLUSIVE, GPU), "LeaderWorkerSet default/w group 0 3 within rack leader first: 0P 1S 2S" },
+        { "a leader whose set snug cannot read", "", LEADER("", GPU),
+          "LeaderWorkerSet default/w group 0 3 leader first: 0P [LeaderWorkerSet default/w group 0 is missing, or snug may not read it, so no room is kept for its workers]", 1015 },
         { "a Job's leader", JOBSET("", JOBS("a", 2, 2, "", "", GPU), "", ""), SET_POD("a", 1, 0, EACH_JOB, GPU), "JobSet default/w group a-1 2 within rack leader first: 0P 1S" },
         { "a later stage", JOBSET("", JOBS("a", 1, 2, "", "", GPU) JOBS("b", 1, 2, AFTER("a", "Ready"), "", GPU), "", ""),
           SET_POD("a", 0, 0, "", GPU) SET_POD("a", 0, 1, "", GPU), "JobSet default/w 2: 0P 1P" },
@@ -332,6 +340,38 @@ Test(gang, never_waits_for_what_will_not_come)
         { "a workload that snug cannot read", "", TORCH_PODS, "", 1015 },
     };
     check(rows, SNUG_COUNT(rows));
+}
+
+Test(gang, needs_the_minimum_of_each_task_or_subgroup)
+{
+    const struct row rows[] = {
+        { "chosen", VOLCANO("minMember: 3, minTaskMember: {a: 1, b: 2}"), TASK("a", 0, GPU) TASK("a", 1, GPU) TASK("b", 0, GPU) TASK("b", 1, GPU),
+          "PodGroup default/w 3: 0P 1P+ 2P 3P" },
+        { "awaited", VOLCANO("minMember: 3, minTaskMember: {a: 1, b: 2}"), TASK("a", 0, GPU) TASK("a", 1, GPU) TASK("b", 0, GPU),
+          "PodGroup default/w 3: 0P 1P 2P (1 of 2 pods of b exist)" },
+        { "not once started", VOLCANO("minMember: 2, minTaskMember: {a: 1, b: 1}"), TASK("a", 0, BOUND) TASK("a", 1, GPU), "PodGroup default/w 2 started: 0B 1P" },
+        { "not above minMember", VOLCANO("minMember: 2, minTaskMember: {a: 2, b: 2}"), TASK("a", 0, GPU) TASK("a", 1, GPU), "PodGroup default/w 2: 0P 1P" },
+        { "not if no pod shows its task", VOLCANO("minMember: 2, minTaskMember: {a: 2}"), PAIR("", "scheduling.k8s.io/group-name: w", ""), "PodGroup default/w 2: 0P 1P" },
+        { "KAI's leaves", KAI("subGroups: [{name: all, minMember: 2}, {name: a, parent: all, minMember: 1}, {name: b, parent: all, minMember: 1}]"),
+          SUBGROUP("a", 0) SUBGROUP("a", 1) SUBGROUP("b", 0), "PodGroup default/w 2: 0P 1P+ 2P" },
+    };
+    check(rows, SNUG_COUNT(rows));
+}
+
+Test(gang, says_what_a_job_will_not_get)
+{
+    const struct row rows[] = {
+        { "default/w-master-0", "", TORCH_PODS, "PyTorchJob default/w is missing, or snug may not read it, so its pods do not wait for each other" },
+        { "default/a0", VOLCANO("minMember: 1, networkTopology: {highestTierAllowed: 1}"), TASK("a", 0, GPU), "PodGroup default/w is placed without regard to its networkTopology" },
+        { "default/a0", VOLCANO("minMember: 2, networkTopology: {mode: soft}"), TASK("a", 0, GPU), "" },
+        { "default/a0", KAI("minSubGroup: 1, subGroups: [{name: a, minMember: 2}]"), SUBGROUP("a", 0), "PodGroup default/w is placed without regard to its minSubGroup" },
+    };
+    for (const struct row *row = rows; row < rows + SNUG_COUNT(rows); row++) {
+        FIXTURE(world);
+        load_live(&world, row->objects, row->pods, 1015);
+        const char *warning = gang_of(&world, row->name).warning;
+        cr_expect_str_eq(warning ? warning : "", row->want);
+    }
 }
 
 Test(gang, says_what_is_wrong)
@@ -366,6 +406,13 @@ Test(gang, keeps_out_pods_that_only_copy_its_marks)
         { "a bare pod in a Job's gang", "", NAMED(0, SIZE(2), "", YAML_ASKS("nvidia.com/gpu: 99")) NAMED(1, SIZE(2), OWNER("Job", "w"), GPU)
           NAMED(2, SIZE(2), OWNER("Job", "w"), GPU), "gang default/g 2: 1P 2P" },
         { "unless it is needed", "", NAMED(0, SIZE(2), "", GPU) NAMED(1, SIZE(2), OWNER("Job", "w"), GPU), "gang default/g 2: 0P 2P" },
+        { "a later controller's pod", "", NAMED(0, SIZE(2), LATER OWNER("Job", "a"), YAML_ASKS("nvidia.com/gpu: 99")) NAMED(1, SIZE(2), BORN OWNER("Job", "w"), GPU)
+          NAMED(2, SIZE(2), BORN OWNER("Job", "w"), GPU), "gang default/g 2: 0P+ 2P 3P" },
+        { "a leader without its set", "", LEADER(EXCLUSIVE, GPU), "LeaderWorkerSet default/w group 0 3 within rack leader first: 0P (snug has not seen its LeaderWorkerSet yet)" },
+        { "a leader that its set does not start first", LWS("", "", ""), LEADER(EXCLUSIVE, GPU),
+          "LeaderWorkerSet default/w group 0 3 within rack leader first: 0P " MISMATCH },
+        { "a leader of more than its set has", LWS("", "", "startupPolicy: LeaderReady"), LWS_POD(0, "w", L "size: '9'", "", "", GPU),
+          "LeaderWorkerSet default/w group 0 9 leader first: 0P " MISMATCH },
         { "a newcomer with another size", "", NAMED(0, SIZE(9), LATER, GPU) NAMED(1, SIZE(2), BORN, GPU) NAMED(2, SIZE(2), BORN, GPU),
           "gang default/g 2: 0P (! pods p1 and p0 disagree on snug.scheduler/gang-size); gang default/g 2: 1P 2P" },
     };
