@@ -3,6 +3,7 @@ module snug.scheduler/go/scheduler
 go 1.24.0
 
 require (
+	github.com/spf13/cobra v1.9.1
 	google.golang.org/grpc v1.72.1
 	k8s.io/api v0.34.3
 	k8s.io/apimachinery v0.34.3
@@ -65,7 +66,6 @@ require (
 	github.com/prometheus/client_model v0.6.1 // indirect
 	github.com/prometheus/common v0.62.0 // indirect
 	github.com/prometheus/procfs v0.15.1 // indirect
-	github.com/spf13/cobra v1.9.1 // indirect
 	github.com/spf13/pflag v1.0.6 // indirect
 	github.com/stoewer/go-strcase v1.3.0 // indirect
 	github.com/x448/float16 v0.8.4 // indirect

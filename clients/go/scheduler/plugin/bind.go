@@ -24,11 +24,21 @@ func (p *Plugin) Reserve(ctx context.Context, state fwk.CycleState, _ *corev1.Po
 	if current == nil {
 		return nil
 	}
+	state.Write(placedKey, current)
+	if isMemberInTrial(state) {
+		return nil
+	}
 	response, err := p.reserve(ctx, current.pod, node)
 	if err == nil && response.Gang != "" {
 		state.Write(memberKey, &member{current.pod, node, response.Gang, response.WaitsForGang})
 	}
 	return fwk.AsStatus(err)
+}
+
+// A trial is a placement of one of Kubernetes' own PodGroups in the scheduler's memory, and is always
+// rolled back. snugd holds a member's room already, and must not take that for its arrival.
+func isMemberInTrial(state fwk.CycleState) bool {
+	return cycleOf(state).gang != "" && isTrial(state)
 }
 
 func (p *Plugin) reserve(ctx context.Context, pod *corev1.Pod, node string) (*snugv1.ReserveResponse, error) {
@@ -42,7 +52,7 @@ func (p *Plugin) reserve(ctx context.Context, pod *corev1.Pod, node string) (*sn
 
 // Unreserve lets the GPUs go. Should it fail, the pod's next PreFilter does so.
 func (p *Plugin) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) {
-	if cycleOf(state) == nil {
+	if cycleOf(state) == nil || isMemberInTrial(state) {
 		return
 	}
 	if reserved := memberOf(state); reserved != nil {

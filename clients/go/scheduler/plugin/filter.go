@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"snug.scheduler/go/api/snugv1"
 )
@@ -57,7 +56,7 @@ func (v verdicts) against(node string) *snugv1.Rejection {
 //
 // If snugd cannot answer, the status is an error. The scheduler retries those by itself, and an
 // autoscaler does not take them for a lack of nodes.
-func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*framework.PreFilterResult, *fwk.Status) {
+func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*preFilterResult, *fwk.Status) {
 	if !p.manages(pod) && !p.claimsGpus(pod) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
@@ -71,17 +70,18 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 	}
 	current := &cycle{pod, response.Gang, verdictsOf(response)}
 	state.Write(cycleKey, current)
+	noteTrial(state, pod)
 	if response.GangWaits != "" {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, response.GangWaits)
 	}
 	if !current.shortlisted {
 		return nil, nil
 	}
-	return &framework.PreFilterResult{NodeNames: current.passed}, nil
+	return &preFilterResult{NodeNames: current.passed}, nil
 }
 
 // PreFilterExtensions gives none: only snugd can say what removing a pod would free.
-func (*Plugin) PreFilterExtensions() framework.PreFilterExtensions {
+func (*Plugin) PreFilterExtensions() preFilterExtensions {
 	return nil
 }
 

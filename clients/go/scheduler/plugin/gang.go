@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/lru"
 
 	"snug.scheduler/go/api/snugv1"
@@ -161,7 +160,7 @@ func (p *Plugin) poll(ctx context.Context, gang string) {
 }
 
 // endWait passes over a member that the framework has yet to list as waiting. The next poll has it.
-func (p *Plugin) endWait(members map[types.UID]*member, end func(*member, framework.WaitingPod)) {
+func (p *Plugin) endWait(members map[types.UID]*member, end func(*member, waitingPod)) {
 	for uid, each := range members {
 		if waiting := p.handle.GetWaitingPod(uid); waiting != nil && p.gangs.leavePermit(each) {
 			end(each, waiting)
@@ -170,12 +169,12 @@ func (p *Plugin) endWait(members map[types.UID]*member, end func(*member, framew
 }
 
 func (p *Plugin) allow(members map[types.UID]*member) {
-	p.endWait(members, func(_ *member, waiting framework.WaitingPod) { waiting.Allow(Name) })
+	p.endWait(members, func(_ *member, waiting waitingPod) { waiting.Allow(Name) })
 }
 
 // reject has the members tried once more, since a snugd that has restarted would not wake them.
 func (p *Plugin) reject(ctx context.Context, members map[types.UID]*member, why string) {
-	p.endWait(members, func(each *member, waiting framework.WaitingPod) {
+	p.endWait(members, func(each *member, waiting waitingPod) {
 		waiting.Reject(Name, why)
 		p.retryAfter(ctx, each.pod, retryDelay)
 	})

@@ -1,5 +1,8 @@
 // Package plugin is a kube-scheduler framework plugin that leaves GPU pods to snugd. It decides
 // nothing itself, and takes no part in scheduling any other pod.
+//
+// The files compat_*.go hold all that differs between releases of Kubernetes. A build tag such as
+// kubernetes1.37 picks among them; without one the plugin is for 1.34.
 package plugin
 
 import (
@@ -11,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
@@ -23,7 +25,7 @@ const Name = "Snug"
 // Plugin serves one profile of the scheduler.
 type Plugin struct {
 	args    Args
-	handle  framework.Handle
+	handle  frameworkHandle
 	snugd   *snugd
 	history history
 	gangs   *gangs
@@ -31,20 +33,10 @@ type Plugin struct {
 	stock *defaultpreemption.DefaultPreemption
 }
 
-var _ interface {
-	framework.PreFilterPlugin
-	framework.FilterPlugin
-	framework.PostFilterPlugin
-	framework.PreScorePlugin
-	framework.ScorePlugin
-	framework.ReservePlugin
-	framework.PermitPlugin
-	framework.BindPlugin
-	framework.EnqueueExtensions
-} = (*Plugin)(nil)
+var _ extensionPoints = (*Plugin)(nil)
 
 // New is the plugin's factory, for app.WithPlugin. snugd need not be up yet.
-func New(ctx context.Context, object runtime.Object, handle framework.Handle) (framework.Plugin, error) {
+func New(ctx context.Context, object runtime.Object, handle frameworkHandle) (frameworkPlugin, error) {
 	args, err := readArgs(object)
 	if err != nil {
 		return nil, err
@@ -61,7 +53,7 @@ func New(ctx context.Context, object runtime.Object, handle framework.Handle) (f
 	return &Plugin{args: args, handle: handle, snugd: daemon, history: newHistory(), gangs: newGangs(), stock: stock}, nil
 }
 
-// Name implements framework.Plugin.
+// Name is the framework's way to ask for it.
 func (*Plugin) Name() string {
 	return Name
 }
@@ -86,20 +78,23 @@ func (p *Plugin) anyManaged(amounts corev1.ResourceList) bool {
 	})
 }
 
+// extensionPoint is one at which the plugin must run, and before which rival if there is any.
+type extensionPoint struct {
+	name     string
+	set      config.PluginSet
+	precedes string
+}
+
 // checkProfile refuses a profile in which GPU pods would quietly get past snugd.
 func checkProfile(plugins *config.Plugins) error {
-	points := []struct {
-		name     string
-		set      config.PluginSet
-		precedes string
-	}{
+	points := []extensionPoint{
 		{"preFilter", plugins.PreFilter, ""},
 		{"filter", plugins.Filter, ""},
 		{"postFilter", plugins.PostFilter, names.DefaultPreemption},
 		{"reserve", plugins.Reserve, ""},
 		{"bind", plugins.Bind, names.DefaultBinder},
 	}
-	for _, point := range points {
+	for _, point := range append(points, podGroupPoints(plugins)...) {
 		position := func(name string) int {
 			return slices.IndexFunc(point.set.Enabled, func(p config.Plugin) bool { return p.Name == name })
 		}
@@ -126,6 +121,8 @@ const (
 	cycleKey fwk.StateKey = Name
 	// dryRunKey marks a state in which pods are taken off nodes, so that the verdicts do not hold.
 	dryRunKey fwk.StateKey = Name + "/dry-run"
+	// placedKey marks a state whose pod has been given a node.
+	placedKey fwk.StateKey = Name + "/placed"
 )
 
 func (c *cycle) Clone() fwk.StateData {

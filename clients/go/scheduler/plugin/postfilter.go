@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"snug.scheduler/go/api/snugv1"
 )
@@ -23,7 +22,7 @@ const (
 )
 
 // PostFilter sees to it that a managed pod is tried again when it could pass, and preempts for it.
-func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses framework.NodeToStatusReader) (*framework.PostFilterResult, *fwk.Status) {
+func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses nodeToStatusReader) (*postFilterResult, *fwk.Status) {
 	current := cycleOf(state)
 	if current == nil {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
@@ -50,7 +49,7 @@ func lastWord(message string) *fwk.Status {
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, message)
 }
 
-func (p *Plugin) afterRefusal(ctx context.Context, state fwk.CycleState, current *cycle, statuses framework.NodeToStatusReader) (*framework.PostFilterResult, *fwk.Status, error) {
+func (p *Plugin) afterRefusal(ctx context.Context, state fwk.CycleState, current *cycle, statuses nodeToStatusReader) (*postFilterResult, *fwk.Status, error) {
 	nodes, err := p.handle.SnapshotSharedLister().NodeInfos().List()
 	if err != nil {
 		return nil, nil, err
@@ -70,7 +69,7 @@ func (p *Plugin) afterRefusal(ctx context.Context, state fwk.CycleState, current
 }
 
 // The plugin filters last, so every other filter has passed these.
-func refusedBySnugAlone(nodes []fwk.NodeInfo, statuses framework.NodeToStatusReader) []string {
+func refusedBySnugAlone(nodes []fwk.NodeInfo, statuses nodeToStatusReader) []string {
 	var refused []string
 	for _, node := range nodes {
 		if status := statuses.Get(node.Node().Name); status != nil && status.Plugin() == Name {

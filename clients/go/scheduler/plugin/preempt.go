@@ -38,7 +38,7 @@ func (e *eviction) Victims() *extenderv1.Victims {
 }
 
 // preempt has snugd choose the node and the victims, once the other filters have had their say.
-func (p *Plugin) preempt(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses framework.NodeToStatusReader) (*framework.PostFilterResult, *fwk.Status, error) {
+func (p *Plugin) preempt(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses nodeToStatusReader) (*postFilterResult, *fwk.Status, error) {
 	metrics.PreemptionAttempts.Inc()
 	// The queue's copy may lack the nomination that the last attempt made.
 	latest, err := p.stock.Evaluator.PodLister.Pods(pod.Namespace).Get(pod.Name)
@@ -75,7 +75,7 @@ func (p *Plugin) preempt(ctx context.Context, state fwk.CycleState, pod *corev1.
 // candidates are the nodes where the other filters could pass, each with the victims that those
 // would need. On a node that only snugd refused they need none. It is offered even if it has no pod
 // to evict, since snugd may still count one that has left, and must not take victims elsewhere.
-func (p *Plugin) candidates(ctx context.Context, dryRun fwk.CycleState, pod *corev1.Pod, statuses framework.NodeToStatusReader) ([]*snugv1.PreemptCandidate, error) {
+func (p *Plugin) candidates(ctx context.Context, dryRun fwk.CycleState, pod *corev1.Pod, statuses nodeToStatusReader) ([]*snugv1.PreemptCandidate, error) {
 	nodes, err := statuses.NodesForStatusCode(p.handle.SnapshotSharedLister().NodeInfos(), fwk.Unschedulable)
 	if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (p *Plugin) candidates(ctx context.Context, dryRun fwk.CycleState, pod *cor
 		if !slices.ContainsFunc(nodes[i].GetPods(), outrankedBy(pod)) {
 			return
 		}
-		victims, _, status := p.stock.SelectVictimsOnNode(ctx, dryRun.Clone(), pod, nodes[i].Snapshot(), budgets)
+		victims, status := p.selectVictims(ctx, dryRun.Clone(), pod, nodes[i].Snapshot(), budgets)
 		if status.Code() == fwk.Error {
 			failures[i] = status.AsError()
 		}
@@ -173,7 +173,7 @@ func (p *Plugin) rehearse(ctx context.Context, dryRun fwk.CycleState, pod *corev
 func (p *Plugin) evict(ctx context.Context, pod *corev1.Pod, chosen *eviction) error {
 	failures := make([]error, len(chosen.victims))
 	p.handle.Parallelizer().Until(ctx, len(chosen.victims), func(i int) {
-		failures[i] = p.stock.Evaluator.PreemptPod(ctx, chosen, pod, chosen.victims[i], Name)
+		failures[i] = p.preemptPod(ctx, chosen, pod, chosen.victims[i])
 	}, Name)
 	if err := errors.Join(failures...); err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"snug.scheduler/go/api/snugv1"
 )
@@ -37,7 +36,7 @@ func (p *Plugin) PreScore(ctx context.Context, state fwk.CycleState, pod *corev1
 	}
 	byNode := make(scores, len(response.Scores))
 	for _, each := range response.Scores {
-		byNode[each.Node] = int64(each.Score) * framework.MaxNodeScore / topScore
+		byNode[each.Node] = int64(each.Score) * maxNodeScore / topScore
 	}
 	state.Write(scoresKey, byNode)
 	return nil
@@ -53,6 +52,6 @@ func (*Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, nod
 }
 
 // ScoreExtensions gives none: snugd's scores are already relative.
-func (*Plugin) ScoreExtensions() framework.ScoreExtensions {
+func (*Plugin) ScoreExtensions() scoreExtensions {
 	return nil
 }

@@ -3,8 +3,11 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"runtime/debug"
 
+	"github.com/spf13/cobra"
 	"k8s.io/component-base/cli"
 	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // the metrics that kube-scheduler has
@@ -17,5 +20,25 @@ import (
 func main() {
 	command := app.NewSchedulerCommand(app.WithPlugin(plugin.Name, plugin.New))
 	command.Use = "snug-scheduler"
+	run := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		// Kubernetes' own answer is v0.0.0 unless its release scripts did the build.
+		if asked := command.Flag("version").Value.String(); asked == "true" || asked == "raw" {
+			_, err := fmt.Println("snug-scheduler, built on kube-scheduler", kubernetesVersion())
+			return err
+		}
+		return run(command, args)
+	}
 	os.Exit(cli.Run(command))
+}
+
+func kubernetesVersion() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range build.Deps {
+			if module.Path == "k8s.io/kubernetes" {
+				return module.Version
+			}
+		}
+	}
+	return "(unknown)"
 }
