@@ -1,9 +1,9 @@
 #include "server/kube/access.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <stdlib.h>
 
+#include "server/kube/proxy.h"
 #include "server/system/file.h"
 
 struct url {
@@ -43,13 +43,6 @@ static snug_result parse_url(const char *text, snug_arena *arena, struct url *pa
     return SNUG_OK;
 }
 
-static bool is_loopback(const char *host)
-{
-    unsigned char address[4];
-    return snug_equal(host, "localhost") || snug_equal(host, "[::1]") ||
-           (inet_pton(AF_INET, host, address) == 1 && address[0] == 127);
-}
-
 static const char *bracketed(snug_arena *arena, const char *host)
 {
     return strchr(host, ':') && host[0] != '[' ? snug_arena_printf(arena, "[%s]", host) : host;
@@ -60,7 +53,8 @@ snug_result snug_access_locate(snug_access *access, snug_arena *arena, snug_erro
     struct url url;
     SNUG_TRY(parse_url(access->server, arena, &url, error));
     access->uses_tls = snug_equal(url.scheme, "https");
-    access->is_loopback = is_loopback(url.host);
+    const char *proxy = snug_proxy_from_environment(access->uses_tls, url.host, url.port);
+    SNUG_KEEP(access->default_proxy, snug_arena_strdup(arena, proxy));
     access->connect_to = "";
 
     /* libcurl verifies the name in the URL, so that name goes there and the address elsewhere. */

@@ -90,14 +90,13 @@ static CURLcode set_route(snug_exchange *exchange, const snug_access *access)
     SET(CURLOPT_TCP_KEEPALIVE, 1L);
     SET(CURLOPT_TCP_KEEPIDLE, (long)KEEPALIVE_IDLE_SECONDS);
     SET(CURLOPT_TCP_KEEPINTVL, (long)KEEPALIVE_INTERVAL_SECONDS);
-    /* As in Go, the environment's proxy applies unless one is named or the server is local. */
-    if (snug_is_empty(access->proxy) && !access->is_loopback)
-        return CURLE_OK;
-    SET(CURLOPT_PROXY, access->proxy);
+    /* Even when empty, these two keep libcurl from reading the environment. */
+    const char *proxy = snug_is_empty(access->proxy) ? access->default_proxy : access->proxy;
+    SET(CURLOPT_PROXY, proxy);
     SET(CURLOPT_NOPROXY, "");
-    if (snug_starts_with(access->proxy, "socks5://")) {
+    if (snug_starts_with(proxy, "socks5://")) {
         /* Go leaves names to the proxy; for libcurl the scheme would say otherwise. */
-        SET(CURLOPT_PROXY, access->proxy + strlen("socks5://"));
+        SET(CURLOPT_PROXY, proxy + strlen("socks5://"));
         SET(CURLOPT_PROXYTYPE, (long)CURLPROXY_SOCKS5_HOSTNAME);
     }
     return CURLE_OK;

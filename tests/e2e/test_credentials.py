@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import os
 import shutil
 import socket
 import sys
@@ -268,6 +269,22 @@ def test_proxy_url_and_one_connection_for_all_binds(cluster, config, snugd):
             replies = list(pool.map(lambda created: daemon.bind(created, "n"), pods))
         assert not any(reply.get("Error") for reply in replies)
         assert len(targets) == connections
+
+
+def test_the_environments_proxy_is_used_where_kubectl_would_use_it(cluster, config, snugd):
+    # libcurl takes this name to loopback by itself, yet it is not exempt as "localhost" is.
+    address = f"api.corp.localhost:{cluster.port}"
+    path = config(server=f"https://{address}", tls_server_name=SERVER_NAME)
+    unset = {name: "" for name in os.environ if name.lower().endswith("_proxy")}
+    for variable, exempt, is_used in [
+        ("HTTPS_PROXY", "api.corp.localhost:1", True),
+        ("HTTPS_PROXY", "*.corp.localhost", False),
+        ("HTTPS_PROXY", address, False),
+        ("ALL_PROXY", "", False),
+    ]:
+        with tunnel(cluster.port) as (url, targets):
+            snugd("--kubeconfig", path, env={**unset, variable: url, "NO_PROXY": exempt}).stop()
+            assert set(targets) == ({f"CONNECT {address}"} if is_used else set()), exempt
 
 
 def test_a_key_of_another_certificate_stops_the_start(cluster, config, snugd):

@@ -68,13 +68,11 @@ Test(kube_config, works_out_the_address)
 {
     const struct {
         const char *cluster, *base_url, *connect_to;
-        bool is_loopback;
     } rows[] = {
         { "server: api.test", "https://api.test:443", "" },
         { "server: 'https://api.test:6443/k8s/c-1//'", "https://api.test:6443/k8s/c-1", "" },
-        { "server: 'http://localhost:8001'", "http://localhost:8001", "", true },
-        { "server: 'https://[::1]:1', tls-server-name: x", "https://x:1", "::[::1]:1", true },
-        { "server: 'https://127.test'", "https://127.test:443", "" },
+        { "server: 'http://localhost:8001'", "http://localhost:8001", "" },
+        { "server: 'https://[::1]:1', tls-server-name: x", "https://x:1", "::[::1]:1" },
     };
     for (size_t i = 0; i < SNUG_COUNT(rows); i++) {
         SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
@@ -82,7 +80,6 @@ Test(kube_config, works_out_the_address)
         const snug_access access = read_access("config", NULL, &arena);
         cr_expect_str_eq(access.base_url, rows[i].base_url);
         cr_expect_str_eq(access.connect_to, rows[i].connect_to);
-        cr_expect(access.is_loopback == rows[i].is_loopback, "%s", rows[i].cluster);
     }
 }
 
