@@ -226,7 +226,16 @@ static snug_result answer_plugin(struct filtering *filtering, size_t shortlist)
     return list_verdicts(filtering, 0);
 }
 
-/* kube-scheduler does not preempt on a node where it counts enough free GPUs, so snugd may. */
+/*
+ * kube-scheduler does not preempt on a node where it counts enough free GPUs. For one of its own
+ * PodGroups it takes victims away in memory and filters again, which snugd must still refuse.
+ */
+static bool needs_snugd_to_evict(const Snug__K8s__Pod *pod, snug_reason reason)
+{
+    return snug_pod_spec(pod)->schedulinggroup != NULL ? snug_reason_is(reason, SNUG_LACKS_ROOM)
+                                                       : snug_reason_escapes_counting(reason);
+}
+
 static snug_result request_eviction(const struct filtering *filtering, snug_tracked_pod *pod)
 {
     const snug_pod_query *query = &filtering->query;
@@ -234,8 +243,8 @@ static snug_result request_eviction(const struct filtering *filtering, snug_trac
     size_t count = 0;
     for (size_t i = 0; i < query->asked.count; i++)
         if (query->ids[i] != SNUG_NO_NODE &&
-            snug_reason_escapes_counting(
-                snug_rejection_of(&filtering->rejections, query->ids[i]).reason))
+            needs_snugd_to_evict(query->pod,
+                                 snug_rejection_of(&filtering->rejections, query->ids[i]).reason))
             SNUG_PUSH(query->arena, nodes, count, query->asked.names[i]);
     return count > 0 ? snug_tracked_request_eviction(pod, nodes, count) : SNUG_OK;
 }

@@ -81,8 +81,9 @@ static snug_result read_members(snug_planning *planning, const snug_tracked_gang
         if (model->state != SNUG_MEMBER_PENDING && model->state != SNUG_MEMBER_RESERVED)
             continue;
         const bool is_asked = member != NULL && member->is_asked;
+        /* kube-scheduler gives up one of its own PodGroups at the first member that is refused. */
         if (!model->is_surplus)
-            planning->may_preempt &= is_asked;
+            planning->may_preempt &= is_asked || model->pod->gang->scheduling_group != NULL;
         else if (is_asked && planning->surplus_count < MOST_SURPLUS_AT_ONCE)
             SNUG_PUSH(&planning->arena, planning->surplus, planning->surplus_count, model);
         if (member != NULL && member->has_objected)

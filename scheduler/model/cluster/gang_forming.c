@@ -455,6 +455,26 @@ static snug_result size_without_source(const struct forming *forming, int64_t *s
                : SNUG_OK;
 }
 
+/*
+ * kube-scheduler binds none of its own PodGroup until `minCount` pods pass, so a smaller gang would
+ * never start. The group may have pods beyond the gang.
+ */
+static int64_t least_size(const struct forming *forming)
+{
+    const snug_view *view = forming->group->view;
+    const snug_pod *pod = forming->asker->member.pod;
+    const snug_symbol name = forming->mark->scheduling_group;
+    if (name == NULL)
+        return 0;
+    const snug_gang_source *group = find_source(view, SNUG_KIND_POD_GROUP, pod, name);
+    if (group == NULL)
+        group = find_source(view, SNUG_KIND_POD_GROUP_ALPHA, pod, name);
+    int64_t count = 0;
+    for (size_t i = 0; group != NULL && i < forming->count && count < group->size; i++)
+        count += !is_late(forming->candidates[i]);
+    return count;
+}
+
 static snug_result find_size(const struct forming *forming)
 {
     int64_t size = 0, all;
@@ -469,6 +489,8 @@ static snug_result find_size(const struct forming *forming)
     } else {
         SNUG_TRY(size_without_source(forming, &size));
     }
+    const int64_t least = least_size(forming);
+    size = size > least ? size : least;
     forming->gang->size = (uint32_t)(size < 1                    ? 1
                                      : size < SNUG_MAX_GANG_SIZE ? size
                                                                  : SNUG_MAX_GANG_SIZE);

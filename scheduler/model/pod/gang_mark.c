@@ -313,6 +313,9 @@ static snug_result read_mark(struct reading *reading, const snug_gang_kind *firs
     SNUG_TRY(kind   ? identify_by_kind(reading, kind)
              : name ? identify_by_name(reading, name)
                     : identify_by_controller(reading, size));
+    const char *scheduling_group = value(reading, ".podGroupName");
+    if (scheduling_group != NULL)
+        SNUG_TRY(snug_intern(reading->scope, scheduling_group, &reading->mark->scheduling_group));
     const char *plan = annotation(reading, SNUG_ANNOTATION_GANG_PLAN);
     if (plan != NULL && !snug_is_empty(snug_pod_spec(reading->pod)->nodename))
         SNUG_KEEP(reading->mark->plan, snug_arena_strdup(reading->scope->arena, plan));

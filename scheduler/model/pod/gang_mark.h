@@ -26,6 +26,7 @@ typedef struct snug_gang_mark {
     snug_symbol group;                 /* pods can be of one gang only if they share it */
     const struct snug_gang_kind *kind; /* NULL where snug's annotations alone make the gang */
     snug_symbol source;                /* the name of its PodGroup or workload, or NULL */
+    snug_symbol scheduling_group;      /* Kubernetes' own PodGroup, whatever the kind; or NULL */
     snug_symbol job, job_uid;          /* of the Job that controls the pod, or NULL */
     snug_symbol role;                  /* or else the name of its controller, or NULL */
     int32_t job_index, index;          /* or SNUG_NO_INDEX */

@@ -257,6 +257,8 @@ Test(gang, a_manifest_gives_the_gang_that_its_live_pods_do)
           PAIR("", "pod-group-name: w, kai.scheduler/segment-size: '1', kai.scheduler/segment-topology-required-placement: rack", ""),
           "PodGroup default/w 2 within block each 1 within rack: 0P 1P", "" },
         { "Kubernetes 1.37", NATIVE("v1beta1"), PAIR("", "", "schedulingGroup: {podGroupName: w}"), "PodGroup default/w 2 within rack: 0P 1P", "" },
+        { "a size below Kubernetes' own", OBJECT("scheduling.k8s.io/v1beta1", "PodGroup", "", "schedulingPolicy: {gang: {minCount: 3}}", ""),
+          PAIR("", "snug.scheduler/gang-size: '2'", "schedulingGroup: {podGroupName: w}") POD("p2", "", "", "", GPU "schedulingGroup: {podGroupName: w}"), "PodGroup default/w 3: 0P 1P 2P", "" },
         { "Kubernetes 1.36", NATIVE("v1alpha2"), PAIR("", "", "schedulingGroup: {podGroupName: w}"), "PodGroup default/w 2 within rack: 0P 1P", "" },
         { "Kubernetes 1.35", OBJECT("scheduling.k8s.io/v1alpha1", "Workload", "", "podGroups: [{name: a, policy: {basic: {}}}, {name: b, policy: {gang: {minCount: 2}}}]", ""),
           PAIR("", "", "workloadRef: {name: w, podGroup: b, podGroupReplicaKey: k}") POD("p2", "", "", "", GPU "workloadRef: {name: w, podGroup: a}"),
