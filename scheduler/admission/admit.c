@@ -3,9 +3,10 @@
 
 /* A profile is applied by whoever submits the pod. The rest is in the API server's order. */
 static snug_admission_step *const steps[] = {
-    snug_admit_profile,    snug_admit_requests,    snug_admit_limit_defaults,
-    snug_admit_priority,   snug_admit_tolerations, snug_admit_runtime_class,
-    snug_admit_label_keys, snug_admit_valid_spec,  snug_admit_limit_bounds,
+    snug_admit_profile,       snug_admit_requests,    snug_admit_limit_defaults,
+    snug_admit_priority,      snug_admit_tolerations, snug_admit_runtime_class,
+    snug_admit_late_requests, snug_admit_label_keys,  snug_admit_valid_spec,
+    snug_admit_limit_bounds,
 };
 
 snug_result snug_admission_run(const snug_admission *admission, Snug__K8s__Pod *pod,

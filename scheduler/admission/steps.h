@@ -9,7 +9,7 @@ typedef snug_result snug_admission_step(const snug_admission *admission, Snug__K
 
 snug_admission_step snug_admit_profile, snug_admit_requests, snug_admit_limit_defaults,
     snug_admit_priority, snug_admit_tolerations, snug_admit_runtime_class, snug_admit_overhead,
-    snug_admit_label_keys, snug_admit_valid_spec, snug_admit_limit_bounds;
+    snug_admit_late_requests, snug_admit_label_keys, snug_admit_valid_spec, snug_admit_limit_bounds;
 
 /* The message of that object, a shipped one first, or NULL. */
 const void *snug_admission_find(const snug_admission *admission, snug_kind kind,

@@ -13,9 +13,9 @@ static const struct known_message {
 } known_messages[] = {
     { &snug__k8s__container__descriptor, "a container",
       NAMES("args", "command", "env", "envFrom", "imagePullPolicy", "lifecycle", "livenessProbe",
-            "readinessProbe", "resizePolicy", "restartPolicyRules", "securityContext",
-            "startupProbe", "stdin", "stdinOnce", "terminationMessagePath",
-            "terminationMessagePolicy", "tty", "volumeDevices", "volumeMounts", "workingDir") },
+            "readinessProbe", "resizePolicy", "securityContext", "startupProbe", "stdin",
+            "stdinOnce", "terminationMessagePath", "terminationMessagePolicy", "tty",
+            "volumeDevices", "volumeMounts", "workingDir") },
     { &snug__k8s__pod_spec__descriptor, "the pod's spec",
       NAMES("activeDeadlineSeconds", "automountServiceAccountToken", "dnsConfig", "dnsPolicy",
             "enableServiceLinks", "ephemeralContainers", "hostAliases", "hostIPC", "hostPID",

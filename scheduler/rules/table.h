@@ -40,6 +40,8 @@ typedef enum snug_reason_trait {
     RULE(node_labels)                                                                              \
     REASON(SNUG_NODE_SELECTOR,     "NodeSelector",             80,  400, 0)                        \
     REASON(SNUG_NODE_AFFINITY,     "NodeAffinity",             90,  400, 0)                        \
+    RULE(features)                                                                                 \
+    REASON(SNUG_FEATURE_MISSING,   "FeatureMissing",           95, 1000, 0)                        \
     RULE(volumes)                                                                                  \
     REASON(SNUG_VOLUME_AFFINITY,   "VolumeAffinity",          100, 2000, 0)                        \
     RULE(claims)                                                                                   \

@@ -63,7 +63,7 @@ var mirrors = []struct {
 var customResources = regexp.MustCompile(`^(Profile|Installation)`)
 
 // These came after the release of k8s.io/api that this module uses.
-var newerFields = regexp.MustCompile(`^snug\.k8s\.(PodSpec\.(workloadRef|schedulingGroup)$|WorkloadReference\.|PodSchedulingGroup\.)`)
+var newerFields = regexp.MustCompile(`^snug\.k8s\.(PodSpec\.(workloadRef|schedulingGroup)$|PodStatus\.(allocatedResources|resources)$|NodeStatus\.declaredFeatures$|WorkloadReference\.|PodSchedulingGroup\.)`)
 
 func TestEveryFieldOfTheSchemaIsKubernetesOwn(t *testing.T) {
 	proven := map[protoreflect.FullName]bool{}

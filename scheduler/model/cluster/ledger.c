@@ -214,6 +214,15 @@ static snug_result settle_grants(snug_scope *scope, const snug_grants *allocated
     return SNUG_OK;
 }
 
+static bool runs_on_1_37(const snug_cluster *cluster, const Snug__K8s__Pod *message)
+{
+    const Snug__K8s__PodStatus *status = snug_pod_status(message);
+    if (status->n_containerstatuses == 0 && status->resources == NULL)
+        return false;
+    const snug_node *node = snug_node_table_find(cluster, snug_pod_spec(message)->nodename);
+    return node != NULL && node->machine != NULL && node->machine->kubelet.minor >= 37;
+}
+
 /* Makes the message the pod's current version, with this assignment. */
 static snug_result store(snug_cluster *cluster, const Snug__K8s__Pod *message, snug_booking booking,
                          snug_record **record, snug_error *error)
@@ -223,6 +232,9 @@ static snug_result store(snug_cluster *cluster, const Snug__K8s__Pod *message, s
     snug_pod *pod;
     SNUG_NEW(&storage->arena, pod, 1);
     SNUG_TRY(snug_pod_compile(&storage->scope, message, pod, error));
+    if (runs_on_1_37(cluster, message))
+        SNUG_TRY(
+            snug_request_compile(&storage->scope, message, SNUG_LARGEST_SUM, &pod->request, error));
     snug_grants *allocated = NULL;
     bool awaits_object = false;
     const bool has_claims = snug_pod_has_claims(message);

@@ -189,6 +189,7 @@ snug_result snug_machine_compile(snug_scope *scope, const Snug__K8s__Node *messa
     SNUG_REQUIRE(!snug_is_empty(meta->name), error, "metadata.name", "a node needs a name");
     *machine = (snug_machine){
         .cordoned = spec->unschedulable,
+        .kubelet = snug_kubelet_of(snug_node_status(message)),
         .runs_dra_driver = snug_equal(label_or_empty(meta, SNUG_LABEL_DRA_DRIVER), "true"),
     };
     SNUG_TRY(snug_intern(scope, meta->name, &machine->name));

@@ -8,6 +8,7 @@
 #include "scheduler/model/k8s/taint.h"
 #include "scheduler/model/machine/agent_report.h"
 #include "scheduler/model/machine/images.h"
+#include "scheduler/model/machine/kubelet.h"
 
 typedef enum snug_link_source {
     SNUG_SOURCE_NONE,
@@ -46,6 +47,7 @@ typedef struct snug_machine {
     snug_labels labels;
     bool cordoned;
     bool runs_dra_driver; /* by its labels; a ResourceSlice can tell too */
+    snug_kubelet kubelet;
     const char *resource_version;
     snug_amounts capacity;
     snug_symbol printout;    /* its topology annotation, or NULL */

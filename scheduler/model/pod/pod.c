@@ -186,7 +186,7 @@ snug_result snug_pod_compile(snug_scope *scope, const Snug__K8s__Pod *message, s
     SNUG_TRY(snug_intern(scope, snug_namespace_of(meta), &pod->namespace_name));
     SNUG_TRY(find_daemon_set(scope, meta, pod));
     SNUG_TRY(snug_labels_compile(scope, meta->labels, meta->n_labels, &pod->labels));
-    SNUG_TRY(snug_request_compile(scope, message, &pod->request, error));
+    SNUG_TRY(snug_request_compile(scope, message, SNUG_SUM_OF_LARGEST, &pod->request, error));
     SNUG_TRY(compile_gpu_ask(scope, message, pod));
     SNUG_TRY(compile_standing(scope, message, pod));
     SNUG_TRY(find_replica_set(scope, meta, pod));

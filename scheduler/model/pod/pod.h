@@ -91,9 +91,15 @@ typedef struct snug_pod {
 snug_result snug_pod_compile(snug_scope *scope, const Snug__K8s__Pod *message, snug_pod *pod,
                              snug_error *error);
 
+/* How containers add up while what they ask for, were granted and use differs. */
+typedef enum snug_resize_rule {
+    SNUG_SUM_OF_LARGEST, /* until Kubernetes 1.36, and what snug_pod_compile takes */
+    SNUG_LARGEST_SUM,    /* from 1.37 */
+} snug_resize_rule;
+
 /* request.c: a missing request takes its limit, so a template gives the same as its pod. */
 snug_result snug_request_compile(snug_scope *scope, const Snug__K8s__Pod *pod,
-                                 snug_amounts *request, snug_error *error);
+                                 snug_resize_rule rule, snug_amounts *request, snug_error *error);
 
 /* The steps add up to `total`, the pod's request. There are none beyond SNUG_MAX_GPUS. */
 snug_result snug_gpu_steps_compile(const Snug__K8s__PodSpec *spec, const char *resource,

@@ -5,9 +5,9 @@
 /* One resource, summed in thousandths and rounded once at the end, as Kubernetes does. */
 struct total {
     const char *resource;
+    snug_quantity held;     /* the most so far: of the running, or of an init container's turn */
     snug_quantity running;  /* containers and sidecars */
     snug_quantity sidecars; /* those started so far */
-    snug_quantity starting; /* the most that any init container needs, with its sidecars */
     snug_quantity current;  /* of the container being read */
 };
 
@@ -20,6 +20,7 @@ struct totals {
     snug_arena *arena;
     struct total *items;
     size_t count;
+    bool is_infeasible;     /* the pod's resize is, so what it asks for does not count */
     snug_dictionary hashed; /* the resources after the first MOST_SEARCHED, numbered from 1 */
 };
 
@@ -80,7 +81,7 @@ static const Snug__K8s__ContainerStatus *status_among(Snug__K8s__ContainerStatus
                                                       size_t count, const char *name)
 {
     for (size_t i = 0; i < count; i++)
-        if (snug_equal(statuses[i]->name, name) && statuses[i]->resources != NULL)
+        if (snug_equal(statuses[i]->name, name))
             return statuses[i];
     return NULL;
 }
@@ -92,40 +93,62 @@ static bool resize_is_infeasible(const Snug__K8s__PodStatus *status)
     return pending != NULL && snug_equal(pending->reason, "Infeasible");
 }
 
-/* During a resize, a container holds the most of what it had, was granted and asks for. */
+/* A container's three figures, which differ during a resize. */
+enum figure {
+    ASKED = 1 << 0,
+    GRANTED = 1 << 1,
+    USED = 1 << 2,
+    LARGEST = ASKED | GRANTED | USED,
+};
+
+/* Which of them its status supplies. Kubernetes falls back on the one before. */
+static unsigned figures_to_read(enum figure wanted, const Snug__K8s__ContainerStatus *status)
+{
+    if (status == NULL || wanted == ASKED)
+        return ASKED;
+    if (wanted == LARGEST)
+        return status->resources != NULL ? LARGEST : ASKED;
+    if (wanted == USED && status->resources != NULL && status->resources->n_requests > 0)
+        return USED;
+    return status->n_allocatedresources > 0 ? GRANTED : ASKED;
+}
+
 static snug_result read_container(struct totals *totals, const Snug__K8s__Container *container,
-                                  const Snug__K8s__ContainerStatus *status, bool infeasible,
+                                  const Snug__K8s__ContainerStatus *status, enum figure wanted,
                                   snug_error *error)
 {
     for (size_t i = 0; i < totals->count; i++)
         totals->items[i].current = 0;
+    const unsigned figures = figures_to_read(wanted, status);
     const Snug__K8s__ResourceRequirements *asked = snug_container_resources(container);
-    if (status == NULL || !infeasible) {
+    const bool counts_anyway = wanted == LARGEST && figures == ASKED;
+    if ((figures & ASKED) && (!totals->is_infeasible || counts_anyway)) {
         SNUG_TRY_AT(read_current(totals, asked->limits, asked->n_limits, REPLACE, error), error,
                     "resources.limits");
         SNUG_TRY_AT(read_current(totals, asked->requests, asked->n_requests, REPLACE, error), error,
                     "resources.requests");
     }
-    if (status == NULL)
-        return SNUG_OK;
-    SNUG_TRY(read_current(totals, status->resources->requests, status->resources->n_requests, RAISE,
-                          error));
-    return read_current(totals, status->allocatedresources, status->n_allocatedresources, RAISE,
-                        error);
+    if (status != NULL && status->resources != NULL && (figures & USED))
+        SNUG_TRY(read_current(totals, status->resources->requests, status->resources->n_requests,
+                              RAISE, error));
+    if (status != NULL && (figures & GRANTED))
+        SNUG_TRY(read_current(totals, status->allocatedresources, status->n_allocatedresources,
+                              RAISE, error));
+    return SNUG_OK;
 }
 
+/* Raises what the pod holds to the containers' sum of that figure. */
 static snug_result sum_containers(struct totals *totals, const Snug__K8s__Pod *pod,
-                                  snug_error *error)
+                                  enum figure figure, snug_error *error)
 {
     const Snug__K8s__PodSpec *spec = snug_pod_spec(pod);
     const Snug__K8s__PodStatus *status = snug_pod_status(pod);
-    const bool infeasible = resize_is_infeasible(status);
     for (size_t c = 0; c < spec->n_containers; c++) {
         const Snug__K8s__Container *container = spec->containers[c];
         const Snug__K8s__ContainerStatus *now =
             status_among(status->containerstatuses, status->n_containerstatuses, container->name);
-        SNUG_TRY_AT(read_container(totals, container, now, infeasible, error), error,
-                    "containers[%zu]", c);
+        SNUG_TRY_AT(read_container(totals, container, now, figure, error), error, "containers[%zu]",
+                    c);
         for (size_t i = 0; i < totals->count; i++)
             totals->items[i].running += totals->items[i].current;
     }
@@ -134,17 +157,46 @@ static snug_result sum_containers(struct totals *totals, const Snug__K8s__Pod *p
         const bool sidecar = snug_is_sidecar(container);
         const Snug__K8s__ContainerStatus *now = status_among(
             status->initcontainerstatuses, status->n_initcontainerstatuses, container->name);
-        SNUG_TRY_AT(read_container(totals, container, sidecar ? now : NULL, infeasible, error),
+        SNUG_TRY_AT(read_container(totals, container, sidecar || figure != LARGEST ? now : NULL,
+                                   figure, error),
                     error, "initContainers[%zu]", c);
         for (size_t i = 0; i < totals->count; i++) {
             struct total *total = &totals->items[i];
-            total->starting = larger(total->starting, total->sidecars + total->current);
+            total->held = larger(total->held, total->sidecars + total->current);
             total->sidecars += sidecar ? total->current : 0;
             total->running += sidecar ? total->current : 0;
         }
     }
+    for (size_t i = 0; i < totals->count; i++) {
+        struct total *total = &totals->items[i];
+        *total = (struct total){ total->resource, larger(total->held, total->running) };
+    }
+    return SNUG_OK;
+}
+
+/* Reads into `current` the more of what the pod as a whole was granted and uses. */
+static snug_result read_pod_status(struct totals *totals, const Snug__K8s__PodStatus *status,
+                                   snug_error *error)
+{
+    SNUG_TRY(read_current(totals, status->resources->requests, status->resources->n_requests, RAISE,
+                          error));
+    return read_current(totals, status->allocatedresources, status->n_allocatedresources, RAISE,
+                        error);
+}
+
+static snug_result find_largest_sum(struct totals *totals, const Snug__K8s__Pod *pod,
+                                    snug_error *error)
+{
+    const Snug__K8s__PodStatus *status = snug_pod_status(pod);
+    SNUG_TRY(sum_containers(totals, pod, ASKED, error));
+    if (status->resources == NULL || status->resources->n_requests == 0 ||
+        status->n_allocatedresources == 0) {
+        SNUG_TRY(sum_containers(totals, pod, GRANTED, error));
+        return sum_containers(totals, pod, USED, error);
+    }
+    SNUG_TRY(read_pod_status(totals, status, error));
     for (size_t i = 0; i < totals->count; i++)
-        totals->items[i].running = larger(totals->items[i].running, totals->items[i].starting);
+        totals->items[i].held = larger(totals->items[i].held, totals->items[i].current);
     return SNUG_OK;
 }
 
@@ -153,15 +205,20 @@ static bool is_cpu_or_memory(const char *resource)
     return snug_equal(resource, "cpu") || snug_equal(resource, "memory");
 }
 
+static bool is_pod_level(const char *resource)
+{
+    return is_cpu_or_memory(resource) || snug_starts_with(resource, "hugepages-");
+}
+
 static snug_result replace_total(struct totals *totals, Snug__K8s__QuantityEntry *entry,
                                  snug_error *error)
 {
-    if (!is_cpu_or_memory(entry->key) && !snug_starts_with(entry->key, "hugepages-"))
+    if (!is_pod_level(entry->key))
         return SNUG_OK;
     struct total *total;
     snug_quantity quantity;
     SNUG_TRY(read_entry(totals, entry, &total, &quantity, error));
-    total->running = quantity;
+    total->held = quantity;
     return SNUG_OK;
 }
 
@@ -180,32 +237,57 @@ static snug_result apply_pod_level(struct totals *totals,
     return SNUG_OK;
 }
 
-static snug_result sum_pod(struct totals *totals, const Snug__K8s__Pod *pod, snug_error *error)
+/* Before 1.37, the pod's status bears only on the resources that it requests as a whole. */
+static snug_result apply_pod_level_resize(struct totals *totals, const Snug__K8s__Pod *pod,
+                                          snug_resize_rule rule, snug_error *error)
+{
+    const Snug__K8s__ResourceRequirements *asked = snug_pod_spec(pod)->resources;
+    const Snug__K8s__PodStatus *status = snug_pod_status(pod);
+    if (asked->n_requests == 0 || status->resources == NULL)
+        return SNUG_OK;
+    SNUG_TRY(read_pod_status(totals, status, error));
+    for (size_t i = 0; i < totals->count; i++) {
+        struct total *total = &totals->items[i];
+        if (!is_pod_level(total->resource))
+            continue;
+        if (snug_map_quantity(asked->requests, asked->n_requests, total->resource) != NULL)
+            total->held = larger(totals->is_infeasible ? 0 : total->held, total->current);
+        else if (rule == SNUG_LARGEST_SUM && total->current > 0)
+            total->held = total->current;
+    }
+    return SNUG_OK;
+}
+
+static snug_result sum_pod(struct totals *totals, const Snug__K8s__Pod *pod, snug_resize_rule rule,
+                           snug_error *error)
 {
     const Snug__K8s__PodSpec *spec = snug_pod_spec(pod);
-    SNUG_TRY(sum_containers(totals, pod, error));
-    if (spec->resources != NULL)
+    totals->is_infeasible = resize_is_infeasible(snug_pod_status(pod));
+    SNUG_TRY(rule == SNUG_LARGEST_SUM ? find_largest_sum(totals, pod, error)
+                                      : sum_containers(totals, pod, LARGEST, error));
+    if (spec->resources != NULL) {
         SNUG_TRY_AT(apply_pod_level(totals, spec->resources, error), error, "resources");
+        SNUG_TRY(apply_pod_level_resize(totals, pod, rule, error));
+    }
     for (size_t i = 0; i < spec->n_overhead; i++) {
         struct total *total;
         snug_quantity quantity;
         SNUG_TRY_AT(read_entry(totals, spec->overhead[i], &total, &quantity, error), error,
                     "overhead");
-        total->running += quantity;
+        total->held += quantity;
     }
     return SNUG_OK;
 }
 
 snug_result snug_request_compile(snug_scope *scope, const Snug__K8s__Pod *pod,
-                                 snug_amounts *request, snug_error *error)
+                                 snug_resize_rule rule, snug_amounts *request, snug_error *error)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena scratch = { 0 };
     struct totals totals = { .arena = &scratch, .hashed.by_key.arena = &scratch };
-    SNUG_TRY_AT(sum_pod(&totals, pod, error), error, "spec");
+    SNUG_TRY_AT(sum_pod(&totals, pod, rule, error), error, "spec");
     SNUG_TRY(snug_amounts_init(scope, request));
     for (size_t i = 0; i < totals.count; i++)
-        SNUG_TRY(
-            snug_amounts_add(scope, request, totals.items[i].resource, totals.items[i].running));
+        SNUG_TRY(snug_amounts_add(scope, request, totals.items[i].resource, totals.items[i].held));
     request->items[SNUG_SLOT_PODS].value = 1;
     return SNUG_OK;
 }

@@ -9,6 +9,7 @@
 #define IDLE YAML_ASKS("")
 #define CLASS(name, more) "--- {kind: PriorityClass, metadata: {name: " name "}, " more "}\n"
 #define RANGE(space, item) "--- {kind: LimitRange, metadata: {name: r, namespace: " space "}, spec: {limits: [{type: Container, " item "}]}}\n"
+#define KUBELET(version) "--- {kind: Node, metadata: {name: a}, status: {nodeInfo: {kubeletVersion: " version "}}}\n"
 #define KATA "--- {kind: RuntimeClass, metadata: {name: kata}, overhead: {podFixed: {cpu: 1}}," \
              " scheduling: {nodeSelector: {a: b}, tolerations: [{key: kata}]}}\n"
 #define PROFILE(kind, spec) "--- {kind: " kind "Profile, metadata: {name: big, namespace: odh}, spec: {" spec "}}\n"
@@ -21,6 +22,8 @@ static const struct row {
     { "requests from limits", "", "containers: [{name: a, resources: {limits: {cpu: 2, memory: 1Gi}, requests: {cpu: 1}}}]",
       "requests:{cpu:1,memory:1Gi}" },
     { "pod-level requests", "", YAML_ASKS("cpu: 500m") "resources: {limits: {cpu: 2, memory: 1Gi}}", "requests:{cpu:500m,memory:1Gi}" },
+    { "pod-level requests before a range", KUBELET("v1.36.8") RANGE("default", "defaultRequest: {cpu: 1}"), IDLE "resources: {limits: {cpu: 8}}", "limits:{cpu:8},requests:{cpu:8}" },
+    { "pod-level requests after a range", KUBELET("v1.37.2-eks-1") RANGE("default", "defaultRequest: {cpu: 1}"), IDLE "resources: {limits: {cpu: 8}}", "limits:{cpu:8},requests:{cpu:1}" },
     { "lost nodes", "", IDLE, "{key:node.kubernetes.io/unreachable,operator:Exists,effect:NoExecute,tolerationSeconds:300}" },
     { "lost nodes, tolerated already", "", IDLE "tolerations: [{operator: Exists}]", "tolerations:[{operator:Exists}]" },
     { "no GPU toleration by default", "", YAML_ASKS("nvidia.com/gpu: 1"), "", "NoSchedule" },

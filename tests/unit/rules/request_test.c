@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 #include "tests/unit/fixture.h"
 
@@ -40,6 +41,39 @@ Test(request, adds_up_as_kube_scheduler_does)
         fixture_ok(snug_pod_compile(&world.scope, fixture_pod(&world, yaml), &pod, &error), &error);
         cr_expect_eq(pod.request.items[SNUG_SLOT_CPU].value, rows[i].millicores, "%s",
                      rows[i].name);
+    }
+}
+
+/* clang-format off */
+#define HELD(name, cpu) "{name: " name ", resources: {requests: {cpu: " cpu "}}, allocatedResources: {cpu: " cpu "}}"
+#define WHOLE(cpu, allocated) "resources: {requests: {cpu: " cpu "}}, allocatedResources: {cpu: " allocated "}, "
+#define INFEASIBLE "conditions: [{type: PodResizePending, reason: Infeasible}], "
+#define TWO "containers: [" ASKS("a", "1") "," ASKS("b", "3") "], "
+
+Test(request, a_resize_counts_as_the_nodes_release_has_it)
+{
+    const struct { const char *name, *spec, *status; int64_t millicores[2]; } rows[] = {
+        { "one grows as one shrinks", TWO, "containerStatuses: [" HELD("a", "3") "," HELD("b", "1") "]", { 6000, 4000 } },
+        { "one shrinks", TWO, "containerStatuses: [" HELD("a", "2") "]", { 5000, 5000 } },
+        { "unable to grow", TWO, INFEASIBLE "containerStatuses: [" HELD("a", "500m") "]", { 3500, 500 } },
+        { "an init container shrinks", ONE "initContainers: [" ASKS("i", "2") "]", "containerStatuses: [{name: a}], initContainerStatuses: [" HELD("i", "5") "]", { 2000, 5000 } },
+        { "the pod's status alone", TWO, WHOLE("4", "7"), { 4000, 7000 } },
+        { "the pod shrinks", ONE "resources: {requests: {cpu: 2}}", WHOLE("6", "2"), { 6000, 6000 } },
+        { "the pod waits to grow", ONE "resources: {requests: {cpu: 8}}", WHOLE("2", "2"), { 8000, 8000 } },
+        { "the pod is unable to grow", ONE "resources: {requests: {cpu: 8}}", INFEASIBLE WHOLE("2", "2"), { 2000, 2000 } },
+    };
+    /* clang-format on */
+    for (size_t i = 0; i < 2 * SNUG_COUNT(rows); i++) {
+        char yaml[1024];
+        snprintf(
+            yaml, sizeof yaml,
+            "{kind: Node, metadata: {name: a}, status: {nodeInfo: {kubeletVersion: v1.%zu.2}}}\n"
+            "--- {kind: Pod, metadata: {name: p}, spec: {nodeName: a, %s}, status: {%s}}",
+            36 + i % 2, rows[i / 2].spec, rows[i / 2].status);
+        FIXTURE(world);
+        fixture_load(&world, yaml);
+        cr_expect_eq(fixture_node(&world, "a")->requested[SNUG_SLOT_CPU],
+                     rows[i / 2].millicores[i % 2], "%s in 1.%zu", rows[i / 2].name, 36 + i % 2);
     }
 }
 

@@ -51,6 +51,17 @@ Test(rules, taints)
           rows, SNUG_COUNT(rows));
 }
 
+Test(rules, declared_features)
+{
+    const struct row rows[] = {
+        { "restarts itself", PROBE("", "containers: [{name: a, restartPolicyRules: [{action: Restart}]}]"), "a:Fits b:Fits c:Fits" },
+        { "restarts all", PROBE("", IDLE "initContainers: [{name: i, restartPolicyRules: [{action: RestartAllContainers}]}]"), "a:Fits b:FeatureMissing c:Fits" },
+    };
+    check("--- {kind: Node, metadata: {name: a}, status: {allocatable: {pods: 9}, nodeInfo: {kubeletVersion: v1.36.1}, declaredFeatures: [RestartAllContainersOnContainerExits]}}\n"
+          "--- {kind: Node, metadata: {name: b}, status: {allocatable: {pods: 9}, nodeInfo: {kubeletVersion: v1.35.4}}}\n"
+          YAML_NODE("c", "", "", ""), rows, SNUG_COUNT(rows));
+}
+
 Test(rules, node_labels_names_and_gates)
 {
     const struct row rows[] = {
