@@ -95,19 +95,36 @@ static snug_result put_models(const Snug__Audit__Report *report, struct rows *ro
           "Idle GPUs on nodes that suit a pod which still cannot start." },
         { "snug_model_gpus_stranded", "Idle GPUs that none of the usual pods could use." },
         { "snug_model_nodes_free", "Nodes that take pods, and whose GPUs are all idle." },
-        { "snug_idle_hourly_cost", "Of the idle GPUs that have a price." },
-        { "snug_stranded_hourly_cost", "Of the stranded GPUs that have a price." },
         { "snug_largest_pod_gpus", "The most whole GPUs that one pod could get now.", true },
         { 0 },
     };
     for (size_t i = 0; i < report->n_by_model; i++) {
         const Snug__Audit__Model *model = report->by_model[i];
         const Snug__Audit__Totals *all = model->totals;
+        SNUG_TRY(
+            add(rows, (struct row){ NULL,
+                                    model->name,
+                                    { all->gpus, all->idle_gpus, all->unusable_gpus,
+                                      all->stranded_gpus, all->free_nodes, model->largest_pod } }));
+    }
+    bound(rows, 0, MOST_MODELS, families);
+    put_rows(out, families, "model", rows);
+    return SNUG_OK;
+}
+
+static snug_result put_costs(const Snug__Audit__Report *report, struct rows *rows, snug_text *out)
+{
+    static const family families[] = {
+        { "snug_idle_hourly_cost", "Of the idle GPUs that have a price." },
+        { "snug_stranded_hourly_cost", "Of the stranded GPUs that have a price." },
+        { 0 },
+    };
+    for (size_t i = 0; i < report->n_by_model; i++) {
+        const Snug__Audit__Model *model = report->by_model[i];
         SNUG_TRY(add(rows, (struct row){ NULL,
                                          model->name,
-                                         { all->gpus, all->idle_gpus, all->unusable_gpus,
-                                           all->stranded_gpus, all->free_nodes, all->idle_per_hour,
-                                           all->stranded_per_hour, model->largest_pod } }));
+                                         { model->totals->idle_per_hour,
+                                           model->totals->stranded_per_hour } }));
     }
     bound(rows, 0, MOST_MODELS, families);
     put_rows(out, families, "model", rows);
@@ -267,11 +284,15 @@ static snug_result put_gangs(const Snug__Audit__Report *report, struct rows *row
     return SNUG_OK;
 }
 
-snug_result snug_format_capacity(const Snug__Audit__Report *report, snug_text *out)
+snug_result snug_format_capacity(const Snug__Audit__Report *report, bool with_sensitive,
+                                 snug_text *out)
 {
-    static snug_result (*const parts[])(const Snug__Audit__Report *, struct rows *, snug_text *) = {
-        put_models,  put_largest_gangs, put_domains, put_namespaces,
-        put_waiting, put_stranded,      put_gangs,
+    static const struct {
+        snug_result (*put)(const Snug__Audit__Report *, struct rows *, snug_text *);
+        bool is_sensitive;
+    } parts[] = {
+        { put_models },           { put_costs, true }, { put_largest_gangs }, { put_domains },
+        { put_namespaces, true }, { put_waiting },     { put_stranded },      { put_gangs },
     };
     snug_metrics_gauge(out, "snug_gpu_pods_pending",
                        "GPU pods, of any scheduler, that are not bound.",
@@ -281,7 +302,8 @@ snug_result snug_format_capacity(const Snug__Audit__Report *report, snug_text *o
                        (double)report->links->n_poor);
     for (size_t i = 0; i < SNUG_COUNT(parts); i++) {
         SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-        SNUG_TRY(parts[i](report, &(struct rows){ .arena = &arena }, out));
+        if (with_sensitive || !parts[i].is_sensitive)
+            SNUG_TRY(parts[i].put(report, &(struct rows){ .arena = &arena }, out));
     }
     return snug_text_result(out);
 }

@@ -5,4 +5,5 @@
 #include "snug/audit/report.pb-c.h"
 
 /* Only the largest models, domains and namespaces keep their names; the rest are "(other)". */
-snug_result snug_format_capacity(const Snug__Audit__Report *report, snug_text *out);
+snug_result snug_format_capacity(const Snug__Audit__Report *report, bool with_sensitive,
+                                 snug_text *out);

@@ -28,6 +28,7 @@ typedef struct snug_service {
     const char *scheduler_name; /* of the scheduler that calls snug; NULL if that is not known */
     unsigned shortlist;
     bool gpu_rules_only;
+    bool sensitive_metrics; /* those of namespaces and costs */
     unsigned bind_delay_ms;
     unsigned startup_timeout; /* seconds */
     snug_preempt_policy preempt_policy;

@@ -23,7 +23,7 @@ static snug_result survey_and_publish(snug_surveyor *surveyor)
     SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
     Snug__Audit__Report *report;
     SNUG_TRY(survey(surveyor, &arena, &report));
-    SNUG_TRY(snug_format_capacity(report, &text));
+    SNUG_TRY(snug_format_capacity(report, surveyor->service->sensitive_metrics, &text));
 
     snug_survey_metrics *metrics = &surveyor->service->metrics.survey;
     pthread_mutex_lock(&metrics->lock);

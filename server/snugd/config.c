@@ -108,6 +108,10 @@ static const snug_flag settings[] = {
     { "startup-timeout", SNUG_FLAG_DURATION, AT(startup_timeout),
       "a plan takes a node for broken once it has been starting for this long",
       .placeholder = "DURATION", .initial = "15m", .key = "startupTimeout" },
+    { "sensitive-metrics", SNUG_FLAG_SWITCH, AT(sensitive_metrics),
+      "also export the series that name namespaces or give costs, which anybody who reaches "
+      "/metrics can then read",
+      .key = "sensitiveMetrics" },
     { "insecure-bind", SNUG_FLAG_SWITCH, AT(insecure_bind),
       "serve every call beyond loopback without authentication, so that whoever reaches the port "
       "can read the cluster and place any pod anywhere",

@@ -30,6 +30,7 @@ typedef struct snug_config {
     size_t topology_level_count;
     snug_level_keys levels; /* those, once they have been read */
     unsigned startup_timeout;
+    bool sensitive_metrics;
     bool insecure_bind;
     bool leader_elect;
     const char *lease;

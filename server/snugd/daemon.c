@@ -191,6 +191,7 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     service->gpu_rules_only = config->gpu_rules_only;
     service->preempt_policy =
         (snug_preempt_policy){ config->strict_budgets, config->preempt_other_schedulers };
+    service->sensitive_metrics = config->sensitive_metrics;
     service->startup_timeout = config->startup_timeout;
     service->bind_delay_ms = config->bind_delay_ms;
     service->evict_rate = config->evict ? config->evict_rate : 0;

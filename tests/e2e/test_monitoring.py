@@ -120,7 +120,9 @@ def test_capacity_and_waiting_are_those_of_snug_audit(snugd, tmp_path):
     path = tmp_path / "c.json"
     path.write_text(json.dumps([prices({"pricePerGpu": 2}), *fragmented_cluster()]))
     report = snug("audit", "--cluster", path, "-o", "json").json()
-    series, totals = surveyed(snugd("--cluster", path)), report["totals"]
+    public = " ".join(surveyed(snugd("--cluster", path)))
+    assert not any(word in public for word in ("research", "_namespace_", "_cost"))
+    series, totals = surveyed(snugd("--cluster", path, "--sensitive-metrics")), report["totals"]
     for name, key in {
         "snug_model_gpus_installed": "gpus",
         "snug_model_gpus_idle": "idleGpus",
@@ -153,7 +155,7 @@ def test_labels_are_bounded_and_escaped_and_still_add_up(snugd, tmp_path, promto
         objects.append(pod("p", 1, namespace=f"team-{i}", spec={"nodeName": f"n{i}"}))
     path = tmp_path / "c.json"
     path.write_text(json.dumps(objects))
-    daemon = snugd("--cluster", path)
+    daemon = snugd("--cluster", path, "--sensitive-metrics")
     series = surveyed(daemon)
     for name, count, total in (
         ("snug_model_gpus_idle", 17, 300),
@@ -198,7 +200,7 @@ def everything(snugd, cluster, tmp_path):
     cluster.api.create(pod("waiting", 16))
     authority = Authority(tmp_path, "ours")
     secret = Secret(tmp_path / "tls", authority.issue("snugd"), authority)
-    daemon = snugd("--kubeconfig", cluster.kubeconfig, *secret.flags)
+    daemon = snugd("--kubeconfig", cluster.kubeconfig, "--sensitive-metrics", *secret.flags)
     end = subprocess.check_output(
         ["openssl", "x509", "-enddate", "-noout", "-in", secret.certificate], text=True
     )
