@@ -7,8 +7,9 @@
 #include "scheduler/defrag/state.h"
 
 enum {
-    MOST_DOMAINS = 12, /* that are compared, once one of them will do */
-    MOST_AT_ONCE = 6,  /* so few members are also searched for together */
+    MOST_DOMAINS = 12,          /* that are compared, once one of them will do */
+    COMPARING_EFFORT = 1000000, /* likewise, so that later goals get their turn */
+    MOST_AT_ONCE = 6,           /* so few members are also searched for together */
 };
 
 struct member {
@@ -126,8 +127,10 @@ static snug_result fill_cheapest_domain(const struct room_search *search, struct
     size_t count;
     SNUG_TRY(list_domains(search, level, fixed, among, &scratch, &domains, &count));
     snug_cheapest cheapest = { defrag->step_count };
+    const int64_t compare_until = defrag->effort_left - COMPARING_EFFORT;
     for (size_t i = 0; i < count && defrag->effort_left > 0; i++) {
-        if (cheapest.found && (i >= MOST_DOMAINS || cheapest.cost.pods == 0))
+        if (cheapest.found &&
+            (i >= MOST_DOMAINS || cheapest.cost.pods == 0 || defrag->effort_left < compare_until))
             break;
         snug_bitset nodes;
         SNUG_TRY(nodes_in(domains[i].domain, among, &scratch, &nodes));
