@@ -16,8 +16,14 @@ FROM golang:1.26-bookworm AS go
 WORKDIR /src
 COPY clients/go .
 ENV CGO_ENABLED=0
-RUN go build -trimpath -ldflags='-s -w' -o /out/ ./provisioner/cmd/snug-provisioner \
-    && go build -C scheduler -trimpath -ldflags='-s -w' -o /out/ ./cmd/snug-scheduler
+RUN go build -trimpath -ldflags='-s -w' -o /out/ ./provisioner/cmd/snug-provisioner
+# The releases that get a snug-scheduler. Each takes minutes, so you may name only your own.
+ARG KUBERNETES="1.34 1.35 1.36 1.37"
+RUN for release in $KUBERNETES; do \
+        name=snug-scheduler-$release; \
+        scheduler/for-kubernetes.sh "$release" go build -trimpath -ldflags='-s -w' \
+            -o "/out/${name%-1.34}" ./cmd/snug-scheduler || exit; \
+    done
 
 FROM debian:bookworm-slim
 COPY --from=c /out/snug.deb /tmp/

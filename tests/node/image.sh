@@ -64,7 +64,7 @@ go -C clients/go/scheduler mod download
 
 build=(
     buildah build --layers --pull-never --network host
-    --file deploy/Dockerfile --ignorefile deploy/Dockerfile.dockerignore
+    --file deploy/Dockerfile --ignorefile deploy/Dockerfile.dockerignore --build-arg KUBERNETES=1.34
     --volume "$cache/ccache:/cache/ccache" --volume "$(go env GOCACHE):/cache/go-build"
     --volume "$(go env GOROOT):/cache/go:ro" --volume "$(go env GOMODCACHE):/cache/go-modules:ro"
 )

@@ -93,11 +93,15 @@ spec:
       containers:
         - name: scheduler
           {{- if eq $own.mode "extender" }}
-          image: {{ include "snug.imageName" (list $own.image (printf "v%d.%d.%d" $kube.Major $kube.Minor $kube.Patch)) | quote }}
+          {{- /* AKS numbers its long-term patches from 100, and Kubernetes has no such image. */}}
+          {{- $released := dict "30" 14 "31" 14 "32" 13 "33" 13 | dig (toString $kube.Minor) 0 }}
+          {{- $patch := lt $kube.Patch 100 | ternary $kube.Patch $released }}
+          image: {{ include "snug.imageName" (list $own.image (printf "v%d.%d.%d" $kube.Major $kube.Minor $patch)) | quote }}
           command: [kube-scheduler]
           {{- else }}
           image: {{ include "snug.image" . | quote }}
-          command: [snug-scheduler]
+          {{- /* A scheduler may be one release behind its API server. */}}
+          command: [snug-scheduler{{ if gt $kube.Minor 34 }}-1.{{ min $kube.Minor 37 }}{{ end }}]
           {{- end }}
           args:
             - --config=/etc/snug/config/scheduler.yaml
