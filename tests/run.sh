@@ -3,7 +3,7 @@
 set -uo pipefail
 
 TIERS=(format lint release unit allocation fuzz limits package e2e grpcurl cluster promtool tsan go gocluster tidy)
-ON_REQUEST=(node) # These need root, or a long build of a peer.
+ON_REQUEST=(node kubernetes) # These need root, or a long build of a peer.
 CHOICES=(--all "${TIERS[@]}" "${ON_REQUEST[@]}")
 
 if (($# > 1)) || [[ $# == 1 && ($1 == *' '* || " ${CHOICES[*]} " != *" $1 "*) ]]; then
@@ -145,7 +145,7 @@ run_pytest() {
 
 # end_to_end MARKS: the same on the sanitized programs.
 end_to_end() {
-    run_pytest sanitize "($1) and not limits and not package and not tsan and not node"
+    run_pytest sanitize "($1) and not limits and not package and not tsan and not node and not kubernetes"
 }
 
 tier_limits() {
@@ -191,7 +191,7 @@ in_module() (
 
 # Fills the array `modules` with their folders.
 find_go_modules() {
-    find_files -name go.mod
+    find_files -name go.mod ! -path './tests/peers/*'
     modules=("${files[@]%/go.mod}")
 }
 
@@ -259,6 +259,30 @@ tier_tidy() {
 
 warm_tidy() {
     tidy_all
+}
+
+# build_plugin RELEASE
+build_plugin() {
+    local program=$PWD/build/sanitize/bin/snug-scheduler-$1
+    in_module clients/go/scheduler ./for-kubernetes.sh "$1" \
+        go build -o "$program" ./cmd/snug-scheduler &&
+        "$program" --version | grep -F "kube-scheduler v$1."
+}
+
+# The tests that rest most on kube-scheduler's ways. The other programs stay those of 1.34.
+on_newest_kubernetes() {
+    KUBE_BIN='' KUBE_RELEASE=$NEWEST_RELEASE in_parallel "$@" \
+        -k 'test_agreement or test_gangs or test_dra.py or test_preempt_live or test_plugin or test_pod_groups'
+}
+
+tier_kubernetes() {
+    need Go provide_go && need Kubernetes provide_cluster && need grpcurl provide_grpcurl || return
+    local file PATH=$PATH # so that no later tier gets these programs
+    need "Kubernetes $NEWEST_RELEASE" provide_newest_kubernetes || return
+    for file in clients/go/scheduler/kubernetes/*.mod; do
+        check build_plugin "$(basename "$file" .mod)"
+    done
+    run_pytest sanitize 'cluster and not limits and not tsan' on_newest_kubernetes
 }
 
 # The image needs the network, so it is built outside the sandbox. The tests share one node.

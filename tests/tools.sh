@@ -4,6 +4,7 @@
 
 KUBE_VERSION=1.34.3
 KUBE_PROGRAMS=(kube-apiserver kube-controller-manager kube-scheduler kubectl)
+NEWEST_RELEASE=1.37 # as in tests/peers/kubernetes/go.mod
 GRPCURL_VERSION=1.9.3
 HELM_VERSION=4.2.0
 LLVM_VERSION=14
@@ -100,6 +101,16 @@ provide_kubernetes() {
     has_commands "${KUBE_PROGRAMS[@]}" || cached "kubernetes-$KUBE_VERSION" fetch_kubernetes || return
     has_command etcd || cached etcd unpack_package etcd etcd-server || return
     require_packages openssl && kube-apiserver --version
+}
+
+build_newest_kubernetes() {
+    echo "Building Kubernetes $NEWEST_RELEASE, which takes about 13 CPU minutes"
+    in_module tests/peers/kubernetes env GOBIN="$1/bin" go install tool
+}
+
+provide_newest_kubernetes() {
+    cached "newest-kubernetes-$(sha256sum <tests/peers/kubernetes/go.mod | cut -c -12)" \
+        build_newest_kubernetes
 }
 
 helm_from_release() {

@@ -30,6 +30,7 @@ MARKERS = {
     "limits": "needs the optimised programs, since a sanitizer cannot run under a memory cap",
     "package": "needs the optimised build, helm, dpkg-dev, mandoc, zsh and fish",
     "tsan": "needs snugd built with ThreadSanitizer",
+    "kubernetes": "needs the newest control plane, and the plugin that is built for it",
     "node": "needs root, for a real kubelet and containerd",
 }
 

@@ -242,6 +242,51 @@ def test_fits_are_kube_schedulers(cluster, seed):
     assert len({tuple(nodes) for nodes in fits.values()}) > 20, "the probes are too much alike"
 
 
+def test_what_differs_between_releases_is_the_clusters_own(cluster):
+    def asking(name, cpu):
+        return {"name": name, "image": "none", "resources": {"requests": {"cpu": cpu}}}
+
+    def holding(cpu, allocated=None):
+        held = {"resources": {"requests": {"cpu": cpu}}}
+        return held | {"allocatedResources": {"cpu": allocated or cpu}}
+
+    minor = int(cluster.api.get("/version")["minor"])
+    two = {"containers": [asking("a", "1"), asking("b", "3")]}
+    whole = {"containers": [asking("a", "1")], "resources": {"requests": {"cpu": "2"}}}
+    swapped = [{"name": "a", **holding("3")}, {"name": "b", **holding("1")}]
+    infeasible = [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]
+    residents = [
+        (two, {"containerStatuses": swapped}),
+        (two, {"containerStatuses": swapped[1:], "conditions": infeasible}),
+        (two, holding("4", "5")),
+        (whole, holding("6", "2")),
+        (whole, holding("1") | {"conditions": infeasible}),
+    ]
+    cluster.ensure_namespace("ranged")
+    for obj in World(0).classes():
+        cluster.api.create(obj)
+    for index, (spec, status) in enumerate(residents):
+        machine = node(f"n{index}", allocatable={"cpu": "8"})
+        machine["status"]["nodeInfo"] = {"kubeletVersion": f"v1.{minor}.0"}
+        machine["status"]["declaredFeatures"] = ["RestartAllContainersOnContainerExits"][:index]
+        cluster.api.create(machine)
+        spec = {**spec, "nodeName": f"n{index}", "priorityClassName": "bound"}
+        cluster.api.create(make("v1", "Pod", f"bound-{index}", "default", spec=spec, status=status))
+
+    specs = [{"containers": [asking("a", str(cpu))]} for cpu in range(1, 9)]
+    idle = {"name": "a", "image": "none"}
+    specs.append({"containers": [idle], "resources": {"limits": {"cpu": "7"}}})
+    if minor >= 36:
+        rule = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [1]}}
+        restarts = {**idle, "restartPolicy": "Never", "restartPolicyRules": [rule]}
+        specs.append({"containers": [restarts], "resources": {"requests": {"cpu": "3"}}})
+    probes = [make("v1", "Pod", f"probe-{i}", "ranged", spec=spec) for i, spec in enumerate(specs)]
+    run = explain(probes, "--kubeconfig", cluster.kubeconfig)
+    assert run.returncode == 1, run.stderr
+    fits = {p["name"].split("/")[1]: sorted(p["fits"]) for p in json.loads(run.stdout)["pods"]}
+    assert fits == scheduler_fits(cluster, probes)
+
+
 def completed(row):
     spec = {"containers": [{"name": "main"}], **row.get("spec", {})}
     for container in spec["containers"] + spec.get("initContainers", []):

@@ -28,6 +28,8 @@ def find_tool(name: str) -> str:
 
 def snug_program(name: str) -> Path:
     """One of snug's own programs: from $SNUG_BIN, else from build/bin."""
+    if name == "snug-scheduler" and "KUBE_RELEASE" in os.environ:
+        name += f"-{os.environ['KUBE_RELEASE']}"
     path = Path(os.environ.get("SNUG_BIN") or ROOT / "build" / "bin").resolve() / name
     if not path.exists():
         raise FileNotFoundError(f"{path} is not built; SNUG_BIN names another folder")
