@@ -137,6 +137,8 @@ static snug_result run(snug_cli *cli, snug_error *error)
     const snug_simulate_options *options = (const snug_simulate_options *)cli->options;
     SNUG_REQUIRE(options->runs >= 1 && options->runs <= MOST_RUNS, error, "--runs",
                  "found %u, expected 1 to %d", options->runs, MOST_RUNS);
+    SNUG_REQUIRE(!options->defrag || options->job_trace != NULL, error, "--defrag",
+                 "it needs --jobs");
     return options->job_trace ? snug_simulate_jobs(cli, error) : simulate_pods(cli, error);
 }
 
@@ -157,6 +159,19 @@ static const snug_flag flags[] = {
     { "within", SNUG_FLAG_TEXT, offsetof(snug_simulate_options, within),
       "the node label that tells racks apart (default " SNUG_TRACE_RACK_LABEL ")",
       .placeholder = "LABEL" },
+    { "defrag", SNUG_FLAG_SWITCH, offsetof(snug_simulate_options, defrag),
+      "with --jobs, also run snug with the moves that snugd --defrag would make" },
+    { "defrag-after", SNUG_FLAG_DURATION, offsetof(snug_simulate_options, moves.after),
+      "how long a job waits before others are moved for it", .placeholder = "DURATION",
+      .initial = SNUG_DEFRAG_AFTER },
+    { "defrag-cool-down", SNUG_FLAG_DURATION, offsetof(snug_simulate_options, moves.cool_down),
+      "how long before a job is moved again", .placeholder = "DURATION",
+      .initial = SNUG_DEFRAG_COOL_DOWN },
+    { "defrag-max-pods", SNUG_FLAG_NUMBER, offsetof(snug_simulate_options, moves.most_pods),
+      "move at most N pods for one job", .placeholder = "N", .initial = SNUG_DEFRAG_MAX_PODS },
+    { "restart-cost", SNUG_FLAG_DURATION, offsetof(snug_simulate_options, restart_cost),
+      "how much longer a job runs each time it is moved", .placeholder = "DURATION",
+      .initial = "15m" },
     { "load", SNUG_FLAG_TEXT, offsetof(snug_simulate_options, load),
       "draw pods at random until they ask for this percentage of the GPUs; 0 takes them as "
       "listed (default 130 for --pods, 0 for -f)",

@@ -3,6 +3,7 @@
 
 #include "clients/cli/backend.h"
 #include "clients/cli/subjects.h"
+#include "scheduler/defrag/limits.h"
 #include "scheduler/simulate/trace.h"
 #include "scheduler/workload/workload.h"
 
@@ -14,6 +15,9 @@ typedef struct snug_simulate_options {
     size_t policy_count;
     const char *load;
     unsigned runs, seed;
+    bool defrag;
+    snug_move_limits moves;
+    unsigned restart_cost;
 } snug_simulate_options;
 
 /* Start it as { 0 }, do not move it, and close it even if reading failed. */

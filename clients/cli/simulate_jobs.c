@@ -19,12 +19,17 @@ struct comparison {
     snug_progress progress;
 };
 
+static const char *policy_name(const snug_timeline *timeline)
+{
+    return timeline->moves ? "defrag" : snug_job_policy_names[timeline->policy];
+}
+
 static void show_progress(void *context, size_t jobs_done)
 {
     struct comparison *comparison = context;
     const double of_run = (double)jobs_done / (double)comparison->timeline.jobs.count;
     const double of_policy = (comparison->runs_done + of_run) / comparison->runs;
-    snug_progress_show(&comparison->progress, snug_job_policy_names[comparison->timeline.policy],
+    snug_progress_show(&comparison->progress, policy_name(&comparison->timeline),
                        ((double)comparison->policies_done + of_policy) /
                            (double)comparison->policy_count);
 }
@@ -40,7 +45,7 @@ static snug_result run_policy(struct comparison *comparison, Snug__Cli__Waits **
     snug_timeline *timeline = &comparison->timeline;
     Snug__Cli__Waits *mean;
     SNUG_KEEP(mean, snug_message_new(&snug__cli__waits__descriptor, &comparison->cli->arena));
-    mean->policy = (char *)snug_job_policy_names[timeline->policy];
+    mean->policy = (char *)policy_name(timeline);
     /* The seed settles only the other policies' ties. */
     comparison->runs = timeline->policy == SNUG_JOBS_SNUG ? 1 : comparison->options->runs;
     for (comparison->runs_done = 0; comparison->runs_done < comparison->runs;
@@ -56,6 +61,9 @@ static snug_result run_policy(struct comparison *comparison, Snug__Cli__Waits **
                              &mean->other_longest };
     for (size_t i = 0; i < SNUG_COUNT(sums); i++)
         *sums[i] = round(*sums[i] / comparison->runs);
+    mean->restarts = (uint32_t)comparison->last.restarts;
+    mean->lost_gpu_seconds =
+        (double)comparison->last.restarted_gpus * (double)timeline->restart_seconds;
     *result = mean;
     return SNUG_OK;
 }
@@ -73,6 +81,11 @@ static snug_result run_policies(struct comparison *comparison, const bool *wante
         comparison->timeline.policy = policy;
         result = run_policy(comparison, &simulation->policies[comparison->policies_done], error);
         simulation->n_policies = ++comparison->policies_done;
+    }
+    if (result == SNUG_OK && comparison->options->defrag) {
+        comparison->timeline.policy = SNUG_JOBS_SNUG;
+        comparison->timeline.moves = &comparison->options->moves;
+        result = run_policy(comparison, &simulation->policies[simulation->n_policies++], error);
     }
     snug_progress_end(&comparison->progress);
     return result;
@@ -96,6 +109,7 @@ snug_result snug_simulate_jobs(snug_cli *cli, snug_error *error)
     bool wanted[SNUG_JOB_POLICY_COUNT] = { 0 };
     SNUG_TRY(
         snug_read_policies(cli, snug_job_policy_names, wanted, &comparison.policy_count, error));
+    comparison.policy_count += options->defrag;
     SNUG_SCOPED(snug_scenario_close) snug_scenario scenario = { 0 };
     SNUG_TRY(snug_scenario_read(&scenario, cli, error));
     snug_cluster *cluster = &scenario.backend.cluster;
@@ -103,6 +117,7 @@ snug_result snug_simulate_jobs(snug_cli *cli, snug_error *error)
         .cluster = cluster,
         .jobs = scenario.jobs,
         .within = options->within ? options->within : SNUG_TRACE_RACK_LABEL,
+        .restart_seconds = options->restart_cost,
         .on_progress = show_progress,
         .context = &comparison,
     };

@@ -109,6 +109,13 @@ snug_result snug_print_job_simulation(snug_cli *cli, const Snug__Cli__JobSimulat
     }
     snug_page_paragraph(&cli->page);
     snug_page_table(&cli->page, 0, rows, 1 + simulation->n_policies);
+    const Snug__Cli__Waits *last = simulation->policies[simulation->n_policies - 1];
+    if (snug_equal(last->policy, "defrag")) {
+        snug_page_paragraph(&cli->page);
+        snug_page_put(&cli->page, SNUG_PLAIN, "The moves of defrag cost %s and %.1f GPU-hours.",
+                      snug_counted(last->restarts, "restart").text,
+                      last->lost_gpu_seconds / SECONDS_AN_HOUR);
+    }
     snug_cli_print_warnings(cli, simulation->warnings, simulation->n_warnings);
     return SNUG_OK;
 }

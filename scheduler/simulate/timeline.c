@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "scheduler/defrag/defrag.h"
 #include "scheduler/model/cluster/ledger.h"
 #include "scheduler/place/gang_request.h"
 #include "scheduler/simulate/baseline.h"
@@ -10,12 +11,13 @@
 const char *const snug_job_policy_names[] = { "snug", "bestfit", "rackfit", "spread", NULL };
 
 struct job {
+    snug_entry entry; /* while it runs, under the name of its first pod */
     const snug_traced_job *traced;
     struct queue *queue;
     const Snug__K8s__Pod **pods; /* from its arrival to its end */
     size_t pod_count;
     snug_arena arena;
-    int64_t ends;
+    int64_t ends, rests_until;
     struct job *prev, *next; /* in its queue, or among the running jobs */
 };
 
@@ -24,7 +26,7 @@ struct queue {
     int64_t gpus;
     snug_job_shape shape;
     bool can_ever_run;
-    bool is_blocked; /* until a job ends */
+    bool is_blocked, moves_are_in_vain; /* both until a job ends */
     struct job *waiting;
     struct queue *next;
 };
@@ -42,6 +44,7 @@ struct run {
     size_t arrived;
     struct queue *queues;
     struct job *running; /* the first to end comes first */
+    snug_table movable;
 };
 
 /* The cluster as one attempt to place a job sees it. It lasts until a pod is booked. */
@@ -68,12 +71,46 @@ static snug_result begin_attempt(const struct run *run, const Snug__K8s__Pod *po
     return snug_incoming_pod_compile(&attempt->scope, pod, &attempt->first, error);
 }
 
-static snug_result book(const struct run *run, const Snug__K8s__Pod *pod, snug_placement placement,
-                        snug_error *error)
+static snug_booking booking_on(const snug_node *node, snug_gpu_mask gpus)
 {
-    const snug_booking booking = { placement.node->machine->name->text, SNUG_ASSIGNMENT_BOUND,
-                                   placement.choice.gpus };
-    return snug_ledger_book(run->cluster, pod, booking, error);
+    return (snug_booking){ node->machine->name->text, SNUG_ASSIGNMENT_BOUND, gpus };
+}
+
+static const char *name_of(const struct job *job)
+{
+    return job->pods[0]->metadata->name;
+}
+
+/* A pod can be moved only if it says where it runs, and that a controller would replace it. */
+static snug_result book_as(const struct run *run, const struct job *job, size_t rank,
+                           snug_booking booking, snug_error *error)
+{
+    if (run->timeline->moves == NULL)
+        return snug_ledger_book(run->cluster, job->pods[rank], booking, error);
+    Snug__K8s__OwnerReference owner = SNUG__K8S__OWNER_REFERENCE__INIT, *owners = &owner;
+    owner.kind = "Job";
+    owner.name = (char *)name_of(job);
+    owner.controller = true;
+    Snug__K8s__ObjectMeta meta = *job->pods[rank]->metadata;
+    meta.ownerreferences = &owners;
+    meta.n_ownerreferences = 1;
+    Snug__K8s__PodSpec spec = *job->pods[rank]->spec;
+    spec.nodename = (char *)booking.node;
+    Snug__K8s__Time now = SNUG__K8S__TIME__INIT;
+    now.seconds = run->cluster->now;
+    Snug__K8s__PodStatus status = SNUG__K8S__POD_STATUS__INIT;
+    status.starttime = &now;
+    Snug__K8s__Pod pod = SNUG__K8S__POD__INIT;
+    pod.metadata = &meta;
+    pod.spec = &spec;
+    pod.status = &status;
+    return snug_ledger_book(run->cluster, &pod, booking, error);
+}
+
+static snug_result book(const struct run *run, const struct job *job, size_t rank,
+                        snug_placement placement, snug_error *error)
+{
+    return book_as(run, job, rank, booking_on(placement.node, placement.choice.gpus), error);
 }
 
 /* Each of the next three books all the job's pods, or none. */
@@ -91,23 +128,29 @@ static snug_result place_lone_pod(const struct run *run, const struct job *job,
     SNUG_TRY(snug_view_all(view, &nodes));
     SNUG_TRY(snug_place_best(fit, &nodes, NULL, &best));
     *placed = best.node != NULL;
-    return *placed ? book(run, job->pods[0], best, error) : SNUG_OK;
+    return *placed ? book(run, job, 0, best, error) : SNUG_OK;
+}
+
+static snug_result make_request(const struct job *job, struct attempt *attempt,
+                                snug_gang_request *request, snug_error *error)
+{
+    snug_gang gang;
+    SNUG_TRY(snug_gang_of(&attempt->transaction.view, &attempt->scope, &attempt->first.pod,
+                          job->pods[0], &gang));
+    SNUG_REQUIRE(gang.status == SNUG_GANG_COMPLETE, error, "--within", "%s", gang.problem);
+    return snug_gang_request_of(&gang, &attempt->scope, request, error);
 }
 
 static snug_result place_gang(const struct run *run, const struct job *job, struct attempt *attempt,
                               bool *placed, snug_error *error)
 {
-    snug_gang gang;
     snug_gang_request request;
     snug_gang_result result;
-    SNUG_TRY(snug_gang_of(&attempt->transaction.view, &attempt->scope, &attempt->first.pod,
-                          job->pods[0], &gang));
-    SNUG_REQUIRE(gang.status == SNUG_GANG_COMPLETE, error, "--within", "%s", gang.problem);
-    SNUG_TRY(snug_gang_request_of(&gang, &attempt->scope, &request, error));
+    SNUG_TRY(make_request(job, attempt, &request, error));
     SNUG_TRY(snug_place_gang(&attempt->transaction, &request, &result));
     *placed = result.verdict == SNUG_GANG_FITS;
     for (size_t i = 0; *placed && i < job->pod_count; i++)
-        SNUG_TRY(book(run, job->pods[i], result.placements[i], error));
+        SNUG_TRY(book(run, job, i, result.placements[i], error));
     return SNUG_OK;
 }
 
@@ -133,7 +176,7 @@ static snug_result place_by_baseline(const struct run *run, const struct job *jo
     for (size_t i = 0; *placed && i < job->pod_count; i++) {
         const snug_node *node = snug_job_baseline_node(&run->baseline, ask.count, &nodes);
         const snug_placement placement = { node, .choice.gpus = snug_lowest_gpus(node, &ask) };
-        SNUG_TRY(book(run, job->pods[i], placement, error));
+        SNUG_TRY(book(run, job, i, placement, error));
     }
     return SNUG_OK;
 }
@@ -154,7 +197,7 @@ static int ends_later(const struct job *a, const struct job *b)
     return (a->ends > b->ends) - (a->ends < b->ends);
 }
 
-static void start(struct run *run, struct job *job)
+static snug_result start(struct run *run, struct job *job)
 {
     DL_DELETE(job->queue->waiting, job);
     job->ends = run->now + job->traced->duration;
@@ -166,6 +209,7 @@ static void start(struct run *run, struct job *job)
     waits->count++;
     waits->sum += (double)waited;
     waits->longest = waited > waits->longest ? waited : waits->longest;
+    return snug_table_add(&run->movable, &job->entry, name_of(job), strlen(name_of(job)));
 }
 
 static struct job *oldest_that_may_fit(const struct run *run)
@@ -184,7 +228,7 @@ static snug_result start_those_that_fit(struct run *run, snug_error *error)
         SNUG_TRY(place(run, job, &placed, error));
         job->queue->is_blocked = !placed;
         if (placed)
-            start(run, job);
+            SNUG_TRY(start(run, job));
     }
     return SNUG_OK;
 }
@@ -197,12 +241,108 @@ static void delete_pods(const struct run *run, struct job *job)
     snug_arena_release(&job->arena);
 }
 
+static void unblock_queues(const struct run *run)
+{
+    for (struct queue *queue = run->queues; queue != NULL; queue = queue->next)
+        queue->is_blocked = queue->moves_are_in_vain = false;
+}
+
 static void finish(struct run *run, struct job *job)
 {
     DL_DELETE(run->running, job);
+    snug_table_remove(&run->movable, &job->entry);
     delete_pods(run, job);
-    for (struct queue *queue = run->queues; queue != NULL; queue = queue->next)
-        queue->is_blocked = false;
+    unblock_queues(run);
+}
+
+/* NULL for a pod that the cluster began with. */
+static struct job *job_of(const struct run *run, const snug_pod *pod)
+{
+    const char *name = snug_mobility_job(&pod->mobility);
+    return name ? snug_table_find(&run->movable, name, strlen(name)) : NULL;
+}
+
+static bool may_move(void *context, const snug_pod *pod)
+{
+    const struct run *run = context;
+    const struct job *job = job_of(run, pod);
+    return job != NULL && run->now >= job->rests_until;
+}
+
+static void restart(struct run *run, struct job *job)
+{
+    DL_DELETE(run->running, job);
+    job->ends += run->timeline->restart_seconds;
+    job->rests_until = run->now + run->timeline->moves->cool_down;
+    DL_INSERT_INORDER(run->running, job, ends_later);
+    run->outcome->restarts++;
+    run->outcome->restarted_gpus += job->traced->gpus;
+}
+
+/* All leave before any arrives, since one may take another's GPUs. */
+static snug_result make_moves(struct run *run, struct attempt *attempt, const snug_move *moves,
+                              size_t count, snug_error *error)
+{
+    struct arrival {
+        struct job *job;
+        size_t rank;
+        snug_booking booking;
+    } * arrivals;
+    SNUG_NEW(&attempt->arena, arrivals, count);
+    for (size_t i = 0; i < count; i++) {
+        struct arrival *each = &arrivals[i];
+        each->job = job_of(run, moves[i].from->pod);
+        while (!snug_equal(each->job->pods[each->rank]->metadata->uid, moves[i].from->pod->key))
+            each->rank++;
+        each->booking =
+            booking_on(attempt->transaction.view.nodes[moves[i].to->node], moves[i].to->gpus);
+    }
+    for (const struct arrival *each = arrivals; each < arrivals + count; each++)
+        snug_ledger_forget(run->cluster, each->job->pods[each->rank]->metadata->uid);
+    for (const struct arrival *each = arrivals; each < arrivals + count; each++) {
+        SNUG_TRY(book_as(run, each->job, each->rank, each->booking, error));
+        if (each->rank == 0)
+            restart(run, each->job);
+    }
+    return SNUG_OK;
+}
+
+static snug_result start_by_moves(struct run *run, struct job *job, snug_error *error)
+{
+    SNUG_SCOPED(end_attempt) struct attempt attempt = { 0 };
+    snug_gang_request request;
+    snug_defrag *defrag;
+    snug_defrag_outcome outcome;
+    snug_move *moves;
+    size_t count;
+    SNUG_TRY(begin_attempt(run, job->pods[0], &attempt, error));
+    SNUG_TRY(make_request(job, &attempt, &request, error));
+    SNUG_TRY(snug_defrag_begin(
+        &attempt.transaction, (snug_move_policy){ .may_move = may_move, .context = run }, &defrag));
+    SNUG_TRY(snug_defrag_start(defrag, &request, true, &outcome));
+    SNUG_TRY(snug_defrag_moves(defrag, &moves, &count));
+    job->queue->moves_are_in_vain =
+        outcome.verdict != SNUG_DEFRAG_MET || count > run->timeline->moves->most_pods;
+    if (job->queue->moves_are_in_vain)
+        return SNUG_OK;
+    SNUG_TRY(make_moves(run, &attempt, moves, count, error));
+    for (size_t i = 0; i < job->pod_count; i++)
+        SNUG_TRY(book(run, job, i, outcome.placements[i], error));
+    SNUG_TRY(start(run, job));
+    unblock_queues(run);
+    return start_those_that_fit(run, error);
+}
+
+/* The oldest for which moves have yet to be looked for, and when it will have waited enough. */
+static struct job *next_to_move_for(const struct run *run, int64_t *when)
+{
+    struct job *oldest = NULL;
+    for (const struct queue *queue = run->queues; queue != NULL; queue = queue->next)
+        if (run->timeline->moves != NULL && !queue->moves_are_in_vain && queue->waiting &&
+            (oldest == NULL || queue->waiting < oldest))
+            oldest = queue->waiting;
+    *when = oldest ? oldest->traced->submitted + run->timeline->moves->after : INT64_MAX;
+    return oldest;
 }
 
 static void leave_out(snug_job_outcome *outcome, int64_t gpus)
@@ -239,7 +379,9 @@ static int64_t next_arrival(const struct run *run)
 
 static snug_result take_next_moment(struct run *run, snug_error *error)
 {
-    run->now = next_arrival(run);
+    int64_t moves_at;
+    next_to_move_for(run, &moves_at);
+    run->now = next_arrival(run) < moves_at ? next_arrival(run) : moves_at;
     if (run->running != NULL && run->running->ends < run->now)
         run->now = run->running->ends;
     /* Not snug_cluster_set_time, under which the agents' reports would expire. */
@@ -248,7 +390,10 @@ static snug_result take_next_moment(struct run *run, snug_error *error)
         finish(run, run->running);
     while (next_arrival(run) == run->now)
         SNUG_TRY(arrive(run, &run->jobs[run->arrived++], error));
-    return start_those_that_fit(run, error);
+    SNUG_TRY(start_those_that_fit(run, error));
+    for (struct job *job; (job = next_to_move_for(run, &moves_at)) != NULL && moves_at <= run->now;)
+        SNUG_TRY(start_by_moves(run, job, error));
+    return SNUG_OK;
 }
 
 /* The GPUs of the node in a rack that has the most, which is the size of a gang's pods. */
@@ -313,6 +458,7 @@ static snug_result prepare_baseline(struct run *run)
 static snug_result prepare(struct run *run, snug_error *error)
 {
     const snug_job_trace *trace = &run->timeline->jobs;
+    run->movable.arena = &run->arena;
     SNUG_NEW(&run->arena, run->memo, 1);
     SNUG_NEW(&run->arena, run->jobs, trace->count);
     SNUG_TRY(prepare_baseline(run));

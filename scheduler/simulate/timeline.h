@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "scheduler/defrag/limits.h"
 #include "scheduler/simulate/trace.h"
 
 typedef enum snug_job_policy {
@@ -22,6 +23,9 @@ typedef struct snug_timeline {
     snug_job_trace jobs;
     const char *within; /* the node label that tells racks apart */
     snug_job_policy policy;
+    /* NULL unless running jobs are moved, which only SNUG_JOBS_SNUG does. A move takes no time. */
+    const snug_move_limits *moves;
+    int64_t restart_seconds; /* that a job runs longer each time it is moved */
     uint64_t seed;
     void (*on_progress)(void *context, size_t jobs_arrived); /* may be NULL */
     void *context;
@@ -41,6 +45,8 @@ typedef struct snug_waits {
 typedef struct snug_job_outcome {
     snug_waits large, other;
     size_t racks;
+    size_t restarts;           /* of jobs, by moves */
+    int64_t restarted_gpus;    /* summed over those */
     size_t left_out;           /* jobs that would not fit even if no other were running */
     int64_t smallest_left_out; /* in GPUs */
 } snug_job_outcome;

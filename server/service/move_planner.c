@@ -57,7 +57,7 @@ bool snug_may_move(const snug_service *service, const snug_cluster *cluster, con
                    snug_symbol scheduler)
 {
     const bool has_just_moved =
-        pod->mobility.has_moved && cluster->now - pod->created < service->defrag.cool_down;
+        pod->mobility.has_moved && cluster->now - pod->created < service->defrag.limits.cool_down;
     return pod->mobility.pin == SNUG_NOT_PINNED && pod->scheduler == scheduler &&
            asks_for_plain_gpus(pod) && !has_just_moved && has_opted_in(cluster, pod) &&
            came_through_snugd(service, cluster, pod);
@@ -81,8 +81,10 @@ static bool has_waited(const snug_service *service, const snug_cluster *cluster,
     const Snug__K8s__Condition *scheduled =
         snug_condition(status->conditions, status->n_conditions, "PodScheduled");
     return scheduled != NULL && snug_equal(scheduled->reason, "Unschedulable") &&
-           cluster->now - snug_seconds(scheduled->lasttransitiontime) >= service->defrag.after &&
-           cluster->now - snug_last_attempt_for(record->pending) >= service->defrag.cool_down;
+           cluster->now - snug_seconds(scheduled->lasttransitiontime) >=
+               service->defrag.limits.after &&
+           cluster->now - snug_last_attempt_for(record->pending) >=
+               service->defrag.limits.cool_down;
 }
 
 static bool is_due(const snug_service *service, const snug_cluster *cluster, const snug_gang *gang)
@@ -212,7 +214,7 @@ static snug_result preemption_would_do(struct search *search, bool *would)
 static bool can_be_kept(const struct search *search, const snug_move *moves, size_t count,
                         const snug_placement *placements)
 {
-    bool can = count > 0 && count <= search->service->defrag.most_pods;
+    bool can = count > 0 && count <= search->service->defrag.limits.most_pods;
     for (size_t i = 0; i < count; i++)
         can &= moves[i].to->grants == NULL;
     for (size_t i = 0; i < search->request.member_count; i++)

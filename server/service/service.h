@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "scheduler/defrag/limits.h"
 #include "scheduler/gpu/choice.h"
 #include "scheduler/model/cluster/cluster.h"
 #include "scheduler/preempt/preemptor.h"
@@ -37,8 +38,7 @@ typedef struct snug_service {
     unsigned most_parked_binds;                                      /* each takes a connection */
     struct {
         bool is_on;
-        unsigned after, cool_down; /* seconds */
-        unsigned most_pods;
+        snug_move_limits limits;
         atomic_bool keeps_room; /* leave it zero; see mover.h */
     } defrag;
     snug_kube *kube; /* NULL when files are the whole cluster */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scheduler/base/text.h"
+#include "scheduler/defrag/limits.h"
 #include "scheduler/model/cluster/cluster.h"
 #include "server/system/log.h"
 
@@ -24,7 +25,7 @@ typedef struct snug_config {
     bool evict, strict_budgets, preempt_other_schedulers;
     unsigned evict_rate;
     bool defrag;
-    unsigned defrag_after, defrag_cool_down, defrag_max_pods;
+    snug_move_limits moves;
     unsigned gang_timeout, gang_repair_timeout, gang_leader_timeout;
     const char **topology_levels;
     size_t topology_level_count;

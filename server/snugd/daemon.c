@@ -196,9 +196,7 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     service->bind_delay_ms = config->bind_delay_ms;
     service->evict_rate = config->evict ? config->evict_rate : 0;
     service->defrag.is_on = config->defrag;
-    service->defrag.after = config->defrag_after;
-    service->defrag.cool_down = config->defrag_cool_down;
-    service->defrag.most_pods = config->defrag_max_pods;
+    service->defrag.limits = config->moves;
     service->gang_timeout = config->gang_timeout;
     service->gang_repair_timeout = config->gang_repair_timeout;
     service->gang_leader_timeout = config->gang_leader_timeout;

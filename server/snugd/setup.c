@@ -58,10 +58,10 @@ static snug_result check_port_settings(const snug_config *config, snug_error *er
     SNUG_REQUIRE(config->bind_delay_ms <= LONGEST_BIND_DELAY_MS, error, "--bind-delay-ms",
                  "found %u, expected %d or less", config->bind_delay_ms, LONGEST_BIND_DELAY_MS);
     SNUG_REQUIRE(!config->defrag || config->evict, error, "--defrag", "it needs --evict");
-    SNUG_REQUIRE(config->defrag_cool_down >= LEAST_COOL_DOWN, error, "--defrag-cool-down",
+    SNUG_REQUIRE(config->moves.cool_down >= LEAST_COOL_DOWN, error, "--defrag-cool-down",
                  "expected 1m or more");
-    SNUG_REQUIRE(config->defrag_max_pods > 0 && config->defrag_max_pods <= MOST_PODS_MOVED, error,
-                 "--defrag-max-pods", "found %u, expected 1 to %d", config->defrag_max_pods,
+    SNUG_REQUIRE(config->moves.most_pods > 0 && config->moves.most_pods <= MOST_PODS_MOVED, error,
+                 "--defrag-max-pods", "found %u, expected 1 to %d", config->moves.most_pods,
                  MOST_PODS_MOVED);
     SNUG_REQUIRE(config->gang_timeout > 0, error, "--gang-timeout", "expected 1s or more");
     SNUG_REQUIRE(config->gang_repair_timeout > 0, error, "--gang-repair-timeout",

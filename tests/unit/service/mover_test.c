@@ -36,9 +36,9 @@ static void start(void)
 {
     start_fake_cluster();
     service.defrag.is_on = true;
-    service.defrag.after = WAIT_MS / 1000;
-    service.defrag.cool_down = COOL_DOWN_MS / 1000;
-    service.defrag.most_pods = 16;
+    service.defrag.limits.after = WAIT_MS / 1000;
+    service.defrag.limits.cool_down = COOL_DOWN_MS / 1000;
+    service.defrag.limits.most_pods = 16;
     add_node("a");
     add_node("b");
     wide = add_pod((fake_pod){ "wide", 4, .is_unschedulable = true });
@@ -167,7 +167,7 @@ Test(service_mover, moves_nobody_for_a_pod_that_can_preempt)
 Test(service_mover, moves_no_more_pods_than_allowed)
 {
     add_movable("second", "a", "1");
-    service.defrag.most_pods = 1;
+    service.defrag.limits.most_pods = 1;
     expect_no_attempt();
 }
 
@@ -342,7 +342,7 @@ static void leave_a_plan(void)
     wait_for_attempt();
     refuse("try-evict small", 0, 0);
     restart_mover();
-    service.defrag.after = 3600;
+    service.defrag.limits.after = 3600;
     take_calls();
     touch(wide);
 }
