@@ -1,5 +1,6 @@
 /* Which running pods may move, with whom, and at what cost. */
 #include "scheduler/defrag/state.h"
+#include "scheduler/model/cluster/gang_index.h"
 #include "scheduler/model/cluster/gang_source.h"
 #include "scheduler/place/gang_request.h"
 #include "scheduler/place/successor.h"
@@ -120,6 +121,18 @@ static snug_pin pin_by_budget(const snug_budget *budget)
     return budget->message ? SNUG_PIN_BUDGET : SNUG_PIN_JOB_WOULD_FAIL;
 }
 
+/* The view has neither. Moving the rest would leave them behind, or restart the job that waits. */
+static bool has_pending_or_terminating_pod(const snug_cluster *cluster, const snug_pod *member)
+{
+    for (const snug_record *other = snug_gang_index_first(cluster, member->gang->group);
+         other != NULL; other = other->next_in_gang)
+        if (other->pod->job == member->job &&
+            (other->pod->terminating || other->assignment == NULL ||
+             other->assignment->state != SNUG_ASSIGNMENT_BOUND))
+            return true;
+    return false;
+}
+
 snug_result snug_movable_of(snug_defrag *defrag, const snug_assignment *assignment,
                             snug_movable **movable)
 {
@@ -136,6 +149,9 @@ snug_result snug_movable_of(snug_defrag *defrag, const snug_assignment *assignme
     else
         SNUG_TRY(snug_view_group(&defrag->transaction->view, pod->job,
                                  (snug_pod_visitor){ add_pod, &gathering }));
+    if (pod->job != NULL && pod->gang != NULL &&
+        has_pending_or_terminating_pod(defrag->transaction->view.cluster, pod))
+        pin(*movable, SNUG_PIN_STARTING);
     const snug_disruption *disruption = &(*movable)->disruption;
     for (size_t i = 0; i < disruption->use_count; i++)
         if (disruption->uses[i].pods > disruption->uses[i].budget->allowed)

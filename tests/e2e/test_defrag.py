@@ -253,6 +253,21 @@ def test_a_pod_moves_unless_something_pins_it(defrag, objects, reason):
     assert pinned == ([("default/small", reason)] if reason else [])
 
 
+@pytest.mark.parametrize("is_terminating", [False, True])
+def test_a_job_stays_while_one_of_its_pods_terminates(defrag, is_terminating):
+    def member(name, on):
+        made = owned(holder(name, on, [0]), name="train")
+        made["metadata"]["annotations"] |= {GANG: "train", SIZE: "2"}
+        return made
+
+    pods = [member("m0", "a"), member("m1", "b"), holder("fixed", "b", [1])]
+    if is_terminating:
+        pods[1]["metadata"]["deletionTimestamp"] = NOW
+    answer = defrag(machine("a"), machine("b"), *pods, pod("wide", 4))
+    pinned = [each["reason"] for unmet in answer["unmet"] for each in unmet["pinned"]]
+    assert ("NotSettled" in pinned, "m0" in moved(answer)) == (is_terminating, not is_terminating)
+
+
 def test_a_job_that_was_not_read_is_warned_of(defrag):
     (warning,) = defrag(*blocked(small_pod("Job")))["warnings"]
     assert "backoffLimit" in warning
