@@ -78,7 +78,8 @@ static snug_result find_pods(snug_audit_state *audit)
     SNUG_NEW(&audit->scratch, audit->running, snug_table_count(records));
     SNUG_NEW(&audit->scratch, audit->pending, snug_table_count(records));
     SNUG_EACH_ENTRY (const snug_record, record, records) {
-        if (!snug_pod_uses_gpus(record->pod) || record->pod->terminating)
+        if (!snug_pod_uses_gpus(record->pod) || record->pod->terminating ||
+            snug_is_kept_room(record->assignment))
             continue;
         const snug_assignment *assignment = record->assignment;
         if (record->pending != NULL &&

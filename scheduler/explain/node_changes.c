@@ -235,7 +235,8 @@ static snug_result list_pending(struct state *state, snug_gangs *gangs, snug_err
     const snug_incoming_pod **pods = NULL;
     size_t count = 0;
     SNUG_EACH_ENTRY (const snug_record, record, &view->cluster->tables[SNUG_KIND_POD]) {
-        if (record->pending == NULL || record->pod->terminating || record->pod->daemon_set != NULL)
+        if (record->pending == NULL || record->pod->terminating ||
+            record->pod->daemon_set != NULL || snug_is_kept_room(record->assignment))
             continue;
         snug_incoming_pod *incoming;
         SNUG_NEW(&state->scratch, incoming, 1);

@@ -88,7 +88,7 @@ static snug_result find_stuck(snug_service *service, snug_arena *arena, struct n
     for (size_t i = 0; i < cluster->tentative.count; i++) {
         const snug_assignment *assignment = cluster->tentative.items[i];
         if (assignment->state == SNUG_ASSIGNMENT_NOMINATED && !snug_is_hold(assignment) &&
-            assignment->pod->gpu.resource != NULL)
+            !snug_is_kept_room(assignment) && assignment->pod->gpu.resource != NULL)
             SNUG_TRY(add_if_stuck(service, cluster, assignment, arena, found));
     }
     return SNUG_OK;
