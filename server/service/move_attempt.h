@@ -23,6 +23,7 @@ typedef enum snug_move_stage {
 typedef struct snug_tracked_move {
     Snug__Moves__Pod *plan;
     snug_move_stage stage;
+    int64_t version;        /* of the pod, when it was last seen */
     snug_pod_ref successor; /* from SUCCESSOR_PENDING on */
     bool is_blocked;        /* its destination has yet to be vacated */
     bool goes_back;         /* so its old place is kept for it, rather than its destination */
@@ -45,7 +46,7 @@ typedef struct snug_move_attempt {
     bool *is_placed;          /* for each of the plan's starts */
     size_t bound;             /* of those */
     bool is_draining;         /* some pod that it waits for is terminating */
-    bool is_inherited;        /* and its predecessor's evictions have yet to be fenced */
+    bool is_inherited;        /* from another leader, whose evictions have yet to be fenced */
     int64_t progress_at, ends_by;
 } snug_move_attempt;
 

@@ -50,6 +50,7 @@ static snug_result follow_pod(snug_move_attempt *attempt, snug_tracked_move *mov
         move->stage = SNUG_MOVE_EVICTED; /* until its successor is found again */
     if (record == NULL || record->assignment == NULL)
         return SNUG_OK;
+    move->version = record->version;
     attempt->is_draining |= snug_is_leaving(record->assignment);
     return record->assignment->stuck ? set_problem(attempt, move->plan, "is stuck in Terminating")
                                      : SNUG_OK;

@@ -1,5 +1,7 @@
 #include "server/service/mover.h"
 
+#include <inttypes.h>
+
 #include "scheduler/model/k8s/names.h"
 #include "server/service/eviction.h"
 #include "server/service/move_attempt.h"
@@ -10,7 +12,9 @@
 enum {
     TICK_MS = 100,
     SEARCH_EVERY_MS = 1000,
-    REST_FACTOR = 20, /* so that searches take a twentieth of one core */
+    /* The mover rests so many times as long as it has worked. */
+    SEARCH_REST_FACTOR = 20,
+    ATTEMPT_REST_FACTOR = 3,
     /* These count from an attempt's last progress. */
     SUCCESSOR_WAIT_MS =
         60 * 1000, /* then one that does not exist no longer keeps the pod waiting */
@@ -83,18 +87,26 @@ static void move_on(snug_service *service, snug_move_attempt *attempt)
     }
 }
 
-/* From then on it rests for --defrag-cool-down, whichever snugd leads. */
-static snug_result mark_successors(snug_service *service, snug_move_attempt *attempt)
+static void retry_later(snug_mover *mover)
+{
+    mover->rests_until = snug_monotonic_ms() + SNUG_API_RETRY_MS;
+}
+
+/* From then on it stays for --defrag-cool-down, whichever snugd leads. */
+static snug_result mark_successors(snug_mover *mover)
 {
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
-    SNUG_EACH_MOVE (move, attempt) {
+    SNUG_EACH_MOVE (move, mover->attempt) {
         if (move->stage != SNUG_MOVE_SUCCESSOR_BOUND)
             continue;
         snug_kube_reply reply;
-        SNUG_TRY(snug_kube_annotate_pod(service->kube, move->successor, SNUG_ANNOTATION_MOVED,
-                                        move->plan->from->node, &arena, &reply));
+        SNUG_TRY(snug_kube_annotate_pod(mover->service->kube, move->successor,
+                                        SNUG_ANNOTATION_MOVED, move->plan->from->node, &arena,
+                                        &reply));
         if (snug_kube_succeeded(&reply) || reply.status == 404)
             move->stage = SNUG_MOVE_DONE;
+        else
+            retry_later(mover);
     }
     return SNUG_OK;
 }
@@ -127,21 +139,18 @@ static bool still_waits(const snug_mover *mover, snug_arena *arena)
            snug_meta(&lookup.pod->base)->deletiontimestamp == NULL;
 }
 
-/* It names the pod's version, so that a successor of this leader can fence it like a Binding. */
-static snug_result evict(const snug_mover *mover, snug_tracked_move *move, bool dry_run, bool *went)
+/* It names the version that was judged: a pod that has changed since, or been fenced, stays. */
+static snug_result evict(snug_mover *mover, snug_tracked_move *move, bool dry_run, bool *went)
 {
     snug_service *service = mover->service;
     snug_move_attempt *attempt = mover->attempt;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     const snug_pod_ref pod = snug_planned_pod(move->plan);
     snug_eviction eviction = { dry_run };
+    SNUG_KEEP(eviction.resource_version, snug_arena_printf(&arena, "%" PRId64, move->version));
     *went = false;
-    if (!dry_run) {
-        const snug_pod_lookup lookup = snug_look_up(service, pod, &arena);
-        if (lookup.state != SNUG_POD_BOUND || snug_confirm_term(service, mover->term) != NULL)
-            return SNUG_OK;
-        eviction.resource_version = snug_meta(&lookup.pod->base)->resourceversion;
-    }
+    if (!dry_run && snug_confirm_term(service, mover->term) != NULL)
+        return SNUG_OK;
     snug_kube_reply reply;
     SNUG_TRY(snug_kube_evict_pod(service->kube, pod, eviction, &arena, &reply));
     if (snug_eviction_is_refused(&reply))
@@ -185,7 +194,7 @@ static bool choose_step(const snug_move_attempt *attempt, const snug_tracked_mov
 }
 
 /* A dry run of all that are left, so that no pod restarts for a plan that a budget would stop. */
-static snug_result begin_step(const snug_mover *mover)
+static snug_result begin_step(snug_mover *mover)
 {
     snug_move_attempt *attempt = mover->attempt;
     const snug_tracked_move *only;
@@ -197,8 +206,10 @@ static snug_result begin_step(const snug_mover *mover)
     SNUG_EACH_MOVE (move, attempt)
         if (may_go && move->stage == SNUG_MOVE_PLANNED)
             SNUG_TRY(evict(mover, move, true, &may_go));
-    if (!may_go || !still_waits(mover, &arena))
+    if (!may_go || !still_waits(mover, &arena)) {
+        retry_later(mover);
         return SNUG_OK;
+    }
     snug_count_eviction_attempt(mover->service);
     SNUG_EACH_MOVE (move, attempt)
         if (move->stage == SNUG_MOVE_PLANNED &&
@@ -217,7 +228,7 @@ static snug_result take_step(snug_mover *mover)
         if (went && move->stage == SNUG_MOVE_EVICTING)
             SNUG_TRY(evict(mover, move, false, &went));
     if (!went)
-        mover->rests_until = snug_monotonic_ms() + SNUG_API_RETRY_MS;
+        retry_later(mover);
     return SNUG_OK;
 }
 
@@ -248,16 +259,20 @@ static snug_result end(snug_mover *mover)
     return snug_record_end(mover->service, attempt);
 }
 
-/* Then a predecessor's eviction either shows in the pod, or will never happen. */
-static void fence_predecessor(snug_service *service, snug_move_attempt *attempt)
+/* Then that leader's eviction either shows in the pod, or will never happen. */
+static void fence_last_leader(snug_mover *mover)
 {
+    snug_move_attempt *attempt = mover->attempt;
     SNUG_SCOPED(snug_arena_release) snug_arena arena = { 0 };
     SNUG_EACH_MOVE (move, attempt) {
         if (move->stage != SNUG_MOVE_PLANNED)
             continue;
-        const snug_pod_lookup lookup = snug_fence(service, snug_planned_pod(move->plan), &arena);
-        if (lookup.state == SNUG_POD_UNKNOWN)
+        const snug_pod_lookup lookup =
+            snug_fence(mover->service, snug_planned_pod(move->plan), &arena);
+        if (lookup.state == SNUG_POD_UNKNOWN) {
+            retry_later(mover);
             return;
+        }
         if (lookup.pod == NULL || snug_meta(&lookup.pod->base)->deletiontimestamp != NULL)
             move->stage = SNUG_MOVE_EVICTED;
     }
@@ -276,11 +291,11 @@ static snug_result advance(snug_mover *mover)
     snug_service *service = mover->service;
     snug_move_attempt *attempt = mover->attempt;
     if (attempt->is_inherited)
-        fence_predecessor(service, attempt);
+        fence_last_leader(mover);
     SNUG_TRY(inspect(mover));
     move_on(service, attempt);
     SNUG_TRY(snug_keep_attempt_room(service, attempt));
-    SNUG_TRY(mark_successors(service, attempt));
+    SNUG_TRY(mark_successors(mover));
     if (attempt->phase == SNUG_ATTEMPT_MOVING && !attempt->is_inherited)
         return take_step(mover);
     return is_over(attempt) ? end(mover) : SNUG_OK;
@@ -340,10 +355,11 @@ void snug_mover_tick(snug_mover *mover)
 
 void snug_mover_rest(const snug_mover *mover, int64_t cpu_ns)
 {
-    const int64_t until = snug_monotonic_ms() + REST_FACTOR * cpu_ns / 1000000;
+    const int64_t factor = mover->attempt ? ATTEMPT_REST_FACTOR : SEARCH_REST_FACTOR;
+    const int64_t until = snug_monotonic_ms() + factor * cpu_ns / 1000000;
     do
         snug_sleep_ms(TICK_MS);
-    while (mover->attempt == NULL && snug_monotonic_ms() < until && !atomic_load(mover->stopping));
+    while (snug_monotonic_ms() < until && !atomic_load(mover->stopping));
 }
 
 void snug_mover_release(snug_mover *mover)

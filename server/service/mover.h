@@ -27,7 +27,7 @@ void snug_mover_rest(const snug_mover *mover, int64_t cpu_ns);
 
 void snug_mover_release(snug_mover *mover);
 
-/* For a takeover: keeps the room of a predecessor's attempt before any other pod can take it. */
+/* For a takeover: keeps the room of the last leader's attempt before any other pod can take it. */
 snug_result snug_moves_take_over(snug_service *service, const atomic_bool *stopping);
 
 /*

@@ -7,7 +7,7 @@ import pytest
 from harness.api import object_path
 from harness.audit import metric, wait_for_metric
 from harness.gangs import CLIQUE, GANG, SIZE, WITHIN, Gang, create_all
-from harness.objects import GPU, holder, node, pod
+from harness.objects import GPU, PERCENT, gpus_of, holder, node, pod, share
 from harness.support import wait_for
 from test_gangs import PLUGIN, SHIPPED, start_scheduler
 
@@ -187,6 +187,19 @@ def test_nothing_moves_until_it_opts_in_and_its_budget_allows(site, daemon):
     assert site.await_node("wide") == "n0"
     assert site.nodes_of("web") == ["n1"]
     assert metric(daemon, "snug_moves_total") == 3
+
+
+def test_a_share_joins_another_to_free_a_whole_gpu(site, daemon):
+    site.api.create(node("n0", allocatable={GPU: "2", PERCENT: "200"}))
+    site.api.create(share("large", 90, ("n0", 1)))
+    wait_for(lambda: daemon.knows_pod("large"), "snugd to see it")
+    site.run("Deployment", "web", 0, containers=share("", 30)["spec"]["containers"])
+    site.api.delete_pod("large")
+    site.api.create(share("fixed", 50, ("n0", 1)))
+    site.api.create(pod("whole", 1))
+    site.await_node("whole")
+    assert gpus_of(site.api.pod("whole")) == [0]
+    assert [gpus_of(each) for each in site.pods_of("web")] == [[1]]
 
 
 def evict_slowly(site):

@@ -409,7 +409,7 @@ static int serve_pod(struct request *request)
         return 404;
     if (snug_equal(verb, "bind"))
         return serve_binding(request);
-    const char *precondition = snug_equal(verb, "evict")
+    const char *precondition = snug_ends_with(verb, "evict")
                                    ? "deleteOptions.preconditions.resourceVersion"
                                    : "metadata.resourceVersion";
     if (request->json && is_outdated(snug_doc_text(request->json, precondition), pod->version))

@@ -3,7 +3,7 @@
 #include "server/system/clock.h"
 #include "tests/unit/service/fake_cluster.h"
 
-#define EVICTION(pod) "try-evict " pod ", get wide, get " pod ", evict " pod
+#define EVICTION(pod) "try-evict " pod ", get wide, evict " pod
 
 enum {
     WAIT_MS = 10000,
@@ -233,6 +233,15 @@ Test(service_mover, evicts_nobody_who_has_opted_out_since)
     cr_assert_eq(small->deleted_at, 0);
 }
 
+Test(service_mover, nor_one_whose_opting_out_the_watch_has_yet_to_show)
+{
+    before("evict small", opt_out);
+    wait_for_attempt();
+    pass_time(1000);
+    EXPECT_TEXT(wide->moving.message, "default/small may no longer be moved");
+    cr_assert_eq(small->deleted_at, 0);
+}
+
 Test(service_mover, a_successor_whose_destination_is_taken_gets_its_old_place_back)
 {
     evict_small();
@@ -314,8 +323,8 @@ Test(service_mover, a_new_leader_fences_a_pod_before_it_evicts_it)
     refuse("evict small", 0, 0);
     restart_mover();
     take_calls();
-    pass_time(200);
-    EXPECT_TEXT(take_calls(), "fence small, " EVICTION("small"));
+    pass_time(1000);
+    EXPECT_TEXT(take_calls(), "fence small, try-evict small, " EVICTION("small"));
 }
 
 Test(service_mover, a_deposed_leader_evicts_nobody_and_keeps_no_room)
@@ -435,4 +444,50 @@ Test(service_mover_steps, a_gang_moves_whole)
     pass_time(500);
     schedule(wide, "a b", "a");
     expect_counts(1, 0, 0);
+}
+
+Test(service_mover_steps, a_pod_moves_within_its_node_to_free_linked_gpus)
+{
+    wide->gpus = 2;
+    wide->needs_nvlink = true;
+    small = add_movable("small", "a", "0");
+    add_fixed("on-a", "a", "2");
+    add_fixed("on-b", "b", "0,1,2,3");
+    wait_for_attempt();
+    remove_pod(small);
+    fake_pod *next = add_successor("next", small);
+    schedule(next, "a b", "a");
+    schedule(wide, "a b", "a");
+    EXPECT_TEXT(next->annotated_gpus, "3");
+    EXPECT_TEXT(wide->annotated_gpus, "0,1");
+    expect_counts(1, 0, 0);
+}
+
+Test(service_mover_steps, a_job_that_is_half_evicted_keeps_its_old_place)
+{
+    fake_pod *members[] = { add_movable("m0", "a", "0"), add_movable("m1", "a", "1") };
+    for (size_t i = 0; i < SNUG_COUNT(members); i++) {
+        members[i]->owner = members[i]->gang = "train";
+        members[i]->gang_size = "2";
+        members[i]->within = "rack";
+    }
+    add_fixed("fixed", "b", "0,1");
+    refuse("evict m0", 500, ALWAYS);
+    refuse("evict m1", 500, ALWAYS);
+    wait_for_attempt();
+    const bool is_m0_first = strstr(take_calls(), ", evict m0") != NULL;
+    refuse("evict m0", 429, is_m0_first ? 0 : ALWAYS);
+    refuse("evict m1", 429, is_m0_first ? ALWAYS : 0);
+    pass_time(2000);
+    fake_pod *evicted = members[is_m0_first ? 0 : 1];
+    cr_assert_neq(evicted->deleted_at, 0);
+    remove_pod(evicted);
+    pass_time(1000);
+    cr_assert_not(passes(add_pod((fake_pod){ "three", 3 }), "a"));
+    fake_pod *next = add_successor("next", evicted);
+    filter_among(next, "a b");
+    pass_time(200);
+    schedule(next, "a b", "a");
+    pass_time(3000);
+    expect_counts(0, 1, 0);
 }
