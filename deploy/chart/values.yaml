@@ -18,7 +18,8 @@ snugd:
   # Keys of snugd's configuration file, but for those that the chart sets itself. For the extender,
   # the defaults are gpuRulesOnly: true, shortlist: 1 and evict: true. With evict, snugd evicts pods
   # of lower priority where enough GPUs are free but not linked, and in both modes for resource
-  # claims. With false, it loses that right too.
+  # claims. With false, it loses that right too. With defrag: true, it also moves pods that opt in,
+  # so that a pod or gang that has waited starts.
   config: {}
   # Objects that the API server does not have: a Catalog, or an eksctl ClusterConfig, say.
   manifests: []

@@ -354,6 +354,8 @@ def test_each_setting_of_snugd_is_a_value_or_the_charts_own():
         ({"agent": {"mode": "discover", "kubeletConfig": "/a"}}, "kubeletConfig does nothing"),
         ({"admission__port": 8888}, "other ports"),
         ({"snugd__config": {"evict": False, "evictRate": 5}}, "evictRate does nothing"),
+        ({"snugd__config": {"evict": False, "defrag": True}}, "defrag needs"),
+        ({"snugd__config": {"defragAfter": "1m"}}, "without snugd.config.defrag"),
         ({"scheduler__mode": "plugin", "scheduler__image__tag": "v1"}, "image does nothing"),
         ({"tls__caBundle": PEM}, "caBundle does nothing"),
         ({"tls__days": 9, "tls__existingSecrets": SECRETS, "tls__caBundle": PEM}, "days does"),

@@ -64,6 +64,22 @@ def test_snug_keeps_a_rack_whole_where_best_fit_breaks_both(tmp_path):
     assert min(waited["bestfit"], waited["spread"]) >= 900
 
 
+def test_moves_start_a_job_sooner_and_cost_restarts(tmp_path):
+    # The rack fills with jobs of 2 GPUs, and one on each node ends early.
+    rows = [(at, 100 if at % 2 else 10000, 2) for at in range(36)] + [(200, 50, 12)]
+    flags = "--jobs", trace(tmp_path, rows), "--racks", "1", "--policy", "snug", "--defrag"
+    simulation = simulate(*flags, "--restart-cost", "10m")
+    waited = waits(simulation, "largeMean")
+    assert waited["snug"] > 9000
+    assert waited["defrag"] == 300
+    assert waits(simulation, "restarts") == {"snug": 0, "defrag": 3}
+    assert waits(simulation, "lostGpuSeconds") == {"snug": 0, "defrag": 3 * 2 * 600}
+    assert "3 restarts and 1.5 GPU-hours" in snug("simulate", *flags).out
+    for limit in (("--defrag-max-pods", "2"), ("--defrag-after", "24h")):
+        limited = simulate(*flags, *limit)
+        assert waits(limited, "largeMean")["defrag"] > 9000
+
+
 def busy_trace(seed):
     """Small jobs hold about a third of three racks, and now and then a job needs most of one."""
     chance = random.Random(seed)

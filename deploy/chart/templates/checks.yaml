@@ -18,6 +18,10 @@
     (and $isPlugin (hasKey $v.snugd.config "gpuRulesOnly"))
   "snugd.config.evictRate does nothing without snugd.config.evict"
     (and (hasKey $v.snugd.config "evictRate") (not (include "snug.evicts" .)))
+  "snugd.config.defrag needs snugd.config.evict"
+    (and $v.snugd.config.defrag (not (include "snug.evicts" .)))
+  "snugd.config.defragAfter, defragCoolDown and defragMaxPods do nothing without snugd.config.defrag"
+    (and (pick $v.snugd.config "defragAfter" "defragCoolDown" "defragMaxPods") (not $v.snugd.config.defrag))
   "schedulerName default-scheduler would have two schedulers place the same pods"
     (eq $v.schedulerName "default-scheduler")
   "admission.port is one of snugd's other ports"

@@ -2,7 +2,7 @@
 {{ include "snug.accountWithRules" $snugd }}
   {{- include "snug.clusterRules" "[list, watch]" | nindent 2 }}
   - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
-  # To clear a nomination that waits for a pod which is stuck in Terminating.
+  # To clear a nomination that waits for a pod which is stuck in Terminating, and to record moves.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
   # To replace the devices of a pod that is being bound. The last is checked from Kubernetes 1.36.
