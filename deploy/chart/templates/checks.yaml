@@ -14,6 +14,8 @@
     (and $isPlugin (or $v.scheduler.image.tag $v.scheduler.image.digest))
   "scheduler.mode plugin needs Kubernetes 1.34 or later"
     (and $isPlugin (semverCompare "<1.34.0-0" .Capabilities.KubeVersion.Version))
+  "scheduler.mode plugin is built for Kubernetes up to 1.37, and so may run on 1.38 at most: use mode extender"
+    (and $isPlugin (semverCompare ">=1.39.0-0" .Capabilities.KubeVersion.Version))
   "snugd.config.gpuRulesOnly does nothing with scheduler.mode plugin"
     (and $isPlugin (hasKey $v.snugd.config "gpuRulesOnly"))
   "snugd.config.evictRate does nothing without snugd.config.evict"
