@@ -7,3 +7,5 @@ shortlist: 1
 # kube-scheduler does not preempt where it counts enough free GPUs, however badly they are linked.
 # This needs the right to create pods/eviction.
 evict: true
+# Less than the scheduler's httpTimeout, so that a gang's waiting binds are answered in time.
+gangParkTimeout: 25s

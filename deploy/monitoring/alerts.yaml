@@ -93,7 +93,10 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the GPUs are stranded while GPU pods wait."
 
       - alert: SnugEvictingOften
-        expr: sum by (cluster, namespace, job) (increase(snug_evictions_total[1h])) > 30
+        # One gang may have many victims.
+        expr: >-
+          sum by (cluster, namespace, job) (increase(snug_evictions_total[1h])) > 30
+          and sum by (cluster, namespace, job) (increase(snug_eviction_attempts_total[1h])) > 3
         labels: {severity: warning}
         annotations:
           summary: snugd has evicted over 30 pods in an hour to free GPUs.

@@ -19,6 +19,7 @@ void snug_count_eviction_attempt(snug_service *service)
 {
     SNUG_TRACKED_LOCK(service, pods);
     pods->allowance--;
+    snug_metrics_count(&service->metrics, SNUG_COUNTER_EVICTION_ATTEMPT);
 }
 
 static snug_result prepare(snug_fit *fit, snug_preempt_policy policy, snug_preemptor **preemptor)

@@ -122,23 +122,27 @@ static snug_result open_commit(snug_service *service, const snug_cluster *cluste
     return snug_open_commit(service, gang, bind->plan, count);
 }
 
-static void park(snug_tracked_gangs *gangs, snug_tracked_member *member, snug_member_bind *bind)
-{
-    /* The scheduler gave that one up, and has tried the pod again. */
-    if (member->parked != NULL)
-        member->parked->is_replaced = true;
-    snug_resume_bind(gangs, member);
-    member->parked = bind;
-    gangs->parked++;
-}
-
-/* Each parked bind takes a connection. Past the limit, a gang relies on its reservations alone. */
+/* A gang that is larger than the limit on parked binds relies on its reservations alone. */
 static bool may_commit(const snug_service *service, const snug_tracked_gang *gang)
 {
     return gang->phase == SNUG_PHASE_RESERVED &&
            ((!awaits_members(gang) && gang->steps[SNUG_STEP_ASSUMED] == 0) ||
-            (service->gangs->parked >= service->most_parked_binds &&
+            (gang->steps[SNUG_STEP_ARRIVED] > service->most_parked_binds &&
              gang->steps[SNUG_STEP_OBJECTED] == 0));
+}
+
+/*
+ * A scheduler that gives a call up also undoes what it did for the pod, so a bind is answered
+ * first. Each takes a connection, too. Its member still counts as come, and is tried again.
+ */
+static bool may_wait(const snug_service *service, const snug_tracked_gang *gang,
+                     snug_member_bind *bind)
+{
+    const int64_t now = snug_monotonic_ms();
+    if (bind->parked_until == 0)
+        bind->parked_until = now + 1000 * (int64_t)service->gang_park_timeout;
+    return now < bind->parked_until && (gang->phase == SNUG_PHASE_COMMITTING ||
+                                        service->gangs->parked < service->most_parked_binds);
 }
 
 static snug_bind_admission admit(snug_service *service, snug_tracked_member *member,
@@ -157,7 +161,14 @@ static snug_bind_admission admit(snug_service *service, snug_tracked_member *mem
         gang->first = bind;
         return SNUG_BIND_IS_FIRST;
     }
-    park(gangs, member, bind);
+    /* The scheduler gave that one up, and has tried the pod again. */
+    if (member->parked != NULL)
+        member->parked->is_replaced = true;
+    snug_resume_bind(gangs, member);
+    if (!may_wait(service, gang, bind))
+        return SNUG_BIND_REFUSED;
+    member->parked = bind;
+    gangs->parked++;
     return SNUG_BIND_PARKED;
 }
 
@@ -175,6 +186,18 @@ static snug_result post_warning(snug_service *service, const snug_cluster *clust
     SNUG_TRY(snug_pod_ref_of(record->pod, &arena, &event.pod));
     snug_post_event(service, event);
     return SNUG_OK;
+}
+
+static const char *why_not_admitted(const snug_tracked_member *member, bool is_as_planned,
+                                    const snug_member_bind *bind, const char *node,
+                                    snug_arena *arena)
+{
+    if (bind->is_replaced)
+        return "the scheduler has asked again for this pod";
+    if (is_as_planned)
+        return snug_arena_printf(arena, "%s waits for its other pods; this one keeps its room",
+                                 member->gang->name);
+    return describe_refusal(member, node, arena);
 }
 
 snug_result snug_admit_bind(snug_service *service, const snug_cluster *cluster,
@@ -199,8 +222,7 @@ snug_result snug_admit_bind(snug_service *service, const snug_cluster *cluster,
     *admission = admit(service, member, is_as_planned, bind);
     if (*admission == SNUG_BIND_REFUSED) {
         bind->is_member = false;
-        SNUG_KEEP(bind->refusal, bind->is_replaced ? "the scheduler has asked again for this pod"
-                                                   : describe_refusal(member, node, arena));
+        SNUG_KEEP(bind->refusal, why_not_admitted(member, is_as_planned, bind, node, arena));
     } else if (*admission == SNUG_BIND_GOES_ON) {
         if (gang->first == bind && bind->plan == NULL) {
             SNUG_TRY(post_warning(service, cluster, record));

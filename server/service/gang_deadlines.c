@@ -84,6 +84,14 @@ static void keep_deadlines(snug_service *service, snug_tracked_gang *gang, int64
     }
 }
 
+static void answer_overdue_binds(snug_tracked_gangs *gangs, snug_tracked_gang *gang, int64_t now)
+{
+    for (snug_tracked_member *member = gang->members; member && gangs->parked > 0;
+         member = member->next)
+        if (member->parked != NULL && now >= member->parked->parked_until)
+            snug_resume_bind(gangs, member);
+}
+
 static void retell(snug_tracked_gang *gang, int64_t now)
 {
     if (now - gang->problem_since < RETELL_AFTER_MS ||
@@ -120,8 +128,9 @@ void snug_keep_gang_deadlines(snug_service *service, bool leads)
     uint64_t waiting[SNUG_WAIT_COUNT] = { 0 };
     int64_t partial_ms = 0;
     SNUG_EACH_ENTRY (snug_tracked_gang, gang, &gangs->by_key) {
+        answer_overdue_binds(gangs, gang, now);
         if (!leads)
-            break;
+            continue;
         if (snug_gang_has_plan(gang))
             keep_deadlines(service, gang, now);
         else

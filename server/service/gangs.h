@@ -62,6 +62,7 @@ typedef struct snug_member_bind {
     void (*resume)(void *context);
     void *context;
     bool is_member;
+    int64_t parked_until;      /* in monotonic milliseconds; 0 until it is first parked */
     bool is_replaced;          /* by a later bind of the same pod */
     const char *refusal;       /* with SNUG_BIND_REFUSED */
     const char *plan, *commit; /* annotations for its Binding; each may be NULL */

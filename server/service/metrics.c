@@ -22,6 +22,9 @@ static const struct {
     [SNUG_COUNTER_PREEMPT_NONE] = { "snug_preempts_total", "{result=\"none\"}" },
     [SNUG_COUNTER_EVICTION] = { "snug_evictions_total", "",
                                 "Pods that snugd evicted under --evict." },
+    [SNUG_COUNTER_EVICTION_ATTEMPT] = { "snug_eviction_attempts_total", "",
+                                        "Times that snugd set out to make room for a pod or "
+                                        "gang." },
     [SNUG_COUNTER_TAKEOVER] = { "snug_takeovers_total", "",
                                 "Times that this snugd became the one that binds." },
     [SNUG_COUNTER_FORWARD_ANSWERED] = { "snug_forwards_total", "{result=\"answered\"}",

@@ -34,8 +34,9 @@ typedef struct snug_service {
     unsigned startup_timeout; /* seconds */
     snug_preempt_policy preempt_policy;
     unsigned evict_rate; /* eviction attempts a minute; 0 without --evict */
-    unsigned gang_timeout, gang_repair_timeout, gang_leader_timeout; /* seconds */
-    unsigned most_parked_binds;                                      /* each takes a connection */
+    unsigned gang_timeout, gang_park_timeout, gang_repair_timeout,
+        gang_leader_timeout;    /* seconds */
+    unsigned most_parked_binds; /* each takes a connection */
     struct {
         bool is_on;
         snug_move_limits limits;

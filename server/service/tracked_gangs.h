@@ -20,7 +20,7 @@ typedef enum snug_gang_event {
     SNUG_GANG_HELD_BACK, /* it is incomplete, paused, or does not fit */
     SNUG_GANG_CHOSE_VICTIMS,
     SNUG_GANG_PLANNED,
-    SNUG_GANG_ARRIVED, /* every planned member's bind has, or no more can be parked */
+    SNUG_GANG_ARRIVED, /* every planned member's bind has, or as many as can be parked */
     SNUG_GANG_COMMITTED,
     SNUG_GANG_BOUND,
     SNUG_GANG_PLAN_FAILED,
@@ -32,7 +32,7 @@ typedef enum snug_member_step {
     SNUG_STEP_PLANNED,
     SNUG_STEP_OBJECTED, /* the scheduler will not have its node, even when reminded */
     SNUG_STEP_ASSUMED,  /* a plugin has reserved it, and holds it in Permit */
-    SNUG_STEP_ARRIVED,  /* its bind has come; this stands even if the scheduler hangs up */
+    SNUG_STEP_ARRIVED,  /* its bind has come; this stands even if it was not kept waiting */
     SNUG_STEP_BOUND,
     SNUG_STEP_COUNT
 } snug_member_step;

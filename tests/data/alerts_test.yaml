@@ -161,10 +161,19 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: 12% of the GPUs are stranded while GPU pods wait.}
 
+  - name: one large gang preempts
+    interval: 1m
+    input_series:
+      - {series: snug_evictions_total, values: 0x9 500x50}
+      - {series: snug_eviction_attempts_total, values: 0x9 1x50}
+    alert_rule_test:
+      - {alertname: SnugEvictingOften, eval_time: 30m}
+
   - name: evictions and missed demands
     interval: 1m
     input_series:
       - {series: snug_evictions_total, values: 0x9 20x50 21+1x39}
+      - {series: snug_eviction_attempts_total, values: 0x9 20x50 21+1x39}
       - {series: snug_demands_missed_total, values: 2x70 3x29}
     alert_rule_test:
       - {alertname: SnugEvictingOften, eval_time: 60m}

@@ -378,6 +378,22 @@ def test_a_gang_whose_member_never_comes_gives_its_room_back(api, start):
     assert fleet.look().nodes_of(gang) == []
 
 
+def test_binds_are_answered_within_a_short_http_timeout(api, cluster, snugd):
+    """Five seconds are the chart's, and kube-scheduler's default."""
+    fleet = Fleet(api, 1, 3)
+    daemon = snugd("--kubeconfig", cluster.kubeconfig)
+    start_scheduler(cluster, daemon, httpTimeout="5s")
+    gang = Gang("g", 3)
+    create_all(api, [gang.member(0), gang.member(1), gang.member(2, **NEVER_COMES)])
+    for rank in (0, 1):
+        fleet.await_refusal(f"g-{rank}", "keeps its room")
+    assert fleet.look().nodes_of(gang) == []
+    assert "Timeout" not in str(api.get("/api/v1/namespaces/default/events"))
+    api.delete_pod("g-2")
+    api.create(gang.member(2))
+    fleet.await_bound(gang)
+
+
 @plugin_only
 @pytest.mark.parametrize("cause", ["deleted", "timed out", "crash"])
 def test_members_in_permit_are_all_let_go_when_the_plan_fails(api, start, cause):

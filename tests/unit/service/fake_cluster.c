@@ -714,6 +714,7 @@ void start_fake_cluster(void)
     service.shortlist = 1;
     service.evict_rate = 60;
     service.gang_timeout = 20;
+    service.gang_park_timeout = 60;
     service.gang_repair_timeout = 60;
     service.most_parked_binds = 512;
     atomic_store(&service.taken_over, 1);

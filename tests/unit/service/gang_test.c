@@ -172,6 +172,44 @@ Test(service_gang, past_the_limit_on_parked_binds_it_commits_early)
     EXPECT_TEXT(take_calls(), "bind g2");
 }
 
+Test(service_gang, a_parked_bind_is_answered_in_time_and_its_member_still_counts)
+{
+    service.gang_park_timeout = 4;
+    add_gang(2, 0);
+    plan();
+    arrive(0);
+    pass_time(3900);
+    cr_assert_null(results[0]);
+    pass_time(200);
+    EXPECT_WORDS(results[0], "keeps its room");
+    cr_assert_eq(free_gpus(), GPUS - 8);
+    take_calls();
+    arrive(1);
+    EXPECT_TEXT(take_calls(), "bind g1");
+    pass_time(10000);
+    EXPECT_TEXT(bind_pod(pods[0], filter_among(pods[0], ALL)), "0,1,2,3");
+    EXPECT_TEXT(pods[0]->commit, pods[1]->commit);
+}
+
+Test(service_gang, the_parked_binds_of_one_make_no_other_commit_early)
+{
+    service.most_parked_binds = 1;
+    add_node("d");
+    fake_pod *other = add_member("h0", "h", "2", 0);
+    add_member("h1", "h", "2", 0);
+    add_gang(2, 0);
+    filter_among(other, ALL " d");
+    plan();
+    const char *node = filter_among(other, ALL " d"), *result = NULL;
+    start_bind(other, node, &result);
+    nodes[0] = filter_among(pods[0], ALL " d");
+    arrive(0);
+    EXPECT_WORDS(results[0], "keeps its room");
+    cr_assert(pods[0]->node == NULL && result == NULL);
+    remove_pod(other);
+    pass_time(TICK_MS);
+}
+
 Test(service_gang, the_higher_priority_is_planned_first)
 {
     add_gang(2, 0);
@@ -517,6 +555,7 @@ Test(service_gang, preemption_writes_all_holds_then_evicts_all_as_one_attempt)
     pass_time(3 * TICK_MS);
     EXPECT_TEXT(take_calls(), "hold g0, hold g1, get va, try-evict va, get vb, try-evict vb, "
                               "get va, get g0, evict va, get vb, get g0, evict vb");
+    cr_assert_eq(counted(SNUG_COUNTER_EVICTION_ATTEMPT), 1);
     remove_pod(victims[0]);
     pass_time(50000);
     cr_assert_not(fits_now("thief", 100, "a"));
