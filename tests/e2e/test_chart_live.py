@@ -340,8 +340,8 @@ def test_certificates_last_through_upgrades_and_can_be_ones_own(release, cluster
     with pytest.raises(HelmError, match="create it first"):
         release.install(own)
     authority = Authority(tmp_path, "ours")
-    for name, holder in (("server", SNUGD_HOST), ("client", "snug-scheduler")):
-        pair = authority.issue(name, f"DNS:{holder}")
+    for name, host in (("server", SNUGD_HOST), ("client", "snug-scheduler")):
+        pair = authority.issue(name, f"DNS:{host}")
         files = {"tls.crt": pair.certificate, "tls.key": pair.key, "ca.crt": authority.file}
         data = {key: base64.b64encode(path.read_bytes()).decode() for key, path in files.items()}
         metadata = {"name": name, "namespace": NAMESPACE}
