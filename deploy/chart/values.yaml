@@ -17,8 +17,8 @@ snugd:
   replicas: 2
   # Keys of snugd's configuration file, but for those that the chart sets itself. For the extender,
   # the defaults are gpuRulesOnly: true, shortlist: 1 and evict: true. With evict, snugd evicts pods
-  # of lower priority where enough GPUs are free but not linked, and in both modes for resource
-  # claims. With false, it loses that right too. With defrag: true, it also moves pods that opt in,
+  # of lower priority where enough GPUs are free but not linked, and in both modes for gangs and
+  # resource claims. With false, it loses that right too. With defrag: true, it also moves pods that opt in,
   # so that a pod or gang that has waited starts.
   config: {}
   # Objects that the API server does not have: a Catalog, or an eksctl ClusterConfig, say.
@@ -48,7 +48,9 @@ scheduler:
   # If any are listed, a pod that asks for none of them never waits on snugd. With the extender,
   # that includes pods with resource claims, so leave it empty where GPUs come through DRA.
   managedResources: []
-  timeout: 5s # of a call to snugd; a frozen replica holds scheduling up for this long
+  # Of a call to snugd; a frozen replica holds scheduling up for this long. Keep it above
+  # snugd.config.gangParkTimeout, which is 4s.
+  timeout: 5s
   qps: 100 # to the API server, with bursts of twice as many
   verbosity: 0
 

@@ -26,7 +26,7 @@ typedef struct snug_config {
     unsigned evict_rate;
     bool defrag;
     snug_move_limits moves;
-    unsigned gang_timeout, gang_repair_timeout, gang_leader_timeout;
+    unsigned gang_timeout, gang_park_timeout, gang_repair_timeout, gang_leader_timeout;
     const char **topology_levels;
     size_t topology_level_count;
     snug_level_keys levels; /* those, once they have been read */

@@ -198,6 +198,7 @@ snug_result snug_daemon_start(snug_daemon *daemon, const snug_config *config, sn
     service->defrag.is_on = config->defrag;
     service->defrag.limits = config->moves;
     service->gang_timeout = config->gang_timeout;
+    service->gang_park_timeout = config->gang_park_timeout;
     service->gang_repair_timeout = config->gang_repair_timeout;
     service->gang_leader_timeout = config->gang_leader_timeout;
     service->most_parked_binds = config->max_connections / 2;

@@ -64,6 +64,8 @@ static snug_result check_port_settings(const snug_config *config, snug_error *er
                  "--defrag-max-pods", "found %u, expected 1 to %d", config->moves.most_pods,
                  MOST_PODS_MOVED);
     SNUG_REQUIRE(config->gang_timeout > 0, error, "--gang-timeout", "expected 1s or more");
+    SNUG_REQUIRE(config->gang_park_timeout > 0, error, "--gang-park-timeout",
+                 "expected 1s or more");
     SNUG_REQUIRE(config->gang_repair_timeout > 0, error, "--gang-repair-timeout",
                  "expected 1s or more");
     SNUG_REQUIRE(config->max_connections > 0, error, "--max-connections",

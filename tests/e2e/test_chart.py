@@ -232,7 +232,9 @@ def test_a_changed_setting_replaces_the_pods_that_read_it():
 
 
 def test_it_agrees_with_the_plain_files_in_deploy(everything):
-    assert [config(everything, "snugd")] == shipped("snugd.yaml")
+    (plain,) = shipped("snugd.yaml")
+    del plain["gangParkTimeout"]  # which goes with httpTimeout
+    assert config(everything, "snugd") == plain
 
     (plain,), charted = shipped("dra-scheduler-config.yaml"), config(everything, "snug-scheduler")
     assert charted["percentageOfNodesToScore"] == plain["percentageOfNodesToScore"]

@@ -39,7 +39,7 @@ namespace: {{ include "snug.namespace" . | quote }}
 {{ include "snug.name" (list . "snugd") }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
-{{/* Not empty if snugd evicts pods itself. Beside the plugin, it does so only for resource claims. */}}
+{{/* Not empty if snugd evicts pods itself. Beside the plugin, it does so only for gangs and claims. */}}
 {{- define "snug.evicts" -}}
 {{- if dig "evict" true .Values.snugd.config }}true{{ end }}
 {{- end }}
