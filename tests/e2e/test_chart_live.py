@@ -12,7 +12,7 @@ from harness.api import Api, collection_path, refusal
 from harness.audit import taken_gpus
 from harness.chart import HelmError
 from harness.machines import BRIDGED_PAIRS_8, NVSWITCH_8
-from harness.objects import GPUS, REQUIRE, TOPOLOGY, node, pod
+from harness.objects import GPUS, REQUIRE, TOPOLOGY, holder, node, pod
 from harness.pki import Authority
 from harness.release import NAME, NAMESPACE, SNUGD_HOST, Release
 from harness.support import find_tool, wait_for
@@ -70,6 +70,22 @@ def assert_had_its_rights(*containers):
         assert "RBAC" not in container.log()
 
 
+def preempt_for_a_gang(api):
+    """Each member needs all of one of two further nodes."""
+    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+    api.create({**kind, "metadata": {"name": "urgent"}, "value": 1000})
+    marks = {"snug.scheduler/gang": "g", "snug.scheduler/gang-size": "2"}
+    low = {"schedulerName": "snug", "terminationGracePeriodSeconds": 0}
+    spec = {"priorityClassName": "urgent", "nodeSelector": {"full": "true"}}
+    for i in range(2):
+        api.create(node(f"full{i}", NVSWITCH_8, labels={"full": "true"}))
+        api.create(holder(f"low{i}", f"full{i}", range(8), spec=low))
+    for i in range(2):
+        api.create(pod(f"g{i}", 8, namespace="routed", annotations=marks, spec=spec))
+    for name in ("g0", "g1"):
+        wait_for(lambda name=name: "nodeName" in api.pod(name, "routed")["spec"], name, 90)
+
+
 def exercise(release, cluster, values):
     machines = {"pairs": BRIDGED_PAIRS_8, "switch": NVSWITCH_8}
     for name, machine in machines.items():
@@ -81,6 +97,7 @@ def exercise(release, cluster, values):
     leader.stop()
     place(cluster.api, "after-failover", 2)
     assert sum(map(len, taken_gpus(cluster.api.pods(), machines).values())) == 6
+    preempt_for_a_gang(cluster.api)
     assert_had_its_rights(leader, follower, scheduler)
     return follower
 
@@ -322,8 +339,8 @@ def test_certificates_last_through_upgrades_and_can_be_ones_own(release, cluster
     with pytest.raises(HelmError, match="create it first"):
         release.install(own)
     authority = Authority(tmp_path, "ours")
-    for name, holder in (("server", SNUGD_HOST), ("client", "snug-scheduler")):
-        pair = authority.issue(name, f"DNS:{holder}")
+    for name, host in (("server", SNUGD_HOST), ("client", "snug-scheduler")):
+        pair = authority.issue(name, f"DNS:{host}")
         files = {"tls.crt": pair.certificate, "tls.key": pair.key, "ca.crt": authority.file}
         data = {key: base64.b64encode(path.read_bytes()).decode() for key, path in files.items()}
         metadata = {"name": name, "namespace": NAMESPACE}
