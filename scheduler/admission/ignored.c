@@ -46,7 +46,8 @@ static snug_result why_unread(const char *key, snug_arena *arena, const char **w
 {
     static const char *const written_by_snug[] = {
         SNUG_ANNOTATION_GPUS,     SNUG_ANNOTATION_HOLD,      SNUG_ANNOTATION_FENCE,
-        SNUG_ANNOTATION_CHECKSUM, SNUG_ANNOTATION_GANG_PLAN, SNUG_ANNOTATION_GANG_COMMIT
+        SNUG_ANNOTATION_CHECKSUM, SNUG_ANNOTATION_GANG_PLAN, SNUG_ANNOTATION_GANG_COMMIT,
+        SNUG_ANNOTATION_HELD
     };
     if (snug_is_among((char *const *)written_by_snug, SNUG_COUNT(written_by_snug), key))
         return SNUG_OK;

@@ -189,6 +189,8 @@ static snug_result read_pools(snug_problem *problem, snug_error *error)
         .only_these_pools = request->only_these_pools,
         .pods = pods,
         .pod_count = problem->type_count,
+        .leaving = request->leaving,
+        .leaving_count = request->n_leaving,
         .shipped = problem->view.shipped,
     };
     return snug_pools_read(problem->cluster, &brought, &problem->scope, &problem->pools, error);

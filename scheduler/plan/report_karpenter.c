@@ -40,6 +40,22 @@ static snug_result counts_on_a_host(const snug_attempt *attempt, const snug_pod_
     return SNUG_OK;
 }
 
+/* So does a node whose GPUs only shares hold, since it still counts them as free. */
+static snug_result counts_on_shared_gpus(const snug_attempt *attempt, snug_fit *without_links,
+                                         bool *counts)
+{
+    for (size_t host = 0; !*counts && host < attempt->existing_count; host++) {
+        const snug_node *node = snug_attempt_node(attempt, host);
+        if (node->shared == 0)
+            continue;
+        snug_rejection rejection;
+        attempt->problem->work++;
+        SNUG_TRY(snug_fit_check(without_links, node, &rejection));
+        *counts = rejection.reason == SNUG_GPUS_SHARED;
+    }
+    return SNUG_OK;
+}
+
 static snug_result find_gaps_of_type(snug_report *report, snug_pod_type *type, snug_gaps *result)
 {
     snug_gaps *gaps = &report->gaps[type->index];
@@ -57,6 +73,7 @@ static snug_result find_gaps_of_type(snug_report *report, snug_pod_type *type, s
                              .shares = type->incoming.pod.gpu.percent != 0 };
         if (demands)
             SNUG_TRY(counts_on_a_host(report->attempt, type, without_links, &gaps->links));
+        SNUG_TRY(counts_on_shared_gpus(report->attempt, without_links, &gaps->shares));
     }
     *result = *gaps;
     return SNUG_OK;

@@ -4,6 +4,7 @@
 
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/value.h"
+#include "scheduler/model/cluster/catalog_links.h"
 #include "scheduler/model/cluster/objects.h"
 
 static const snug_pool_format *const formats[] = {
@@ -48,7 +49,7 @@ static snug_result keep(snug_cluster *cluster, const snug_pool_format *format, c
         SNUG_TRY(format->read(message, &(snug_pool_reader){ cluster, &scratch }, error));
     SNUG_PUSH(arena, cluster->definitions.items, cluster->definitions.count, message);
     cluster->changes++;
-    return SNUG_OK;
+    return format == &snug_format_catalog ? snug_catalog_update_nodes(cluster) : SNUG_OK;
 }
 
 static snug_result keep_each(snug_cluster *cluster, const snug_pool_format *format,

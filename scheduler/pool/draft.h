@@ -29,6 +29,7 @@ typedef struct snug_pool_draft {
 
     /* Where the pool names no types: what is set here narrows the catalog. */
     snug_instance_type wanted;
+    bool cloud_is_unknown; /* then only its running nodes can tell which cloud's types it has */
     /* The name for a type that is only the pool's `resources`, should the catalog lack it. */
     const char *own_type;
     bool taints_nvidia; /* kops marks the nodes that have NVIDIA GPUs */

@@ -10,7 +10,8 @@ typedef struct snug_expansion {
     size_t pod_count;
 
     /* The answer. */
-    size_t refused;        /* pods whose GPUs would not be linked as they demand */
+    size_t refused;        /* pods that would miss their links, or their gang's domain */
+    bool in_doubt;         /* its template lacks a label that some gang must stay within */
     const char *rejection; /* of the first of them, or NULL */
     double cost;           /* per hour and pod that it helps; INFINITY when the price is unknown */
     bool best;

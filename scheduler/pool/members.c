@@ -95,7 +95,14 @@ static snug_result add_claim(const Snug__Pools__NodeClaim *claim, const snug_tab
     return SNUG_OK;
 }
 
-snug_result snug_members_find(const snug_cluster *cluster, snug_arena *arena, snug_pools *pools)
+static bool is_named(const snug_member *member, char *const *names, size_t count)
+{
+    return (member->node && snug_is_among(names, count, member->node->machine->name->text)) ||
+           (member->claim && snug_is_among(names, count, snug_meta(&member->claim->base)->name));
+}
+
+snug_result snug_members_find(const snug_cluster *cluster, const snug_pool_request *request,
+                              snug_arena *arena, snug_pools *pools)
 {
     snug_table aliases = { .arena = arena };
     for (size_t id = 0; id < cluster->node_count; id++) {
@@ -109,6 +116,9 @@ snug_result snug_members_find(const snug_cluster *cluster, snug_arena *arena, sn
     }
     SNUG_EACH_ENTRY (const snug_object, object, &cluster->tables[SNUG_KIND_NODE_CLAIM])
         SNUG_TRY(add_claim(object->message, &aliases, pools));
+    for (size_t i = 0; i < pools->member_count; i++)
+        pools->members[i].is_leaving =
+            is_named(&pools->members[i], request->leaving, request->leaving_count);
     return SNUG_OK;
 }
 
@@ -184,8 +194,10 @@ snug_result snug_member_launch(const snug_member *member, snug_scope *scope,
     return SNUG_OK;
 }
 
-/* A starting node does not show its GPUs yet, and they are spent all the same. */
-static snug_result add_usage(const snug_member *member, snug_scope *scope, snug_error *error)
+/* A starting node does not show its GPUs yet, and they are spent all the same. `sign` is 1 or -1.
+ */
+static snug_result add_usage(const snug_member *member, int sign, snug_scope *scope,
+                             snug_error *error)
 {
     const Snug__Pools__NodeClaimStatus *status = snug_claim_status(member->claim);
     snug_amounts claimed;
@@ -200,7 +212,8 @@ static snug_result add_usage(const snug_member *member, snug_scope *scope, snug_
             amount = snug_amounts_get(claimed, limit->resource);
         if (amount == 0 && launch != NULL)
             amount = snug_amounts_get(launch->machine->capacity, limit->resource);
-        limit->used = amount < INT64_MAX - limit->used ? limit->used + amount : INT64_MAX;
+        const snug_sum used = limit->used + (snug_sum)sign * amount;
+        limit->used = used < INT64_MAX ? (int64_t)used : INT64_MAX;
     }
     return SNUG_OK;
 }
@@ -240,11 +253,19 @@ snug_result snug_members_count(snug_pools *pools, snug_scope *scope, snug_error 
             continue;
         member->pool->size++;
         if (member->pool->limit_count > 0)
-            SNUG_TRY(add_usage(member, scope, error));
+            SNUG_TRY(add_usage(member, 1, scope, error));
     }
     for (size_t i = 0; i < pools->count; i++) {
         SNUG_TRY(warn_of_absent(&pools->items[i], scope->arena, &pools->warnings));
         SNUG_TRY(take_stated(&pools->items[i], scope, error));
+    }
+    /* Last, since what a pool states of itself includes them. */
+    for (size_t i = 0; i < pools->member_count; i++) {
+        const snug_member *member = &pools->members[i];
+        if (member->pool == NULL || !member->is_leaving)
+            continue;
+        member->pool->size--;
+        SNUG_TRY(add_usage(member, -1, scope, error));
     }
     return SNUG_OK;
 }

@@ -9,10 +9,12 @@ typedef struct snug_member {
     const snug_node *node;
     const Snug__Pools__NodeClaim *claim;
     snug_node_pool *pool; /* may be NULL */
+    bool is_leaving;      /* by the request */
 } snug_member;
 
 /* Fills `pools->members`: the nodes by id, then the claims that have no node. */
-snug_result snug_members_find(const snug_cluster *cluster, snug_arena *arena, snug_pools *pools);
+snug_result snug_members_find(const snug_cluster *cluster, const snug_pool_request *request,
+                              snug_arena *arena, snug_pools *pools);
 
 /* Once the pools have their launches: sets their sizes, and what is used of their limits. */
 snug_result snug_members_count(snug_pools *pools, snug_scope *scope, snug_error *error);

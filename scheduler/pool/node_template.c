@@ -190,13 +190,6 @@ const char *snug_machine_label(const snug_machine *machine, const char *key)
     return NULL;
 }
 
-const char *snug_machine_type(const snug_machine *machine)
-{
-    const char *type = snug_machine_label(machine, SNUG_LABEL_TYPE);
-    type = type ? type : snug_machine_label(machine, "beta.kubernetes.io/instance-type");
-    return type ? type : "";
-}
-
 snug_result snug_amounts_override(snug_scope *scope, snug_amounts *amounts,
                                   Snug__K8s__QuantityEntry *const *entries, size_t count,
                                   snug_error *error)

@@ -34,9 +34,6 @@ snug_result snug_machine_node(const snug_machine *machine, snug_arena *arena,
 /* The value of a label, or NULL. For a key that is not at hand as a symbol. */
 const char *snug_machine_label(const snug_machine *machine, const char *key);
 
-/* Its instance type, or "". */
-const char *snug_machine_type(const snug_machine *machine);
-
 /* Sets the listed resources in `amounts`, and leaves the others. */
 snug_result snug_amounts_override(snug_scope *scope, snug_amounts *amounts,
                                   Snug__K8s__QuantityEntry *const *entries, size_t count,

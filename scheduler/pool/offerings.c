@@ -14,6 +14,7 @@ struct launch_search {
     snug_symbol zone_key, capacity_key;
     const snug_requirement *unmet; /* the last in the pool's list to have ruled a type out */
     snug_notes unknown_types;
+    bool names_types;
     snug_error *error;
 };
 
@@ -249,6 +250,23 @@ static bool is_wanted(const snug_instance_type *type, const snug_instance_type *
            (!wanted->has_memory_mib || wanted->memory_mib == type->memory_mib);
 }
 
+/* A type of no cloud is the operator's own. Any other is known by a running node of that cloud. */
+static bool is_of_its_cloud(const struct launch_search *at, const snug_instance_type *type)
+{
+    if (!at->pool->draft->cloud_is_unknown || snug_is_empty(type->provider))
+        return true;
+    const snug_siblings *siblings = &at->context->siblings;
+    for (size_t i = 0; i < siblings->count; i++) {
+        const snug_instance_type *running =
+            siblings->items[i].pool == at->pool
+                ? snug_catalog_find(at->context->catalog, siblings->items[i].type)
+                : NULL;
+        if (running != NULL && snug_equal(running->provider, type->provider))
+            return true;
+    }
+    return false;
+}
+
 static snug_result find_names(const struct launch_search *at, snug_notes *names)
 {
     snug_arena *arena = at->scope->arena;
@@ -278,6 +296,9 @@ static snug_result explain_closure(const struct launch_search *at)
     } else if (at->unmet != NULL) {
         snug_text_puts(&why, "no instance type in the catalog meets its requirement ");
         snug_requirement_format(&why, at->unmet);
+    } else if (at->pool->draft->cloud_is_unknown && !at->names_types) {
+        snug_text_puts(&why, "its node class is of an unknown cloud; list its instance types in a "
+                             "requirement on " SNUG_LABEL_TYPE);
     } else {
         snug_text_puts(&why, "no instance type is offered in its zones and capacity types");
     }
@@ -294,12 +315,14 @@ snug_result snug_pool_find_launches(const snug_pool_context *context, snug_node_
     SNUG_TRY(snug_intern(at.scope, SNUG_LABEL_CAPACITY_TYPE, &at.capacity_key));
     snug_notes names = { 0 };
     SNUG_TRY(find_names(&at, &names));
+    at.names_types = names.count > 0;
     for (size_t i = 0; i < names.count; i++) {
         const snug_instance_type *type = snug_catalog_find(context->catalog, names.items[i]);
         SNUG_TRY(type ? add_type(&at, type) : add_unknown(&at, names.items[i]));
     }
     for (size_t i = 0; names.count == 0 && i < context->catalog->count; i++)
-        if (is_wanted(context->catalog->types[i], &pool->draft->wanted))
+        if (is_wanted(context->catalog->types[i], &pool->draft->wanted) &&
+            is_of_its_cloud(&at, context->catalog->types[i]))
             SNUG_TRY(add_type(&at, context->catalog->types[i]));
     return pool->launch_count > 0 ? SNUG_OK : explain_closure(&at);
 }

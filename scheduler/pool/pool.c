@@ -200,7 +200,7 @@ snug_result snug_pools_read(const snug_cluster *cluster, const snug_pool_request
     SNUG_TRY(snug_catalog_add_all(&pools->catalog, request->instance_types,
                                   request->instance_type_count, error));
     SNUG_TRY(draft_all(cluster, request, scope->arena, pools, error));
-    SNUG_TRY(snug_members_find(cluster, scope->arena, pools));
+    SNUG_TRY(snug_members_find(cluster, request, scope->arena, pools));
     SNUG_TRY(warn_of_missing_node_pools(scope, pools));
 
     snug_pool_context context = { &pools->catalog, .warnings = &pools->warnings, .scope = scope };

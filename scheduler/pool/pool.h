@@ -75,6 +75,9 @@ typedef struct snug_pool_request {
     /* A pool that states no zones gets those that nodes, volumes and these pods name. */
     const snug_incoming_pod *const *pods;
     size_t pod_count;
+    char *const
+        *leaving; /* nodes and NodeClaims that are taken to be draining, and to cost nothing */
+    size_t leaving_count;
     const snug_cluster *shipped; /* objects that come with them, such as a DeviceClass; or NULL */
 } snug_pool_request;
 

@@ -1,5 +1,6 @@
 #include "scheduler/pool/prediction.h"
 
+#include "scheduler/model/cluster/catalog_links.h"
 #include "scheduler/model/k8s/names.h"
 #include "scheduler/pool/known_labels.h"
 #include "scheduler/pool/members.h"
@@ -14,13 +15,13 @@ static struct snug_sibling *find(const snug_siblings *siblings, const snug_node_
     return NULL;
 }
 
-/* Of two, the one that has come further: it shows GPUs, more devices, and then links. */
+/* Of two, the one that has come further: it shows GPUs, more devices, shares, and then links. */
 static size_t rank(const snug_machine *machine)
 {
     const bool shows_gpus =
         snug_gpu_units(machine->allocatable) > 0 || snug_offers_gpus_by_dra(machine);
     const size_t devices = machine->devices ? machine->devices->count : 0;
-    return (size_t)shows_gpus << 16 | devices << 1 |
+    return (size_t)shows_gpus << 16 | devices << 2 | (size_t)(machine->gpus.share_slot != 0) << 1 |
            (machine->gpus.source == SNUG_SOURCE_ANNOTATION);
 }
 
@@ -208,26 +209,10 @@ static snug_result predict_shares(const snug_siblings *siblings, const snug_node
                                        SNUG_WHOLE_GPU * gpus->value);
 }
 
-/* A word stands for the printout of a machine with that link between every two GPUs. */
 static snug_result state_links(const snug_instance_type *type, snug_scope *scope,
                                snug_node_template *template)
 {
-    if (strchr(type->links, '\n') != NULL)
-        return snug_intern(scope, type->links, &template->printout);
-    if (snug_is_empty(type->links) || type->gpus < 2)
-        return SNUG_OK;
-    const char *link = snug_equal(type->links, "nvlink") ? "\tNV1" : "\tSYS";
-    SNUG_SCOPED(snug_text_release) snug_text text = { 0 };
-    for (unsigned gpu = 0; gpu < type->gpus; gpu++)
-        snug_text_printf(&text, "\tGPU%u", gpu);
-    for (unsigned gpu = 0; gpu < type->gpus; gpu++) {
-        snug_text_printf(&text, "\nGPU%u", gpu);
-        for (unsigned peer = 0; peer < type->gpus; peer++)
-            snug_text_puts(&text, peer == gpu ? "\t X " : link);
-    }
-    snug_text_puts(&text, "\n");
-    SNUG_TRY(snug_text_result(&text));
-    return snug_intern(scope, text.data, &template->printout);
+    return snug_links_printout(scope, type->links, type->gpus, &template->printout);
 }
 
 static snug_result mark_as_kops(snug_scope *scope, snug_node_template *template)

@@ -65,6 +65,7 @@ static snug_result follow_class(const Snug__Pools__NodeClassRef *reference,
                                 snug_pool_reader *reader, snug_pool_draft *draft, snug_error *error)
 {
     draft->wanted.provider = (char *)provider_of(reference ? reference->kind : "");
+    draft->cloud_is_unknown = snug_is_empty(draft->wanted.provider);
     if (reference == NULL ||
         !(snug_is_empty(reference->kind) || snug_equal(reference->kind, "EC2NodeClass")))
         return SNUG_OK;
@@ -95,6 +96,20 @@ static snug_result read_template(const Snug__Pools__NodeClaimSpec *spec, Snug__V
     return SNUG_OK;
 }
 
+/* Karpenter passes such a pool over, and deletes any claim that is made from it. */
+static snug_result close_unless_ready(const Snug__Pools__NodePoolStatus *status, snug_arena *arena,
+                                      snug_pool_draft *draft)
+{
+    const Snug__K8s__Condition *ready =
+        snug_condition(status->conditions, status->n_conditions, "Ready");
+    if (ready == NULL || snug_equal(ready->status, "True"))
+        return SNUG_OK;
+    SNUG_KEEP(draft->closed,
+              snug_arena_printf(arena, "it is not Ready%s%s",
+                                snug_is_empty(ready->message) ? "" : ": ", ready->message));
+    return SNUG_OK;
+}
+
 static snug_result read_pool(const void *message, snug_pool_reader *reader, snug_error *error)
 {
     const Snug__Pools__NodePool *object = message;
@@ -119,6 +134,7 @@ static snug_result read_pool(const void *message, snug_pool_reader *reader, snug
     if (object->status != NULL) {
         draft->pool.usage = object->status->resources;
         draft->pool.n_usage = object->status->n_resources;
+        SNUG_TRY(close_unless_ready(object->status, reader->arena, draft));
     }
     if (spec->has_replicas)
         draft->closed = "it is static: spec.replicas sets its size, whatever pods wait";

@@ -103,6 +103,25 @@ static snug_result add_missing_devices(snug_amounts due, snug_scope *scope,
     return SNUG_OK;
 }
 
+/*
+ * The percent that the node lacks and is to offer. Its launch has shares only if its pool's other
+ * nodes do or a Catalog says so, so the provisioner notes them on the claim of a pool's first node.
+ */
+static int64_t missing_shares(const snug_member *member, const snug_launch *launch)
+{
+    if (member->node != NULL && (snug_amounts_percent(member->node->machine->allocatable) != NULL ||
+                                 snug_offers_gpus_by_dra(member->node->machine)))
+        return 0;
+    const char *noted = member->claim ? snug_meta_annotation(snug_meta(&member->claim->base),
+                                                             SNUG_ANNOTATION_SHARES)
+                                      : NULL;
+    int64_t percent;
+    if (noted != NULL && snug_parse_integer(noted, &percent) && percent > 0)
+        return percent;
+    const snug_amount *shares = launch ? snug_amounts_percent(launch->machine->allocatable) : NULL;
+    return shares ? shares->value : 0;
+}
+
 static snug_result add_discovered_labels(const snug_machine *from, snug_scope *scope,
                                          snug_node_template *template)
 {
@@ -126,10 +145,6 @@ static snug_result add_gpus(const struct assessment *at, const snug_member *memb
             SNUG_TRY(snug_node_template_resource(at->scope, template, gpus.items[i].resource->text,
                                                  gpus.items[i].value));
     if (launch != NULL) {
-        const snug_amount *shares = snug_amounts_percent(launch->machine->allocatable);
-        if (shares != NULL)
-            SNUG_TRY(snug_node_template_resource(at->scope, template, SNUG_RESOURCE_PERCENT,
-                                                 shares->value));
         template->printout = template->printout ? template->printout : launch->machine->printout;
         template->gpus.by_dra = launch->machine->gpus.by_dra;
         template->gpus.is_unjoined = launch->machine->gpus.is_unjoined;
@@ -225,6 +240,9 @@ static snug_result find_expected(const struct assessment *at, const snug_member 
         SNUG_TRY(snug_node_template_devices(at->scope, &template, launch->machine->devices, false));
     }
     SNUG_TRY(add_missing_devices(requests, at->scope, &template));
+    const int64_t shares = missing_shares(member, launch);
+    if (shares > 0)
+        SNUG_TRY(snug_node_template_resource(at->scope, &template, SNUG_RESOURCE_PERCENT, shares));
     SNUG_TRY(drop_passing_taints(declared, at->scope, &template));
     return snug_node_template_finish(at->scope, &template, machine, at->error);
 }
@@ -242,7 +260,8 @@ const char *snug_stage_name(snug_stage stage)
 
 static bool is_draining(const snug_member *member)
 {
-    if (member->claim != NULL && snug_meta(&member->claim->base)->deletiontimestamp != NULL)
+    if (member->is_leaving ||
+        (member->claim != NULL && snug_meta(&member->claim->base)->deletiontimestamp != NULL))
         return true;
     const snug_machine *machine = member->node ? member->node->machine : NULL;
     for (size_t i = 0; machine != NULL && i < machine->taints.count; i++)
@@ -350,14 +369,18 @@ static snug_result judge_other_devices(const struct assessment *at, const snug_m
     SNUG_TRY(snug_member_launch(member, at->scope, &launch, at->error));
     const char *driver =
         launch ? snug_missing_driver(member->node->machine, launch->machine->devices) : NULL;
-    if (missing == NULL && driver == NULL)
+    const bool lacks_shares =
+        member->node->machine->gpus.all != 0 && missing_shares(member, launch) > 0;
+    if (missing == NULL && driver == NULL && !lacks_shares)
         return SNUG_OK;
     arrival->stage = SNUG_STAGE_DEVICE_PLUGIN;
     if (missing != NULL)
         snug_text_printf(detail, "it offers no %s, which its NodeClaim requests", missing);
-    else
+    else if (driver != NULL)
         snug_text_printf(detail, "it has no ResourceSlice of %s, as its pool's other nodes do",
                          driver);
+    else
+        snug_text_puts(detail, "it offers no shares yet");
     return judge_starting(at, member, declared, detail, arrival);
 }
 

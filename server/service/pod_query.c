@@ -3,6 +3,7 @@
 #include "scheduler/admission/admit.h"
 #include "scheduler/base/text.h"
 #include "scheduler/codec/decode.h"
+#include "scheduler/model/cluster/catalog_links.h"
 
 static snug_result read_manifest(snug_pod_query *query, const char *manifest, snug_error *error)
 {
@@ -64,6 +65,7 @@ static snug_result overlay_if_newer(snug_pod_query *query, const Snug__K8s__Node
     snug_machine *machine;
     SNUG_NEW(query->arena, machine, 1);
     SNUG_TRY(snug_machine_compile(&query->scope, message, machine, error));
+    SNUG_TRY(snug_catalog_give_links(query->view.cluster, &query->scope, machine));
     uint32_t id;
     return snug_view_put_machine(&query->view, machine, &id);
 }

@@ -7,6 +7,7 @@
 #include "scheduler/codec/decode.h"
 #include "scheduler/codec/encode.h"
 #include "server/snugd/endpoint.h"
+#include "server/snugd/pod_patch.h"
 
 #define REVIEW_VERSION "admission.k8s.io/v1"
 
@@ -40,17 +41,35 @@ static bool creates_a_pod(const snug_doc *request)
            snug_is_empty(snug_doc_text(request, "subResource"));
 }
 
-/* On a member that exists, JSON Patch's "add" replaces. */
-static snug_result write_patch(snug_text *out, const char *scheduler)
+static snug_result find_hints(snug_service *service, const snug_doc *object, snug_arena *arena,
+                              snug_hints *hints)
 {
-    SNUG_SCOPED(snug_text_release) snug_text patch = { 0 };
-    snug_text_puts(&patch, "[{\"op\":\"add\",\"path\":\"/spec/schedulerName\",\"value\":");
-    snug_json_string(&patch, scheduler);
-    snug_text_puts(&patch, "}]");
+    Snug__K8s__Pod *pod;
+    snug_error unused = { 0 };
+    SNUG_TRY(snug_decode(object, &snug__k8s__pod__descriptor, NULL, arena, &pod, &unused));
+    SNUG_READ_LOCK(service, cluster);
+    return snug_hints_find(cluster, pod, arena, hints, &unused);
+}
+
+static snug_result write_patch(const snug_admission_hook *hook, const snug_doc *object,
+                               bool is_routed, snug_arena *arena, snug_text *out)
+{
+    SNUG_SCOPED(snug_text_release) snug_text operations = { 0 };
+    if (is_routed)
+        snug_patch_scheduler(&operations, hook->scheduler);
+    snug_hints hints;
+    /* A pod that snug cannot read in full goes without them. */
+    if (find_hints(hook->service, object, arena, &hints) == SNUG_OK)
+        snug_patch_hints(&operations, object, &hints);
+    SNUG_TRY(snug_text_result(&operations));
+    if (operations.length == 0)
+        return SNUG_OK;
+    const char *patch;
+    SNUG_KEEP(patch, snug_arena_printf(arena, "[%s]", operations.data));
     snug_text_puts(out, ",\"patchType\":\"JSONPatch\",\"patch\":\"");
-    snug_base64_encode(out, snug_text_bytes(&patch));
+    snug_base64_encode(out, snug_bytes_of(patch));
     snug_text_puts(out, "\"");
-    return snug_text_result(&patch);
+    return SNUG_OK;
 }
 
 static snug_result find_ignored(const snug_admission_hook *hook, const snug_doc *object,
@@ -95,8 +114,8 @@ static snug_result review_new_pod(const snug_admission_hook *hook, const snug_do
         const snug_routing routing = snug_routing_of(
             snug_doc_find(object, "spec"), claims_gpus(hook->service, object), hook->scheduler);
         is_routed = routing == SNUG_ROUTING_ROUTED;
-        if (is_routed)
-            SNUG_TRY(write_patch(out, hook->scheduler));
+        if (is_routed || routing == SNUG_ROUTING_NAMED)
+            SNUG_TRY(write_patch(hook, object, is_routed, arena, out));
         if (!snug_doc_is_true(snug_doc_find(request, "dryRun")))
             snug_metrics_count(&hook->service->metrics, counters[routing]);
     }

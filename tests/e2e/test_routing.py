@@ -1,6 +1,5 @@
 """The admission webhook: by itself, and behind the real API server with two schedulers."""
 
-import base64
 import contextlib
 import http.client
 import json
@@ -11,66 +10,16 @@ import pytest
 from harness import claims
 from harness.api import ApiError
 from harness.audit import metric, taken_gpus
+from harness.gangs import GANG, SIZE, WITHIN
+from harness.karpenter import TYPE
 from harness.machines import NVSWITCH_8
-from harness.objects import GPU, REQUIRE, gpus_of, node, pod, write_cluster
-from harness.pki import Authority, Secret
-from harness.support import HOST, ROOT, free_ports, snug_program, wait_for
+from harness.objects import GPU, REQUIRE, gpus_of, node, pod, share, write_cluster
+from harness.pki import Authority
+from harness.support import HOST, ROOT, snug_program, wait_for
+from harness.webhook import ROUTE, Hook
 
-ROUTE = {"snug.scheduler/route": "enabled"}
-SHARE = "snug.scheduler/gpu-percent"
-
-
-class Hook:
-    def __init__(self, folder):
-        (self.port,) = free_ports(1)
-        self.authority = Authority(folder, "ours")
-        self.secret = Secret(folder / "tls", self.authority.issue("snugd"), self.authority)
-        self.flags = ["--admission", f"{HOST}:{self.port}", *self.secret.flags[:4]]
-
-    def request(self, body, method="POST", path="/mutate", identity=None):
-        context = self.authority.client(identity)
-        connection = http.client.HTTPSConnection(HOST, self.port, timeout=60, context=context)
-        with contextlib.closing(connection):
-            connection.request(method, path, json.dumps(body))
-            response = connection.getresponse()
-            return response.status, json.loads(response.read())
-
-    def review(self, obj, path="/mutate", identity=None, **request):
-        """The response for a new object. Nothing is ever denied."""
-        uid = 'a "quoted" uid'
-        kind = {"group": "", "version": "v1", "kind": obj["kind"]}
-        request = {"uid": uid, "operation": "CREATE", "kind": kind, "object": obj, **request}
-        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
-        status, reply = self.request({**review, "request": request}, path=path, identity=identity)
-        response = reply.pop("response")
-        assert (status, reply, response["uid"], response["allowed"]) == (200, review, uid, True)
-        return response
-
-    def patch(self, obj, identity=None, **request):
-        """The JSON Patch for a new object, or None."""
-        response = self.review(obj, identity=identity, **request)
-        return json.loads(base64.b64decode(response["patch"])) if "patch" in response else None
-
-    def configuration(self):
-        rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
-        webhook = {
-            "name": "route.snug.scheduler",
-            "clientConfig": {
-                "url": f"https://{HOST}:{self.port}/mutate",
-                "caBundle": base64.b64encode(self.authority.file.read_bytes()).decode(),
-            },
-            "rules": [{**rule, "operations": ["CREATE"]}],
-            "namespaceSelector": {"matchLabels": ROUTE},
-            "failurePolicy": "Ignore",
-            "sideEffects": "None",
-            "admissionReviewVersions": ["v1"],
-        }
-        return {
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": "MutatingWebhookConfiguration",
-            "metadata": {"name": "route"},
-            "webhooks": [webhook],
-        }
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 
 @pytest.fixture
@@ -101,7 +50,7 @@ def test_a_pod_is_routed_unless_its_claims_are_known_to_be_for_other_devices(snu
     snugd("--cluster", path, *hook.flags)
     for names in (["gpu"], ["channel", "gpu"], ["missing"], ["=missing"]):
         made = claims.claimant("p", *names, require="nvlink")
-        assert hook.patch(made) == to("snug") and "warnings" not in hook.review(made), names
+        assert hook.patch(made)[:1] == to("snug") and "warnings" not in hook.review(made), names
     assert hook.patch(claims.claimant("p", "nic", "channel")) is None
 
 
@@ -114,7 +63,6 @@ def test_only_an_unbound_gpu_pod_of_the_default_scheduler_is_routed(snugd, hook,
             asking(schedulerName="gke.io/optimize-utilization-scheduler"),
             asking(side="requests"),
             asking("initContainers"),
-            asking(amounts={SHARE: "25"}),
             asking(amounts={"cpu": "1", "amd.com/gpu": 2}),
             asking(fieldOfTomorrow=[1], tolerations="odd"),
         ],
@@ -140,6 +88,53 @@ def test_only_an_unbound_gpu_pod_of_the_default_scheduler_is_routed(snugd, hook,
     assert hook.patch({**asking(), "kind": "InferenceService"}) is None
     assert hook.patch(asking(), dryRun=True) == to("snug")
     assert metric(daemon, 'snug_admissions_total{result="routed"}') == len(cases["routed"])
+
+
+def test_a_pod_tells_autoscalers_what_counting_does_not(cluster, snugd, hook, tmp_path):
+    types = [{"name": name, "cpus": 8, "memoryMib": 9999, "gpus": 8} for name in ("flat", "odd")]
+    types += [{"name": "flat", "links": "pcie"}]
+    catalogs = [
+        {"apiVersion": "snug.scheduler/v1", "kind": "Catalog", "instanceTypes": [each]}
+        for each in types
+    ]
+    rewired = node("n1", NVSWITCH_8, labels={TYPE: "g6.48xlarge"})
+    snugd("--cluster", write_cluster(tmp_path / "cluster.yaml", rewired, *catalogs), *hook.flags)
+    hook.register(cluster.api, "hinted")
+
+    def admitted(made):
+        made["metadata"]["namespace"] = "hinted"
+        path = "/api/v1/namespaces/hinted/pods?dryRun=All"
+        stored = json.loads(cluster.api.request("POST", path, made))
+        assert hook.patch(stored) is None and "held" not in str(hook.review(stored))
+        required = stored["spec"].get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED, {})
+        mark = stored["metadata"].get("annotations", {}).get(SAFE_TO_EVICT)
+        return required.get("nodeSelectorTerms"), mark
+
+    (term,), mark = admitted(pod("p", 8, "nvlink"))
+    (off,) = term["matchExpressions"]
+    assert (off["key"], off["operator"], mark) == (TYPE, "NotIn", "false")
+    assert {"flat", "g5.48xlarge", "g4dn.metal"} <= set(off["values"])
+    unsure = {"odd", "g6.48xlarge", "p4d.24xlarge", "Standard_ND40rs_v2", "g5.12xlarge"}
+    assert not unsure & set(off["values"])
+
+    team = {"key": "team", "operator": "Exists"}
+    by_name = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n1"]}]}
+    own = {"nodeSelectorTerms": [{"matchExpressions": [team]}, {}, by_name]}
+    spec = {"affinity": {"nodeAffinity": {REQUIRED: own}}, "schedulerName": "snug"}
+    want = [{"matchExpressions": [team, off]}, {}, {**by_name, "matchExpressions": [off]}]
+    assert admitted(pod("p", 8, "nvlink", spec=spec))[0] == want
+
+    within = {GANG: "g", SIZE: "2", WITHIN: "rack"}
+    for made, mark in [
+        (pod("p", 8), None),
+        (pod("p", 1, "nvlink"), None),
+        (pod("p", 8, "nvlink", spec={"schedulerName": "volcano"}), None),
+        (pod("p", 8, "numa"), "false"),
+        (pod("p", 8, "numa", annotations={SAFE_TO_EVICT: "true"}), "true"),
+        (pod("p", 8, annotations=within), "false"),
+        (share("p", 30), "false"),
+    ]:
+        assert admitted(made) == (None, mark), made
 
 
 def test_both_routes_warn_of_what_will_have_no_effect(snugd, hook, files):

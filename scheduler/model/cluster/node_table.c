@@ -1,5 +1,6 @@
 #include "scheduler/model/cluster/node_table.h"
 
+#include "scheduler/model/cluster/catalog_links.h"
 #include "scheduler/model/cluster/dra_objects.h"
 #include "scheduler/model/cluster/network.h"
 #include "scheduler/model/cluster/workload_mix.h"
@@ -196,7 +197,8 @@ static snug_result set_machine(snug_cluster *cluster, snug_node *node, const snu
     return SNUG_OK;
 }
 
-/* As set_machine, with the devices of the node's slices. `base` is the storage of `bare`. */
+/* As set_machine, with a Catalog's links and the devices of the node's slices. `base` is the
+ * storage of `bare`. */
 static snug_result set_with_devices(snug_cluster *cluster, snug_node *node,
                                     const snug_machine *bare, snug_storage *base,
                                     snug_storage **storage)
@@ -208,12 +210,13 @@ static snug_result set_with_devices(snug_cluster *cluster, snug_node *node,
     snug_machine *kept, machine = *bare;
     SNUG_NEW(&(*storage)->arena, kept, 1);
     *kept = machine;
+    SNUG_TRY(snug_catalog_give_links(cluster, &(*storage)->scope, &machine));
     if (sources.slice_count > 0) {
         SNUG_TRY(snug_machine_add_devices(&(*storage)->scope, sources, &machine));
         SNUG_TRY(share_amounts(&(*storage)->scope, &machine.allocatable));
     }
     SNUG_TRY(set_machine(cluster, node, &machine, storage));
-    named(node)->bare = machine.devices ? kept : NULL;
+    named(node)->bare = machine.devices || machine.printout != kept->printout ? kept : NULL;
     node->has_stale_devices = false;
     return SNUG_OK;
 }
@@ -249,7 +252,8 @@ snug_result snug_node_table_put(snug_cluster *cluster, const Snug__K8s__Node *me
     snug_node *node;
     SNUG_TRY(snug_node_table_open(cluster, machine.name->text, &node));
     SNUG_SCOPED(snug_storage_free) snug_storage *old = NULL;
-    const snug_result result = named(node)->dra_objects || named(node)->bare
+    const snug_result result = named(node)->dra_objects || named(node)->bare ||
+                                       snug_catalog_has_links_for(cluster, &machine)
                                    ? set_with_devices(cluster, node, &machine, storage, &old)
                                    : set_machine(cluster, node, &machine, &storage);
     if (result == SNUG_OK)

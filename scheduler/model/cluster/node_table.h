@@ -20,7 +20,7 @@ snug_result snug_node_table_put(snug_cluster *cluster, const Snug__K8s__Node *me
 /* The head of its list: see dra_objects.h. A snapshot's nodes have none. */
 struct snug_object **snug_node_table_dra_objects(snug_node *node);
 
-/* After a ResourceSlice in that list has changed. It settles the node. */
+/* After a ResourceSlice in that list has changed, or a Catalog was read. It settles the node. */
 snug_result snug_node_table_update_devices(snug_cluster *cluster, snug_node *node);
 
 /* See snug_cluster_keep. */

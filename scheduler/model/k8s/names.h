@@ -15,6 +15,9 @@
 #define SNUG_ANNOTATION_MOVES "snug.scheduler/moves"
 #define SNUG_ANNOTATION_MOVED "snug.scheduler/moved"
 #define SNUG_ANNOTATION_HOLD "snug.scheduler/hold"
+#define SNUG_ANNOTATION_HELD "snug.scheduler/held" /* snug set the autoscaler's mark beside it */
+#define SNUG_ANNOTATION_SHARES "snug.scheduler/expected-percent" /* on a NodeClaim */
+#define SNUG_ANNOTATION_SAFE_TO_EVICT "cluster-autoscaler.kubernetes.io/safe-to-evict"
 #define SNUG_ANNOTATION_FENCE "snug.scheduler/fence"
 #define SNUG_ANNOTATION_CHECKSUM "snug.scheduler/checksum" /* on the chart's own pods */
 

@@ -61,7 +61,7 @@ static snug_result read_annotation(snug_scope *scope, const char *printout, int6
     return SNUG_OK;
 }
 
-static const char *instance_type_of(const snug_machine *machine)
+const char *snug_machine_type(const snug_machine *machine)
 {
     const char *type = "";
     for (size_t i = 0; i < machine->labels.count; i++) {
@@ -84,7 +84,7 @@ snug_result snug_machine_find_links(snug_scope *scope, const snug_machine *machi
     /* ResourceSlices do not list a GPU that is split. */
     const unsigned count = gpus->by_dra ? 0 : (unsigned)installed;
     snug_topology topology;
-    if (!snug_topology_of_instance_type(instance_type_of(machine), count, &topology) ||
+    if (!snug_topology_of_instance_type(snug_machine_type(machine), count, &topology) ||
         topology.count < installed)
         return SNUG_OK;
     return snug_machine_share_topology(scope, &topology, SNUG_SOURCE_PROFILE, gpus);

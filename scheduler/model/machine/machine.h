@@ -62,6 +62,9 @@ bool snug_is_amd(snug_symbol resource);
 /* Whether its labels say that its GPUs are time-sliced or split by MIG. */
 bool snug_is_labelled_as_sliced(const Snug__K8s__ObjectMeta *meta);
 
+/* Its instance type, or "". */
+const char *snug_machine_type(const snug_machine *machine);
+
 /* Keeps nothing of the message. A bad topology annotation is no error: the links are unknown. */
 snug_result snug_machine_compile(snug_scope *scope, const Snug__K8s__Node *message,
                                  snug_machine *machine, snug_error *error);

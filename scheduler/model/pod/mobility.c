@@ -3,8 +3,6 @@
 #include "scheduler/codec/wire.h"
 #include "scheduler/model/k8s/names.h"
 
-#define SAFE_TO_EVICT "cluster-autoscaler.kubernetes.io/safe-to-evict"
-
 enum {
     LOWEST_SYSTEM_PRIORITY = 2000000000
 };
@@ -93,9 +91,10 @@ static bool has_local_storage(const Snug__K8s__Pod *message)
 {
     const Snug__K8s__ObjectMeta *meta = snug_meta(&message->base);
     const Snug__K8s__PodSpec *spec = snug_pod_spec(message);
-    if (says(snug_meta_annotation(meta, SAFE_TO_EVICT), "true"))
+    if (says(snug_meta_annotation(meta, SNUG_ANNOTATION_SAFE_TO_EVICT), "true"))
         return false;
-    const char *expendable = snug_meta_annotation(meta, SAFE_TO_EVICT "-local-volumes");
+    const char *expendable =
+        snug_meta_annotation(meta, SNUG_ANNOTATION_SAFE_TO_EVICT "-local-volumes");
     for (size_t i = 0; i < spec->n_volumes; i++) {
         const Snug__K8s__VolumeSource *source = spec->volumes[i]->volumesource;
         if (source == NULL || is_listed(spec->volumes[i]->name, expendable))
@@ -120,7 +119,9 @@ static snug_pin pin_of(const Snug__K8s__Pod *message, const Snug__K8s__OwnerRefe
         return SNUG_PIN_CRITICAL;
     if (snug_forbids_disruption(meta))
         return SNUG_PIN_DO_NOT_DISRUPT;
-    if (says(snug_meta_annotation(meta, SAFE_TO_EVICT), "false"))
+    /* The webhook's mark is against those who move pods by counting. */
+    if (says(snug_meta_annotation(meta, SNUG_ANNOTATION_SAFE_TO_EVICT), "false") &&
+        snug_meta_annotation(meta, SNUG_ANNOTATION_HELD) == NULL)
         return SNUG_PIN_NOT_SAFE;
     if (mark != NULL && !snug_equal(mark, "true"))
         return SNUG_PIN_OPTED_OUT;

@@ -42,6 +42,13 @@ Test(readiness, at_noon)
     } rows[] = {
         { "GPUs are up", NODE("08:00", A100, "", HAS("nvidia.com/gpu: 8")), SNUG_NODE_READY,
           SNUG_STAGE_DONE, "", "" },
+        { "shares that its claim expects",
+          "--- {kind: NodeClaim, metadata: {name: c, creationTimestamp: " AT(
+              "11:55") ", annotations: "
+                       "{snug.scheduler/expected-percent: '800'}}, status: {providerID: i}}\n" NODE(
+                           "11:55", A100, "providerID: i", HAS("nvidia.com/gpu: 8")),
+          SNUG_NODE_STARTING, SNUG_STAGE_DEVICE_PLUGIN, "no shares yet",
+          "snug.scheduler/gpu-percent=800" },
         { "slices count", NODE("08:00", A100, "", HAS("nvidia.com/mig-1g.5gb: 56")),
           SNUG_NODE_READY, SNUG_STAGE_DONE, "", "" },
         { "no GPU is due", NODE("08:00", "", "", HAS("")), SNUG_NODE_READY, SNUG_STAGE_DONE, "",
