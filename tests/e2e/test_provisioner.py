@@ -4,6 +4,8 @@ import pytest
 import yaml
 
 from harness.controlplane import SHIPPED_SCHEDULER_CONFIG
+from harness.custom import custom, define
+from harness.gangs import owned
 from harness.objects import GPU, gpus_of, share, write_cluster
 from harness.pki import Authority, Secret
 from harness.support import ROOT, wait_for
@@ -228,12 +230,18 @@ def test_a_gang_waits_for_its_starting_nodes_across_a_restart(api, daemon, provi
     assert list(nodes(api)) == ["snug-1", "snug-2", "snug-3"]
 
 
-def test_workers_that_come_after_their_leader_get_nodes_with_it(api, daemon, provisioner):
+def test_workers_that_come_after_their_leader_get_nodes_with_it(api, request, provisioner):
     lws = "leaderworkerset.sigs.k8s.io/"
     labels = {lws + "name": "llm", lws + "group-index": "0", lws + "worker-index": "0"}
     marks = {lws + "size": "2", lws + "exclusive-topology": "karpenter.sh/nodepool"}
-    leave_pending(api, job("llm-0", labels=labels, annotations=marks))
-    running = provisioner().start(daemon, *SIMULATOR)
+    version, kind = "leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"
+    define(api, version, kind)
+    spec = {"leaderWorkerTemplate": {"size": 2, "workerTemplate": {"spec": job("")["spec"]}}}
+    metadata = {"namespace": "default", "annotations": marks}
+    api.create(custom(version, kind, "llm", metadata=metadata, spec=spec))
+    leave_pending(api, owned(job("llm-0", labels=labels, annotations=marks), "StatefulSet", "llm"))
+    # Started after the CRD, snugd reads it at once.
+    running = provisioner().start(request.getfixturevalue("daemon"), *SIMULATOR)
     running.says("launched", "snug-2")
     running.settle()
     launched_for = [

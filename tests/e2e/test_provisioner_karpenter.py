@@ -1,33 +1,22 @@
-"""snug-provisioner launches through NodeClaims, beside a Karpenter that buys too."""
+"""snug-provisioner launches through NodeClaims. The tests write what Karpenter would.
+
+test_real_karpenter.py has the same cases with Karpenter itself.
+"""
+
+import urllib.request
 
 import pytest
 
-from harness.blind_karpenter import (
-    CLAIMS,
-    POOL,
-    POOLS,
-    TYPE,
-    BlindKarpenter,
-    allowed,
-    install_crds,
-)
-from harness.controlplane import SHIPPED_SCHEDULER_CONFIG
-from harness.objects import GPU
-from harness.support import ROOT, wait_for
-from harness.training_pool import (
-    HELD,
-    annotations,
-    job,
-    jobs,
-    leave_pending,
-    nodes,
-    scatter,
-    wait_until_bound,
-)
+from harness.karpenter import CLAIMS, DO_NOT_DISRUPT, POOL, POOLS, TYPE, install_crds
+from harness.objects import GPU, PERCENT, node, owned, share
+from harness.support import HOST, ROOT, free_ports, wait_for
+from harness.training_pool import HELD, TOLERANT, annotations, job, leave_pending, nodes, scatter
 
 pytestmark = pytest.mark.go
 
-DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+PCIE, LINKED = "g5.12xlarge", "p4d.24xlarge"
+GPUS_OF = {PCIE: 4, LINKED: 8}
+PLACEHOLDER = "/apis/apps/v1/namespaces/default/daemonsets/placeholder"
 KARPENTER = ("--provider", "karpenter")
 
 
@@ -56,49 +45,168 @@ def claims(api):
 @pytest.fixture
 def karpenter_api(training_api):
     api = training_api
-    install_crds(api)
+    install_crds(api, ROOT / "tests" / "data" / "karpenter-crds.yaml")
     api.post(POOLS, node_pool("training", ["p4d.24xlarge", "p4de.24xlarge"]))
     yield api
     api.delete(CLAIMS)
     api.delete(POOLS)
 
 
-def test_beside_a_priority_blind_provisioner(karpenter_api, cluster, snugd, provisioner):
-    api = karpenter_api
-    api.post(POOLS, node_pool("serving", ["g5.12xlarge"]))
-    daemon = snugd("--config", ROOT / "deploy" / "snugd.yaml", "--kubeconfig", cluster.kubeconfig)
-    cluster.start_scheduler_from(SHIPPED_SCHEDULER_CONFIG, daemon.http_port)
-    cluster.start_controller_manager(["daemonset"])
-    pods = [*jobs(2), *(job(f"serve-{i}", 4, pool="serving") for i in range(2))]
+def allowed(spec, key):
+    (requirement,) = (each for each in spec["requirements"] if each["key"] == key)
+    return requirement["values"]
 
-    # It has the first look at all of the pods, and at later ones it races.
-    running = provisioner().start(daemon, *KARPENTER)
-    for each in pods:
-        api.create(each)
-    running.says("left to Karpenter", "serve-1")
-    with BlindKarpenter(api, sold_out=["p4d.24xlarge"]).running() as blind:
-        pods += map(api.create, [job("job-late"), job("serve-late", 4, pool="serving")])
-        wait_until_bound(api, [each["metadata"]["name"] for each in pods])
-        running.settle()
 
-    bought = [
-        (claim["metadata"]["name"].split("-")[0], *allowed(claim["spec"], TYPE))
-        for claim in blind.bought
-    ]
-    assert sorted(bought) == [("blind", "g5.12xlarge")] * 3 + [("snug", "p4de.24xlarge")] * 3
-    assert {claim["metadata"]["name"] for claim in blind.bought} == set(claims(api))
-    assert blind.refused, "the cheaper type was never tried"
+def condition(kind, status="True", **more):
+    return {"type": kind, "status": status, "lastTransitionTime": "2020-01-01T00:00:00Z", **more}
 
-    def held():
-        everything = {**nodes(api), **claims(api)}
-        return {name for name, each in everything.items() if DO_NOT_DISRUPT in annotations(each)}
 
-    ours = {name for name in claims(api) if name.startswith("snug-")}
-    assert held() == ours | {f"ip-{name}" for name in ours}
-    freed = api.pod("job-0")["spec"]["nodeName"]
-    api.delete_pod("job-0")
-    wait_for(lambda: freed not in held(), "the release")
-    assert len(held()) == 4
+def set_status(api, name, **status):
+    api.patch(f"{CLAIMS}/{name}/status", {"status": status})
+
+
+def order(api, name, instance_type, pool="training"):
+    """A claim of Karpenter's own."""
+    spec = node_pool(pool, [instance_type])["spec"]["template"]["spec"]
+    metadata = {"name": name, "labels": {POOL: pool}}
+    kind = {"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim"}
+    api.post(CLAIMS, {**kind, "metadata": metadata, "spec": spec})
+    return name
+
+
+def fill(api, name, instance_type, shares=True):
+    """Gives the claim a ready Node of its name."""
+    claim = api.patch(f"{CLAIMS}/{name}", {"metadata": {"labels": {TYPE: instance_type}}})
+    gpus = GPUS_OF[instance_type]
+    offered = {GPU: str(gpus), **({PERCENT: str(100 * gpus)} if shares else {})}
+    inherited = {"labels": claim["metadata"]["labels"], "annotations": annotations(claim)}
+    api.create(node(name, allocatable=offered, **inherited))
+    set_status(api, name, providerID=name, nodeName=name, conditions=[condition("Initialized")])
+
+
+def run_on(api, name, made):
+    made = owned({**made, "spec": {**made["spec"], "nodeName": name}})
+    made["metadata"]["ownerReferences"][0]["apiVersion"] = "apps/v1"
+    api.create(made)
+
+
+def held(api):
+    return {name for name, each in nodes(api).items() if DO_NOT_DISRUPT in annotations(each)}
+
+
+@pytest.fixture
+def mixed_api(karpenter_api):
+    """No placeholder, and a pool with a PCIe and an NVLink type."""
+    karpenter_api.delete(PLACEHOLDER)
+    karpenter_api.delete(f"{POOLS}/training")
+    karpenter_api.post(POOLS, node_pool("training", [PCIE, LINKED]))
+    return karpenter_api
+
+
+@pytest.fixture
+def start(cluster, snugd, provisioner):
+    return lambda *flags: provisioner().start(
+        snugd("--kubeconfig", cluster.kubeconfig), *KARPENTER, *flags
+    )
+
+
+def test_karpenters_own_nodes_are_held_while_counting_would_mislead_it(mixed_api, start):
+    api = mixed_api
+    for name, kind in {"linked": LINKED, "whole": PCIE, "shared": PCIE}.items():
+        fill(api, order(api, name, kind), kind)
+    run_on(api, "linked", job("linked", 8, "nvlink"))
+    run_on(api, "whole", job("whole", 4))
+    running = start()
+    running.settle()
+    assert held(api) == {"linked"}
+
+    api.create(share("share", 30, ("shared", 0)))
+    wait_for(lambda: held(api) == {"linked", "whole", "shared"}, "the holds")
+    leave_pending(api, job("second", 4))
+    assert running.says("launched")[0]["karpenterGaps"] == ["GpuShare"]
+    api.delete_pod("second")
+    api.delete_pod("share")
+    wait_for(lambda: held(api) == {"linked"}, "the release")
+
+
+def test_a_node_bought_in_vain_gives_up_its_part_of_the_limit(mixed_api, start):
+    api = mixed_api
+    api.patch(f"{POOLS}/training", {"spec": {"limits": {GPU: "8"}}})
+    leave_pending(api, job("linked", 2, "nvlink"))
+    fill(api, order(api, "useless", PCIE), PCIE)
+    run_on(api, "useless", job("guest", 1))
+    running = start()
+    running.says("no node can be launched", "limit")
+    running.settle()
+    assert list(claims(api)) == ["useless"]
+    api.delete_pod("guest")
+    running.says("withdrawn", "useless")
+    assert [allowed(each["spec"], TYPE) for each in claims(api).values()] == [[LINKED]]
+
+
+def test_a_faulty_order_is_withdrawn_and_not_repeated(karpenter_api, start):
+    api, (port,) = karpenter_api, free_ports(1)
+    leave_pending(api, job("job"))
+    running = start("--http", f"{HOST}:{port}", "--shortage-memory=1m")
+    running.says("launched", "snug-1")
+    failed = condition("Launched", "Unknown", reason="LaunchFailed", message="no such type")
+    set_status(api, "snug-1", conditions=[failed])
+    running.says("withdrawn", "no such type")
+    assert running.says("launched", "snug-2")[0]["instanceType"] == "p4de.24xlarge"
+
+    fill(api, "snug-2", PCIE)
+    running.says("withdrawn", PCIE)
+    running.settle()
+    assert not claims(api)
+
+    def get(path):
+        with urllib.request.urlopen(f"http://{HOST}:{port}{path}") as response:
+            return response.read().decode()
+
+    assert get("/healthz") == get("/readyz") == "ok\n"
+    assert {
+        "snug_provisioner_launches_total 2",
+        "snug_provisioner_withdrawals_total 2",
+        "snug_provisioner_unschedulable_pods 1",
+        'snug_provisioner_machines{phase="ready"} 0',
+    } <= set(get("/metrics").splitlines())
+
+
+def test_one_pools_trouble_leaves_the_type_to_the_others(mixed_api, start):
+    api = mixed_api
+    for name, weight in {"unready": 20, "failing": 10}.items():
+        pool = node_pool(name, [PCIE])
+        pool["spec"]["weight"] = weight
+        ready = condition("Ready", str(name != "unready"))
+        api.post(POOLS, {**pool, "status": {"conditions": [ready]}})
+    leave_pending(api, share("share", 30, spec=TOLERANT))
+    running = start()
+    assert running.says("launched", "snug-1")[0]["pool"] == "failing"
+    api.delete(f"{CLAIMS}/snug-1")
+    (second,) = running.says("launched", "snug-2")
+    assert (second["pool"], second["instanceType"]) == ("training", PCIE)
+
+    # Its shares come after its GPUs.
+    fill(api, "snug-2", PCIE, shares=False)
+    running.settle()
+    assert list(claims(api)) == ["snug-2"]
+    assert not running.records("no node can be launched")
+
+
+def test_a_drifted_node_is_released_once_its_replacement_is_ready(mixed_api, start):
+    api = mixed_api
+    fill(api, order(api, "old", LINKED), LINKED)
+    run_on(api, "old", job("linked", 2, "nvlink"))
+    running = start()
+    wait_for(lambda: held(api) == {"old"}, "the hold")
+    set_status(api, "old", conditions=[condition("Initialized"), condition("Drifted")])
+    assert running.says("launched")[0]["instanceType"] == LINKED
+    running.settle()
+    assert held(api) == {"old"}
+    fill(api, "snug-1", LINKED)
+    running.says("released", "old")
+    running.settle()
+    assert held(api) == {"snug-1"} and set(claims(api)) == {"old", "snug-1"}
 
 
 def test_a_node_claim_is_the_pools_narrowed_to_the_plan(karpenter_api, cluster, snugd, provisioner):
@@ -176,7 +284,7 @@ def test_it_waits_until_snugd_has_seen_its_launches(karpenter_api, proxy, snugd,
 def test_karpenter_goes_first_and_its_claims_count(karpenter_api, proxy, snugd, provisioner):
     """Karpenter counts on the scattered GPUs for one pod, and buys a node that holds all four."""
     api = karpenter_api
-    api.delete("/apis/apps/v1/namespaces/default/daemonsets/placeholder")
+    api.delete(PLACEHOLDER)
     scatter(api)
     leave_pending(api, *(job(f"linked-{i}", 2, "nvlink") for i in range(4)))
     daemon = snugd("--kubeconfig", proxy.kubeconfig)
@@ -186,7 +294,7 @@ def test_karpenter_goes_first_and_its_claims_count(karpenter_api, proxy, snugd, 
 
     proxy.wait_for_watch("nodeclaims")
     with proxy.holding_events("nodeclaims"):
-        theirs = BlindKarpenter(api).claim(api.get(f"{POOLS}/training"), "p4d.24xlarge")
+        theirs = order(api, "theirs", LINKED)
         running.start(daemon, *KARPENTER).says("waiting for snugd to see a launch", theirs)
     running.settle()
     assert list(claims(api)) == [theirs]

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
+	"snug.scheduler/go/api/snugv1"
 	"snug.scheduler/go/snug"
 )
 
@@ -48,6 +49,9 @@ type Controller struct {
 	Log      *slog.Logger
 
 	pods      *podWatch
+	nodes     nodeWatch
+	drift     drift
+	status    status
 	headStart headStart
 	shortages *shortages
 	sightings sightings
@@ -67,7 +71,9 @@ func (c *Controller) Run(ctx context.Context) {
 	c.sightings = sightings{}
 	c.idleSince = map[string]time.Time{}
 	c.notices = notices{log: c.Log}
-	c.pods = watchPods(ctx, c.Kube)
+	c.status.working.Store(true)
+	c.pods, c.nodes = watchPods(ctx, c.Kube), watchNodes(ctx, c.Kube)
+	c.status.expectRound(c.Interval + c.BatchMax)
 	c.Log.Info("provisioning", "allPods", c.AllPods, "dryRun", c.DryRun, "maxHourlySpend", c.MaxHourlySpend)
 
 	for pause := c.Interval; ; {
@@ -76,10 +82,13 @@ func (c *Controller) Run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
+		c.status.rounds.Add(1)
+		c.status.expectRound(c.Interval + c.BatchMax)
 		pause = c.Interval
 		if errors.Is(err, errSoldOut) {
 			pause = 0
 		} else if err != nil {
+			c.status.failedRounds.Add(1)
 			c.notices.say(slog.LevelError, "round failed", "error", err.Error())
 		}
 		c.notices.endRound()
@@ -93,6 +102,11 @@ type round struct {
 	machines []Machine
 	byNode   map[string][]*pod
 	awaited  map[string]bool // the Nodes and NodeClaims on which the plan puts a pod
+	foreign  []Machine
+	needed   map[string]bool // the Nodes whose pods an eviction could leave pending
+
+	limitedSince map[string]time.Time // by pool: when the oldest pod was made that its limit keeps out
+	replaced     []Machine            // foreign ones whose part of a limit the plan uses
 }
 
 func (c *Controller) runRound(ctx context.Context) (err error) {
@@ -101,28 +115,46 @@ func (c *Controller) runRound(ctx context.Context) (err error) {
 
 	// In this order, so that the list holds every launch that the counter has counted, and the
 	// plan is checked against that list.
-	r := &round{Controller: c}
+	r := &round{Controller: c, awaited: map[string]bool{}, limitedSince: map[string]time.Time{}}
 	if r.counter, err = readCounter(ctx, c.Kube.CoreV1().ConfigMaps(c.Namespace)); err != nil {
 		return err
 	}
 	if r.machines, err = c.Provider.List(ctx); err != nil {
 		return err
 	}
-	for _, offering := range c.shortages.observe(r.machines, time.Now()) {
-		c.logShortage(offering, "the order was withdrawn unfilled")
+	if r.foreign, err = c.Provider.Foreign(ctx); err != nil {
+		return err
+	}
+	for _, what := range c.shortages.observe(r.machines, time.Now()) {
+		c.logShortage(what, "the order was withdrawn unfilled")
 	}
 	c.sightings.observe(r.machines, time.Now())
 	var unschedulable []string
 	unschedulable, r.byNode = c.pods.census()
+	r.needed = r.findNeeded()
+	faults := r.withdrawFaulty(ctx)
+	c.status.observe(r.machines, len(unschedulable))
+
 	nodes, err := r.plan(ctx, c.headStart.admit(unschedulable, time.Now()))
+	var replacements []*snugv1.NewNode
+	if err == nil {
+		replacements, err = r.planDrift(ctx)
+	}
 	if err != nil {
 		// Any machine may be awaited, so none is let go.
-		return errors.Join(err, r.updateHolds(ctx, false))
+		return errors.Join(faults, err, r.updateHolds(ctx, false))
 	}
-	return errors.Join(r.launchAll(ctx, nodes), r.updateHolds(ctx, true))
+	// Neither plan knows of the other's launches, and pods that wait go first.
+	if len(nodes) > 0 {
+		err = r.launchAll(ctx, nodes, r.allStillWait)
+	} else {
+		err = r.launchAll(ctx, replacements, func([]*snugv1.NewNode) bool { return true })
+	}
+	return errors.Join(faults, err, r.updateHolds(ctx, true))
 }
 
-func (c *Controller) logShortage(offering Offering, cause string) {
-	c.Log.Warn("capacity is short", "instanceType", offering.InstanceType, "zone", offering.Zone,
-		"capacityType", offering.CapacityType, "cause", cause)
+func (c *Controller) logShortage(what shortage, cause string) {
+	c.status.shortages.Add(1)
+	c.Log.Warn("capacity is short", "pool", what.pool, "instanceType", what.offering.InstanceType,
+		"zone", what.offering.Zone, "capacityType", what.offering.CapacityType, "cause", cause)
 }

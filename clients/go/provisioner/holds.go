@@ -13,12 +13,13 @@ func (r *round) updateHolds(ctx context.Context, mayRelease bool) error {
 	if r.DryRun {
 		return nil
 	}
-	launchedFor := r.launchedFor()
 	now, idleSince := time.Now(), map[string]time.Time{}
 	var failures []error
-	for _, machine := range r.machines {
-		held := machine.Phase < Ready || r.isAwaited(machine) || isNeeded(r.byNode[machine.Node], launchedFor)
-		if !held && machine.Held {
+	for _, machine := range slices.Concat(r.machines, r.holdableForeign()) {
+		held := machine.Phase < Ready || r.isAwaited(machine) || r.needed[machine.Node]
+		if r.drift.isReleased(machine) {
+			held = false
+		} else if !held && machine.Held {
 			since, known := r.idleSince[machine.Name]
 			if !known {
 				since = now
@@ -32,6 +33,67 @@ func (r *round) updateHolds(ctx context.Context, mayRelease bool) error {
 	}
 	r.idleSince = idleSince
 	return errors.Join(failures...)
+}
+
+// holdableForeign gives those of Karpenter's own machines that are held, or may have to be.
+func (r *round) holdableForeign() (machines []Machine) {
+	for _, machine := range r.foreign {
+		node := r.nodes.get(machine.Node)
+		if machine.Held = node.held; machine.Phase == Ready && (node.held || r.needed[machine.Node] || r.drift.targets[machine.Node]) {
+			machines = append(machines, machine)
+		}
+	}
+	return machines
+}
+
+// findNeeded gives the nodes whose pods an eviction could leave pending.
+func (r *round) findNeeded() map[string]bool {
+	launchedFor, shared := r.launchedFor(), r.findSharedNodes()
+	ours := map[string]bool{}
+	for _, machine := range r.machines {
+		ours[machine.Node] = true
+	}
+	needed := map[string]bool{}
+	for name, pods := range r.byNode {
+		usesGPUs := slices.ContainsFunc(pods, func(p *pod) bool { return p.gpus > 0 || p.needsSnug })
+		if (ours[name] || usesGPUs) && (isNeeded(pods, launchedFor) || slices.ContainsFunc(pods, shared.seemToHold)) {
+			needed[name] = true
+		}
+	}
+	return needed
+}
+
+// sharedNodes run shares, whose GPUs Karpenter takes for free. The values are how many it so counts.
+type sharedNodes map[*node]int64
+
+func (r *round) findSharedNodes() sharedNodes {
+	shared := sharedNodes{}
+	for name, pods := range r.byNode {
+		if !slices.ContainsFunc(pods, func(p *pod) bool { return p.share }) {
+			continue
+		}
+		node := r.nodes.get(name)
+		shared[node] = node.gpus
+		for _, p := range pods {
+			if p.bound {
+				shared[node] -= p.gpus
+			}
+		}
+	}
+	return shared
+}
+
+// seemToHold says whether Karpenter could evict the pod in order to move it to one of them.
+func (s sharedNodes) seemToHold(p *pod) bool {
+	if p.gpus == 0 || p.perNode {
+		return false
+	}
+	for node, counted := range s {
+		if node.Name != p.node && counted >= p.gpus && node.admits(p) {
+			return true
+		}
+	}
+	return false
 }
 
 // isNeeded says whether a consolidator, blind to links, shares and priority, could do harm to these pods of

@@ -40,7 +40,7 @@ func (r *round) launchedInVain() map[string][]string {
 			continue
 		}
 		suspects[machine.Name] = sighting{pods: machine.Pods}
-		if r.isAwaited(machine) || slices.ContainsFunc(r.byNode[machine.Node], func(p *pod) bool { return !p.perNode }) {
+		if r.isAwaited(machine) || runsWorkload(r.byNode[machine.Node]) {
 			delete(suspects, machine.Name)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // launchAll launches what the cap allows. It stops at the first sign that the plan is out of date.
-func (r *round) launchAll(ctx context.Context, nodes []*snugv1.NewNode) error {
+func (r *round) launchAll(ctx context.Context, nodes []*snugv1.NewNode, stillWanted func([]*snugv1.NewNode) bool) error {
 	// A launch whose reply was lost is counted before another follows.
 	for _, machine := range r.machines {
 		if err := r.count(ctx, machine.Number); err != nil {
@@ -24,7 +24,7 @@ func (r *round) launchAll(ctx context.Context, nodes []*snugv1.NewNode) error {
 	budget := newBudget(r.MaxHourlySpend, r.machines)
 	var failures []error
 	for _, group := range inseparable(nodes) {
-		if !r.allStillWait(group) {
+		if !stillWanted(group) {
 			continue
 		}
 		if err := budget.spend(group); err != nil {
@@ -48,6 +48,9 @@ func (r *round) launchGroup(ctx context.Context, group []*snugv1.NewNode) error 
 		} else if err := r.launch(ctx, node); err != nil {
 			return err
 		}
+		if err := r.withdrawReplaced(ctx, node.Pool); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -67,7 +70,7 @@ func (r *round) launch(ctx context.Context, node *snugv1.NewNode) error {
 	switch {
 	case errors.Is(err, ErrNoCapacity):
 		r.shortages.add(shortage{offering: receipt.Offering}, time.Now())
-		r.logShortage(receipt.Offering, err.Error())
+		r.logShortage(shortage{node.Pool, receipt.Offering}, err.Error())
 		return errSoldOut
 	case errors.Is(err, ErrUnknownPool):
 		r.shortages.add(shortage{pool: node.Pool}, time.Now())
@@ -76,7 +79,8 @@ func (r *round) launch(ctx context.Context, node *snugv1.NewNode) error {
 	case err != nil:
 		return fmt.Errorf("launching %s: %w", order.Name, err)
 	}
-	r.shortages.unfilled[order.Name] = receipt.Offering
+	r.shortages.unfilled[order.Name] = shortage{node.Pool, receipt.Offering}
+	r.status.launches.Add(1)
 	r.Log.Info("launched", append([]any{"name", order.Name}, describe(node)...)...)
 	return r.count(ctx, receipt.Number)
 }

@@ -17,14 +17,18 @@ import (
 // The pods are named and not sent, so that snugd judges them and the nodes by one view: a pod that
 // is bound in one view and pending in the other is left out.
 func (r *round) plan(ctx context.Context, pods []string) ([]*snugv1.NewNode, error) {
-	request := &snugv1.PlanRequest{PodUids: pods, Shortages: r.shortages.current(time.Now()), DescribeNodes: true}
-	for _, machine := range r.machines {
-		if !machine.isGoing() {
-			request.Launched = append(request.Launched, machine.Name)
+	request := r.newRequest()
+	request.PodUids = pods
+	nodes, err := r.narrow(ctx, request)
+	if len(nodes) == 0 && err == nil {
+		r.replaced = r.boughtInVain()
+		for _, machine := range r.replaced {
+			request.Leaving = append(request.Leaving, machine.Name)
+		}
+		if len(r.replaced) > 0 {
+			nodes, err = r.narrow(ctx, request)
 		}
 	}
-	r.awaited = map[string]bool{}
-	nodes, err := r.narrow(ctx, request)
 	if len(nodes) == 0 {
 		return nil, err
 	}
@@ -37,6 +41,23 @@ func (r *round) plan(ctx context.Context, pods []string) ([]*snugv1.NewNode, err
 	return r.narrow(ctx, request)
 }
 
+func (r *round) newRequest() *snugv1.PlanRequest {
+	request := &snugv1.PlanRequest{Shortages: r.shortages.current(time.Now()), DescribeNodes: true}
+	for _, machine := range r.machines {
+		if !machine.isGoing() {
+			request.Launched = append(request.Launched, machine.Name)
+		}
+	}
+	return request
+}
+
+func (r *round) awaitUnseen(request *snugv1.PlanRequest, plan *snugv1.PlanResponse) {
+	r.notices.say(slog.LevelInfo, "waiting for snugd to see a launch", "names", plan.Unseen)
+	for _, name := range request.Launched {
+		r.awaited[name] = true
+	}
+}
+
 // narrow takes pods out of the request until every new node is only for pods that are to get one.
 // A node that is sized for somebody else's pods would be bought twice.
 func (r *round) narrow(ctx context.Context, request *snugv1.PlanRequest) ([]*snugv1.NewNode, error) {
@@ -46,10 +67,7 @@ func (r *round) narrow(ctx context.Context, request *snugv1.PlanRequest) ([]*snu
 			return nil, fmt.Errorf("asking snugd for a plan: %w", err)
 		}
 		if len(plan.Unseen) > 0 {
-			r.notices.say(slog.LevelInfo, "waiting for snugd to see a launch", "names", plan.Unseen)
-			for _, name := range request.Launched {
-				r.awaited[name] = true
-			}
+			r.awaitUnseen(request, plan)
 			break
 		}
 		r.takeNote(plan)
@@ -91,12 +109,22 @@ func (r *round) takeNote(plan *snugv1.PlanResponse) {
 		r.notices.say(slog.LevelWarn, "snugd warns", "warning", warning)
 	}
 	for _, pod := range plan.Unplaced {
-		var reasons []string
+		r.notices.say(slog.LevelInfo, "no node can be launched", "pod", pod.Pod, "reasons", reasonsOf(pod))
+		created := r.pods.get(pod.Pod).CreationTimestamp.Time
 		for _, reason := range pod.Reasons {
-			reasons = append(reasons, reason.Message)
+			since, known := r.limitedSince[reason.Pool]
+			if (reason.Reason == "PoolLimit" || reason.Reason == "MaxSize") && !created.IsZero() && (!known || created.Before(since)) {
+				r.limitedSince[reason.Pool] = created
+			}
 		}
-		r.notices.say(slog.LevelInfo, "no node can be launched", "pod", pod.Pod, "reasons", reasons)
 	}
+}
+
+func reasonsOf(pod *snugv1.UnplacedPod) (messages []string) {
+	for _, reason := range pod.Reasons {
+		messages = append(messages, reason.Message)
+	}
+	return messages
 }
 
 // skipped gives the UIDs of the pods that must not cause a launch.

@@ -14,8 +14,22 @@ import (
 
 const (
 	requireAnnotation = "snug.scheduler/require"
-	percentResource   = "snug.scheduler/gpu-percent"
+	gpusAnnotation    = "snug.scheduler/gpus"
+	gpuResource       = "nvidia.com/gpu"
+	// PercentResource is a share of a GPU.
+	PercentResource = "snug.scheduler/gpu-percent"
+
+	unfinished = "status.phase!=Succeeded,status.phase!=Failed"
 )
+
+// Each of these ties a gang to a domain, of which Karpenter knows nothing.
+var domainAnnotations = []string{
+	"snug.scheduler/within",
+	"kueue.x-k8s.io/podset-required-topology",
+	"kueue.x-k8s.io/podset-slice-required-topology",
+	"kai.scheduler/topology-required-placement",
+	"kai.scheduler/segment-topology-required-placement",
+}
 
 // podWatch follows the pods that have not finished.
 type podWatch struct {
@@ -35,9 +49,8 @@ func watchPods(ctx context.Context, kube kubernetes.Interface) *podWatch {
 			}
 		}
 	}
-	unfinished := fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(kube.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, unfinished),
+		ListerWatcher: cache.NewListWatchFromClient(kube.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.ParseSelectorOrDie(unfinished)),
 		ObjectType:    &corev1.Pod{},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(object any) { notice(nil, object) },
@@ -86,17 +99,28 @@ type pod struct {
 	bound         bool
 	unschedulable bool
 	perNode       bool // a DaemonSet's, or a mirror pod: it comes and goes with its node
-	needsSnug     bool // it demands links or a share, so counting resources does not say where it fits
+	needsSnug     bool // it demands links, a share or a domain, so counting does not say where it fits
+	share         bool
+	gpus          int64 // whole ones; the next two are kept only with any
+	selector      map[string]string
+	tolerations   []corev1.Toleration
 }
 
 func summarize(whole *corev1.Pod) *pod {
 	p := &pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: whole.Namespace, Name: whole.Name, UID: whole.UID, ResourceVersion: whole.ResourceVersion,
+			CreationTimestamp: whole.CreationTimestamp,
 		},
-		node:      whole.Spec.NodeName,
-		bound:     whole.Spec.NodeName != "",
-		needsSnug: whole.Annotations[requireAnnotation] != "" || asksForShare(whole),
+		node:  whole.Spec.NodeName,
+		bound: whole.Spec.NodeName != "",
+		share: asked(whole, PercentResource) > 0,
+		gpus:  asked(whole, gpuResource),
+	}
+	has := func(key string) bool { return whole.Annotations[key] != "" }
+	p.needsSnug = p.share || has(requireAnnotation) || slices.ContainsFunc(domainAnnotations, has)
+	if p.gpus > 0 {
+		p.selector, p.tolerations = whole.Spec.NodeSelector, whole.Spec.Tolerations
 	}
 	owner := metav1.GetControllerOfNoCopy(whole)
 	p.perNode = owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
@@ -114,11 +138,25 @@ func summarize(whole *corev1.Pod) *pod {
 	return p
 }
 
-func asksForShare(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
-		share := c.Resources.Limits[percentResource]
-		return !share.IsZero()
-	})
+// asked is the pod's request for a device, as Kubernetes adds it up.
+func asked(pod *corev1.Pod, name corev1.ResourceName) int64 {
+	var lasting, peak int64
+	for _, c := range pod.Spec.InitContainers {
+		amount := c.Resources.Limits[name]
+		peak = max(peak, lasting+amount.Value())
+		if c.RestartPolicy != nil {
+			lasting += amount.Value()
+		}
+	}
+	for _, c := range pod.Spec.Containers {
+		amount := c.Resources.Limits[name]
+		lasting += amount.Value()
+	}
+	return max(peak, lasting)
+}
+
+func runsWorkload(pods []*pod) bool {
+	return slices.ContainsFunc(pods, func(p *pod) bool { return !p.perNode })
 }
 
 // pinnedNode is the node that the DaemonSet controller has written into the pod's affinity.
@@ -137,9 +175,17 @@ func pinnedNode(pod *corev1.Pod) string {
 	return ""
 }
 
+// get gives an empty pod for an unknown "namespace/name".
+func (w *podWatch) get(name string) *pod {
+	if object, found, _ := w.store.GetByKey(name); found { // this store never fails
+		return object.(*pod)
+	}
+	return &pod{}
+}
+
 func (w *podWatch) isUnschedulable(name, uid string) bool {
-	object, found, _ := w.store.GetByKey(name) // this store never fails
-	return found && object.(*pod).unschedulable && string(object.(*pod).UID) == uid
+	p := w.get(name)
+	return p.unschedulable && string(p.UID) == uid
 }
 
 // census sorts the pods into the UIDs of the unschedulable ones, and the rest by node.

@@ -7,6 +7,7 @@ package provisioner
 import (
 	"context"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -26,9 +27,23 @@ type CloudProvider interface {
 	// Others names the NodeClaims on their way that somebody else has ordered, not from a cache.
 	Others(ctx context.Context) ([]string, error)
 
-	// Hold keeps the machine from consolidation, or lets it go.
+	// Foreign returns the machines that somebody else has launched, and may consolidate. It is
+	// called in every round, and may answer from a cache. Their Held is not read.
+	Foreign(ctx context.Context) ([]Machine, error)
+
+	// Hold keeps the machine from consolidation, or lets it go. Its Node has HeldAnnotation meanwhile.
 	Hold(ctx context.Context, machine Machine, held bool) error
+
+	// Withdraw removes a machine on which no workload runs, or the order for one.
+	Withdraw(ctx context.Context, machine Machine) error
 }
+
+const (
+	// DoNotDisrupt is the annotation that keeps Karpenter from consolidating a node or moving a pod.
+	DoNotDisrupt = "karpenter.sh/do-not-disrupt"
+	// HeldAnnotation is "true" where DoNotDisrupt is the provisioner's, and not a person's or the pool's.
+	HeldAnnotation = "snug.scheduler/held"
+)
 
 // What Launch may wrap, when it is sure that it has bought nothing.
 var (
@@ -74,6 +89,16 @@ type Machine struct {
 	Node  string
 	Phase Phase
 	Held  bool
+
+	Pool    string
+	Created time.Time
+	// Got is what the cloud has launched, as far as it says.
+	Got Offering
+	// Failure is why the cloud has failed to fill the order since FailingSince, or empty.
+	Failure      string
+	FailingSince time.Time
+	// Drifted means that it no longer matches its pool, and is to be replaced.
+	Drifted bool
 }
 
 func (m Machine) isGoing() bool {

@@ -6,7 +6,8 @@ import (
 	"snug.scheduler/go/api/snugv1"
 )
 
-// shortage is a pool that cannot launch, or an offering that no pool can get.
+// shortage is a pool that cannot launch, an offering that no pool can get, or one that this pool
+// cannot.
 type shortage struct {
 	pool     string
 	offering Offering
@@ -16,39 +17,49 @@ type shortage struct {
 type shortages struct {
 	memory   time.Duration
 	until    map[shortage]time.Time
-	unfilled map[string]Offering // by the order's name
+	unfilled map[string]shortage // by the order's name
 }
 
 func newShortages(memory time.Duration) *shortages {
-	return &shortages{memory, map[shortage]time.Time{}, map[string]Offering{}}
+	return &shortages{memory, map[shortage]time.Time{}, map[string]shortage{}}
 }
+
+// A fault, unlike a lack of capacity, does not pass by itself.
+const faultMemoryFactor = 10
 
 func (s *shortages) add(what shortage, now time.Time) {
 	s.until[what] = now.Add(s.memory)
 }
 
+func (s *shortages) addFault(machine Machine, now time.Time) {
+	delete(s.unfilled, machine.Name)
+	what := shortage{machine.Pool, Offering{InstanceType: machine.Offering.InstanceType}}
+	s.until[what] = now.Add(faultMemoryFactor * s.memory)
+}
+
 // observe takes an order that goes before it is filled for a shortage, as that is all that a cloud
-// which answers later may tell. It returns the new ones.
-func (s *shortages) observe(machines []Machine, now time.Time) []Offering {
+// which answers later may tell. The cause may lie in the pool, so others are still tried. It returns
+// the new ones.
+func (s *shortages) observe(machines []Machine, now time.Time) []shortage {
 	gone := s.unfilled
-	s.unfilled = map[string]Offering{}
+	s.unfilled = map[string]shortage{}
 	for _, machine := range machines {
 		if machine.Phase != Refused {
 			delete(gone, machine.Name)
 		}
 		if machine.Phase == Ordered {
-			s.unfilled[machine.Name] = machine.Offering
+			s.unfilled[machine.Name] = shortage{machine.Pool, machine.Offering}
 		}
 	}
-	var offerings []Offering
-	for _, offering := range gone {
+	var added []shortage
+	for _, what := range gone {
 		// Without its receipt it would match everything.
-		if offering.InstanceType != "" {
-			s.add(shortage{offering: offering}, now)
-			offerings = append(offerings, offering)
+		if what.offering.InstanceType != "" {
+			s.add(what, now)
+			added = append(added, what)
 		}
 	}
-	return offerings
+	return added
 }
 
 func (s *shortages) current(now time.Time) []*snugv1.Shortage {

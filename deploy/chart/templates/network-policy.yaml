@@ -33,4 +33,19 @@ spec:
     - ports: [{port: 10259}]
       from: {{- toYaml . | nindent 8 }}
   {{- end }}
+{{- if .Values.provisioner.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "snug.metadata" (list . "snug-provisioner") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "snug.selector" (list . "snug-provisioner") | nindent 6 }}
+  policyTypes: [Ingress]
+  {{- with .Values.networkPolicy.clients }}
+  ingress:
+    - ports: [{port: 8080}]
+      from: {{- toYaml . | nindent 8 }}
+  {{- end }}
+{{- end }}
 {{- end }}

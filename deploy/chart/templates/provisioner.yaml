@@ -19,6 +19,7 @@ spec:
           args:
             - --provider={{ $own.provider }}
             - --namespace={{ .Release.Namespace }}
+            - --http=:8080
             - --snugd={{ include "snug.host" . }}:50051
             - --tls-ca=/etc/snug/tls/ca.crt
             - --tls-server-name={{ include "snug.host" . }}
@@ -26,6 +27,16 @@ spec:
             {{- range $key, $value := $own.config }}
             - {{ printf "--%s=%s" (kebabcase $key) (kindIs "slice" $value | ternary $value (list $value) | join ",") | quote }}
             {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {port: http, path: /healthz}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {port: http, path: /readyz}
+            periodSeconds: 3
+            timeoutSeconds: 3
           {{- include "snug.restrictedContainer" (list . $own) | nindent 10 }}
           volumeMounts:
             - {name: tls, mountPath: /etc/snug/tls, readOnly: true}

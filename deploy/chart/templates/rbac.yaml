@@ -49,10 +49,10 @@ subjects: {{- include "snug.subjects" $scheduler | nindent 2 }}
 ---
 {{ include "snug.accountWithRules" (list . "snug-provisioner") }}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   {{- if eq .Values.provisioner.provider "karpenter" }}
   - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [get]}
-  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, create, patch]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, watch, create, patch, delete]}
   {{- else }}
   - {apiGroups: [""], resources: [nodes], verbs: [create]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}

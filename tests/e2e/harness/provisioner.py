@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
@@ -12,6 +13,7 @@ from harness.snugd import Snugd
 from harness.support import ROOT, Json, snug_program, wait_for
 
 COUNTER = "/api/v1/namespaces/kube-system/configmaps/snug-provisioner"
+QUICK = ("--interval=200ms", "--batch-idle=300ms", "--release-after=0s", "--head-start=0s")
 
 
 class Provisioner:
@@ -21,8 +23,9 @@ class Provisioner:
         self.proxy, self._kubeconfig, self._log = proxy, kubeconfig, log
         self.process: subprocess.Popen[bytes] | None = None
 
-    def start(self, daemon: Snugd, *flags: str | Path) -> "Provisioner":
-        pace = ["--interval=200ms", "--batch-idle=300ms", "--release-after=0s", "--head-start=0s"]
+    def start(
+        self, daemon: Snugd, *flags: str | Path, pace: Sequence[str] = QUICK
+    ) -> "Provisioner":
         command: list[str | Path] = [snug_program("snug-provisioner"), *pace]
         command += ["--kubeconfig", self._kubeconfig]
         command += ["--snugd", daemon.grpc_address, "--leader-elect=false", *flags]

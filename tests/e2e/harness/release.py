@@ -40,8 +40,10 @@ class Container:
         """Like a probe, it has no credentials and checks no certificate."""
         context = ssl.create_default_context()
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        connection = http.client.HTTPSConnection(
-            HOST, self.ports[port], timeout=60, context=context
+        connection = (
+            http.client.HTTPConnection(HOST, self.ports[port], timeout=60)
+            if port == "http"
+            else http.client.HTTPSConnection(HOST, self.ports[port], timeout=60, context=context)
         )
         with contextlib.closing(connection):
             connection.request("GET", path)
@@ -51,7 +53,7 @@ class Container:
     def passes_its_probes(self) -> bool:
         assert self.process.poll() is None, self.log()
         probes = [self.spec[key]["httpGet"] for key in self.spec if key.endswith("Probe")]
-        assert all(probe["scheme"] == "HTTPS" for probe in probes)
+        assert all(probe.get("scheme", "HTTP") == probe["port"].upper() for probe in probes)
         try:
             return all(self.get(probe["path"], probe["port"])[0] == 200 for probe in probes)
         except OSError:

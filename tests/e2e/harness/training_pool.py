@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness.api import Api
-from harness.blind_karpenter import POOL
+from harness.karpenter import POOL
 from harness.machines import BRIDGED_PAIRS_8
 from harness.objects import GPU, holder, node, pod
 from harness.support import Json, wait_for

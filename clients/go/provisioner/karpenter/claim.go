@@ -1,9 +1,11 @@
 package karpenter
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +20,8 @@ import (
 const (
 	poolLabel         = "karpenter.sh/nodepool"
 	capacityTypeLabel = "karpenter.sh/capacity-type"
+	// sharesAnnotation has snugd wait for the node's shares, which can appear after its GPUs.
+	sharesAnnotation = "snug.scheduler/expected-percent"
 )
 
 // Karpenter writes these on a pool, and takes a claim with other values for drifted.
@@ -34,6 +38,9 @@ type nodePool struct {
 			Spec map[string]any `json:"spec"`
 		} `json:"template"`
 	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
 }
 
 // templateSpec is the part of the template's spec that has to be understood.
@@ -65,6 +72,7 @@ func claimFor(order provisioner.Order, pool *nodePool) (*newClaim, error) {
 	if err != nil {
 		return nil, err
 	}
+	_, forShares := requests[provisioner.PercentResource]
 	// Karpenter would find no instance type with snug's own resources.
 	maps.DeleteFunc(requests, func(name corev1.ResourceName, _ resource.Quantity) bool {
 		return strings.HasPrefix(string(name), "snug.scheduler/")
@@ -95,7 +103,13 @@ func claimFor(order provisioner.Order, pool *nodePool) (*newClaim, error) {
 		},
 		Spec: merged(template.Spec),
 	}
-	claim.Spec["requirements"] = narrowed(spec.Requirements, merged(labels, offering))
+	if claim.Spec["requirements"], err = narrowed(spec.Requirements, merged(labels, offering)); err != nil {
+		return nil, err
+	}
+	if forShares {
+		percent := order.Node.Status.Allocatable[provisioner.PercentResource]
+		claim.Annotations[sharesAnnotation] = strconv.FormatInt(percent.Value(), 10)
+	}
 	claim.Spec["resources"] = map[string]any{"requests": requests}
 	return claim, nil
 }
@@ -120,15 +134,39 @@ func annotationsFor(order provisioner.Order, pool *nodePool) map[string]string {
 	return annotations
 }
 
-// narrowed adds a requirement for each value. Karpenter intersects those of one key, so a pool that
-// has changed since the plan yields no machine, and never one that it forbids.
-func narrowed(requirements []corev1.NodeSelectorRequirement, values map[string]string) []corev1.NodeSelectorRequirement {
+// narrowed gives each key of the values one requirement, since a provider may read only the first.
+// It fails if the pool has changed since the plan, and forbids a value.
+func narrowed(requirements []corev1.NodeSelectorRequirement, values map[string]string) ([]corev1.NodeSelectorRequirement, error) {
+	var kept []corev1.NodeSelectorRequirement
+	for _, requirement := range requirements {
+		if value, settled := values[requirement.Key]; !settled {
+			kept = append(kept, requirement)
+		} else if !admits(requirement, value) {
+			return nil, fmt.Errorf("it does not allow %s=%s", requirement.Key, value)
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		requirements = append(requirements, corev1.NodeSelectorRequirement{
+		kept = append(kept, corev1.NodeSelectorRequirement{
 			Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{values[key]},
 		})
 	}
-	return requirements
+	return kept, nil
+}
+
+// admits knows Karpenter's Gte and Lte beside Kubernetes' operators.
+func admits(requirement corev1.NodeSelectorRequirement, value string) bool {
+	operator := requirement.Operator
+	switch operator {
+	case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:
+		return slices.Contains(requirement.Values, value) == (operator == corev1.NodeSelectorOpIn)
+	case corev1.NodeSelectorOpExists:
+		return true
+	}
+	number, badNumber := strconv.ParseInt(value, 10, 64)
+	bound, badBound := strconv.ParseInt(strings.Join(requirement.Values, ","), 10, 64)
+	return badNumber == nil && badBound == nil &&
+		(operator == "Gt" && number > bound || operator == "Gte" && number >= bound ||
+			operator == "Lt" && number < bound || operator == "Lte" && number <= bound)
 }
 
 // merged is a new map, in which the later ones win.

@@ -7,22 +7,25 @@ import (
 	"encoding/json"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
 	"snug.scheduler/go/provisioner"
 )
 
 const (
-	doNotDisrupt = "karpenter.sh/do-not-disrupt"
-	// heldAnnotation tells the provisioner's doNotDisrupt from one that a person or the pool set.
-	heldAnnotation = "snug.scheduler/held"
+	doNotDisrupt   = provisioner.DoNotDisrupt
+	heldAnnotation = provisioner.HeldAnnotation
 )
 
 var (
@@ -33,7 +36,37 @@ var (
 
 // Provider is a provisioner.CloudProvider.
 type Provider struct {
-	Client dynamic.Interface
+	Client  dynamic.Interface
+	foreign cache.Store
+	synced  cache.InformerSynced
+}
+
+const foreignSelector = "!" + provisioner.LaunchLabel
+
+// New watches Karpenter's own NodeClaims until the context ends.
+func New(ctx context.Context, client dynamic.Interface) Provider {
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.LabelSelector = foreignSelector
+				return client.Resource(claims).List(ctx, options)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.LabelSelector = foreignSelector
+				return client.Resource(claims).Watch(ctx, options)
+			},
+		},
+		ObjectType: &unstructured.Unstructured{},
+		Handler:    cache.ResourceEventHandlerFuncs{},
+		Transform: func(object any) (any, error) {
+			claim := &storedClaim{}
+			err := convert(object, claim)
+			claim.ManagedFields = nil
+			return claim, err
+		},
+	})
+	go informer.RunWithContext(ctx)
+	return Provider{client, store, informer.HasSynced}
 }
 
 // Launch creates a NodeClaim from the NodePool that the plan names.
@@ -48,6 +81,9 @@ func (p Provider) Launch(ctx context.Context, order provisioner.Order) error {
 	}
 	if err != nil {
 		return fmt.Errorf("reading NodePool %s: %w", order.Plan.Pool, err)
+	}
+	if ready := meta.FindStatusCondition(pool.Status.Conditions, "Ready"); ready != nil && ready.Status != metav1.ConditionTrue {
+		return fmt.Errorf("%w: NodePool %s is not Ready: %s", provisioner.ErrUnknownPool, pool.Name, ready.Message)
 	}
 	claim, err := claimFor(order, &pool)
 	object = &unstructured.Unstructured{}
@@ -87,6 +123,27 @@ func (c *storedClaim) phase() provisioner.Phase {
 	return provisioner.Ordered
 }
 
+func (c *storedClaim) machine() provisioner.Machine {
+	machine := provisioner.Machine{
+		Receipt: provisioner.ReadReceipt(c),
+		Node:    c.Status.NodeName,
+		Phase:   c.phase(),
+		Pool:    c.Labels[poolLabel],
+		Created: c.CreationTimestamp.Time,
+		Got: provisioner.Offering{
+			InstanceType: c.Labels[corev1.LabelInstanceTypeStable],
+			Zone:         c.Labels[corev1.LabelTopologyZone],
+			CapacityType: c.Labels[capacityTypeLabel],
+		},
+		Drifted: meta.IsStatusConditionTrue(c.Status.Conditions, "Drifted"),
+	}
+	launched := meta.FindStatusCondition(c.Status.Conditions, "Launched")
+	if launched != nil && launched.Status != metav1.ConditionTrue && launched.Reason != "AwaitingReconciliation" {
+		machine.Failure, machine.FailingSince = launched.Reason+": "+launched.Message, launched.LastTransitionTime.Time
+	}
+	return machine
+}
+
 func (p Provider) listClaims(ctx context.Context, options metav1.ListOptions) ([]storedClaim, error) {
 	list, err := p.Client.Resource(claims).List(ctx, options)
 	if apierrors.IsNotFound(err) {
@@ -104,7 +161,7 @@ func (p Provider) listClaims(ctx context.Context, options metav1.ListOptions) ([
 
 // Others names Karpenter's own claims that are not initialized yet.
 func (p Provider) Others(ctx context.Context) ([]string, error) {
-	stored, err := p.listClaims(ctx, metav1.ListOptions{LabelSelector: "!" + provisioner.LaunchLabel})
+	stored, err := p.listClaims(ctx, metav1.ListOptions{LabelSelector: foreignSelector})
 	var names []string
 	for _, claim := range stored {
 		if claim.phase() < provisioner.Ready {
@@ -137,14 +194,32 @@ func (p Provider) List(ctx context.Context) ([]provisioner.Machine, error) {
 		if !registered {
 			annotations = claim.Annotations
 		}
-		machines = append(machines, provisioner.Machine{
-			Receipt: provisioner.ReadReceipt(&claim),
-			Node:    claim.Status.NodeName,
-			Phase:   claim.phase(),
-			Held:    annotations[heldAnnotation] != "",
-		})
+		machine := claim.machine()
+		machine.Held = annotations[heldAnnotation] != ""
+		machines = append(machines, machine)
 	}
 	return machines, nil
+}
+
+// Foreign gives Karpenter's own claims.
+func (p Provider) Foreign(ctx context.Context) ([]provisioner.Machine, error) {
+	if !p.synced() && !cache.WaitForCacheSync(ctx.Done(), p.synced) {
+		return nil, fmt.Errorf("watching NodeClaims: %w", ctx.Err())
+	}
+	var machines []provisioner.Machine
+	for _, claim := range p.foreign.List() {
+		machines = append(machines, claim.(*storedClaim).machine())
+	}
+	return machines, nil
+}
+
+// Withdraw deletes the NodeClaim, and Karpenter then removes whatever it has got.
+func (p Provider) Withdraw(ctx context.Context, machine provisioner.Machine) error {
+	err := p.Client.Resource(claims).Delete(ctx, machine.Name, metav1.DeleteOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }
 
 // Hold annotates the NodeClaim and then its Node, so that List shows a change only once it is whole.

@@ -31,7 +31,6 @@ const Label = "snug.scheduler/simulated"
 const (
 	// The Node itself says what is to come and when, so that a restart loses nothing.
 	devicesAnnotation = "snug.scheduler/simulated-devices"
-	heldAnnotation    = "snug.scheduler/held"
 
 	pollInterval = 500 * time.Millisecond
 )
@@ -81,7 +80,7 @@ func (p Provider) Launch(ctx context.Context, order provisioner.Order) error {
 		delete(node.Labels, corev1.LabelTopologyZone) // the plan's stand-in is no zone
 	}
 	node.Labels[corev1.LabelHostname], node.Labels[Label] = order.Name, "true"
-	node.Annotations[devicesAnnotation], node.Annotations[heldAnnotation] = string(text), "true"
+	node.Annotations[devicesAnnotation], node.Annotations[provisioner.HeldAnnotation] = string(text), "true"
 
 	_, err = p.Nodes.Create(ctx, node, metav1.CreateOptions{})
 	if apierrors.IsInvalid(err) {
@@ -102,7 +101,7 @@ func (p Provider) List(ctx context.Context) ([]provisioner.Machine, error) {
 			Receipt: provisioner.ReadReceipt(&node),
 			Node:    node.Name,
 			Phase:   provisioner.Ready,
-			Held:    node.Annotations[heldAnnotation] != "",
+			Held:    node.Annotations[provisioner.HeldAnnotation] != "",
 		}
 		if node.DeletionTimestamp != nil {
 			machine.Phase = provisioner.Leaving
@@ -119,13 +118,23 @@ func (Provider) Others(context.Context) ([]string, error) {
 	return nil, nil
 }
 
+// Foreign has nothing to give, for the same reason.
+func (Provider) Foreign(context.Context) ([]provisioner.Machine, error) {
+	return nil, nil
+}
+
+// Withdraw is never called, as the simulator fills each order at once and to the letter.
+func (Provider) Withdraw(context.Context, provisioner.Machine) error {
+	return errors.ErrUnsupported
+}
+
 // Hold only marks the Node, as nothing here consolidates.
 func (p Provider) Hold(ctx context.Context, machine provisioner.Machine, held bool) error {
 	var value any
 	if held {
 		value = "true"
 	}
-	return p.patch(ctx, machine.Name, annotation(heldAnnotation, value))
+	return p.patch(ctx, machine.Name, annotation(provisioner.HeldAnnotation, value))
 }
 
 // Run plays the device plugin of every simulated Node, until the context ends.

@@ -25,7 +25,7 @@ type settings struct {
 	provider, kubeconfig, snugd string
 	tls                         bool
 	tlsFiles                    snug.TLSFiles
-	tokenFile                   string
+	tokenFile, http             string
 	leaderElect                 bool
 	gpuDelay                    time.Duration
 	soldOut                     []string
@@ -43,6 +43,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.StringVar(&s.tlsFiles.KeyFile, "tls-key", "", "its key's `file`")
 	f.StringVar(&s.tlsFiles.ServerName, "tls-server-name", "", "the `name` in snugd's certificate")
 	f.StringVar(&s.tokenFile, "token-file", "", "the `file` of a bearer token to show snugd; it is read again for each call")
+	f.StringVar(&s.http, "http", "", "serve /healthz, /readyz and /metrics at this `address`, such as :8080")
 	f.BoolVar(&s.AllPods, "all-pods", false, "launch for every unschedulable pod, not only those that Karpenter would leave")
 	f.BoolVar(&s.DryRun, "dry-run", false, "log what would be launched, and write nothing")
 	f.Func("max-hourly-spend", "the most that the launched machines may cost together, as a `price` per hour", s.setCap)

@@ -7,9 +7,12 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -71,7 +74,17 @@ func run(s *settings) error {
 		if err != nil {
 			return err
 		}
-		controller.Provider = karpenter.Provider{Client: client}
+		controller.Provider = karpenter.New(ctx, client)
+	}
+
+	if s.http != "" {
+		listener, err := net.Listen("tcp", s.http)
+		if err != nil {
+			return fmt.Errorf("--http: %w", err)
+		}
+		server := &http.Server{Handler: controller.Handler(), ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
+		defer server.Close()
+		go server.Serve(listener) // if it fails, so do the probes
 	}
 
 	// A dry run must not take the Lease from a provisioner that is at work.
