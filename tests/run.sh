@@ -3,7 +3,7 @@
 set -uo pipefail
 
 TIERS=(format lint release unit allocation fuzz limits package e2e grpcurl cluster promtool tsan go gocluster tidy)
-ON_REQUEST=(node kubernetes) # These need root, or a long build of a peer.
+ON_REQUEST=(node kubernetes autoscalers) # These need root, or a long build of a peer.
 CHOICES=(--all "${TIERS[@]}" "${ON_REQUEST[@]}")
 
 if (($# > 1)) || [[ $# == 1 && ($1 == *' '* || " ${CHOICES[*]} " != *" $1 "*) ]]; then
@@ -20,6 +20,7 @@ source deploy/packages.sh
 source tests/runner.sh
 source tests/tools.sh
 source tests/node/tier.sh
+source tests/peers/tier.sh
 
 JOBS=${JOBS:-$(nproc)}
 # End-to-end tests often wait on their servers, so more of them run than there are cores.
@@ -145,7 +146,7 @@ run_pytest() {
 
 # end_to_end MARKS: the same on the sanitized programs.
 end_to_end() {
-    run_pytest sanitize "($1) and not limits and not package and not tsan and not node and not kubernetes"
+    run_pytest sanitize "($1) and not limits and not package and not tsan and not node and not kubernetes and not autoscalers"
 }
 
 tier_limits() {
@@ -290,6 +291,14 @@ tier_node() {
     need "a real node" provide_node && need Go provide_go || return
     check in_module . build_image
     run_pytest sanitize node tests/node/sandbox.sh
+}
+
+# Its scenarios wait side by side in one process.
+tier_autoscalers() {
+    need Go provide_go && need Kubernetes provide_cluster &&
+        need "Karpenter and the expander's client" provide_autoscalers || return
+    check in_module clients/go env GOBIN="$PWD/build/sanitize/bin" go install ./provisioner/...
+    run_pytest sanitize autoscalers tests/peers/isolate.sh
 }
 
 # Tools are fetched here, since only one package manager can run at a time and sudo may ask.

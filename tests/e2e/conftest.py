@@ -32,6 +32,7 @@ MARKERS = {
     "tsan": "needs snugd built with ThreadSanitizer",
     "kubernetes": "needs the newest control plane, and the plugin that is built for it",
     "node": "needs root, for a real kubelet and containerd",
+    "autoscalers": "needs Karpenter and Cluster Autoscaler's client, built from tests/peers",
 }
 
 
