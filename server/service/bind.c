@@ -27,8 +27,9 @@ enum {
 
 typedef enum step {
     STEP_ASSUME,
-    STEP_WAIT,       /* another bind of this pod is under way */
-    STEP_FETCH,      /* snugd has never seen the pod */
+    STEP_WAIT,  /* another bind of this pod is under way */
+    STEP_FETCH, /* snugd has never seen the pod */
+    STEP_CLEAR, /* it is a gang's member, and its resource claims must not hold up the others */
     STEP_CHECK_PLAN, /* it is to be the first of its gang */
     STEP_CLAIMS,     /* its resource claims are to get the devices that it has been given */
     STEP_SEND,
@@ -54,6 +55,8 @@ struct bind {
     const char *problem; /* with the last of them */
 
     snug_member_bind member;
+    bool has_read_claims;               /* in STEP_CLEAR */
+    struct snug_claim_changes *cleared; /* there, until STEP_CLAIMS writes them */
 
     snug_gpu_mask gpus;
     const char *error; /* NULL once bound */
@@ -128,9 +131,21 @@ static step pick_gpus(struct bind *bind, snug_cluster *cluster, snug_record *rec
     return bind->refused ? fail(bind, assumed.rejection) : fail_with(bind, result, &error);
 }
 
+static bool has_reserved_devices(const struct bind *bind, const snug_cluster *cluster,
+                                 const snug_record *record)
+{
+    const snug_assignment *held = record ? record->assignment : NULL;
+    return held != NULL && held->state == SNUG_ASSIGNMENT_RESERVED && held->grants != NULL &&
+           snug_equal(snug_node_table_name(cluster, held->node), bind->node);
+}
+
 /* A gang's member goes on only with the others. */
 static step ask_gang(struct bind *bind, snug_cluster *cluster, snug_record *record)
 {
+    if (!bind->has_read_claims && snug_starts_gangs(bind->policy) &&
+        has_reserved_devices(bind, cluster, record) && snug_follows_claims(bind->service) &&
+        snug_is_tracked_member(bind->service, record->key))
+        return STEP_CLEAR;
     snug_bind_admission admission = SNUG_BIND_GOES_ON;
     bind->next = STEP_ASSUME;
     if (record != NULL && snug_starts_gangs(bind->policy) &&
@@ -143,7 +158,12 @@ static step ask_gang(struct bind *bind, snug_cluster *cluster, snug_record *reco
         return STEP_CHECK_PLAN;
     bind->refused = admission == SNUG_BIND_REFUSED;
     bind->policy.for_member = bind->member.is_member;
-    return bind->refused ? fail(bind, bind->member.refusal) : pick_gpus(bind, cluster, record);
+    if (bind->refused)
+        return fail(bind, bind->member.refusal);
+    if (bind->cleared == NULL || !has_reserved_devices(bind, cluster, record))
+        return pick_gpus(bind, cluster, record);
+    snug_ledger_amend(cluster, record, SNUG_ASSIGNMENT_BINDING, 0);
+    return STEP_CLAIMS;
 }
 
 /* With `owner`, a BINDING assignment is this bind's own, from an attempt that came to nothing. */
@@ -223,6 +243,27 @@ static step give_up(struct bind *bind, const char *why)
     return fail(bind, why);
 }
 
+static snug_claim_bind claim_bind_of(const struct bind *bind)
+{
+    return (snug_claim_bind){ bind->service,  bind->policy, bind->arena, bind->term,
+                              bind->deadline, bind->node,   bind->pod,   bind->cleared };
+}
+
+/* A failure leaves the member reserved, and its gang waits for the scheduler's next attempt. */
+static step clear_claims(struct bind *bind)
+{
+    const snug_pod_lookup lookup = snug_look_up(bind->service, bind->ref, bind->arena);
+    if (lookup.state != SNUG_POD_PENDING)
+        return conclude(bind, lookup);
+    bind->pod = lookup.pod;
+    bind->has_read_claims = true;
+    snug_claim_bind claims = claim_bind_of(bind);
+    claims.policy.for_member = true;
+    const snug_result result = snug_clear_claims_ahead(&claims);
+    bind->cleared = claims.cleared;
+    return result == SNUG_OK && claims.problem == NULL ? STEP_ASSUME : fail(bind, claims.problem);
+}
+
 /* kube-scheduler names the claim for extended resources in the pod just before it calls. */
 static step settle_claims(struct bind *bind)
 {
@@ -232,9 +273,9 @@ static step settle_claims(struct bind *bind)
     if (lookup.state != SNUG_POD_PENDING || is_terminating(lookup.pod))
         return retry_or_finish(bind, lookup);
     bind->pod = lookup.pod;
-    snug_claim_bind claims = { bind->service,  bind->policy, bind->arena, bind->term,
-                               bind->deadline, bind->node,   bind->pod };
+    snug_claim_bind claims = claim_bind_of(bind);
     const snug_result result = snug_settle_claims(&claims);
+    bind->cleared = NULL;
     bind->gpus = claims.assumed.gpus;
     bind->refused = claims.assumed.rejection != NULL;
     return result == SNUG_OK && claims.problem == NULL ? STEP_SEND : give_up(bind, claims.problem);
@@ -309,6 +350,8 @@ static step take_step(struct bind *bind)
         return send_binding(bind);
     if (bind->next == STEP_CLAIMS)
         return settle_claims(bind);
+    if (bind->next == STEP_CLEAR)
+        return clear_claims(bind);
     if (bind->next == STEP_FETCH)
         return fetch(bind);
     if (bind->next == STEP_CHECK_PLAN &&

@@ -1,16 +1,22 @@
 #include "server/service/claim_bind.h"
 
 #include "scheduler/model/cluster/node_table.h"
-#include "scheduler/model/cluster/objects.h"
 #include "server/kube/watch.h"
+#include "server/service/claim_rivals.h"
 #include "server/system/clock.h"
 
 #define SCHEDULERS_FINALIZER "resource.kubernetes.io/delete-protection"
+#define TAKEN "another claim has been allocated one of the pod's devices"
 
 enum {
     POLL_MS = 2,
     LONGEST_LAG_MS = 3000, /* after that, a list is quicker than the watch */
-    LONGEST_OVERLAP_WAIT_MS = 1000,
+    RIVAL_POLL_MS = 50,
+    SCHEDULERS_LAG_MS = 25,    /* until a scheduling cycle that missed a write has called snugd */
+    LONGEST_ARRIVAL_MS = 1000, /* from there until its allocation is written */
+    LONGEST_OVERLAP_MS = 3000, /* and until its bind has cleared that */
+    LONGEST_RIVAL_WAIT_MS = 2000,
+    MOST_WRITES = 3,
 };
 
 struct claim {
@@ -20,8 +26,15 @@ struct claim {
     snug_device_name *devices; /* to put in place of its results, or NULL if they stay */
 };
 
+struct snug_claim_changes {
+    struct claim *claims;
+    size_t count;
+};
+
 struct settling {
     snug_claim_bind *bind;
+    snug_assignment_state state; /* of the pod's assignment */
+    snug_pod_claims named;
     struct claim *claims;
     size_t count;
 };
@@ -119,14 +132,28 @@ static bool is_reserved_for(const snug_doc *claim, const Snug__K8s__Pod *pod)
     return false;
 }
 
+/* Whether this bind cleared the claim ahead, and nobody has written to it since. */
+static bool recall_cleared(const struct snug_claim_changes *cleared, struct claim *claim)
+{
+    for (size_t i = 0; cleared != NULL && i < cleared->count; i++) {
+        const struct claim *earlier = &cleared->claims[i];
+        if (earlier->devices != NULL && snug_equal(earlier->stored.name, claim->stored.name) &&
+            earlier->stored.version == claim->stored.version) {
+            *claim = *earlier;
+            return true;
+        }
+    }
+    return false;
+}
+
 static snug_result read_claims(struct settling *settling)
 {
     snug_claim_bind *bind = settling->bind;
     snug_service *service = bind->service;
     if (!snug_distrust_earlier_claims(service, bind->term))
         return stop(settling, NULL, "snugd could not list the resource claims");
-    snug_pod_claims named;
-    SNUG_TRY(snug_list_pod_claims(bind->pod, bind->arena, &named));
+    SNUG_TRY(snug_list_pod_claims(bind->pod, bind->arena, &settling->named));
+    const snug_pod_claims named = settling->named;
     SNUG_NEW(bind->arena, settling->claims, named.count);
     for (size_t i = 0; i < named.count; i++) {
         struct claim claim = { named.items[i].entry, named.items[i].stored };
@@ -138,9 +165,10 @@ static snug_result read_claims(struct settling *settling)
         if (!snug_kube_succeeded(&reply))
             return stop(settling, &claim, reply.problem);
         claim.allocated = claim.stored.doc;
+        const bool is_cleared = recall_cleared(bind->cleared, &claim);
         if (!is_reserved_for(claim.allocated, bind->pod))
             return stop(settling, &claim, "the scheduler has not allocated it for the pod");
-        if (claim.stored.version <= atomic_load(&service->claims.distrusted))
+        if (!is_cleared && claim.stored.version <= atomic_load(&service->claims.distrusted))
             return stop(settling, &claim, "an earlier write may yet change it; allocate it again");
         settling->claims[settling->count++] = claim;
     }
@@ -172,15 +200,16 @@ static snug_result book(struct settling *settling, bool keeps)
     snug_claim_bind *bind = settling->bind;
     SNUG_WRITE_LOCK(bind->service, cluster);
     const snug_record *record = snug_ledger_find(cluster, snug_meta(&bind->pod->base)->uid);
-    if (record == NULL || record->assignment == NULL ||
-        record->assignment->state != SNUG_ASSIGNMENT_BINDING)
-        return stop(settling, NULL, "the pod is no longer pending");
+    const snug_assignment *held = record ? record->assignment : NULL;
+    if (held == NULL || held->state != settling->state ||
+        !snug_equal(snug_node_table_name(cluster, held->node), bind->node))
+        return stop(settling, NULL, "the pod is no longer pending on that node");
+    const snug_booking booking = { bind->node, held->state, .due = held->due };
     snug_call_policy policy = bind->policy;
     policy.keeps_allocations = keeps;
     snug_error error = { 0 };
-    const snug_result result = snug_assume_pod(
-        cluster, policy, bind->pod, (snug_booking){ bind->node, SNUG_ASSIGNMENT_BINDING },
-        bind->arena, &bind->assumed, &error);
+    const snug_result result =
+        snug_assume_pod(cluster, policy, bind->pod, booking, bind->arena, &bind->assumed, &error);
     if (result != SNUG_OK)
         return stop(settling, NULL,
                     snug_arena_strdup(bind->arena,
@@ -280,7 +309,7 @@ static snug_result clear_claims(struct settling *settling)
         return stop(settling, NULL, not_leading);
     EACH_CLAIM(claim, settling)
     {
-        if (claim->devices == NULL)
+        if (claim->devices == NULL || snug_claim_results(claim->stored.doc) == NULL)
             continue;
         snug_kube_reply reply;
         const snug_result sent =
@@ -294,42 +323,80 @@ static snug_result clear_claims(struct settling *settling)
     return SNUG_OK;
 }
 
-static bool may_overlap(const struct settling *settling)
+static snug_claimant claimant_of(const snug_claim_bind *bind)
 {
-    SNUG_READ_LOCK(settling->bind->service, cluster);
-    snug_node *node = snug_node_table_find(cluster, settling->bind->node);
-    if (node == NULL || node->devices == NULL)
-        return false;
-    for (size_t i = 0; i < node->assignments.count; i++)
-        if (node->assignments.items[i]->state == SNUG_ASSIGNMENT_RESERVED &&
-            node->assignments.items[i]->grants != NULL)
-            return true;
-    const snug_devices *devices = node->machine->devices;
-    for (const snug_object *object = *snug_node_table_dra_objects(node); object != NULL;
-         object = object->next_on_node) {
-        const ProtobufCMessage *message = object->message;
-        if (message->descriptor != &snug__k8s__resource_claim__descriptor)
-            continue;
-        const snug_device_set named =
-            snug_allocation_devices(snug_allocation_of(object->message), devices);
-        EACH_CLAIM(claim, settling)
-        for (size_t i = 0; claim->devices && i < snug_claim_results(claim->allocated)->count; i++)
-            if (snug_device_set_has(&named, snug_devices_find(devices, claim->devices[i])))
-                return true;
-    }
-    return false;
+    return (snug_claimant){ bind->service, bind->policy.client, snug_meta(&bind->pod->base)->uid };
+}
+
+static snug_overlap find_overlap(const struct settling *settling)
+{
+    return snug_find_overlap(claimant_of(settling->bind), &settling->named);
+}
+
+static snug_result find_rival(const struct settling *settling, snug_rival_query query,
+                              const char **name)
+{
+    return snug_find_pending_rival(claimant_of(settling->bind), query, settling->bind->arena, name);
 }
 
 /*
- * kube-scheduler keeps the devices in use as a set. If a device is in two claims for a moment, it
- * counts as free once either has let go of it. So the other pods that are on their way to the node
- * get a moment to clear their claims. The ledger does not depend on that.
+ * Waits for the pending rivals to be placed, and stops if one has got a device of the pod's. A
+ * write to a claim makes schedulers try their pods again, so a rival that outlasts the wait is one
+ * that its scheduler is holding back.
  */
-static void await_other_binds(const struct settling *settling)
+static snug_result give_way_to_rivals(struct settling *settling, snug_rival_query query)
 {
-    const int64_t until = snug_monotonic_ms() + LONGEST_OVERLAP_WAIT_MS;
-    while (may_overlap(settling) && snug_monotonic_ms() < until)
-        snug_sleep_ms(POLL_MS);
+    for (const int64_t began = snug_monotonic_ms();; snug_sleep_ms(RIVAL_POLL_MS)) {
+        const char *rival;
+        SNUG_TRY(find_rival(settling, query, &rival));
+        if (find_overlap(settling) == SNUG_OVERLAP_RIVAL)
+            return stop(settling, NULL, TAKEN);
+        if (rival == NULL || snug_monotonic_ms() - began >= LONGEST_RIVAL_WAIT_MS)
+            return SNUG_OK;
+    }
+}
+
+/* One that has come since the claims were cleared may be in a scheduling cycle right now. */
+static snug_result stop_for_new_rival(struct settling *settling)
+{
+    snug_rival_query query = { 0 };
+    EACH_CLAIM(claim, settling)
+    if (claim->devices != NULL)
+        query.after_version = claim->stored.version;
+    const char *rival;
+    SNUG_TRY(find_rival(settling, query, &rival));
+    if (rival == NULL)
+        return SNUG_OK;
+    return stop(settling, NULL,
+                snug_arena_printf(settling->bind->arena,
+                                  "pod %s, which snugd does not bind, may get the same devices",
+                                  rival));
+}
+
+/* The other pods that are on their way to the node get a moment to clear their claims. */
+static snug_result await_free_devices(struct settling *settling)
+{
+    const int64_t began = snug_monotonic_ms();
+    for (snug_overlap overlap; (overlap = find_overlap(settling)) != SNUG_OVERLAP_NONE;
+         snug_sleep_ms(POLL_MS)) {
+        const int64_t waited = snug_monotonic_ms() - began;
+        if (overlap == SNUG_OVERLAP_POSSIBLE && waited >= LONGEST_ARRIVAL_MS)
+            break;
+        if (waited >= LONGEST_OVERLAP_MS)
+            return stop(settling, NULL, TAKEN);
+    }
+    return stop_for_new_rival(settling);
+}
+
+/* After a write: whether a scheduler that had not seen it yet gave one of its devices away. */
+static bool comes_to_overlap(const struct settling *settling)
+{
+    for (const int64_t began = snug_monotonic_ms();; snug_sleep_ms(POLL_MS)) {
+        const snug_overlap overlap = find_overlap(settling);
+        const int64_t patience = overlap ? LONGEST_ARRIVAL_MS : SCHEDULERS_LAG_MS;
+        if (overlap > SNUG_OVERLAP_POSSIBLE || snug_monotonic_ms() - began >= patience)
+            return overlap > SNUG_OVERLAP_POSSIBLE;
+    }
 }
 
 static snug_result write_claims(struct settling *settling)
@@ -348,14 +415,27 @@ static snug_result write_claims(struct settling *settling)
     return SNUG_OK;
 }
 
-/* An allocation cannot be changed, only cleared and set again. */
+/*
+ * An allocation cannot be changed, only cleared and set again.
+ *
+ * kube-scheduler keeps the devices in use as a set. If a device is in two claims for a moment, it
+ * counts as free once either has let go of it, and is offered again while it is in use. So a write
+ * comes only after the other claims have let go, and is repeated if one turns up after all.
+ */
 static snug_result replace_devices(struct settling *settling)
 {
-    SNUG_TRY(clear_claims(settling));
-    SNUG_TRY(await_watch(settling));
-    await_other_binds(settling);
-    SNUG_TRY(write_claims(settling));
-    return await_watch(settling);
+    for (int writes = 0;; writes++) {
+        SNUG_TRY(clear_claims(settling));
+        if (writes == MOST_WRITES || snug_monotonic_ms() > settling->bind->deadline)
+            return stop(settling, NULL, TAKEN);
+        SNUG_TRY(await_watch(settling));
+        SNUG_TRY(give_way_to_rivals(settling, (snug_rival_query){ 0 }));
+        SNUG_TRY(await_free_devices(settling));
+        SNUG_TRY(write_claims(settling));
+        SNUG_TRY(await_watch(settling));
+        if (!comes_to_overlap(settling))
+            return SNUG_OK;
+    }
 }
 
 /* The watch may be past the versions that were read, and the ledger judges what the watch shows. */
@@ -368,21 +448,62 @@ static snug_result check_booking(struct settling *settling)
     return SNUG_OK;
 }
 
-static snug_result settle(struct settling *settling)
+static snug_result clear_ahead(struct settling *settling)
 {
+    snug_claim_bind *bind = settling->bind;
+    bool changes;
     SNUG_TRY(read_claims(settling));
     SNUG_TRY(await_watch(settling));
     SNUG_TRY(book(settling, false));
-    bool changes;
     SNUG_TRY(plan_changes(settling, &changes));
-    if (changes)
+    if (!changes)
+        return SNUG_OK;
+    SNUG_NEW(bind->arena, bind->cleared, 1);
+    *bind->cleared = (struct snug_claim_changes){ settling->claims, settling->count };
+    SNUG_TRY(clear_claims(settling));
+    return give_way_to_rivals(settling, (snug_rival_query){ 0 });
+}
+
+/* While a rival is pending, the scheduler's devices are replaced only if they will not do. */
+static snug_result decide(struct settling *settling, bool *replaces)
+{
+    const char *rival = NULL;
+    SNUG_TRY(book(settling, false));
+    SNUG_TRY(plan_changes(settling, replaces));
+    if (*replaces)
+        SNUG_TRY(find_rival(settling, (snug_rival_query){ 0 }, &rival));
+    if (rival == NULL)
+        return SNUG_OK;
+    const snug_result kept = book(settling, true);
+    *replaces = settling->bind->assumed.rejection != NULL;
+    if (!*replaces)
+        return kept;
+    settling->bind->problem = settling->bind->assumed.rejection = NULL;
+    return SNUG_OK;
+}
+
+static snug_result settle(struct settling *settling)
+{
+    bool replaces = true;
+    SNUG_TRY(read_claims(settling));
+    SNUG_TRY(await_watch(settling));
+    if (settling->bind->cleared == NULL)
+        SNUG_TRY(decide(settling, &replaces));
+    if (replaces)
         SNUG_TRY(replace_devices(settling));
     SNUG_TRY(book(settling, true));
-    return check_booking(settling);
+    SNUG_TRY(check_booking(settling));
+    return give_way_to_rivals(settling, (snug_rival_query){ .of_other_schedulers = !replaces });
+}
+
+snug_result snug_clear_claims_ahead(snug_claim_bind *bind)
+{
+    const snug_result result = clear_ahead(&(struct settling){ bind, SNUG_ASSIGNMENT_RESERVED });
+    return bind->problem != NULL ? SNUG_OK : result;
 }
 
 snug_result snug_settle_claims(snug_claim_bind *bind)
 {
-    const snug_result result = settle(&(struct settling){ bind });
+    const snug_result result = settle(&(struct settling){ bind, SNUG_ASSIGNMENT_BINDING });
     return bind->problem != NULL ? SNUG_OK : result;
 }

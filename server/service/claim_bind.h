@@ -19,7 +19,8 @@ typedef struct snug_claim_bind {
     snug_term term;
     int64_t deadline;
     const char *node;
-    Snug__K8s__Pod *pod; /* just read from the API server; its BINDING assignment is the caller's */
+    Snug__K8s__Pod *pod; /* just read from the API server; its assignment is the caller's */
+    struct snug_claim_changes *cleared; /* what snug_clear_claims_ahead left to write, or NULL */
 
     snug_assumed assumed; /* as the ledger has it now */
     const char *problem;  /* why the pod must not be bound, or NULL */
@@ -28,7 +29,14 @@ typedef struct snug_claim_bind {
 /* False where the API server has no resource.k8s.io/v1, or snugd may not read it. */
 bool snug_follows_claims(const snug_service *service);
 
-/* It waits for the API server and the watch. */
+/* These two wait for the API server and the watch. */
+
+/*
+ * For a gang's member that is still reserved, before its bind is parked. It finds what would stop
+ * the bind while nothing is committed, and takes the scheduler's devices out of its siblings' way.
+ */
+snug_result snug_clear_claims_ahead(snug_claim_bind *bind);
+
 snug_result snug_settle_claims(snug_claim_bind *bind);
 
 /*

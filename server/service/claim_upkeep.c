@@ -1,6 +1,7 @@
 /* What pending pods with resource claims need between a scheduler's calls. */
 #include "scheduler/model/cluster/objects.h"
 #include "server/service/claim_bind.h"
+#include "server/service/claim_rivals.h"
 #include "server/service/gangs.h"
 #include "server/service/reconcile.h"
 #include "server/service/upkeep.h"
@@ -11,7 +12,6 @@ enum {
     SEARCH_EVERY_MS = 500,
     MOST_REQUESTS_A_SEARCH = 16,
     RENEW_REQUEST_MS = 10000,
-    MOST_SCHEDULERS = 8,
 };
 
 /* Releasing allocations */
@@ -116,24 +116,12 @@ struct search {
     snug_arena arena;
     snug_asked_nodes nodes; /* those with devices */
     int32_t lowest_priority;
-    /* The schedulers that have had snugd bind pods there. */
-    struct caller {
-        snug_symbol scheduler;
-        bool with_claims; /* and not only with extended resources, as under managedResources */
-    } callers[MOST_SCHEDULERS];
+    snug_known_schedulers schedulers;
 };
 
 static void release(struct search *search)
 {
     snug_arena_release(&search->arena);
-}
-
-static struct caller *find_caller(struct search *search, snug_symbol scheduler)
-{
-    for (struct caller *each = search->callers; each < search->callers + MOST_SCHEDULERS; each++)
-        if (each->scheduler == NULL || each->scheduler == scheduler)
-            return each;
-    return NULL;
 }
 
 static snug_result survey_node(struct search *search, const snug_node *node)
@@ -142,15 +130,10 @@ static snug_result survey_node(struct search *search, const snug_node *node)
               (char *)node->machine->name->text);
     for (size_t i = 0; i < node->assignments.count; i++) {
         const snug_assignment *holder = node->assignments.items[i];
-        if (holder->grants == NULL)
-            continue;
-        if (holder->pod->priority < search->lowest_priority)
+        if (holder->grants != NULL && holder->pod->priority < search->lowest_priority)
             search->lowest_priority = holder->pod->priority;
-        struct caller *caller = holder->stated ? find_caller(search, holder->pod->scheduler) : NULL;
-        if (caller != NULL)
-            *caller = (struct caller){ holder->pod->scheduler,
-                                       caller->with_claims || holder->pod->uses_dra };
     }
+    snug_learn_schedulers(&search->schedulers, node);
     return SNUG_OK;
 }
 
@@ -158,10 +141,8 @@ static snug_result survey_node(struct search *search, const snug_node *node)
 static bool is_snugs_to_place(struct search *search, const snug_pod *pod)
 {
     const char *known = search->service->scheduler_name;
-    if (known != NULL && snug_equal(pod->scheduler->text, known))
-        return true;
-    const struct caller *caller = find_caller(search, pod->scheduler);
-    return caller != NULL && caller->scheduler != NULL && (caller->with_claims || !pod->uses_dra);
+    return (known != NULL && snug_equal(pod->scheduler->text, known)) ||
+           snug_is_sent_to_snugd(&search->schedulers, pod);
 }
 
 static bool may_preempt(struct search *search, const snug_record *record)

@@ -24,6 +24,11 @@ from harness.objects import gpus_of, pod
 from harness.support import ROOT, snug_program, wait_for
 
 MODES = ["extender", pytest.param("plugin", marks=pytest.mark.go)]
+CONFIGS = {
+    "extender": "dra-scheduler-config.yaml",
+    "plugin": "plugin-config.yaml",
+    "plain": "scheduler-config.yaml",
+}
 ASKS = [(1, ""), (1, ""), (2, "nvlink"), (2, "nvlink"), (4, "")]
 CLIQUE = "nvidia.com/gpu.clique"
 
@@ -50,14 +55,14 @@ def api(cluster):
 def start(cluster, snugd):
     """Starts snugd and a scheduler from the files in deploy/, with short back-offs."""
 
-    def run(mode="extender"):
-        daemon = snugd("--config", ROOT / "deploy/snugd.yaml", "--kubeconfig", cluster.kubeconfig)
-        name = "dra-scheduler-config.yaml" if mode == "extender" else "plugin-config.yaml"
-        config = yaml.safe_load((ROOT / "deploy" / name).read_text())
+    def run(mode="extender", *flags):
+        shipped = ROOT / "deploy/snugd.yaml"
+        daemon = snugd("--config", shipped, "--kubeconfig", cluster.kubeconfig, *flags)
+        config = yaml.safe_load((ROOT / "deploy" / CONFIGS[mode]).read_text())
         config |= {"leaderElection": {"leaderElect": False}, "podMaxBackoffSeconds": 1}
         (profile,) = config["profiles"]
         profile["schedulerName"] = "default-scheduler"
-        if mode == "extender":
+        if mode != "plugin":
             config["extenders"][0]["urlPrefix"] = f"http://{daemon.http_address}"
         else:
             profile["pluginConfig"][0]["args"]["address"] = daemon.grpc_address
@@ -128,6 +133,26 @@ def test_a_burst_of_claims_and_extended_resources(api, start, mode):
     settle(api, nodes, asks)
 
 
+@pytest.mark.parametrize("mode", ["plain", "extender"])
+def test_a_burst_in_which_the_claims_bypass_snugd(cluster, api, start, mode):
+    """Under managedResources, and under a default scheduler beside snug's."""
+    rng, nodes = random.Random(2), ["n0", "n1", "n2"]
+    create_all(api, itertools.chain(*map(dra_node, nodes)))
+    start(mode)
+    spec = {"schedulerName": "stock"} if mode == "extender" else {}
+    if spec:
+        cluster.start_scheduler({"profiles": [spec], "podMaxBackoffSeconds": 1})
+    asks = {f"p{i}": rng.choice([(1, ""), (2, "nvlink")]) for i in range(18)}
+    create_all(
+        api,
+        (
+            pod(name, count, require) if require else claimant(name, "gpus-1", spec=spec)
+            for name, (count, require) in asks.items()
+        ),
+    )
+    settle(api, nodes, asks)
+
+
 def test_a_burst_while_snugd_crashes(api, start):
     nodes, asks = burst(api, extended_share=0)
     daemon = start()
@@ -162,8 +187,8 @@ def test_a_claim_preempts_the_cheapest_linked_pair(api, start, mode):
     assert sorted(gpu for gpu, value in holders.items() if f"p{value}" not in left) == cheapest
 
 
-def member(rank, size, spec=None):
-    made = claimant(f"m{rank}", "gpus-8", "channel", spec=spec)
+def member(rank, size, spec=None, templates=("gpus-8", "channel"), require=""):
+    made = claimant(f"m{rank}", *templates, require=require, spec=spec)
     gang = {"gang": "job", "gang-size": str(size), "within": CLIQUE}
     made["metadata"]["annotations"] |= {f"snug.scheduler/{k}": v for k, v in gang.items()}
     return made
@@ -179,6 +204,43 @@ def test_a_gang_with_a_channel_is_placed_in_one_clique(api, start, mode):
     held = wait_for(lambda: len(found := holdings(api)) == 3 and found, "the gang", 60, 0.1)
     assert {holding.node for holding in held.values()} == {"b0", "b1", "b2"}
     assert all("channel-0" in each.devices and len(each.devices) == 9 for each in held.values())
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_failed_attempt_does_not_pin_a_gang_to_its_clique(api, start, mode):
+    def clique(name):
+        return itertools.chain(*(dra_node(f"{name}{i}", labels={CLIQUE: name}) for i in range(3)))
+
+    def allocated():
+        return [each for each in api.get(claims.CLAIMS)["items"] if claims.devices_of(each)]
+
+    create_all(api, clique("a"))
+    create_all(api, (member(rank, 3) for rank in range(2)))
+    # The scheduler takes no notice of it until its claim exists, so the others wait in vain.
+    late = member(2, 3, templates=("gpus-8", "=late"))
+    wanted = {"devices": {"requests": [request(DOMAIN_DRIVER)]}}
+    claim = claims.resource("ResourceClaim", "late", wanted)
+    api.create(late)
+    daemon = start(mode, "--gang-timeout", "3")
+    wait_for(lambda: daemon.records("gang plan failed"), "an attempt to fail", 60, 0.1)
+    for name in ("a0", "a1", "a2"):
+        api.patch(f"/api/v1/nodes/{name}", {"spec": {"unschedulable": True}})
+    wait_for(lambda: not allocated(), "the claims to be cleared", 60, 0.1)
+    create_all(api, [*clique("b"), claim])
+    held = wait_for(lambda: len(found := holdings(api)) == 3 and found, "the gang", 60, 0.1)
+    assert {holding.node for holding in held.values()} == {"b0", "b1", "b2"}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_scheduler_knows_the_devices_of_a_gang_on_one_node(api, start, mode):
+    """It forgets a device that has been in two claims, and would offer it to the last pod."""
+    create_all(api, dra_node("n", labels={CLIQUE: "a"}))
+    create_all(api, (member(rank, 3, None, ["gpus-2"], "nvlink") for rank in range(3)))
+    start(mode)
+    wait_for(lambda: len(holdings(api)) == 3, "the gang", 60, 0.1)
+    beyond = f"device.attributes['{GPU_DRIVER}'].type.split('p').size() == 2"
+    api.create(template("unchecked", request(GPU_DRIVER, 2, beyond)))
+    assert place(api, claimant("last", "unchecked")).gpus() in PAIRS
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -1,15 +1,26 @@
 """Binds of resource claims that go wrong. The tests allocate claims as kube-scheduler would."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import claims
-from harness.claims import CLAIMS, GPU_DRIVER, PAIRS, claimant, dra_node, holdings, request
+from harness.claims import (
+    CLAIMS,
+    GPU_DRIVER,
+    PAIRS,
+    SHUFFLED,
+    claimant,
+    dra_node,
+    holdings,
+    request,
+)
 from harness.proxy import is_binding
 from harness.support import wait_for
 
 UNLINKED, LINKED = ["gpu-0", "gpu-1"], ["gpu-0", "gpu-2"]
+ELSEWHERE = {"schedulerName": "another"}
 CONFIG = [{"source": "FromClaim", "opaque": {"driver": GPU_DRIVER, "parameters": {"share": 0.5}}}]
 
 
@@ -28,13 +39,13 @@ def api(cluster):
     return cluster.api
 
 
-def pending(api, name, require="nvlink", expression="", annotations=None):
+def pending(api, name, require="nvlink", expression="", annotations=None, spec=None):
     """A pod, and a claim of the same name for two GPUs."""
-    spec = {"devices": {"requests": [request(GPU_DRIVER, 2, expression)]}}
-    claim = claims.resource("ResourceClaim", name, spec)
+    wanted = {"devices": {"requests": [request(GPU_DRIVER, 2, expression)]}}
+    claim = claims.resource("ResourceClaim", name, wanted)
     claim["metadata"]["finalizers"] = ["resource.kubernetes.io/delete-protection"]
     api.create(claim)
-    made = claimant(name, f"={name}", require=require)
+    made = claimant(name, f"={name}", require=require, spec=spec)
     made["metadata"]["annotations"] |= annotations or {}
     return api.create(made)
 
@@ -144,13 +155,104 @@ def test_a_pod_that_fits_nowhere_does_not_keep_devices_from_others(api, daemon):
     unreserve(api, "p")
 
 
-def test_a_failed_attempt_does_not_pin_a_gangs_member(api, daemon):
+def rival(api, daemon, name="rival", **spec):
+    """A pod whose scheduler does not call snugd."""
+    made = pending(api, name, "", spec=ELSEWHERE | spec)
+    wait_for(lambda: daemon.knows_pod(name), "snugd to see the rival")
+    return made
+
+
+def test_beside_a_rival_only_a_demand_has_a_claim_rewritten(api, proxy, daemon):
+    rival(api, daemon, "far", nodeSelector={"pool": "another"})
+    assert not bind(api, daemon, pending(api, "first", ""), ["gpu-3", "gpu-7"])
+    assert holdings(api)["first"].gpus() in PAIRS
+
+    rival(api, daemon)
+    unlinked = [f"gpu-{SHUFFLED.index(pair[0])}" for pair in PAIRS[2:]]
+    assert not bind(api, daemon, pending(api, "easy", ""), unlinked)
+    assert devices(api, "easy") == unlinked
+    api.delete_pod("first")
+    api.patch(f"{CLAIMS}/first/status", {"status": {"reservedFor": None, "allocation": None}})
+    # Its scheduler never places the rival, which must not hold the pod up for good.
+    assert not bind(api, daemon, pending(api, "demanding"), ["gpu-0", "gpu-7"])
+    assert holdings(api)["demanding"].gpus() in PAIRS
+
+
+def test_no_devices_are_written_while_a_new_rival_is_being_scheduled(api, proxy, daemon):
+    gate = proxy.hold_reply(is_clear)
+    with ThreadPoolExecutor(1) as pool:
+        binding = pool.submit(bind, api, daemon, pending(api, "p"), UNLINKED)
+        gate.wait_until_reached()
+        rival(api, daemon)
+        gate.open()
+        assert "default/rival" in binding.result()
+    assert not proxy.seen(is_write)
+
+
+def test_a_rival_that_comes_during_the_write_keeps_its_devices(api, proxy, daemon):
+    gate = proxy.hold(is_write)
+    with ThreadPoolExecutor(1) as pool:
+        binding = pool.submit(bind, api, daemon, pending(api, "p"), UNLINKED)
+        gate.wait_until_reached()
+        (write,) = proxy.seen(is_write)
+        results = claims.devices_of(json.loads(write.body))
+        allocate(api, rival(api, daemon), [each["device"] for each in results])
+        gate.open()
+        assert "another claim" in binding.result()
+    assert not devices(api, "p") and not holdings(api)
+
+
+def test_a_device_that_two_schedulers_chose_is_left_to_the_rival(api, proxy, daemon):
+    other, gate = rival(api, daemon), proxy.hold_reply(lambda call: call.path == f"{CLAIMS}/p")
+    with ThreadPoolExecutor(1) as pool:
+        binding = pool.submit(bind, api, daemon, pending(api, "p"), LINKED)
+        gate.wait_until_reached()
+        allocate(api, other, LINKED)
+        gate.open()
+        assert binding.result() and not holdings(api)
+
+
+def plan_gang(api, daemon):
     gang = {"snug.scheduler/gang": "job", "snug.scheduler/gang-size": "2"}
     members = [pending(api, name, annotations=gang) for name in ("m0", "m1")]
     wait_for(lambda: [daemon.fits(each, ["n"]) for each in members] == [{"n"}] * 2, "a plan")
+    return members
+
+
+def test_a_failed_attempt_does_not_pin_a_gangs_member(api, daemon):
+    members = plan_gang(api, daemon)
     allocate(api, members[0], UNLINKED)
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(daemon.bind, members[0], "n")
         api.delete_pod("m1")
         assert waiting.result()["Error"]
     unreserve(api, "m0")
+
+
+@pytest.mark.parametrize("match", [is_clear, is_write])
+def test_a_gang_is_bound_whole_after_a_write_to_a_claim_has_failed(api, proxy, daemon, match):
+    members = plan_gang(api, daemon)
+    # Each has one device of the pair that the other is to get.
+    given = {"m0": UNLINKED, "m1": ["gpu-2", "gpu-4"]}
+    fault = proxy.refuse(lambda call: match(call) and "/m1/" in call.path, 403)
+    bound_at_failure = []
+
+    def schedule(member):
+        name = member["metadata"]["name"]
+
+        def attempt():
+            if not daemon.fits(member, ["n"]):
+                return False
+            free = [f"gpu-{n}" for n in range(8) if f"gpu-{n}" not in devices(api, "m0")]
+            error = bind(api, daemon, member, given.pop(name, free[-2:]))
+            if error:
+                bound_at_failure.extend(holdings(api))
+                unreserve(api, name)
+            return not error
+
+        wait_for(attempt, f"{name} to be bound", 60, 0.1)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(schedule, members))
+    assert fault.hits and [each.gpus() in PAIRS for each in holdings(api).values()] == [True] * 2
+    assert match is is_write or not bound_at_failure

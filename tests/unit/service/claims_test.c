@@ -48,6 +48,37 @@ Test(service_claims, a_device_of_a_bound_pod_is_replaced)
     EXPECT_TEXT(bind_with(add_claimant((fake_pod){ "q", 2 }), "01"), "2,3");
 }
 
+static fake_claim *other;
+
+static void let_go(void)
+{
+    allocate(other, "");
+}
+
+static void overlap_for_a_moment(void)
+{
+    allocate(other, "13");
+    before("clear p", let_go);
+}
+
+/* Otherwise kube-scheduler would count device 1 as free from then on. */
+Test(service_claims, a_write_is_repeated_after_another_claim_has_let_go_of_its_device)
+{
+    other = add_claimant((fake_pod){ "q", 2 });
+    before("allocate p", overlap_for_a_moment);
+    EXPECT_TEXT(bind_with(claim, "02"), "0,1");
+    EXPECT_TEXT(take_calls(), REPLACING ", clear p, allocate p, bind p");
+}
+
+Test(service_claims, a_device_that_another_claim_names_is_not_written)
+{
+    other = add_claimant((fake_pod){ "q", 2 });
+    cr_assert(passes(other->pod, "n") && passes(claim->pod, "n"));
+    allocate(other, "13");
+    cr_assert_not_null(strstr(bind_with(claim, "02"), "another claim has been allocated"));
+    EXPECT_TEXT(take_calls(), "get p, get-claim p, clear p");
+}
+
 Test(service_claims, an_allocation_that_a_person_wrote_is_judged_and_never_touched)
 {
     claim->lacks_finalizer = true;
