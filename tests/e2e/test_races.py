@@ -14,9 +14,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 
+from harness import claims
 from harness.audit import metric, taken_gpus
+from harness.claims import GPU_DRIVER, claimant, dra_node, holdings
 from harness.controlplane import SHIPPED_SCHEDULER_CONFIG
+from harness.gangs import GANG, SIZE
 from harness.machines import BRIDGED_PAIRS_8, NVSWITCH_8
 from harness.objects import TOPOLOGY, holder, node, pod, write_cluster
 from harness.pki import Authority, Secret
@@ -172,6 +176,48 @@ def test_every_call_at_once(cluster, snugd, tmp_path):
     writers = [by_kube_scheduler, by_grpc, by_http, by_eviction, churn(cluster)]
     run_together(readers(daemon) + writers)
     assert metric(daemon, 'snug_binds_total{result="bound"}') >= 3 * ROUNDS
+
+
+def test_claims_and_gangs_at_once(cluster, snugd):
+    api, spec = cluster.api, {"schedulerName": "snug"}
+    pair = claims.template("pair", claims.request(GPU_DRIVER, 2))
+    for each in (*claims.classes(), pair, *dra_node("d0"), *dra_node("d1")):
+        api.create(each)
+    cluster.start_controller_manager(["resourceclaim-controller", "garbagecollector"])
+    daemon = snugd("--config", ROOT / "deploy" / "snugd.yaml", "--kubeconfig", cluster.kubeconfig)
+    config = yaml.safe_load((ROOT / "deploy" / "dra-scheduler-config.yaml").read_text())
+    config["extenders"][0]["urlPrefix"] = f"http://{daemon.http_address}"
+    cluster.start_scheduler(config | {"leaderElection": {"leaderElect": False}})
+
+    def job(name, size):
+        def chore(number):
+            names = [f"{name}{number}-{rank}" for rank in range(size)]
+            for each in names:
+                made = claimant(each, "pair", require="nvlink", spec=spec)
+                made["metadata"]["annotations"] |= {GANG: names[0], SIZE: str(size)}
+                api.create(made)
+            wait_for(lambda: holdings(api).keys() >= set(names), f"{names} to be bound", 60, 0.1)
+            for each in names:
+                api.delete_pod(each)
+
+        return chore
+
+    def answers(_):
+        asked = json.dumps(claimant("asked", "pair", require="nvlink"))
+        assert daemon.post("/v1/explain", {"manifest": asked})["pods"]
+        daemon.post("/v1/nodes", {})
+        metric(daemon, "snug_gpus_free")
+
+    def slices(_):
+        passing, *published = dra_node("passing")
+        passing["spec"] = {"unschedulable": True}
+        for each in (passing, *published):
+            api.create(each)
+        for each in published:
+            api.delete(f"/apis/resource.k8s.io/v1/resourceslices/{each['metadata']['name']}")
+        api.delete_node("passing")
+
+    run_together([job("lone", 1), job("gang", 2), answers, slices])
 
 
 def test_the_lease_changes_hands_under_calls(cluster, replicas):
