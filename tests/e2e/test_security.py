@@ -20,7 +20,10 @@ from harness.pki import Authority
 from harness.support import HOST, ROOT, wait_for
 
 PODS = "/api/v1/namespaces/default/pods"
-RESERVED = [GPUS, *(f"snug.scheduler/{key}" for key in ("hold", "fence", "gang-plan", "gang-commit"))]
+RESERVED = [
+    GPUS,
+    *(f"snug.scheduler/{key}" for key in ("hold", "fence", "gang-plan", "gang-commit")),
+]
 EVERYTHING_IN_CORE = [{"apiGroups": [""], "resources": ["*"], "verbs": ["*"]}]
 HOSTILE = 'a"} 1\n{"msg":"forged"}\x1b[2J\x9b\u202e%s%n\\'
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e]")
