@@ -26,7 +26,12 @@ static void check_printing(const snug_topology *topology)
     snug_topology_format(&printout, topology, numa_nodes);
     snug_topology again;
     HOLDS(snug_topology_parse(snug_text_bytes(&printout), &again, &(snug_error){ 0 }) == SNUG_OK);
-    HOLDS(memcmp(&again, topology, sizeof again) == 0);
+    /* This printout has no NICs. */
+    snug_topology expected = { .count = topology->count, .vendor = topology->vendor };
+    memcpy(expected.link, topology->link, sizeof expected.link);
+    memcpy(expected.numa_peers, topology->numa_peers, sizeof expected.numa_peers);
+    snug_topology_finish(&expected);
+    HOLDS(memcmp(&again, &expected, sizeof again) == 0);
 }
 
 static void check_choices(const snug_topology *topology, snug_demand demand)
