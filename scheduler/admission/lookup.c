@@ -1,5 +1,6 @@
 /* The cluster's objects as they would be once the shipped ones were applied. */
 #include "scheduler/admission/steps.h"
+#include "scheduler/model/node/node.h"
 
 const void *snug_admission_find(const snug_admission *admission, snug_kind kind,
                                 const char *namespace_name, const char *name)
@@ -34,4 +35,15 @@ bool snug_admission_has_listed(const snug_admission *admission, snug_kind kind)
 {
     /* An empty list proves nothing: snug may lack the right to read it. */
     return admission->cluster->listing[kind] > 0 && admission->cluster->tables[kind].first != NULL;
+}
+
+/* No kubelet is newer than its API server, and files have nothing else that tells. */
+bool snug_admission_is_since(const snug_admission *admission, unsigned minor)
+{
+    for (size_t id = 0; id < admission->cluster->node_count; id++) {
+        const snug_node *node = admission->cluster->nodes[id];
+        if (node != NULL && node->machine != NULL && node->machine->kubelet.minor >= minor)
+            return true;
+    }
+    return false;
 }

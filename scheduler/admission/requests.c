@@ -2,7 +2,6 @@
 #include "scheduler/admission/containers.h"
 #include "scheduler/admission/edit.h"
 #include "scheduler/admission/steps.h"
-#include "scheduler/model/node/node.h"
 
 static snug_result requests_from_limits(snug_arena *arena, Snug__K8s__ResourceRequirements *of)
 {
@@ -43,23 +42,12 @@ static snug_result huge_pages_from_containers(snug_arena *arena, Snug__K8s__PodS
     return SNUG_OK;
 }
 
-/* No kubelet is newer than its API server, and files have nothing else that tells. */
-static bool is_1_37(const snug_cluster *cluster)
-{
-    for (size_t id = 0; id < cluster->node_count; id++) {
-        const snug_node *node = cluster->nodes[id];
-        if (node != NULL && node->machine != NULL && node->machine->kubelet.minor >= 37)
-            return true;
-    }
-    return false;
-}
-
 /* Kubernetes 1.37 does this after admission, where earlier releases do it before. */
 static snug_result default_pod_level(const snug_admission *admission, Snug__K8s__PodSpec *spec,
                                      bool is_after_admission)
 {
     if (spec->resources == NULL || spec->resources->n_limits + spec->resources->n_requests == 0 ||
-        is_1_37(admission->cluster) != is_after_admission)
+        snug_admission_is_since(admission, 37) != is_after_admission)
         return SNUG_OK;
     SNUG_TRY(huge_pages_from_containers(admission->arena, spec));
     if (spec->resources->n_limits > 0 || is_after_admission)

@@ -27,6 +27,9 @@ snug_result snug_admission_list(const snug_admission *admission, snug_kind kind,
 /* Whether the objects of that kind came from an API server, so that none can have been left out. */
 bool snug_admission_has_listed(const snug_admission *admission, snug_kind kind);
 
+/* Whether the API server is known to be of Kubernetes 1.`minor` or later. */
+bool snug_admission_is_since(const snug_admission *admission, unsigned minor);
+
 /* Adds a RuntimeClass's or a profile's node selector and tolerations; `scheduling` may be NULL. */
 snug_result snug_admission_confine(const snug_admission *admission, Snug__K8s__PodSpec *spec,
                                    const Snug__K8s__Scheduling *scheduling, const char *kind,

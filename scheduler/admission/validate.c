@@ -494,12 +494,25 @@ static snug_result check_constraint(Snug__K8s__TopologySpreadConstraint *const *
     return SNUG_OK;
 }
 
-snug_result snug_admit_valid_spec(const snug_admission *admission SNUG_UNUSED, Snug__K8s__Pod *pod,
+/* Before Kubernetes 1.35, the API server drops any but a sidecar's without a word. */
+static snug_result check_restart_policy(const snug_admission *admission, const char *policy,
+                                        snug_error *error)
+{
+    if (!snug_is_empty(policy) && snug_admission_is_since(admission, 35))
+        SNUG_TRY_AT(snug_check_word(policy, SNUG_WORDS("Always", "Never", "OnFailure"), error),
+                    error, "restartPolicy");
+    return SNUG_OK;
+}
+
+snug_result snug_admit_valid_spec(const snug_admission *admission, Snug__K8s__Pod *pod,
                                   snug_error *error)
 {
     const Snug__K8s__PodSpec *spec = pod->spec;
-    for (size_t i = 0; i < snug_container_count(spec); i++)
+    for (size_t i = 0; i < snug_container_count(spec); i++) {
+        const char *policy = snug_container_at(spec, i)->restartpolicy;
         SNUG_TRY(snug_in_container(check_container(spec, i, error), spec, i, error));
+        SNUG_TRY(snug_in_container(check_restart_policy(admission, policy, error), spec, i, error));
+    }
     SNUG_TRY(check_resources(spec, error));
     SNUG_TRY(check_names(spec, error));
     SNUG_TRY_AT(snug_check_labels(spec->nodeselector, spec->n_nodeselector, error), error,

@@ -242,6 +242,17 @@ def test_fits_are_kube_schedulers(cluster, seed):
     assert len({tuple(nodes) for nodes in fits.values()}) > 20, "the probes are too much alike"
 
 
+def current_node(cluster, name, **fields):
+    """A node whose kubelet is of the API server's release."""
+    made = node(name, **fields)
+    made["status"]["nodeInfo"] = {"kubeletVersion": f"v1.{minor_of(cluster)}.0"}
+    return made
+
+
+def minor_of(cluster):
+    return int(cluster.api.get("/version")["minor"])
+
+
 def test_what_differs_between_releases_is_the_clusters_own(cluster):
     def asking(name, cpu):
         return {"name": name, "image": "none", "resources": {"requests": {"cpu": cpu}}}
@@ -250,7 +261,6 @@ def test_what_differs_between_releases_is_the_clusters_own(cluster):
         held = {"resources": {"requests": {"cpu": cpu}}}
         return held | {"allocatedResources": {"cpu": allocated or cpu}}
 
-    minor = int(cluster.api.get("/version")["minor"])
     two = {"containers": [asking("a", "1"), asking("b", "3")]}
     whole = {"containers": [asking("a", "1")], "resources": {"requests": {"cpu": "2"}}}
     swapped = [{"name": "a", **holding("3")}, {"name": "b", **holding("1")}]
@@ -266,8 +276,7 @@ def test_what_differs_between_releases_is_the_clusters_own(cluster):
     for obj in World(0).classes():
         cluster.api.create(obj)
     for index, (spec, status) in enumerate(residents):
-        machine = node(f"n{index}", allocatable={"cpu": "8"})
-        machine["status"]["nodeInfo"] = {"kubeletVersion": f"v1.{minor}.0"}
+        machine = current_node(cluster, f"n{index}", allocatable={"cpu": "8"})
         machine["status"]["declaredFeatures"] = ["RestartAllContainersOnContainerExits"][:index]
         cluster.api.create(machine)
         spec = {**spec, "nodeName": f"n{index}", "priorityClassName": "bound"}
@@ -276,7 +285,7 @@ def test_what_differs_between_releases_is_the_clusters_own(cluster):
     specs = [{"containers": [asking("a", str(cpu))]} for cpu in range(1, 9)]
     idle = {"name": "a", "image": "none"}
     specs.append({"containers": [idle], "resources": {"limits": {"cpu": "7"}}})
-    if minor >= 36:
+    if minor_of(cluster) >= 36:
         rule = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [1]}}
         restarts = {**idle, "restartPolicy": "Never", "restartPolicyRules": [rule]}
         specs.append({"containers": [restarts], "resources": {"requests": {"cpu": "3"}}})
@@ -301,12 +310,13 @@ def test_refusals_are_the_api_servers(cluster, tmp_path):
         if obj["kind"] != "Namespace":
             cluster.api.create(obj)
 
-    nodes = write_cluster(tmp_path / "nodes.yaml", node("n0"))
+    nodes = write_cluster(tmp_path / "nodes.yaml", current_node(cluster, "n0"))
     files = ("--cluster", ADMISSION / "cluster.yaml", "--cluster", nodes)
     disagreements = {}
     for row in yaml.safe_load((ADMISSION / "pods.yaml").read_text())["pods"]:
         pod = completed(row)
         theirs, ours = objection(cluster, pod), explain([pod], *files)
-        if not ("at" in row) == (theirs is not None) == (ours.returncode == 2):
+        is_bad = "at" in row or ("refusedSince" in row and minor_of(cluster) >= row["refusedSince"])
+        if not is_bad == (theirs is not None) == (ours.returncode == 2):
             disagreements[row["name"]] = (theirs, ours.stderr)
     assert disagreements == {}

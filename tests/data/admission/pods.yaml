@@ -36,6 +36,7 @@ pods:
   at: "spec.initContainers[0].name"
 - name: lower-case sidecar
   spec: {initContainers: [{name: a, restartPolicy: always}]}
+  refusedSince: 35 # Kubernetes 1.35
 - name: port 0
   spec: {containers: [{name: main, ports: [{hostPort: 80}]}]}
   at: "spec.containers[0].ports[0].containerPort"
