@@ -37,7 +37,7 @@ snugd:
 
 scheduler:
   # extender: the stock kube-scheduler, which calls snugd over HTTP.
-  # plugin: snug-scheduler, which is kube-scheduler 1.34 with snug built in.
+  # plugin: snug-scheduler, which is kube-scheduler with snug built in, for 1.34 to 1.38.
   mode: extender
   replicas: 2
   # The stock kube-scheduler.

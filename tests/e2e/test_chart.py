@@ -131,12 +131,25 @@ def test_images():
 
 @pytest.mark.parametrize(
     ("kube", "tag", "probe"),
-    [("1.30.3", "v1.30.3", "/healthz"), ("1.31", "v1.31.0", "/readyz")],
+    [
+        ("1.30.3", "v1.30.3", "/healthz"),
+        ("1.30.101", "v1.30.14", "/healthz"),  # AKS's long-term support
+        ("1.31", "v1.31.0", "/readyz"),
+    ],
 )
 def test_the_scheduler_suits_the_clusters_version(kube, tag, probe):
     scheduler = container(render({}, kube=kube), "scheduler")
     assert scheduler["image"].endswith(f":{tag}")
     assert scheduler["readinessProbe"]["httpGet"]["path"] == probe
+
+
+def test_the_plugin_is_the_build_for_the_clusters_version():
+    values = nested(scheduler__mode="plugin")
+    for kube, suffix in {"1.34.3": "", "1.36.1-gke.1": "-1.36", "1.38.0": "-1.37"}.items():
+        command = container(render(values, kube=kube), "scheduler")["command"]
+        assert command == [f"snug-scheduler{suffix}"]
+    with pytest.raises(HelmError, match="1.38 at most"):
+        render(values, kube="1.39.0-eks-1")
 
 
 def test_aks_is_told_to_leave_the_webhook_alone():
