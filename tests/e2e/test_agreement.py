@@ -268,16 +268,20 @@ def test_what_differs_between_releases_is_the_clusters_own(cluster):
     residents = [
         (two, {"containerStatuses": swapped}),
         (two, {"containerStatuses": swapped[1:], "conditions": infeasible}),
-        (two, holding("4", "5")),
-        (whole, holding("6", "2")),
-        (whole, holding("1") | {"conditions": infeasible}),
     ]
+    if minor_of(cluster) >= 36:
+        residents += [
+            (two, holding("4", "5")),
+            (whole, holding("6", "2")),
+            (whole, holding("1") | {"conditions": infeasible}),
+        ]
     cluster.ensure_namespace("ranged")
     for obj in World(0).classes():
         cluster.api.create(obj)
     for index, (spec, status) in enumerate(residents):
         machine = current_node(cluster, f"n{index}", allocatable={"cpu": "8"})
-        machine["status"]["declaredFeatures"] = ["RestartAllContainersOnContainerExits"][:index]
+        if index > 0 and minor_of(cluster) >= 36:
+            machine["status"]["declaredFeatures"] = ["RestartAllContainersOnContainerExits"]
         cluster.api.create(machine)
         spec = {**spec, "nodeName": f"n{index}", "priorityClassName": "bound"}
         cluster.api.create(make("v1", "Pod", f"bound-{index}", "default", spec=spec, status=status))
