@@ -10,7 +10,7 @@ import json
 import pytest
 
 from harness.objects import GPU, node
-from test_agreement import World, explain, make, scheduler_fits
+from test_agreement import World, explain, make, minor_of, scheduler_fits
 
 API = "resource.k8s.io/v1"
 GPUS, NICS, ROOT = "gpu.nvidia.com", "dra.net", "resource.kubernetes.io/pcieRoot"
@@ -66,8 +66,9 @@ def claim(name, requests, constraints=(), **fields):
 
 
 class DeviceWorld(World):
-    def __init__(self, seed):
+    def __init__(self, seed, minor):
         super().__init__(seed)
+        self.minor = minor
         self.held = []  # the names of the claims that are allocated
 
     def device(self, name, **attributes):
@@ -125,8 +126,8 @@ class DeviceWorld(World):
             return
         yield node(host)
 
-        def resource_slice(name, driver, generation, **spec):
-            pool = {"name": host, "generation": generation, "resourceSliceCount": 1}
+        def resource_slice(name, driver, generation, count=1, **spec):
+            pool = {"name": host, "generation": generation, "resourceSliceCount": count}
             spec |= {"driver": driver, "nodeName": host, "pool": pool}
             return make(API, "ResourceSlice", f"{host}-{name}", spec=spec)
 
@@ -135,9 +136,12 @@ class DeviceWorld(World):
         nics = [[self.device(f"nic-{i}")] for i in range(self.pick(0, 1, 3))]
         counters = {half: {"value": "1"} for half in ("low", "high")}
         sets = [{"name": f"set-{i}", "counters": counters} for i in range(split)]
-        yield resource_slice(
-            "gpus", GPUS, 2, devices=[*itertools.chain(*gpus)], sharedCounters=sets
-        )
+        devices = [*itertools.chain(*gpus)]
+        if sets and self.minor >= 35:  # where counters need a slice of their own
+            yield resource_slice("gpus", GPUS, 2, 2, devices=devices)
+            yield resource_slice("counters", GPUS, 2, 2, sharedCounters=sets)
+        else:
+            yield resource_slice("gpus", GPUS, 2, devices=devices, sharedCounters=sets or None)
         yield resource_slice("nics", NICS, 2, devices=[*itertools.chain(*nics)])
         yield resource_slice("outdated", NICS, 1, devices=[self.device("gone")])
         for driver, groups in ((GPUS, gpus), (NICS, nics)):
@@ -191,7 +195,7 @@ class DeviceWorld(World):
 @pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.usefixtures("gates_opened")
 def test_fits_are_those_of_kube_schedulers_allocator(cluster, seed):
-    world = DeviceWorld(seed)
+    world = DeviceWorld(seed, minor_of(cluster))
     for obj in [*classes(), *itertools.chain(*map(world.machine, range(NODES)))]:
         cluster.api.create(obj)
     probes = [world.probe(index) for index in range(PROBES)]
