@@ -30,6 +30,7 @@ def test_the_ghz_configs_are_answered_and_change_nothing():
         "preempt": "needsNoVictim",
         "bind": "error",
         "plan": "newNodes",
+        "gang": "gangs",
         "defrag": "freeNodes",
     }
     assert {path.stem for path in (load.FOLDER / "ghz").iterdir()} == set(answers)
