@@ -339,21 +339,40 @@ static snug_result find_rival(const struct settling *settling, snug_rival_query 
     return snug_find_pending_rival(claimant_of(settling->bind), query, settling->bind->arena, name);
 }
 
-/*
- * Waits for the pending rivals to be placed, and stops if one has got a device of the pod's. A
- * write to a claim makes schedulers try their pods again, so a rival that outlasts the wait is one
- * that its scheduler is holding back.
- */
-static snug_result give_way_to_rivals(struct settling *settling, snug_rival_query query)
+/* Waits a while for pending rivals to be placed, and stops if one gets a device of the pod. */
+static snug_result await_rivals(struct settling *settling, snug_rival_query query,
+                                const char **left)
 {
     for (const int64_t began = snug_monotonic_ms();; snug_sleep_ms(RIVAL_POLL_MS)) {
-        const char *rival;
-        SNUG_TRY(find_rival(settling, query, &rival));
+        SNUG_TRY(find_rival(settling, query, left));
         if (find_overlap(settling) == SNUG_OVERLAP_RIVAL)
             return stop(settling, NULL, TAKEN);
-        if (rival == NULL || snug_monotonic_ms() - began >= LONGEST_RIVAL_WAIT_MS)
+        if (*left == NULL || snug_monotonic_ms() - began >= LONGEST_RIVAL_WAIT_MS)
             return SNUG_OK;
     }
+}
+
+static snug_result stop_for_rival(struct settling *settling, const char *rival)
+{
+    if (rival == NULL)
+        return SNUG_OK;
+    return stop(settling, NULL,
+                snug_arena_printf(settling->bind->arena,
+                                  "pod %s, which snugd does not bind, may get the same devices",
+                                  rival));
+}
+
+/*
+ * Before a write. A rival that outlasts the wait is being held back, unless its scheduler has yet
+ * to say so: a slow one may have given it the devices already.
+ */
+static snug_result give_way_to_rivals(struct settling *settling)
+{
+    const char *left;
+    SNUG_TRY(await_rivals(settling, (snug_rival_query){ 0 }, &left));
+    if (left != NULL)
+        SNUG_TRY(find_rival(settling, (snug_rival_query){ .on_first_attempt = true }, &left));
+    return stop_for_rival(settling, left);
 }
 
 /* One that has come since the claims were cleared may be in a scheduling cycle right now. */
@@ -365,12 +384,7 @@ static snug_result stop_for_new_rival(struct settling *settling)
         query.after_version = claim->stored.version;
     const char *rival;
     SNUG_TRY(find_rival(settling, query, &rival));
-    if (rival == NULL)
-        return SNUG_OK;
-    return stop(settling, NULL,
-                snug_arena_printf(settling->bind->arena,
-                                  "pod %s, which snugd does not bind, may get the same devices",
-                                  rival));
+    return stop_for_rival(settling, rival);
 }
 
 /* The other pods that are on their way to the node get a moment to clear their claims. */
@@ -429,7 +443,7 @@ static snug_result replace_devices(struct settling *settling)
         if (writes == MOST_WRITES || snug_monotonic_ms() > settling->bind->deadline)
             return stop(settling, NULL, TAKEN);
         SNUG_TRY(await_watch(settling));
-        SNUG_TRY(give_way_to_rivals(settling, (snug_rival_query){ 0 }));
+        SNUG_TRY(give_way_to_rivals(settling));
         SNUG_TRY(await_free_devices(settling));
         SNUG_TRY(write_claims(settling));
         SNUG_TRY(await_watch(settling));
@@ -461,7 +475,7 @@ static snug_result clear_ahead(struct settling *settling)
     SNUG_NEW(bind->arena, bind->cleared, 1);
     *bind->cleared = (struct snug_claim_changes){ settling->claims, settling->count };
     SNUG_TRY(clear_claims(settling));
-    return give_way_to_rivals(settling, (snug_rival_query){ 0 });
+    return give_way_to_rivals(settling);
 }
 
 /* While a rival is pending, the scheduler's devices are replaced only if they will not do. */
@@ -493,7 +507,9 @@ static snug_result settle(struct settling *settling)
         SNUG_TRY(replace_devices(settling));
     SNUG_TRY(book(settling, true));
     SNUG_TRY(check_booking(settling));
-    return give_way_to_rivals(settling, (snug_rival_query){ .of_other_schedulers = !replaces });
+    /* A rival that outlasts this wait has had time to see the claims as they are. */
+    const char *left;
+    return await_rivals(settling, (snug_rival_query){ .of_other_schedulers = !replaces }, &left);
 }
 
 snug_result snug_clear_claims_ahead(snug_claim_bind *bind)

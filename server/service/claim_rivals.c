@@ -4,6 +4,11 @@
 #include "scheduler/model/cluster/objects.h"
 #include "server/service/claim_bind.h"
 #include "server/service/tracked_gangs.h"
+#include "server/system/clock.h"
+
+enum {
+    LONGEST_FIRST_ATTEMPT_SECONDS = 60 /* after that, the pod is taken to have no scheduler */
+};
 
 /* The place of the scheduler, or else the first unused one, or else the count. */
 static size_t place_of(const snug_known_schedulers *known, snug_symbol scheduler)
@@ -139,6 +144,13 @@ static bool may_ask_for_devices(const snug_record *record)
            (record->pod->uses_dra || record->pod->request.count > SNUG_FIXED_SLOTS);
 }
 
+static bool is_on_first_attempt(const snug_record *record)
+{
+    const Snug__K8s__PodStatus *status = snug_pod_status(record->pending);
+    return snug_condition(status->conditions, status->n_conditions, "PodScheduled") == NULL &&
+           snug_wall_seconds() - record->pod->renewed < LONGEST_FIRST_ATTEMPT_SECONDS;
+}
+
 snug_result snug_find_pending_rival(snug_claimant claimant, snug_rival_query query,
                                     snug_arena *arena, const char **name)
 {
@@ -152,7 +164,7 @@ snug_result snug_find_pending_rival(snug_claimant claimant, snug_rival_query que
         bool could = false;
         if (may_ask_for_devices(record) && record->version >= query.after_version &&
             !(query.of_other_schedulers && record->pod->scheduler == look.pod->scheduler) &&
-            is_rival(&look, record))
+            (!query.on_first_attempt || is_on_first_attempt(record)) && is_rival(&look, record))
             SNUG_TRY(could_take_device(&look, record, &could));
         if (could)
             SNUG_KEEP(*name, snug_arena_printf(arena, "%s/%s", record->pod->namespace_name->text,

@@ -33,6 +33,7 @@ typedef struct snug_claimant {
 /* Which pending rivals count. */
 typedef struct snug_rival_query {
     bool of_other_schedulers; /* only; a scheduler knows the devices that it chose itself */
+    bool on_first_attempt;    /* only new pods that no scheduler has refused yet */
     int64_t after_version;    /* only pods that were made or written to since */
 } snug_rival_query;
 

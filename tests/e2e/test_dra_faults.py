@@ -173,8 +173,13 @@ def test_beside_a_rival_only_a_demand_has_a_claim_rewritten(api, proxy, daemon):
     assert devices(api, "easy") == unlinked
     api.delete_pod("first")
     api.patch(f"{CLAIMS}/first/status", {"status": {"reservedFor": None, "allocation": None}})
+    demanding = pending(api, "demanding")
+    assert "default/rival" in bind(api, daemon, demanding, ["gpu-0", "gpu-7"])
+    unreserve(api, "demanding")
     # Its scheduler never places the rival, which must not hold the pod up for good.
-    assert not bind(api, daemon, pending(api, "demanding"), ["gpu-0", "gpu-7"])
+    refused = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    api.patch("/api/v1/namespaces/default/pods/rival/status", {"status": {"conditions": [refused]}})
+    assert not bind(api, daemon, demanding, ["gpu-0", "gpu-7"])
     assert holdings(api)["demanding"].gpus() in PAIRS
 
 
