@@ -169,9 +169,15 @@ def test_the_dockerfile_has_its_sources_and_the_charts_commands(usr, tmp_path):
     run("cmake", "--preset", "release", cwd=tmp_path)
 
     commands = {path.name for path in (usr / "bin").iterdir()}
-    for module, package in re.findall(r"go build (?:-C (\S+) )?.* -o /out/ (\S+)", text):
-        assert (tmp_path / "clients/go" / module / package / "main.go").exists()
+    for package in re.findall(r"-o /out/ (\S+)", text):
+        assert (tmp_path / "clients/go" / package / "main.go").exists()
         commands.add(package.rsplit("/", 1)[1])
+    (releases,) = re.findall(r'^ARG KUBERNETES="(.*)"', text, re.MULTILINE)
+    oldest, *newer = releases.split()
+    assert f'/out/${{name%-{oldest}}}" ./cmd/snug-scheduler' in text
+    modules = (tmp_path / "clients/go/scheduler/kubernetes").glob("*.mod")
+    assert sorted(path.stem for path in modules) == newer
+    commands |= {"snug-scheduler", *(f"snug-scheduler-{release}" for release in newer)}
     on = {"enabled": True}
     for each in render({"scheduler": {"mode": "plugin"}, "agent": on, "provisioner": on}).values():
         if each["kind"] in ("Deployment", "DaemonSet"):
