@@ -87,7 +87,8 @@ snug_result snug_selector_parse(snug_scope *scope, const char *text, snug_select
         Snug__K8s__Requirement requirement = SNUG__K8S__REQUIREMENT__INIT;
         SNUG_TRY(take_requirement(&parser, &requirement));
         SNUG_TRY(snug_selector_add(scope, selector, &requirement));
-        if (selector->requirements[selector->count - 1].op == SNUG_OP_NEVER)
+        if (requirement.n_values > 0 &&
+            selector->requirements[selector->count - 1].op == SNUG_OP_NEVER)
             return SNUG_FAIL(error, SNUG_ERR_INVALID,
                              "%s is compared with %s, which is no whole number", requirement.key,
                              requirement.values[0]);

@@ -17,7 +17,7 @@ typedef struct snug_defrag snug_defrag;
 
 /* Pods that are terminating are supposed gone. It lives in the arena of the transaction's scope. */
 snug_result snug_defrag_begin(snug_transaction *transaction, snug_move_policy policy,
-                              snug_defrag **defrag);
+                              snug_defrag **result);
 
 typedef enum snug_defrag_verdict {
     SNUG_DEFRAG_MET,

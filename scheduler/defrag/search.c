@@ -13,6 +13,7 @@ enum {
     ROUND_EFFORT = 600000, /* for one limit */
     SEARCH_EFFORT = 2400000,
     VISIT_EFFORT = 60,
+    GANG_EFFORT = 600,
     GANG_EFFORT_PER_NODE = 20,
 };
 
@@ -210,8 +211,7 @@ static snug_result place_job(struct search *search, const snug_unplaced *unplace
         snug_gang_result result;
         gang->request.nodes = unplaced->nodes;
         SNUG_TRY(snug_place_gang(defrag->transaction, &gang->request, &result));
-        defrag->effort_left -=
-            10 * VISIT_EFFORT + GANG_EFFORT_PER_NODE * (int64_t)unplaced->nodes->size;
+        defrag->effort_left -= GANG_EFFORT + GANG_EFFORT_PER_NODE * (int64_t)unplaced->nodes->size;
         if (result.verdict != SNUG_GANG_FITS)
             return SNUG_OK;
         /* Once more, as steps that the search can take again. */

@@ -51,6 +51,7 @@ typedef struct snug_exclusive {
 
 typedef snug_result snug_part_reader(struct snug_reading *reading, snug_error *error);
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that a row reads best */
 typedef struct snug_workload_kind {
     const char *name;
     const char *group; /* "" is the core group */

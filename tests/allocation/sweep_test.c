@@ -471,7 +471,7 @@ static snug_result plan(struct attempt *attempt)
 }
 
 #define MEMBER(name, index)                                                                 \
-    YAML_POD(name #index,                                                                   \
+    YAML_POD(name "" #index,                                                                \
              "annotations: {snug.scheduler/gang: " name ", snug.scheduler/gang-size: '2', " \
              "snug.scheduler/within: " ZONE "}",                                            \
              YAML_ASKS(GPUS(3)))

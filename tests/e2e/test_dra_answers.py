@@ -392,3 +392,22 @@ def test_gpus_and_nics_are_picked_together_as_brute_force_would(tmp_path):
         nics = [each.split("nic-")[1] for each in got["devices"] if "nic-" in each] if got else []
         assert (merits(got["gpus"], nics, links) if got else None) == best, verdict["name"]
     assert 20 < sum(best is None for best, _ in wanted.values()) < 100
+
+
+def test_pods_with_claims_are_moved_and_drained_by_their_templates(tmp_path):
+    objects = [*classes(), *dra_node("a"), *dra_node("b"), gpus(1), gpus(8, name="all")]
+    for on in "ab":
+        made, claim = running(f"on-{on}", on, ["gpu-0"])
+        made["metadata"]["ownerReferences"] = [
+            {"kind": "ReplicaSet", "name": "r", "controller": True}
+        ]
+        objects += [made, claim]
+    path = write_cluster(tmp_path / "dump.yaml", *objects, claimant("big", "all"))
+    answer = snug("defrag", "--cluster", path, "-o", "json").json()
+    (move,), (start,) = answer["moves"], answer["placements"]
+    assert (start["node"], start["gpus"]) == (move["from"], list(range(8)))
+    assert move["to"] != move["from"] and move["toGpus"] != move["fromGpus"]
+    drain = snug("what-if", "--drain", "a", "--cluster", path, "-o", "json").json()
+    assert [(each["to"], len(each["gpus"]), each["reason"]) for each in drain["evicted"]] == [
+        ("b", 1, "")
+    ]

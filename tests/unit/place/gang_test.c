@@ -378,7 +378,8 @@ Test(gang_placement, can_be_cancelled)
     GANG_SCENE(scene);
     load_cliques(&scene, 2, 0, 0);
     gang_scene_workers(&scene, 2, 4);
-    scene.world.cluster.cancelled = &(atomic_bool){ true };
+    static atomic_bool cancelled = true;
+    scene.world.cluster.cancelled = &cancelled;
     cr_expect_eq(snug_place_gang(&scene.transaction, &scene.request, &scene.result),
                  SNUG_ERR_UNAVAILABLE);
 }

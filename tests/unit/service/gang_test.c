@@ -56,7 +56,7 @@ static void filter_all(void)
 static void plan(void)
 {
     filter_all();
-    pass_time(2 * TICK_MS);
+    pass_time(2L * TICK_MS);
     filter_all();
     take_calls();
 }
@@ -74,7 +74,7 @@ static void start_gang(size_t count)
     plan();
     for (size_t i = 0; i < count; i++)
         arrive(i);
-    pass_time(2 * TICK_MS);
+    pass_time(2L * TICK_MS);
     take_calls();
 }
 
@@ -491,7 +491,7 @@ Test(service_gang, lone_pods_keep_out_of_the_rack_nearest_to_a_long_waiting_gang
     }
     catch_up();
     filter_all();
-    pass_time(2 * TICK_MS);
+    pass_time(2L * TICK_MS);
     EXPECT_TEXT(filter_among(lone, "a a2 b"), "b");
     EXPECT_TEXT(filter_among(lone, "a a2"), "a");
 }
@@ -552,7 +552,7 @@ Test(service_gang, preemption_writes_all_holds_then_evicts_all_as_one_attempt)
     cr_assert_null(pods[0]->hold, "the scheduler has not yet shown that it would take g1");
     take_calls();
     ask_to_preempt(1);
-    pass_time(3 * TICK_MS);
+    pass_time(3L * TICK_MS);
     EXPECT_TEXT(take_calls(), "hold g0, hold g1, get va, try-evict va, get vb, try-evict vb, "
                               "get va, get g0, evict va, get vb, get g0, evict vb");
     cr_assert_eq(counted(SNUG_COUNTER_EVICTION_ATTEMPT), 1);
@@ -611,7 +611,7 @@ Test(service_gang, a_forged_hold_is_removed)
     pods[0]->hold = "0,1,2,3@a";
     catch_up();
     filter_all();
-    pass_time(2 * TICK_MS);
+    pass_time(2L * TICK_MS);
     cr_assert(pods[0]->hold == NULL && !is_evicted(victim));
 }
 
@@ -624,5 +624,5 @@ Test(service_gang, a_plan_too_long_for_an_annotation_goes_without_its_nodes)
     }
     SNUG_SCOPED(snug_text_release) snug_text plan = { 0 };
     snug_plan_format(&plan, uids, SNUG_MAX_GANG_SIZE, names, SNUG_MAX_GANG_SIZE);
-    cr_assert(plan.length < 64 * 1024 && strstr(plan.data, "nodes") == NULL);
+    cr_assert(plan.length < 64UL * 1024 && strstr(plan.data, "nodes") == NULL);
 }
