@@ -121,11 +121,12 @@ def _peer_targets(peer: Json, calls: Json) -> Iterator[Target]:
 
 
 def _defrag_targets(results: Json) -> Iterator[Target]:
+    """By p50, since the plan's mean CPU time includes making the snapshot."""
     rows = results.get("defrag", {})
     for title in [each for each in rows if each != PLAN]:
-        ours, plan = rows[title]["cpu"], rows[PLAN]["cpu"]
+        ours, plan = rows[title]["p50"], rows[PLAN]["p50"]
         detail = f"{_ms(ours)} and {_ms(plan)} ms"
-        yield Target(f"CPU, {title} ÷ a plan of 1,000 pods", ours / plan, 0, 1, detail)
+        yield Target(f"{title} ÷ a plan of 1,000 pods", ours / plan, 0, 1, detail)
 
 
 def _gang_targets(results: Json) -> Iterator[Target]:

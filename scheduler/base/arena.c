@@ -19,9 +19,9 @@ enum {
 };
 #endif
 
-/* Small at first, because every stored pod has an arena. */
+/* Every stored pod has an arena, so it starts small and grows by half of what it has. */
 enum {
-    FIRST_BLOCK = 384,
+    FIRST_BLOCK = 640,
     LARGEST_BLOCK = 64 * 1024,
     FIRST_CAPACITY = 4
 };
@@ -34,7 +34,7 @@ struct snug_arena_block {
 
 static snug_result add_block(snug_arena *arena, size_t needed)
 {
-    size_t size = arena->newest ? arena->newest->size + arena->newest->size / 2 : FIRST_BLOCK;
+    size_t size = arena->newest ? arena->held / 2 : FIRST_BLOCK;
     if (size > LARGEST_BLOCK)
         size = LARGEST_BLOCK;
     if (size < needed)

@@ -363,15 +363,15 @@ static snug_result judge_other_devices(const struct assessment *at, const snug_m
     for (size_t i = 0; missing == NULL && i < requests.count; i++)
         if (is_missing_device(requests.items[i], member->node->machine))
             missing = requests.items[i].resource->text;
-    if (is_late(at, began(at, member, SNUG_STAGE_DEVICE_PLUGIN)))
-        return SNUG_OK;
     const snug_launch *launch;
     SNUG_TRY(snug_member_launch(member, at->scope, &launch, at->error));
     const char *driver =
         launch ? snug_missing_driver(member->node->machine, launch->machine->devices) : NULL;
     const bool lacks_shares =
         member->node->machine->gpus.all != 0 && missing_shares(member, launch) > 0;
-    if (missing == NULL && driver == NULL && !lacks_shares)
+    /* The time comes last, since finding it visits the node's pods. */
+    if ((missing == NULL && driver == NULL && !lacks_shares) ||
+        is_late(at, began(at, member, SNUG_STAGE_DEVICE_PLUGIN)))
         return SNUG_OK;
     arrival->stage = SNUG_STAGE_DEVICE_PLUGIN;
     if (missing != NULL)
