@@ -165,15 +165,6 @@ static snug_result leave_to_eviction(struct preempting *preempting, const snug_o
     return SNUG_OK;
 }
 
-/*
- * kube-scheduler holds the pod back until it has deleted the last of the list, and needs that
- * deletion's event to try the pod again. A terminating pod's may have come already.
- */
-static bool goes_before(const Snug__V1__Victim *a, const Snug__V1__Victim *b)
-{
-    return a->terminating != b->terminating ? a->terminating : a->priority > b->priority;
-}
-
 /* kube-scheduler deletes all it is given, so a terminating pod that outranks the pod stays out. */
 static void keep_lower_priority(Snug__V1__PreemptionOption *option, int32_t priority)
 {
@@ -183,7 +174,7 @@ static void keep_lower_priority(Snug__V1__PreemptionOption *option, int32_t prio
         if (pod->priority >= priority)
             continue;
         size_t at = kept++;
-        for (; at > 0 && goes_before(pod, option->pods[at - 1]); at--)
+        for (; at > 0 && option->pods[at - 1]->priority < pod->priority; at--)
             option->pods[at] = option->pods[at - 1];
         option->pods[at] = pod;
     }

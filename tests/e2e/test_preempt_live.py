@@ -144,19 +144,6 @@ def test_a_slow_victim_is_waited_for_and_its_gpus_are_kept(scene):
     assert scene.staying() == held.keys() - {4, 6}
 
 
-def test_a_leaving_pod_is_not_named_last(scene, snugd):
-    """kube-scheduler tries the pod again on the last one's deletion, which may be past."""
-    scene.fill(FULL, grace=600)
-    scene.ask("urgent")
-    uids = [scene.api.pod(name)["metadata"]["uid"] for name in ("h4", "h6")]
-    scene.api.request("DELETE", "/api/v1/namespaces/default/pods/h4")
-    daemon = snugd("--kubeconfig", scene.cluster.kubeconfig)
-    proposed = {"n": {"Pods": [{"UID": uid} for uid in reversed(uids)]}}
-    request = {"Pod": scene.api.pod("urgent"), "NodeNameToMetaVictims": proposed}
-    reply = daemon.post("/preempt", request)["NodeNameToMetaVictims"]
-    assert [each["UID"] for each in reply["n"]["Pods"]] == uids
-
-
 @pytest.mark.parametrize("nominated", [False, True])
 def test_leaving_pods_are_named_only_to_get_a_nomination(scene, snugd, nominated):
     scene.fill(FULL, grace=600)
